@@ -1,0 +1,1 @@
+"""Consensus, predictions and drift alerts from streams of rankings."""

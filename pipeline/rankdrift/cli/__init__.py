@@ -1,0 +1,1 @@
+"""The `rankdrift` command: one module per subcommand."""

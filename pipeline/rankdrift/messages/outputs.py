@@ -1,0 +1,162 @@
+"""Output messages. Their field names are a contract: add to them, never rename one."""
+
+from datetime import datetime
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+T = TypeVar("T")
+
+# Leaves room under Kafka's default limit of 1 MiB for a record's key and headers.
+MAX_OUTPUT_BYTES = 900_000
+
+
+class Output(Struct, kw_only=True, tag_field="type"):
+    """What every output carries. Type, stream, topic, partition and offset are its identity."""
+
+    v: int = 1
+    stream: str | None
+    topic: str
+    partition: int
+    offset: int
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Consensus(Output, kw_only=True, tag="consensus"):
+    """A stream's consensus as of `offset`. `confidence[i]` is for `ranking[i]` over the next."""
+
+    stream: str
+    ranking: list[str]
+    scores: dict[str, float]
+    confidence: list[float]
+    model: Literal["fborda", "pairwise"]
+    events: int
+    epoch: int
+    effective_events: float
+    rho: float | None
+    theta: float | None
+    ts: datetime | None
+    items: int
+    truncated: bool = False
+
+
+class Prediction(Output, kw_only=True, tag="prediction"):
+    """The labels predicted for one example or query, best first."""
+
+    stream: str
+    id: str | None
+    ranking: list[str]
+    distance: int | None
+    truncated: bool = False
+
+
+class PairShift(Struct):
+    """The share of ballots that prefer `first` to `second`, before and after a change."""
+
+    first: str
+    second: str
+    before: float
+    after: float
+
+
+class Drift(Output, kw_only=True, tag="drift"):
+    """One change of mind: which pairs moved, how far, and since when."""
+
+    stream: str
+    events: int
+    ts: datetime | None
+    since_events: int
+    before: list[str]
+    pairs: list[PairShift]
+    truncated: bool = False
+
+
+class Interval(Struct):
+    estimate: float
+    lower: float
+    upper: float
+
+
+class Component(Struct):
+    """One camp. `preferred` is the transitive reduction of its asserted partial order."""
+
+    id: int
+    weight: Interval
+    strengths: dict[str, Interval]
+    ranking: list[str]
+    preferred: list[tuple[str, str]]
+
+
+class Mixture(Output, kw_only=True, tag="mixture"):
+    """The camps in a stream's recent ballots."""
+
+    stream: str
+    rankings: int
+    fitted_at: datetime
+    method: str
+    converged: bool
+    vacuous: bool
+    log_likelihood: float | None
+    components: list[Component]
+    notes: list[str] = []
+    truncated: bool = False
+
+
+class Rejected(Output, kw_only=True, tag="rejected"):
+    """An input record that could not be used. `value` is its start; bad UTF-8 is escaped."""
+
+    reason: str
+    detail: str
+    value: str | None
+    truncated: bool = False
+
+
+AnyOutput = Consensus | Prediction | Drift | Mixture | Rejected
+
+_encoder = msgspec.json.Encoder()
+decode_output = msgspec.json.Decoder(AnyOutput).decode
+
+
+def encode_output(message: Output) -> bytes:
+    """Encode as JSON. A message too large for a broker loses its tail and is marked `truncated`."""
+    encoded = _encoder.encode(message)
+    while len(encoded) > MAX_OUTPUT_BYTES:
+        message = _halve(message)
+        encoded = _encoder.encode(message)
+    return encoded
+
+
+def _halve(message: Output) -> Output:
+    changes: dict[str, object]
+    match message:
+        case Consensus():
+            ranking = _first_half(message.ranking)
+            changes = {
+                "ranking": ranking,
+                "scores": {item: message.scores[item] for item in ranking},
+                "confidence": message.confidence[: len(ranking) - 1],
+            }
+        case Prediction():
+            changes = {"ranking": _first_half(message.ranking)}
+        case Drift():
+            changes = {"before": _first_half(message.before), "pairs": _first_half(message.pairs)}
+        case Mixture():
+            changes = {"components": [_halve_component(c) for c in message.components]}
+        case _:
+            raise ValueError(f"a {message.type} message cannot be cut")
+    return msgspec.structs.replace(message, truncated=True, **changes)
+
+
+def _halve_component(component: Component) -> Component:
+    ranking = _first_half(component.ranking)
+    strengths = {item: component.strengths[item] for item in ranking}
+    preferred = [(a, b) for a, b in component.preferred if a in strengths and b in strengths]
+    return Component(component.id, component.weight, strengths, ranking, preferred)
+
+
+def _first_half(values: list[T]) -> list[T]:
+    return values[: len(values) // 2]

@@ -1,0 +1,35 @@
+"""Why a record is refused. The codes are a contract: add to them, never rename one."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    NO_KEY = "no_key"
+    BAD_KEY = "bad_key"
+    NULL_VALUE = "null_value"
+    NOT_UTF8 = "not_utf8"
+    NOT_JSON = "not_json"
+    TOO_DEEP = "too_deep"
+    BAD_FIELD = "bad_field"
+    BAD_TIME = "bad_time"
+    NO_TIME = "no_time"
+    BAD_WEIGHT = "bad_weight"
+    BAD_FEATURE = "bad_feature"
+    EMPTY_RANKING = "empty_ranking"
+    REPEATED_ITEM = "repeated_item"
+    ID_TOO_LONG = "id_too_long"
+    TOO_MANY_ITEMS = "too_many_items"
+    TOO_MANY_LABELS = "too_many_labels"
+    TOO_MANY_FEATURES = "too_many_features"
+    TOO_MANY_STREAMS = "too_many_streams"
+    FEATURE_COUNT_CHANGED = "feature_count_changed"
+    UNKNOWN_QUERY = "unknown_query"
+
+
+class BadRecordError(Exception):
+    """A record cannot be used. Raised before any state changes."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail

@@ -1,0 +1,33 @@
+"""Settings of the long-running processes: the worker and the refit worker."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from rankdrift.models.forgetting import parse_duration
+
+
+class ServiceSettings(Struct, frozen=True, kw_only=True):
+    metrics_host: str = "127.0.0.1"
+    metrics_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    metrics_streams: Annotated[int, Meta(ge=0)] = 100
+    metrics_items: Annotated[int, Meta(ge=0)] = 10
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    expire_after: str | None = None
+    checkpoint_seconds: Annotated[float, Meta(gt=0, le=3600)] = 1.0
+    republish_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 300.0
+    session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 15.0
+    delivery_seconds: Annotated[float, Meta(ge=1, le=1800)] = 120.0
+
+    def __post_init__(self) -> None:
+        if self.expire_after is not None:
+            try:
+                parse_duration(self.expire_after)
+            except ValueError as error:
+                raise ValueError(f"expire_after: {error}") from None
+
+    @property
+    def expire_after_ms(self) -> float | None:
+        return None if self.expire_after is None else parse_duration(self.expire_after)

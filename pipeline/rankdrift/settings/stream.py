@@ -1,0 +1,28 @@
+"""Settings that a stream can override by glob."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from rankdrift.models.forgetting import Forgetting
+
+
+class StreamSettings(Struct, frozen=True, kw_only=True):
+    forgetting: str | float = "auto"
+    recent_ids: Annotated[int, Meta(ge=0, le=1_000_000)] = 1000
+
+    model: Literal["auto", "fborda", "pairwise"] = "auto"
+    alerts: bool = True
+    top: Annotated[int, Meta(ge=1)] = 100
+    max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000
+
+    scale: Literal["standard", "none"] = "standard"
+    kfc_rule: Literal["fraction", "count", "budget"] = "fraction"
+    kfc_size: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    kfc_window: Annotated[int, Meta(ge=1, le=100_000)] = 1400
+    pending_queries: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
+
+    def __post_init__(self) -> None:
+        Forgetting.parse(self.forgetting)
+        if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
+            raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")

@@ -1,0 +1,1 @@
+"""Synthetic and file producers for rankdrift."""
