@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
-from confluent_kafka.admin import AdminClient, ClusterMetadata
+from confluent_kafka.admin import AdminClient
 
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.records import Record
@@ -40,8 +40,8 @@ def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> An
         raise RankdriftError(f"cannot set up a Kafka client: {error.args[0].str()}") from None
 
 
-def connect(connection: Connection) -> tuple[AdminClient, ClusterMetadata]:
-    """Reach the cluster and list its topics, or say why that failed."""
+def connect(connection: Connection) -> AdminClient:
+    """Reach the cluster, or say why that failed."""
     causes: list[KafkaError] = []
     admin: AdminClient = _create(
         AdminClient, client_config(connection) | {"error_cb": causes.append}
@@ -49,7 +49,8 @@ def connect(connection: Connection) -> tuple[AdminClient, ClusterMetadata]:
     step = min(connection.connect_timeout, 2.0)
     for _ in range(round(connection.connect_timeout / step)):
         try:
-            return admin, admin.list_topics(timeout=step)
+            admin.list_topics(timeout=step)
+            return admin
         except KafkaException:
             admin.poll(0)
             if any(c.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) for c in causes):

@@ -1,7 +1,7 @@
 """Turns raw records into valid ballots and examples, or says why it cannot."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Annotated, Any, NoReturn, TypeVar
 
 import msgspec
@@ -139,7 +139,7 @@ class Decoder:
                 ordering.append(self._id("An item id", entry))
         if len(set(ordering)) < len(ordering):
             by_name = sorted(ordering)
-            item = next(a for a, b in zip(by_name, by_name[1:], strict=False) if a == b)
+            item = next(a for a, b in pairwise(by_name) if a == b)
             _refuse(Reason.REPEATED_ITEM, f"`{field}` lists {item!r} more than once.")
         return ordering, sizes if len(sizes) < len(ordering) else None
 

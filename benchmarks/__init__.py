@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the repository root: `python -m benchmarks.NAME`."""
