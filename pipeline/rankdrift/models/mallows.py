@@ -20,7 +20,7 @@ MAX_THETA = 20.0
 """The estimate for unanimous rankings, whose likelihood has no maximum."""
 
 _NEARLY_UNIFORM = 1e-3  # below this n·θ the closed forms cancel, and a series takes over
-_SAMPLES_AT_ONCE = 256
+_SAMPLES_AT_ONCE = 50
 
 Seed = int | np.random.Generator | None
 
@@ -36,7 +36,7 @@ def log_normaliser(n: int, theta: float) -> float:
     return math.fsum(math.log(math.expm1(-j * theta) / math.expm1(-theta)) for j in range(1, n + 1))
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def _distance_moments(n: int, theta: float) -> tuple[float, float]:
     """The mean and variance of the distance from the consensus."""
     if n * theta < _NEARLY_UNIFORM:
@@ -101,9 +101,9 @@ def expected_ranks(n: int, theta: float) -> NDArray[np.float64]:
     """
     position = np.arange(1.0, n + 1)
     if n * theta < _NEARLY_UNIFORM:
-        return (n + 1) / 2 + theta * (n + 1) * (2 * position - n - 1) / 12
+        return np.asarray((n + 1) / 2 + theta * (n + 1) * (2 * position - n - 1) / 12)
     tail = position * np.exp(-position * theta) / -np.expm1(-position * theta)
-    return position + tail - tail[::-1]
+    return np.asarray(position + tail - tail[::-1])
 
 
 class Mallows:
