@@ -1,4 +1,12 @@
+import signal
+from contextlib import closing
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from deploy.kafka.local_kafka import Cluster, missing_programs
+from tests.pipeline import Pipeline
+from tests.processes import Process, need
 
 settings.register_profile(
     "seeded",
@@ -9,3 +17,36 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """The address of an Apache Kafka broker that all tests share."""
+    need(*missing_programs())
+    with Cluster(
+        tmp_path_factory.mktemp("kafka"), properties={"log.cleaner.backoff.ms": 200}
+    ) as cluster:
+        yield cluster.address
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts processes, and ends them with the test. Their logs are shown if it fails."""
+    started = []
+
+    def start(program, *arguments, env=None):
+        log = tmp_path / f"process-{len(started)}.log"
+        started.append(Process(log, program, *arguments, env=env))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.stop(signal.SIGKILL)
+        print(f"--- {' '.join(process.popen.args)}\n{process.log[-6000:]}")
+
+
+@pytest.fixture
+def pipeline(kafka, spawn):
+    """Fresh topics, of two partitions each, on the shared broker."""
+    with closing(Pipeline(kafka, spawn)) as fresh:
+        yield fresh.create_topics()

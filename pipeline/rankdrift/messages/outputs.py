@@ -115,7 +115,13 @@ class Rejected(Output, kw_only=True, tag="rejected"):
     truncated: bool = False
 
 
-AnyOutput = Consensus | Prediction | Drift | Mixture | Rejected
+class Expired(Output, kw_only=True, tag="expired"):
+    """An idle stream was forgotten. On the consensus topic this is a null value."""
+
+    stream: str
+
+
+AnyOutput = Consensus | Prediction | Drift | Mixture | Rejected | Expired
 
 _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode

@@ -1,0 +1,44 @@
+"""One readable line for each output message."""
+
+from rankdrift.cli.common import printable
+from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction, Rejected
+
+
+def order(ranking: list[str], most: int = 10) -> str:
+    rest = f" > … ({len(ranking) - most} more)" if len(ranking) > most else ""
+    return " > ".join(ranking[:most]) + rest
+
+
+def describe(message: Output) -> str:
+    stream = "(no stream)" if message.stream is None else message.stream
+    return printable(f"{message.type} {stream}: {_details(message)}")
+
+
+def _details(message: Output) -> str:
+    match message:
+        case Consensus():
+            return f"{order(message.ranking)}  ({message.events:,} ballots, {message.model})"
+        case Prediction():
+            subject = "" if message.id is None else f"{message.id}: "
+            score = "" if message.distance is None else f"  ({message.distance} pairs wrong)"
+            return f"{subject}{order(message.ranking) or '(no labels yet)'}{score}"
+        case Drift():
+            when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
+            moves = [
+                f"{pair.first} over {pair.second} {pair.before:.0%} → {pair.after:.0%}"
+                for pair in message.pairs[:2]
+            ]
+            if len(message.pairs) > 2:
+                moves.append(f"{len(message.pairs) - 2} more")
+            return (
+                f"at ballot {message.events:,}{when}, since about {message.since_events:,}: "
+                + "; ".join(moves)
+            )
+        case Mixture():
+            camps = [f"{c.weight.estimate:.0%} {order(c.ranking, 5)}" for c in message.components]
+            found = "; ".join(camps or message.notes)
+            return f"{found}  ({message.rankings:,} ballots, {message.method})"
+        case Rejected():
+            place = f"{message.topic}[{message.partition}] offset {message.offset}"
+            return f"{place}: {message.reason}: {message.detail}"
+    return "idle for too long; its state is gone"

@@ -1,0 +1,101 @@
+"""One test's own set of topics on a real broker, and the means to write and read them."""
+
+import json
+import uuid
+
+from confluent_kafka import KafkaError, Producer, TopicPartition
+
+from rankdrift.kafka.clients import client_config, connect, new_consumer
+from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, ensure_topics
+from rankdrift.settings.connection import Connection
+from tests.processes import run, wait_until
+
+
+class Pipeline:
+    def __init__(self, brokers, spawn):
+        self.connection = Connection(brokers=brokers, prefix=f"t{uuid.uuid4().hex[:8]}.")
+        self.flags = ["--brokers", brokers, "--prefix", self.connection.prefix]
+        self.name = self.connection.name
+        self.admin = connect(self.connection)
+        self._spawn = spawn
+        self._observer = new_consumer(self.connection, WORKER_GROUP)
+
+    def close(self):
+        self._observer.close()
+
+    def create_topics(self, partitions=2):
+        ensure_topics(self.connection, partitions)
+        return self
+
+    def producer(self, **config):
+        defaults = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+        return Producer(client_config(self.connection) | defaults | config)
+
+    def send(self, topic, records, producer=None, **options):
+        """Write (key, value) pairs. A dict value is written as JSON."""
+        producer, failures = producer or self.producer(), []
+
+        def note(error, _):
+            if error:
+                failures.append(error)
+
+        for key, value in records:
+            data = json.dumps(value) if isinstance(value, dict) else value
+            producer.produce(self.name(topic), data, key, on_delivery=note, **options)
+        assert producer.flush(60) == 0
+        assert not failures
+
+    def partitions(self, topic):
+        name = self.name(topic)
+        numbers = self.admin.list_topics(name, timeout=30).topics[name].partitions
+        return [TopicPartition(name, number, 0) for number in sorted(numbers)]
+
+    def read(self, topic):
+        """Every committed record that the topic holds now, in order within each partition."""
+        consumer = new_consumer(
+            self.connection, "test-reader", enable_partition_eof=True, fetch_wait_max_ms=10
+        )
+        partitions = self.partitions(topic)
+        consumer.assign(partitions)
+        records, finished = [], set()
+
+        def read_more():
+            while batch := consumer.consume(5000, 0.02):
+                for record in batch:
+                    if record.error() is None:
+                        records.append(record)
+                    elif record.error().code() == KafkaError._PARTITION_EOF:
+                        finished.add(record.partition())
+                if len(finished) == len(partitions):
+                    return True
+            return False
+
+        try:
+            wait_until(read_more, f"the end of {topic}")
+        finally:
+            consumer.close()
+        return records
+
+    def messages(self, topic):
+        return [json.loads(record.value()) for record in self.read(topic) if record.value()]
+
+    def uncommitted(self):
+        """How many input records the workers have not yet checkpointed."""
+        partitions = [partition for kind in INPUTS for partition in self.partitions(kind)]
+        return sum(
+            self._observer.get_watermark_offsets(partition, timeout=30)[1]
+            - max(partition.offset, 0)
+            for partition in self._observer.committed(partitions, timeout=30)
+        )
+
+    def drain(self, worker, seconds=120):
+        worker.wait_for(lambda: self.uncommitted() == 0, "the last checkpoint", seconds)
+
+    def run(self, command, *arguments, **options):
+        return run("rankdrift", command, *self.flags, *arguments, **options)
+
+    def start(self, command, *arguments, program=("rankdrift",), **settings):
+        """Start `rankdrift worker` or `refit`. Keywords become RANKDRIFT_* variables."""
+        settings = {"session_seconds": 3, "metrics_port": 0} | settings
+        env = {f"RANKDRIFT_{key.upper()}": str(value) for key, value in settings.items()}
+        return self._spawn(*program, command, *self.flags, *arguments, env=env)
