@@ -1,0 +1,118 @@
+"""Ballots in arrival order, packed into a few bytes an item."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdrift.models.rankings import Ranking, flatten
+
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """An entry is an index into `names`, or its complement (~) if tied with the entry before."""
+
+    names: list[str]
+    entries: NDArray[np.int32]
+    lengths: NDArray[np.int32]
+    below: NDArray[np.bool_]
+    weights: NDArray[np.float64]
+
+    def mentions(self) -> NDArray[np.intp]:
+        """How many ballots list each name."""
+        return np.bincount(np.maximum(self.entries, ~self.entries), minlength=len(self.names))
+
+
+class _Codes(dict[str, int]):
+    def __missing__(self, name: str) -> int:
+        code = self[name] = len(self)
+        return code
+
+
+class _PlainCodes(dict[object, int]):
+    """Checks each distinct id once, however often it occurs. A tie raises TypeError."""
+
+    def __init__(self, codes: _Codes) -> None:
+        self._codes = codes
+
+    def __missing__(self, item: object) -> int:
+        if not isinstance(item, str) and type(item) is not int:
+            raise TypeError("not a plain item id")
+        code = self[item] = self._codes[str(item)]
+        return code
+
+
+class BallotLog:
+    """Grows at one end and shrinks at the other."""
+
+    def __init__(self) -> None:
+        self._codes = _Codes()
+        self._names_in_use = 0
+        self._entries = array("i")
+        self._lengths = array("i")
+        self._below = array("b")
+        self._weights = array("d")
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def append(
+        self, ordering: Sequence[str], ties: Sequence[int] | None, below: bool, weight: float
+    ) -> None:
+        codes = list(map(self._codes.__getitem__, ordering))
+        if ties is not None:
+            follows = (place > 0 for size in ties for place in range(size))
+            codes = [~code if tied else code for code, tied in zip(codes, follows, strict=True)]
+        self._entries.fromlist(codes)
+        self._lengths.append(len(codes))
+        self._below.append(below)
+        self._weights.append(weight)
+
+    def extend(self, rankings: Iterable[Ranking], below: bool) -> None:
+        """Append rankings in the library's form, with weight 1."""
+        code_of = _PlainCodes(self._codes).__getitem__
+        remaining = (
+            map(np.ndarray.tolist, rankings) if isinstance(rankings, np.ndarray) else rankings
+        )
+        remaining = iter(remaining)
+        while chunk := list(islice(remaining, _CHUNK)):
+            try:
+                if not set(map(type, chunk)) <= {list, tuple} or not all(chunk):
+                    raise TypeError("not plain orderings")
+                entries = np.fromiter(map(code_of, chain.from_iterable(chunk)), np.int32)
+            except TypeError:
+                for ranking in chunk:
+                    self.append(*flatten(ranking), below, 1.0)
+            else:
+                self._entries.frombytes(entries.tobytes())
+                self._lengths.fromlist(list(map(len, chunk)))
+                self._below += array("b", [below]) * len(chunk)
+                self._weights += array("d", [1.0]) * len(chunk)
+
+    def drop_oldest(self, count: int) -> None:
+        del self._entries[: sum(self._lengths[:count])]
+        del self._lengths[:count], self._below[:count], self._weights[:count]
+        if len(self._codes) > 2 * self._names_in_use + 100:
+            self._forget_unused_names()
+
+    def freeze(self) -> Ballots:
+        """A copy that later changes do not reach."""
+        return Ballots(
+            list(self._codes),
+            np.array(self._entries, np.int32),
+            np.array(self._lengths, np.int32),
+            np.array(self._below, np.bool_),
+            np.array(self._weights, np.float64),
+        )
+
+    def _forget_unused_names(self) -> None:
+        names, entries = list(self._codes), np.array(self._entries, np.int32)
+        used, codes = np.unique(np.maximum(entries, ~entries), return_inverse=True)
+        self._codes = _Codes({names[old]: new for new, old in enumerate(used)})
+        self._entries = array("i", np.where(entries < 0, ~codes, codes).astype(np.int32).tobytes())
+        self._names_in_use = len(used)

@@ -1,0 +1,188 @@
+"""The curvature of the log posterior, and Newton's steps to its mode.
+
+Parameters are `Point.logs`, flattened. Adding a constant to one camp's log strengths, or to all
+log weights, changes nothing; those directions are pinned by a unit of curvature.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rankdrift.models._compile import long_kernel
+from rankdrift.models.mixture.em import Point, climb, log_joint, softmax, step
+from rankdrift.models.mixture.priors import PseudoCounts
+from rankdrift.models.mixture.table import Floats, Integers, Table
+
+_CHUNK_NUMBERS = 100_000
+_NEWTON_ROUNDS = 40
+_LONGEST_STEP = 20.0
+# In standard errors. Unlike the size of an EM step, this is not small merely because EM is slow.
+_CLOSE_ENOUGH = 0.01
+
+
+@dataclass(frozen=True)
+class Information:
+    """The log posterior's gradient and negated Hessian, and the scatter of the ballots' scores."""
+
+    gradient: Floats
+    curvature: Floats
+    scatter: Floats
+
+
+@dataclass(frozen=True)
+class Mode:
+    """`covariance` inverts the curvature; it is None where that is not positive definite."""
+
+    point: Point
+    converged: bool
+    covariance: Floats | None
+    scatter: Floats
+
+
+def find_mode(table: Table, prior: PseudoCounts, point: Point) -> Mode:
+    """Alternate EM, which is safe, with Newton's steps, which cross the ridges that stall it."""
+    for _ in range(_NEWTON_ROUNDS):
+        objective, point = climb(table, prior, point, tolerance=1e-5, cycles=30)
+        local = information(table, prior, point)
+        values, vectors = np.linalg.eigh(local.curvature)
+        flat = max(values[-1] * 1e-13, 1e-9)
+        inverse = (vectors / np.maximum(np.abs(values), flat)) @ vectors.T
+        direction = inverse @ local.gradient
+        stationary = direction @ local.gradient < _CLOSE_ENOUGH**2
+        if stationary and values[0] > flat:
+            polished = Point.from_logs(point.logs + direction.reshape(len(point.weights), -1))
+            return Mode(polished, True, inverse, local.scatter)
+        if stationary:  # a saddle: leave it along the direction that curves upwards
+            direction = vectors[:, 0]
+        higher = _search_line(table, prior, point, objective, direction)
+        if higher is None:
+            return Mode(point, bool(stationary), None, local.scatter)
+        point = higher
+    return Mode(point, False, None, local.scatter)
+
+
+def _search_line(
+    table: Table, prior: PseudoCounts, point: Point, objective: float, direction: Floats
+) -> Point | None:
+    direction = direction.reshape(len(point.weights), -1)
+    direction = direction * min(1.0, _LONGEST_STEP / np.abs(direction).max())
+    for halvings in range(12):
+        candidate = Point.from_logs(point.logs + direction / 2**halvings)
+        if step(table, prior, candidate)[0] > objective + 1e-9:
+            return candidate
+    return None
+
+
+def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
+    """Louis's identity: the curvature with memberships known, less what not knowing them loses."""
+    camps, width = len(point.weights), table.items + 1
+    size = camps * width
+    is_weight = np.arange(size) % width == table.items
+    expected = np.zeros(size)
+    expected[is_weight] = point.weights
+
+    blocks = np.zeros((camps, width, width))
+    curvature, scatter = np.zeros((2, size, size))
+    gradient, score_sum = np.zeros((2, size))
+    unweighted = np.array_equal(table.weights, table.squares)
+    chunk_rows = max(_CHUNK_NUMBERS // size, 1000)
+    for first in range(0, len(table.starts), chunk_rows):
+        rows = slice(first, first + chunk_rows)
+        weights, squares = table.weights[rows], table.squares[rows]
+        chunk = replace(table, starts=table.starts[rows], ends=table.ends[rows])
+        shares = softmax(log_joint(chunk, point)) if camps > 1 else np.ones((len(weights), 1))
+        scores = row_scores(chunk, point, shares * weights[:, None], blocks)
+        mean = (scores * shares[:, :, None]).reshape(-1, size) if camps > 1 else scores[:, 0]
+        outer = _gram(mean, weights)
+        if camps > 1:
+            curvature += outer
+            for camp in range(camps):
+                blocks[camp] -= _gram(scores[:, camp], weights * shares[:, camp])
+        scatter += outer if unweighted else _gram(mean, squares)
+        gradient += weights @ mean
+        score_sum += squares @ mean
+    # A log weight's score is the share less the weight; `mean` held the share alone.
+    shift = np.outer(score_sum - table.squares.sum() * expected / 2, expected)
+    scatter -= shift + shift.T
+
+    for camp, (strengths, wins) in enumerate(zip(point.strengths, prior.wins, strict=True)):
+        own = slice(camp * width, camp * width + table.items)
+        blocks[camp, :-1, :-1] += wins.sum() * _multinomial(strengths) + 1 / table.items
+        curvature[own.start : own.stop + 1, own.start : own.stop + 1] += blocks[camp]
+        gradient[own] += wins - wins.sum() * strengths
+    members = table.weights.sum() + prior.members.sum()
+    curvature[np.ix_(is_weight, is_weight)] += members * _multinomial(point.weights) + 1 / camps
+    gradient[is_weight] += prior.members - members * point.weights
+    return Information(gradient, curvature, scatter)
+
+
+def row_scores(table: Table, point: Point, weights: Floats, blocks: Floats) -> Floats:
+    """By row and camp, the gradient of log(weight × probability) in that camp's `logs`.
+
+    Adds each camp's curvature to its block, counting each row by `weights[row, camp]`.
+    """
+    scores = np.zeros((*weights.shape, table.items + 1))
+    scores[:, :, -1] = 1
+    halves = np.zeros_like(blocks)
+    _score(*table.rows, weights, point.strengths, *np.empty((2, table.items)), scores, halves)
+    blocks += halves + halves.transpose(0, 2, 1)
+    return scores
+
+
+def _gram(rows: Floats, weights: Floats) -> Floats:
+    scaled = rows * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def _multinomial(shares: Floats) -> Floats:
+    return np.diag(shares) - np.outer(shares, shares)
+
+
+@long_kernel
+def _score(
+    orderings: Integers,
+    sizes: Integers,
+    starts: Integers,
+    ends: Integers,
+    weights: Floats,
+    strengths: Floats,
+    listed: Floats,
+    inverses: Floats,
+    scores: Floats,
+    halves: Floats,
+) -> None:
+    for row in range(len(starts)):
+        start, length = starts[row], ends[row] - starts[row]
+        for camp in range(len(strengths)):
+            below, group = 0.0, length
+            while group > 0:
+                size, tie = sizes[start + group - 1], 0.0
+                for place in range(group - size, group):
+                    listed[place] = strengths[camp, orderings[start + place]]
+                    tie += listed[place]
+                for to_go in range(1, size + 1):
+                    # The last group takes no stage.
+                    in_play = below + tie * to_go / size
+                    inverses[group - to_go] = 1 / in_play if group < length else 0.0
+                below, group = below + tie, group - size
+            passed = passed_squares = 0.0
+            while group < length:
+                following = group + sizes[start + group]
+                own, with_later, with_tied = passed, passed_squares, passed_squares
+                for stage in range(group, following):
+                    inverse, part = inverses[stage], (following - stage) / (following - group)
+                    own += part * inverse
+                    with_later += part * inverse * inverse
+                    with_tied += part * part * inverse * inverse
+                    passed += inverse
+                    passed_squares += inverse * inverse
+                for place in range(group, following):
+                    item, strength = orderings[start + place], listed[place]
+                    scores[row, camp, item] = (following < length) - strength * own
+                    scale = weights[row, camp] * strength
+                    halves[camp, item, item] += scale * (own - strength * with_tied) / 2
+                    for other in range(place + 1, length):
+                        overlap = with_tied if other < following else with_later
+                        rival = orderings[start + other]
+                        halves[camp, item, rival] -= scale * overlap * listed[other]
+                group = following

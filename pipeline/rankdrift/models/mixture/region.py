@@ -1,0 +1,39 @@
+"""What either method makes of a precise fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankdrift.models.mixture.em import Point
+from rankdrift.models.mixture.table import Flags, Floats, Table
+
+
+@dataclass(frozen=True)
+class Region:
+    """Bounds around a point; along the first axis, the lower and then the upper.
+
+    `preferred[camp, a, b]` asserts that the camp puts a before b. `membership` bounds the share
+    of each camp in a table's only row.
+    """
+
+    weights: Floats
+    strengths: Floats
+    preferred: Flags
+    membership: Callable[[Table], Floats]
+    converged: bool
+    note: str | None = None
+
+
+def ignorance(point: Point, converged: bool, note: str) -> Region:
+    """The region that claims nothing."""
+    camps, items = point.strengths.shape
+    shares = np.array([np.full(camps, float(camps == 1)), np.ones(camps)])
+    return Region(
+        weights=shares,
+        strengths=np.array([np.zeros((camps, items)), np.ones((camps, items))]),
+        preferred=np.zeros((camps, items, items), np.bool_),
+        membership=lambda row: shares,
+        converged=converged,
+        note=note,
+    )

@@ -1,0 +1,146 @@
+"""Where to start EM, and how many camps to fit. Both are decided on samples of the ballots."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from rankdrift.models.mixture.em import Expectation, Point, climb, expect, log_joint, softmax
+from rankdrift.models.mixture.priors import Prior, PseudoCounts
+from rankdrift.models.mixture.table import Floats, Table
+
+_STARTS = 10
+_FINALISTS = 3
+_START_ENTRIES = 30_000
+_VALIDATION_ENTRIES = 100_000
+_FEWEST_TO_VALIDATE = 10
+# Held-out nats a ranking that one more camp must gain. It stays while it gains half of that.
+_WORTH_A_CAMP = 0.01
+
+
+@dataclass(frozen=True)
+class Search:
+    items: list[str]
+    prior: Prior
+    rng: np.random.Generator
+
+    def start(self, table: Table, camps: int, hint: Point | None, starts: int = _STARTS) -> Point:
+        """A point near the best mode found. The hint's mode stands unless it is beaten."""
+        prior = self.prior.pseudo_counts(camps, self.items)
+        if camps == 1:
+            return _even(table) if hint is None else self._resize(table, hint, 1)
+        sample = table.sample(_START_ENTRIES, self.rng)
+        best, cold = self._best_cold_start(sample, prior, starts)
+        if hint is None:
+            return cold
+        warm = _match_prior(self._resize(sample, hint, camps), prior)
+        if climb(sample, prior, warm, 1e-4, 40)[0] > best - 0.1:
+            return warm
+        # A sample can flatter a start, so all the ballots decide.
+        rivals = [climb(table, prior, point, 1e-4, 15) for point in (warm, cold)]
+        return rivals[0][1] if rivals[0][0] > rivals[1][0] - 0.1 else rivals[1][1]
+
+    def choose_camps(self, table: Table, most: int, hint: Point | None) -> int:
+        """Walk from the hint's count, or from 1, while two-fold cross-validation gains."""
+        sample = table.sample(_VALIDATION_ENTRIES, self.rng)
+        if sample.ballots < _FEWEST_TO_VALIDATE:
+            return 1
+        folds = sample.split(sample.ballots // 2, self.rng)
+        weights = np.concatenate([fold.weights for fold in folds])
+        squares = np.concatenate([fold.squares for fold in folds])
+        scores: dict[int, Floats] = {}
+        smallest: dict[int, float] = {}
+
+        def gain(camps: int) -> tuple[float, float]:
+            """What the last of these camps adds, and its standard error."""
+            for count in (camps - 1, camps):
+                if count not in scores:
+                    tests = [self._validate(*order, count, hint) for order in (folds, folds[::-1])]
+                    scores[count] = np.concatenate([test.log_likelihoods for test in tests])
+                    smallest[count] = sum(test.members.min() for test in tests)
+            if smallest[camps] < 1:
+                return 0.0, 0.0  # an empty camp can gain only by how it shifts the prior
+            gains = scores[camps] - scores[camps - 1]
+            mean = float(np.average(gains, weights=weights))
+            return mean, math.sqrt(squares @ (gains - mean) ** 2) / weights.sum()
+
+        camps = held = 1 if hint is None else min(len(hint.weights), most)
+        while camps < min(most, sample.ballots // 2):
+            mean, error = gain(camps + 1)
+            if mean < max(_WORTH_A_CAMP, 2 * error):
+                break
+            camps += 1
+        while 1 < camps <= held and gain(camps)[0] < _WORTH_A_CAMP / 2:
+            camps -= 1
+        return camps
+
+    def held_out(self, table: Table, point: Point) -> float | None:
+        """Refit on four fifths of a sample, from `point`; the mean log-likelihood of the rest."""
+        sample = table.sample(_VALIDATION_ENTRIES, self.rng)
+        if sample.ballots < _FEWEST_TO_VALIDATE:
+            return None
+        test, training = sample.split(sample.ballots // 5, self.rng)
+        prior = self.prior.pseudo_counts(len(point.weights), self.items)
+        point = climb(training, prior, point, 1e-4, 40)[1]
+        return float(np.average(expect(test, point).log_likelihoods, weights=test.weights))
+
+    def _validate(
+        self, test: Table, training: Table, camps: int, hint: Point | None
+    ) -> Expectation:
+        point = self.start(training, camps, hint, _STARTS // 2)
+        point = climb(training, self.prior.pseudo_counts(camps, self.items), point, 1e-3, 30)[1]
+        return expect(test, point)
+
+    def _best_cold_start(
+        self, table: Table, prior: PseudoCounts, starts: int
+    ) -> tuple[float, Point]:
+        camps = len(prior.members)
+        pooled = climb(table, Prior().pseudo_counts(1, self.items), _even(table), 1e-2, 5)[1]
+        heats = []
+        for attempt in range(starts):
+            if attempt % 2:
+                noise = self.rng.normal(size=(camps, table.items))
+                point = Point(np.full(camps, 1 / camps), softmax(np.log(pooled.strengths) + noise))
+            else:
+                first = Point(np.ones(1), self._like_a_ballot(table, table.weights)[None])
+                point = self._resize(table, first, camps)
+            heats.append(climb(table, prior, _match_prior(point, prior), 1e-3, 6))
+        heats.sort(key=lambda heat: -heat[0])
+        finals = [
+            climb(table, prior, _match_prior(point, prior), 1e-4, 25)
+            for _, point in heats[:_FINALISTS]
+        ]
+        return max(finals, key=lambda final: final[0])
+
+    def _resize(self, table: Table, point: Point, camps: int) -> Point:
+        """Drop the lightest camps, or seed new ones on ill-explained ballots, as k-means++ does."""
+        if len(point.weights) > camps:
+            return point.take(np.argsort(-point.weights)[:camps])
+        for count in range(len(point.weights), camps):
+            surprise = -log_joint(table, point).max(axis=1) / (table.ends - table.starts)
+            odds = table.weights * (surprise - surprise.min() + 1e-6) ** 2
+            point = Point(
+                np.append(point.weights * count, 1) / (count + 1),
+                np.vstack([point.strengths, self._like_a_ballot(table, odds)]),
+            )
+        return point
+
+    def _like_a_ballot(self, table: Table, odds: Floats) -> Floats:
+        row = self.rng.choice(len(odds), p=odds / odds.sum())
+        start, end = table.starts[row], table.ends[row]
+        slope = np.linspace(1.5, -1.5, end - start)
+        slope[-table.sizes[end - 1] :] = slope[-table.sizes[end - 1] :].mean()
+        logs = self.rng.normal(scale=0.1, size=table.items)
+        logs[table.orderings[start:end]] += slope
+        return softmax(logs)
+
+
+def _even(table: Table) -> Point:
+    return Point(np.ones(1), np.full((1, table.items), 1 / table.items))
+
+
+def _match_prior(point: Point, prior: PseudoCounts) -> Point:
+    """Order the camps to suit a prior that tells them apart. EM alone cannot swap them."""
+    suits = np.column_stack([prior.wins, prior.members]) @ point.logs.T
+    return point.take(linear_sum_assignment(suits, maximize=True)[1])
