@@ -1,0 +1,116 @@
+"""JSON Lines: each line is an input message, plus optional `stream` and `topic`."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+from msgspec import Raw, Struct
+
+from rankdrift.files.events import (
+    DEFAULT_STREAM,
+    FileEvent,
+    IncompleteBallots,
+    Reading,
+    stream_key,
+)
+from rankdrift.files.options import FileOptions
+from rankdrift.files.problems import BadRowError, Problems, quoted
+from rankdrift.messages.inputs import Unranked, WireRanking
+from rankdrift.messages.records import InputKind, Record
+
+_NULL = Raw(b"null")
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class _Envelope(Struct, gc=False):
+    """What routes a line. The fields stay raw, so that a bad one cannot hide the others."""
+
+    stream: Raw = _NULL
+    topic: Raw = _NULL
+    features: Raw = _NULL
+    unranked: Raw = _NULL
+    ranking: Raw = _NULL
+
+
+_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode_ranking = msgspec.json.Decoder(WireRanking).decode
+_decode_name = msgspec.json.Decoder(str | int | None).decode
+
+
+def read_json_lines(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+    return Reading("JSON Lines", _events(lines, options, problems))
+
+
+def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> Iterator[FileEvent]:
+    default_key = stream_key(options.stream or DEFAULT_STREAM)
+    incomplete = IncompleteBallots(options, problems)
+    offset = 0
+    for number, line in enumerate(lines, 1):
+        value = line.encode(errors="surrogateescape").strip()
+        if not value:
+            continue
+        try:
+            envelope = _decode_envelope(value)
+        except _UNREADABLE:
+            envelope = _Envelope()  # It goes through all the same: the engine words the rejection.
+        try:
+            key, kind = _route(bytes(envelope.stream), bytes(envelope.topic))
+        except BadRowError as error:
+            problems.skip(number, error)
+            continue
+        if key is None:
+            key = default_key
+        if kind is None:
+            kind = "rankings" if envelope.features == _NULL else "examples"
+        if kind == "rankings" and envelope.unranked == _NULL and envelope.ranking != _NULL:
+            if options.unranked:
+                value = _append_unranked(value, options.unranked)
+            elif incomplete.watching and (ranking := _ranking(envelope)):
+                incomplete.see(key, ranking, number)
+        yield FileEvent(kind, 0, Record(offset, None, key, value), number)
+        offset += 1
+
+
+def fill_unranked(value: bytes, unranked: Unranked) -> bytes:
+    """The ballot with `unranked` set, unless it has its own or is no ballot."""
+    try:
+        envelope = _decode_envelope(value)
+    except _UNREADABLE:
+        return value
+    if envelope.unranked != _NULL or envelope.ranking == _NULL:
+        return value
+    return _append_unranked(value.rstrip(), unranked)
+
+
+def kind_of_topic(topic: str) -> InputKind:
+    """The input that a topic holds, whatever its prefix."""
+    if topic.endswith("rankings"):
+        return "rankings"
+    if topic.endswith("examples"):
+        return "examples"
+    raise BadRowError("not an input topic", f"{quoted(topic)} is neither rankings nor examples")
+
+
+def _append_unranked(value: bytes, unranked: Unranked) -> bytes:
+    # Spliced in, as encoding again could repair or alter what the engine should judge.
+    return b'%s,"unranked":"%s"}' % (value[:-1], unranked.encode())
+
+
+def _ranking(envelope: _Envelope) -> WireRanking | None:
+    try:
+        ranking: WireRanking = _decode_ranking(envelope.ranking)
+    except _UNREADABLE:
+        return None
+    return ranking
+
+
+@lru_cache(maxsize=1024)
+def _route(stream: bytes, topic: bytes) -> tuple[bytes | None, InputKind | None]:
+    try:
+        stream_name, topic_name = _decode_name(stream), _decode_name(topic)
+    except _UNREADABLE:
+        raise BadRowError("`stream` or `topic` is not text") from None
+    return (
+        None if stream_name is None else stream_key(str(stream_name)),
+        None if topic_name is None else kind_of_topic(str(topic_name)),
+    )

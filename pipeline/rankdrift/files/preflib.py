@@ -1,0 +1,96 @@
+"""PrefLib's ordinal files: soc, soi, toc and toi. `13: 1,{4,3},2` is 13 equal ballots."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+
+from rankdrift.errors import UsageError
+from rankdrift.files.events import EventWriter, FileEvent, Reading, wire_ranking
+from rankdrift.files.options import FileOptions
+from rankdrift.files.problems import BadRowError, Problems, quoted
+from rankdrift.messages.inputs import BallotMessage
+
+_TYPES = ("soc", "soi", "toc", "toi")
+_FACT = re.compile(r"#\s*(DATA TYPE|NUMBER VOTERS|NUMBER ALTERNATIVES)\s*:(.*)")
+_NAME = re.compile(r"#\s*ALTERNATIVE NAME\s+([0-9]{1,9})\s*:(.*)")
+_ENTRY = r"(?:[0-9]{1,9}|\{\s*[0-9]{1,9}(?:\s*,\s*[0-9]{1,9})*+\s*\})"
+_BALLOTS = re.compile(rf"([0-9]{{1,9}})\s*:\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*+)?")
+_GROUPS = re.compile(r"\{[^}]*\}|[0-9]+")
+
+
+def read_preflib(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+    numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()))
+    facts: dict[str, str] = {}
+    names: dict[int, str] = {}
+    for number, text in numbered:
+        if fact := _FACT.match(text):
+            facts[fact[1]] = fact[2].strip()
+        elif name := _NAME.match(text):
+            names[int(name[1])] = name[2].strip()
+        elif text[0].isdigit():
+            if not (facts or names or ":" in text):
+                raise UsageError(
+                    f"line {number}, {quoted(text)}, is not PrefLib's current format, which has "
+                    "a header of # lines and ballots such as '13: 1,{4,3},2'"
+                )
+            body = chain([(number, text)], numbered)
+            break
+        elif not text.startswith("#"):
+            problems.skip(number, BadRowError("not a PrefLib header line", quoted(text)))
+    else:
+        body = chain()
+    data_type = facts.get("DATA TYPE", "").lower()
+    if data_type and data_type not in _TYPES:
+        raise UsageError(
+            f"holds PrefLib {quoted(data_type)} data; rankings are {', '.join(_TYPES)}"
+        )
+    events = _events(body, _distinct(names), facts.get("NUMBER VOTERS"), options, problems)
+    return Reading(f"PrefLib {data_type}".strip(), events, ordered=False)
+
+
+def _distinct(names: dict[int, str]) -> dict[int, str]:
+    """Alternatives that share a name, or have none, are told apart by their number."""
+    uses = Counter(names.values())
+    return {
+        number: name if name and uses[name] == 1 else f"{name} #{number}".strip()
+        for number, name in names.items()
+    }
+
+
+def _events(
+    body: Iterator[tuple[int, str]],
+    names: dict[int, str],
+    voters: str | None,
+    options: FileOptions,
+    problems: Problems,
+) -> Iterator[FileEvent]:
+    writer = EventWriter(options, problems)
+    total = 0
+    for number, text in body:
+        if _NAME.match(text):
+            raise UsageError(
+                f"line {number} starts a second header: give one PrefLib file at a time"
+            )
+        if text.startswith("#"):
+            continue
+        try:
+            ballots = _BALLOTS.fullmatch(text)
+            if ballots is None:
+                raise BadRowError("not of the form '13: 1,{4,3},2'", quoted(text))
+            groups = [_items(group, names) for group in _GROUPS.findall(ballots[2] or "")]
+            copies = int(ballots[1])
+            yield from writer.events(BallotMessage(wire_ranking(groups)), number, copies=copies)
+            total += copies
+        except BadRowError as error:
+            problems.skip(number, error)
+    if total and voters and voters != str(total):
+        problems.once("voters", f"the header counts {voters} voters, but {total} ballots were read")
+
+
+def _items(group: str, names: dict[int, str]) -> list[str]:
+    numbers = [int(number) for number in group.strip("{}").replace(",", " ").split()]
+    try:
+        return [names[number] if names else str(number) for number in numbers]
+    except KeyError as error:
+        raise BadRowError("unknown alternative", f"the header names no {error}") from None

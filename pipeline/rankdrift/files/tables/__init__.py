@@ -1,0 +1,1 @@
+"""CSV as people have it. `table` splits it, `planning` gives columns roles, `reading` reads."""
