@@ -31,6 +31,7 @@ _SUFFIXES: dict[str, Format] = {
 _JSON_LINE = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
 _JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{\[]|\{[ \t]*[\r\n]\s*")')
 _PREFLIB_HEADER = re.compile(r"#\s*(DATA TYPE|NUMBER ALTERNATIVES|ALTERNATIVE NAME)")
+_CONTROL = re.compile(r"[\0-\x08]")
 _DUMP_FIELDS = ['"topic"', '"partition"', '"offset"', '"payload"']
 
 
@@ -133,7 +134,7 @@ def _format_of(head: str, suffix: str) -> Format:
     if by_suffix in (None, "jsonl") and (line := _JSON_LINE.search(start)):
         first = head[line.start() :].partition("\n")[0]
         return "kcat" if all(field in first for field in _DUMP_FIELDS) else "jsonl"
-    if "\0" in start[:200]:
+    if len(_CONTROL.findall(start[:256])) > 2:
         raise UsageError(
             "is not text. Save a spreadsheet as CSV, and unpack an archive (zcat FILE | ... -)"
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
+from unicodedata import normalize
 
 from dateutil import parser
 
@@ -73,6 +74,7 @@ def _find_day_order(cells: Iterable[tuple[int, str]]) -> str | None:
 
 
 def _milliseconds(cell: str, time_format: str | None) -> int:
+    cell = normalize("NFKC", cell)
     if time_format and "%" in time_format:
         time = datetime.strptime(cell, time_format)
     elif time_format in _UNITS or re.fullmatch(r"(?!\d{8}$)\d+([.,]\d+)?", cell):
@@ -109,7 +111,7 @@ def _from_text(cell: str, day_order: str | None) -> datetime:
         cell = cell.replace(date[0], iso, 1)
     # dateutil reads GMT+1 as POSIX does, an hour behind; people mean an hour ahead.
     cell = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", cell)
-    time, again = (parser.parse(cell, default, tzinfos=_zone) for default in _TWO_DEFAULTS)
+    time, again = (parser.parse(cell, default=day, tzinfos=_zone) for day in _TWO_DEFAULTS)
     if time != again:
         raise ValueError("the year, month or day is missing")
     return datetime.combine(time.date(), time.timetz())

@@ -16,12 +16,13 @@ from rankdrift.files.tables.numbers import to_rank
 from rankdrift.files.tables.table import Table, mostly, words
 
 _POSITION_STEM = re.compile(
-    r"|(.* )?(rank(ed|ing)?|pos(ition)?|place|choice|pref(erence)?|top|pick|priority)|[pr]|no"
+    r"|(.* )?(rank(ed|ing)?|pos(ition)?|place|choice|pref(erence)?|top|pick|priority)"
 )
 _NOT_AN_ITEM = (
     r"|(.* )?id|index|unnamed \d+|no|nr|row|n|respondent|voter|user|judge|participant|subject"
-    r"|ballot|age|gender|sex|group|wave|week|round|season|year|count|votes"
+    r"|ballot|age|gender|sex|group|wave|week|round|season|year|count|votes|weight"
 )
+_PODIUM = r"gold|silver|bronze|best|worst|top|bottom|last|runner up|(most|least)( .*)?"
 
 
 def find_wide(
@@ -48,7 +49,8 @@ def find_wide(
         return Orderings(given or positions)
     if not ranks or not _holds_small_numbers(table, ranks, read):
         return None
-    if positions or (_numbered(table, ranks) and not _are_labels(table, ranks)):
+    podium = len(set(ranks) & set(table.named(_PODIUM))) > 1
+    if positions or podium or (_numbered(table, ranks) and not _are_labels(table, ranks)):
         raise UsageError(
             f"the numbers in {table.names(positions or ranks)} may be ranks or orderings. Pass "
             "--layout ranks if each column is an item and holds its rank, or --layout orderings "
@@ -60,7 +62,7 @@ def find_wide(
 
 def label_ranking_features(table: Table) -> list[int]:
     """The features of the label-ranking benchmarks' form: A1..Ad, then ranks in L1..Lm."""
-    features = table.named(r"(a|x|f|attr|feature) \d+")
+    features = table.by_number(table.named(r"(a|x|f|attr|feature) \d+"))
     return features if len(table.named(r"(l|label) \d+")) > 1 else []
 
 
@@ -132,7 +134,9 @@ def _position_columns(table: Table, among: list[int]) -> list[int]:
 
 def _holds_small_numbers(table: Table, columns: list[int], read: Cells) -> bool:
     ranks = (to_rank(x) for c in columns for x in table.cells(c) if x not in read.missing)
-    return mostly(rank is not None and rank <= len(table.header) for rank in ranks)
+    return mostly(
+        rank is not None and rank <= len(table.header) and rank % 0.5 == 0 for rank in ranks
+    )
 
 
 def _rank_columns(table: Table, free: list[int], read: Cells) -> list[int]:

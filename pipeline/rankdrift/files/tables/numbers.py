@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from unicodedata import normalize
 
 from rankdrift.errors import UsageError
 from rankdrift.files.problems import BadRowError, quoted
@@ -18,7 +19,7 @@ _SIGNS = str.maketrans({"−": "-", "–": "-"})
 
 
 def _notation(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{thousands}'’ \xa0\u202f]\d{{3}})+|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands}'’ ]\d{{3}})+|\d+"
     return re.compile(
         rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?", re.ASCII
     )
@@ -26,13 +27,13 @@ def _notation(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NOTATIONS = {"point": _notation(".", ","), "comma": _notation(",", ".")}
 _TO_PYTHON = {
-    "point": str.maketrans("", "", ",'’ \xa0\u202f"),
-    "comma": str.maketrans(",", ".", ".'’ \xa0\u202f"),
+    "point": str.maketrans("", "", ",'’ "),
+    "comma": str.maketrans(",", ".", ".'’ "),
 }
 
 
 def to_number(cell: str, decimal: str) -> float | None:
-    text = cell if cell.isascii() else cell.translate(_SIGNS)
+    text = cell if cell.isascii() else normalize("NFKC", cell).translate(_SIGNS)
     if not _NOTATIONS[decimal].fullmatch(text):
         return None
     number = float(text.translate(_TO_PYTHON[decimal]))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from unicodedata import normalize
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions, flag
@@ -73,6 +74,7 @@ def plan_table(table: Table, options: FileOptions, read: Cells, problems: Proble
     _add_number_roles(table, options, plan)
     _check_flags(options, plan, problems)
     _check_zeros(table, options, plan.layout, read)
+    _check_spelling(table, plan.layout, problems)
 
     numeric = [*plan.features, *(roles[role] for role in ("weight", "count") if role in roles)]
     plan.decimal = options.decimal or find_decimal(
@@ -195,6 +197,18 @@ def _check_zeros(table: Table, options: FileOptions, layout: AnyLayout, read: Ce
             f"line {zeros[0]} has a rank of 0. Pass --zero-based if 0 is the best rank, or "
             "--missing 0 if it means unranked"
         )
+
+
+def _check_spelling(table: Table, layout: AnyLayout, problems: Problems) -> None:
+    if isinstance(layout, Ranks):
+        return
+    columns = [layout.item] if isinstance(layout, Long) else layout.columns
+    columns = columns[:2] if isinstance(layout, Pairs) else columns
+    spellings: dict[str, str] = {}
+    for item in dict.fromkeys(item for column in columns for item in table.cells(column)):
+        other = spellings.setdefault(normalize("NFKC", item).casefold().rstrip("."), item)
+        if other != item:
+            problems.once("spelling", f"{quoted(other)} and {quoted(item)} count as two items")
 
 
 def _check_times(cells: list[tuple[int, str]], plan: Plan, problems: Problems) -> None:

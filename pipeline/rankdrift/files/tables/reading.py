@@ -39,6 +39,9 @@ def _events(
         ballots = ([row] for row in table.rows())
     for rows in ballots:
         line, cells = rows[0]
+        if len(rows) == 1 and isinstance(plan.layout, Long):
+            key = table.names(plan.layout.ballot)
+            problems.once("lone", f"line {line} is a ballot by itself: no other row has its {key}")
         try:
             message = _message(plan.layout.ranking(rows, read), cells, table, plan)
             name = None if stream is None else cells[stream]

@@ -5,8 +5,10 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import chain, islice
 from statistics import median_low
+from unicodedata import normalize
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
@@ -80,7 +82,7 @@ class Table:
                 step = 1 if start <= end else -1
                 chosen += range(start, end + step, step)
             else:
-                chosen += sorted(globbed, key=lambda n: _number_in(self.header[n]))
+                chosen += self.by_number(globbed)
         return list(dict.fromkeys(chosen))
 
     def choose(self, name: str | None, flag: str, likely: list[int], holding: str) -> int:
@@ -91,6 +93,10 @@ class Table:
             among = self.names(likely or range(len(self.header)), most=40)
             raise UsageError(f"which column holds {holding}? Pass {flag} with one of {among}")
         return likely[0]
+
+    def by_number(self, columns: list[int]) -> list[int]:
+        """In the order of the numbers in their names: rank2 comes before rank10."""
+        return sorted(columns, key=lambda column: _number_in(self.header[column]))
 
     def names(self, columns: Iterable[int], most: int = 8) -> str:
         names = [quoted(self.header[column]) for column in columns]
@@ -114,10 +120,16 @@ class Table:
                 yield line, cells + [""] * (width - len(cells))
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """`raceId`, `Race ID` and `race_id` are all "race id"; `L12` is "l 12"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", name)
-    return " ".join(re.sub(r"[^\w*?]|_", " ", spaced).casefold().split()).rstrip("?")
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", normalize("NFKC", name))
+    return " ".join(re.sub(r"[\W_]", " ", spaced).casefold().split())
+
+
+def _tidy(cell: str) -> str:
+    """Spellings that no reader can tell apart must not become different items."""
+    return normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "").strip()
 
 
 def _number_in(name: str) -> int:
@@ -194,7 +206,7 @@ def _split(lines: Iterable[str], separator: str, problems: Problems) -> Iterator
             continue
         if cells is None:
             return
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip() if cell.isascii() else _tidy(cell) for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
