@@ -1,0 +1,5 @@
+"""KFC: label ranking by nearest neighbours that forget."""
+
+from rankdrift.models.kfc.ranker import KFC
+
+__all__ = ["KFC"]

@@ -1,0 +1,14 @@
+"""The array types that KFC's kernels share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Integers = NDArray[np.int64]
+Votes = NDArray[np.int16]
+Weights = NDArray[np.int32]
+Indices = NDArray[np.uint32]
+
+# An unsigned index spares numba its test for negative ones, which stops loops from vectorising.
+unsigned = np.uint64

@@ -1,0 +1,110 @@
+"""The neighbour search: every point of the window, by its distance from a query."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdrift.models._compile import kernel
+from rankdrift.models.kfc.arrays import Floats, Indices, Singles, unsigned
+
+FARTHEST = 1e17
+"""Scaled coordinates stop here, so that their squares add up in single precision."""
+
+_DIGIT_BITS = 8
+_DIGITS = 1 << _DIGIT_BITS
+
+
+@kernel
+def place(features: Floats, frame: Floats, points: Singles, column: int) -> None:
+    """Write `features` to a column of `points`, less `frame[0]` and times `frame[1]`."""
+    for j in range(len(features)):
+        scaled = (features[j] - frame[0, j]) * frame[1, j]
+        points[j, column] = min(max(scaled, -FARTHEST), FARTHEST)
+
+
+@kernel
+def squared_distances(
+    query: Floats, frame: Floats, points: Singles, start: int, count: int
+) -> Singles:
+    """To the `count` columns of `points` from `start`. Zeros pad its rows to a multiple of 4."""
+    at = np.zeros((len(points), 1), np.float32)
+    place(query, frame, at, np.int64(0))  # a literal 0 would compile `place` a second time
+    distances = np.zeros(count, np.float32)
+    for j in range(0, len(points), 4):  # four features to a pass saves loads and stores
+        a, b, c, d = at[j, 0], at[j + 1, 0], at[j + 2, 0], at[j + 3, 0]
+        for age in range(count):
+            i = unsigned(start + age)
+            w, x = points[j, i] - a, points[j + 1, i] - b
+            y, z = points[j + 2, i] - c, points[j + 3, i] - d
+            distances[age] += (w * w + x * x) + (y * y + z * z)
+    return distances
+
+
+@kernel
+def nearest_first(distances: Singles) -> Indices:
+    """A stable argsort of non-negative floats, whose bits sort as integers do.
+
+    A radix sort on the leading two digits leaves little for an insertion sort to mend. Where the
+    distances crowd so that it leaves much, the radix sort runs again on all digits.
+    """
+    keys = distances.view(np.uint32)
+    count = len(keys)
+    lowest, highest = np.uint32(2**32 - 1), np.uint32(0)
+    for i in range(count):
+        lowest = min(lowest, np.uint32(keys[i] - 1))  # wraps past zeros, which stretch the range
+        highest = max(highest, keys[i])
+    lowest = min(lowest, highest)
+    bits = 0
+    while (highest - lowest) >> bits:
+        bits += 1
+
+    entries, spare = np.empty(count, np.uint64), np.empty(count, np.uint64)
+    for i in range(count):
+        entries[i] = unsigned(max(keys[i], lowest) - lowest) << unsigned(32) | unsigned(i)
+    for first_bit in (max(bits - 2 * _DIGIT_BITS, 0), 0):
+        for shift in range(32 + first_bit, 32 + bits, _DIGIT_BITS):
+            _sort_by_digit(entries, unsigned(shift), spare)
+            entries, spare = spare, entries
+        if _mend(entries):
+            break
+    order = np.empty(count, np.uint32)
+    for i in range(count):
+        order[i] = np.uint32(entries[i])
+    return order
+
+
+@kernel
+def _sort_by_digit(
+    entries: NDArray[np.uint64], shift: np.uint64, result: NDArray[np.uint64]
+) -> None:
+    places = np.zeros(_DIGITS, np.uint32)
+    for i in range(len(entries)):
+        places[entries[i] >> shift & unsigned(_DIGITS - 1)] += 1
+    before = 0
+    for digit in range(_DIGITS):
+        places[digit], before = before, before + places[digit]
+    for i in range(len(entries)):
+        entry = entries[i]
+        bucket = entry >> shift & unsigned(_DIGITS - 1)
+        at = places[bucket]
+        places[bucket] = at + 1
+        result[at] = entry
+
+
+@kernel
+def _mend(entries: NDArray[np.uint64]) -> bool:
+    """An insertion sort that gives up once it has made four moves an entry."""
+    moves_left, largest = 4 * len(entries), unsigned(0)
+    for i in range(len(entries)):
+        entry = entries[i]
+        if entry >= largest:
+            largest = entry
+            continue
+        at = i
+        while at and entries[at - 1] > entry:
+            entries[at] = entries[at - 1]
+            at -= 1
+        entries[at] = entry
+        moves_left -= i - at
+        if moves_left < 0:
+            return False
+    return True

@@ -1,0 +1,343 @@
+"""KFC, the k-nearest forgetful classifier."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import msgspec
+import numpy as np
+
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.kfc import stored
+from rankdrift.models.kfc.arrays import Floats, Integers, Votes, Weights
+from rankdrift.models.kfc.evidence import Evidence
+from rankdrift.models.kfc.experts import RULES, experts_for
+from rankdrift.models.kfc.stored import pack, unpack
+from rankdrift.models.kfc.tuning import blend, compare, judge
+from rankdrift.models.kfc.voting import BUDGET, borda_votes, expert_scores, to_weights
+from rankdrift.models.kfc.window import Window
+from rankdrift.models.rankings import Ranking, flatten
+from rankdrift.models.tally import RECENT_WEIGHT, Tally
+
+Rule = Literal["fraction", "count", "budget"]
+Scale = Literal["standard", "none"]
+
+_LARGEST_FEATURE = 1e30
+_MOST_LABELS = 10_000  # votes have 16 bits
+_LARGEST_WINDOW = 100_000  # and their weighted sums 64
+_RESCALE_EVERY = 128
+
+
+class Clock:
+    def __init__(self, half_life_ms: float) -> None:
+        self.half_life_ms, self.now = half_life_ms, None
+
+    def advance(self, ts):
+        if self.now is None:
+            self.now = ts
+        gap = (ts - self.now) / self.half_life_ms
+        self.now = max(self.now, ts)
+        return (2**-gap, 1.0) if gap > 0 else (1.0, 2**gap)
+
+
+class KFC:
+    """Predicts a ranking of labels from features: FBorda over the nearest recent examples.
+
+    `forgetting` is `"auto"`, a factor ρ for each example, or a half-life such as `"7d"`. Of the
+    last `window` examples, the neighbours are the nearest that hold a `fraction` of the weight,
+    the nearest `count`, or the nearest whose weights fit a `budget`. `size` is that fraction, count
+    or budget; None tunes it. `scale="standard"` divides each feature by its standard deviation.
+
+    From Irurozki, Lobo, Pérez and Del Ser, "Online Ranking with Concept Drifts in Streaming Data".
+
+    >>> model = KFC()
+    >>> for _ in range(20):
+    ...     model.learn_one([25, 0], ["city", "suv", "van"])
+    ...     model.learn_one([40, 3], ["van", "suv", "city"])
+    >>> model.predict_one([38, 2])
+    ['van', 'suv', 'city']
+    """
+
+    error: Tally
+    """The share of each ranking's untied pairs that the prediction before it got wrong."""
+    constant_error: Tally
+    """The same for Borda's ranking of all earlier examples, which ignores features and drift."""
+    truth_error: Tally
+    """The Kendall distance from the prediction to `truth`, where `update` is given one."""
+
+    def __init__(
+        self,
+        forgetting: str | float = "auto",
+        *,
+        rule: Rule = "fraction",
+        size: float | None = None,
+        scale: Scale = "standard",
+        window: int = 1400,
+        max_labels: int = 100,
+    ) -> None:
+        _check_settings(rule, size, scale, window, max_labels)
+        self._forgetting = Forgetting.parse(forgetting)
+        self._rule, self._size, self._scale = rule, None if size is None else float(size), scale
+        self._window_limit, self._max_labels = window, max_labels
+        self._experts = experts_for(self._forgetting, rule, self._size, window)
+        self._trust = np.full(len(self._experts.rhos), 1 / len(self._experts.rhos))
+        self._evidence: Evidence | None = None
+        half_life = self._forgetting.half_life_ms
+        self._clock = None if half_life is None else Clock(half_life)
+        self._timed_weights = np.zeros(0)
+        self.error = self.constant_error = self.truth_error = Tally(0.0, 0, 0.0)
+
+    @property
+    def events(self) -> int:
+        """The examples learned."""
+        return self._evidence.events if self._evidence else 0
+
+    @property
+    def feature_count(self) -> int | None:
+        """Fixed by the first example."""
+        return len(self._evidence.window.features) if self._evidence else None
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether examples need a `ts`, as they do under a half-life."""
+        return self._clock is not None
+
+    @property
+    def rho(self) -> float | None:
+        """The forgetting factor: under `auto` the tuner's weighted mean, under a half-life None."""
+        if self._forgetting.auto:
+            return min(math.fsum(self._trust * self._experts.rhos), 1.0)
+        return self._forgetting.rho
+
+    @property
+    def collapses(self) -> bool:
+        """Whether the budget fits a whole window, so that the features make no difference."""
+        return self._experts.collapse
+
+    def predict_one(self, features: Sequence[float]) -> list[str]:
+        """The live labels, best first; equal ones by id. Empty before the first example."""
+        query = self._checked(features)
+        if self._evidence is None:
+            return []
+        scores = self._scores(self._evidence, query)
+        return _in_order(self._evidence.labels, blend(scores, self._trust, 0))
+
+    def learn_one(
+        self, features: Sequence[float], ranking: Ranking, *, ts: int | None = None
+    ) -> None:
+        """Score the prediction, then learn. A ranking may hold ties and leave labels out.
+
+        `ts` is in epoch milliseconds.
+        """
+        ordering, ties = flatten(ranking)
+        if len(ordering) > self._max_labels:
+            raise ValueError(f"the ranking has more than max_labels = {self._max_labels} labels")
+        if self.needs_time and (ts is None or not abs(ts) < 2**62):
+            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
+        self.update(self._checked(features).tolist(), ordering, ties, ts and int(ts), None)
+
+    def update(
+        self,
+        features: list[float],
+        ordering: list[str],
+        ties: list[int] | None,
+        ts: int | None,
+        truth: list[str] | None,
+        predicted: list[str] | None = None,
+    ) -> tuple[list[str], int | None]:
+        """Predict, score and learn an example that is known to be valid, in one search.
+
+        Returns the prediction and its discordant pairs. For a late label, `predicted` is the answer
+        that its query got, which is scored instead.
+        """
+        point = np.array(features, np.float64)
+        votes = borda_votes(len(ordering), ties)
+        prediction: list[str] = []
+        distance, error, constant_error = None, -1.0, -1.0
+        evidence = self._evidence = self._evidence or self._first_evidence(len(point))
+        slots = evidence.slots(ordering)
+        if evidence.events:
+            scores = self._scores(evidence, point)
+            places, distance, error, constant_error = judge(scores, self._trust, slots, votes)
+            prediction = _in_order(evidence.labels, places)
+        if predicted is not None:
+            prediction = predicted
+            distance, error = _compare(predicted, ordering, votes) if predicted else (None, -1.0)
+        if error >= 0 and constant_error >= 0:
+            self.error = _with(self.error, error)
+            self.constant_error = _with(self.constant_error, constant_error)
+        if truth and prediction:
+            missed, _ = _compare(prediction, truth, borda_votes(len(truth), None))
+            self.truth_error = _with(self.truth_error, missed)
+
+        evidence.add(point, ordering, slots, votes, self._steps(ts))
+        # A young window changes fast: rescale it after each growth by a sixteenth.
+        if evidence.events % min(1 << (evidence.events // 32).bit_length(), _RESCALE_EVERY) == 0:
+            evidence.window.rescale(self._scale == "standard")
+        return prediction, distance
+
+    def snapshot(self) -> bytes:
+        """The whole state. Equal states give equal bytes."""
+        evidence = self._evidence or self._first_evidence(0)
+        window = evidence.window
+        state = stored.Stored(
+            format=stored.FORMAT,
+            rho=self._forgetting.rho,
+            half_life_ms=self._forgetting.half_life_ms,
+            rule=self._rule,
+            size=self._size,
+            scale=self._scale,
+            events=evidence.events,
+            tallies=(self.error, self.constant_error, self.truth_error),
+            trust=pack(self._trust),
+            clock=[self._clock.now] if self._clock else [],
+            feature_count=len(window.features),
+            count=window.count,
+            labels=evidence.labels,
+            last_seen=pack(evidence.last_seen),
+            overall=pack(evidence.overall),
+            frame=pack(window.frame),
+            features=pack(window.features[:, window.filled]),
+            votes=pack(window.votes[:, window.filled]),
+            weights=pack(self._timed_weights),
+        )
+        return msgspec.msgpack.encode(state)
+
+    @classmethod
+    def restore(
+        cls,
+        data: bytes,
+        forgetting: str | float = "auto",
+        *,
+        rule: Rule = "fraction",
+        size: float | None = None,
+        scale: Scale = "standard",
+        window: int = 1400,
+        max_labels: int = 100,
+    ) -> Self:
+        """Continue from a snapshot. The settings may differ from those it was taken with.
+
+        The examples, labels and errors carry over, as far as `window` and `max_labels` allow. The
+        tuner starts afresh if `forgetting`, `rule` or `size` changed. A half-life that replaces a
+        factor takes all stored examples as new.
+        """
+        model = cls(
+            forgetting, rule=rule, size=size, scale=scale, window=window, max_labels=max_labels
+        )
+        state = stored.decode(data)
+        if state.events:
+            try:
+                model._load(state)
+            except ValueError as error:
+                raise stored.damaged(error) from None
+        return model
+
+    def _load(self, state: stored.Stored) -> None:
+        self.error, self.constant_error, self.truth_error = state.tallies
+        same_memory = Forgetting(state.rho, state.half_life_ms) == self._forgetting
+        if same_memory and (state.rule, state.size) == (self._rule, self._size):
+            self._trust = unpack(state.trust, np.float64, len(self._trust))
+        labels = len(state.labels)
+        window = Window(
+            self._window_limit,
+            unpack(state.features, np.float64, state.feature_count, state.count),
+            unpack(state.votes, np.int16, 2 * labels, state.count),
+            unpack(state.frame, np.float64, 2, state.feature_count),
+        )
+        if state.scale != self._scale:
+            window.rescale(self._scale == "standard")
+        if self._clock:
+            self._timed_weights = np.ones(window.count)
+            if state.clock:
+                self._clock.now = state.clock[0]
+                self._timed_weights = unpack(state.weights, np.float64, state.count)[: window.count]
+        overall = unpack(state.overall, np.float64, 2 * labels + 1, -1)
+        if not same_memory:
+            overall = np.column_stack([window.sums(self._weights()[0]), overall[:, -1]])
+        last_seen = unpack(state.last_seen, np.int64, labels)
+        self._evidence = Evidence(
+            window, state.labels, last_seen, overall, state.events, self._max_labels
+        )
+
+    def _first_evidence(self, feature_count: int) -> Evidence:
+        window = Window.empty(self._window_limit, feature_count)
+        overall = np.zeros((1, self._experts.steps.shape[1]))
+        return Evidence(window, [], np.zeros(0, np.int64), overall, 0, self._max_labels)
+
+    def _checked(self, features: Sequence[float]) -> Floats:
+        try:
+            point = np.array(features, np.float64)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError("features must be a flat list of numbers") from None
+        if point.ndim != 1 or not len(point):
+            raise ValueError("features must be a flat list of numbers, and not empty")
+        if self.feature_count not in (None, len(point)):
+            raise ValueError(f"the model has {self.feature_count} features, not {len(point)}")
+        if not np.abs(point).max() <= _LARGEST_FEATURE:
+            raise ValueError("features must lie within ±1e30, and none may be NaN")
+        return point
+
+    def _scores(self, evidence: Evidence, query: Floats) -> Floats:
+        window = evidence.window
+        weights, sizes = self._weights()
+        return expert_scores(
+            window.search(query),
+            weights,
+            self._experts.rule,
+            sizes,
+            window.votes,
+            window.start,
+            evidence.partial,
+            evidence.overall,
+        )
+
+    def _weights(self) -> tuple[Weights, Floats]:
+        """The points' weights, and the sizes in their units."""
+        experts = self._experts
+        if self._clock is None:
+            return experts.weights, experts.sizes
+        heaviest = self._timed_weights.max()
+        weights = to_weights(self._timed_weights / heaviest)[None]
+        return weights, experts.sizes / heaviest if experts.rule == BUDGET else experts.sizes
+
+    def _steps(self, ts: int | None) -> Floats:
+        """Age what is known, as an example arrives. Returns the steps for `add_overall`."""
+        if self._clock is None:
+            return self._experts.steps
+        decay, weight = self._clock.advance(ts)
+        aged = self._timed_weights[: self._window_limit - 1] * decay
+        # The floor keeps denormals out, and leaves a window of late examples something to go by.
+        self._timed_weights = np.maximum(np.concatenate([[weight], aged]), 1e-100)
+        return np.array([[decay, 1.0], [weight, 1.0]])
+
+
+def _check_settings(rule: str, size: float | None, scale: str, window: int, labels: int) -> None:
+    if rule not in RULES:
+        raise ValueError(f"rule must be fraction, count or budget, not {rule!r}")
+    if size is not None and not 0 < size <= (1 if rule == "fraction" else 1e9):
+        raise ValueError(f"size must be above 0, and at most 1 as a fraction, not {size!r}")
+    if scale not in ("standard", "none"):
+        raise ValueError(f"scale must be standard or none, not {scale!r}")
+    if not 1 <= window <= _LARGEST_WINDOW:
+        raise ValueError(f"window must be from 1 to {_LARGEST_WINDOW:,}, not {window!r}")
+    if not 1 <= labels <= _MOST_LABELS:
+        raise ValueError(f"max_labels must be from 1 to {_MOST_LABELS:,}, not {labels!r}")
+
+
+def _in_order(labels: list[str], places: Integers) -> list[str]:
+    ordering = labels.copy()
+    for label, place in zip(labels, places.tolist(), strict=True):
+        ordering[place] = label
+    return ordering
+
+
+def _compare(prediction: list[str], ordering: list[str], votes: Votes) -> tuple[int, float]:
+    place_of = {label: place for place, label in enumerate(prediction)}.get
+    slots = np.array([place_of(label, -1) for label in ordering], np.int64)
+    return compare(np.arange(len(prediction)), slots, votes)
+
+
+def _with(tally: Tally, error: float) -> Tally:
+    total, scored, recent = tally
+    step = max(RECENT_WEIGHT, 1 / (scored + 1))
+    return Tally(total + error, scored + 1, recent + step * (error - recent))

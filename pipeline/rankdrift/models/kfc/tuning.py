@@ -1,0 +1,85 @@
+"""The tuner: blends the experts' scores, and moves its trust to those that rank well."""
+
+import math
+
+import numpy as np
+
+from rankdrift.models._compile import kernel
+from rankdrift.models.kfc.arrays import Floats, Integers, Votes
+
+RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
+SHARE = 0.001  # spread evenly after each example, so that a discarded expert can return
+
+
+@kernel
+def blend(scores: Floats, trust: Floats, first: int) -> Integers:
+    """Each label's place (0 = best) under the trusted mean of the columns from `first` on.
+
+    Of equal labels the earlier comes first.
+    """
+    blended = np.zeros(len(scores))
+    for label in range(len(scores)):
+        for expert in range(len(trust)):
+            blended[label] += trust[expert] * scores[label, first + expert]
+    places = np.zeros(len(scores), np.int64)
+    for a in range(len(scores)):
+        for b in range(a):
+            ahead = blended[a] > blended[b]
+            places[b] += ahead
+            places[a] += 1 - ahead
+    return places
+
+
+@kernel
+def compare(places: Integers, slots: Integers, votes: Votes) -> tuple[int, float]:
+    """A prediction's discordant pairs with a ranking, and its share of the untied pairs wrong.
+
+    The ranking is its labels' `slots` in `places`, best first, with their `votes`. A slot of -1 is
+    a label that was not predicted: its pairs are half wrong. With no untied pair the share is -1.
+    """
+    discordant = unknown = untied = 0
+    for a in range(len(slots)):
+        for b in range(a + 1, len(slots)):
+            if votes[a] > votes[b]:
+                untied += 1
+                if slots[a] < 0 or slots[b] < 0:
+                    unknown += 1
+                else:
+                    discordant += places[slots[a]] > places[slots[b]]
+    return discordant, (discordant + unknown / 2) / untied if untied else -1.0
+
+
+@kernel
+def judge(
+    scores: Floats, trust: Floats, slots: Integers, votes: Votes
+) -> tuple[Integers, int, float, float]:
+    """Predict, then update `trust` by each expert's discordant pairs with the ranking.
+
+    Returns the labels' places, their distance and error, and the last column's error.
+    """
+    places = blend(scores, trust, np.int64(0))  # a literal 0 would compile it twice
+    alone = np.empty(1)
+    alone[0] = 1.0
+    constant_places = blend(scores, alone, scores.shape[1] - 1)
+
+    losses, pairs = np.zeros(len(trust)), 0
+    for a in range(len(slots)):
+        for b in range(a + 1, len(slots)):
+            better, worse = slots[a], slots[b]
+            if votes[a] > votes[b] and better >= 0 and worse >= 0:
+                pairs += 1
+                for expert in range(len(trust)):
+                    margin = scores[better, expert] - scores[worse, expert]
+                    losses[expert] += 1.0 if margin < 0 else 0.5 if margin == 0 else 0.0
+    if pairs:
+        least, total = math.inf, 0.0
+        for expert in range(len(trust)):
+            least = min(least, losses[expert])  # subtracted, or long rankings underflow
+        for expert in range(len(trust)):
+            trust[expert] *= math.exp((least - losses[expert]) * (RATE / math.sqrt(pairs)))
+            total += trust[expert]
+        for expert in range(len(trust)):
+            trust[expert] = (1 - SHARE) * (trust[expert] / total) + SHARE / len(trust)
+
+    distance, error = compare(places, slots, votes)
+    return places, distance, error, compare(constant_places, slots, votes)[1]
