@@ -1,1 +1,60 @@
-"""Consensus, predictions and drift alerts from streams of rankings."""
+"""Consensus, predictions and drift alerts from streams of rankings.
+
+The names below are the public library. The modules behind them may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rankdrift.errors import RankdriftError
+    from rankdrift.kafka.subscriber import Subscriber
+    from rankdrift.messages.outputs import Consensus, Drift, Expired, Mixture, Prediction, Rejected
+    from rankdrift.models.consensus import ConsensusRanker
+    from rankdrift.models.kendall import kendall_distance
+    from rankdrift.models.kfc import KFC
+    from rankdrift.models.mallows import Mallows
+    from rankdrift.models.mixture import MixtureError, MixtureFit, Prior, fit_mixture
+
+__all__ = [
+    "KFC",
+    "Consensus",
+    "ConsensusRanker",
+    "Drift",
+    "Expired",
+    "Mallows",
+    "Mixture",
+    "MixtureError",
+    "MixtureFit",
+    "Prediction",
+    "Prior",
+    "RankdriftError",
+    "Rejected",
+    "Subscriber",
+    "fit_mixture",
+    "kendall_distance",
+]
+
+# Imported on first use, so that a subscriber does not wait for numba.
+_MODULES = {
+    "errors": ["RankdriftError"],
+    "kafka.subscriber": ["Subscriber"],
+    "messages.outputs": ["Consensus", "Drift", "Expired", "Mixture", "Prediction", "Rejected"],
+    "models.consensus": ["ConsensusRanker"],
+    "models.kendall": ["kendall_distance"],
+    "models.kfc": ["KFC"],
+    "models.mallows": ["Mallows"],
+    "models.mixture": ["MixtureError", "MixtureFit", "Prior", "fit_mixture"],
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"rankdrift.{module}"), name)
+        raise AttributeError(f"module 'rankdrift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -106,11 +106,18 @@ class Publisher:
         }
         self._producer: Producer = _create(Producer, config)
 
-    def send(self, topic: str, key: bytes | None, value: bytes | None, partition: int = -1) -> None:
+    def send(
+        self,
+        topic: str,
+        key: bytes | None,
+        value: bytes | None,
+        partition: int = -1,
+        headers: list[tuple[str, Any]] | None = None,
+    ) -> None:
         """Queue a message, waiting while the queue is full."""
         while True:
             try:
-                self._producer.produce(topic, value, key, partition)
+                self._producer.produce(topic, value, key, partition, headers=headers)
             except BufferError:
                 self._producer.poll(0.01)
                 self.check()

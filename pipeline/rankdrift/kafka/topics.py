@@ -23,6 +23,10 @@ OUTPUTS = {
     "rejected": "rejected",
 }
 """The topic of each message type."""
+SOURCE_HEADER = "source"
+"""On every output: the id of the input topic, within which its offset counts."""
+EXPIRED_HEADER = "expired"
+"""On a null consensus: the `expired` message that it stands for."""
 WORKER_GROUP = "worker"
 CLAIMS = f"{WORKER_GROUP}-claims"
 

@@ -1,0 +1,3 @@
+from rankdrift.cli.main import main
+
+main()

@@ -1,0 +1,51 @@
+"""What the demo knows: the latest outputs, the producer's truth, and the worker's errors."""
+
+import urllib.request
+from collections import defaultdict, deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction
+
+BALLOTS, EXAMPLES, CAMPS = "demo-market", "demo-customers", "demo-voters"
+HISTORY = 30
+
+_loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass
+class Scene:
+    broker_note: str
+    metrics_url: str | None = None
+    truth: list[str] = field(default_factory=list)
+    consensus: Consensus | None = None
+    mixture: Mixture | None = None
+    alerts: deque[Drift] = field(default_factory=lambda: deque(maxlen=3))
+    predictions: deque[Prediction] = field(default_factory=lambda: deque(maxlen=3))
+    history: dict[str, deque[float]] = field(
+        default_factory=lambda: defaultdict(lambda: deque(maxlen=HISTORY))
+    )
+    """Recent values by metric name."""
+
+    def note(self, message: Output) -> None:
+        match message:
+            case Consensus() if message.stream == BALLOTS:
+                self.consensus = message
+            case Drift() if message.stream == BALLOTS:
+                self.alerts.append(message)
+            case Prediction() if message.stream == EXAMPLES:
+                self.predictions.append(message)
+            case Mixture() if message.stream == CAMPS:
+                self.mixture = message
+
+    def scrape(self) -> None:
+        if self.metrics_url is None:
+            return
+        with suppress(OSError), _loopback.open(self.metrics_url, timeout=1) as response:
+            for family in text_string_to_metric_families(response.read().decode()):
+                for sample in family.samples:
+                    if sample.labels.get("stream") in (BALLOTS, EXAMPLES):
+                        name = sample.name.removeprefix("rankdrift_")
+                        self.history[name].append(sample.value)

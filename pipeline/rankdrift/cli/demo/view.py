@@ -1,0 +1,94 @@
+"""Draws the demo's scene in 24 lines of a terminal."""
+
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from rankdrift.cli.common import plain
+from rankdrift.cli.demo.scene import BALLOTS, CAMPS, EXAMPLES, Scene
+from rankdrift.cli.describe import order
+
+_BARS = "▁▂▃▄▅▆▇█"
+_WAITING = Text("starting…", style="dim")
+
+
+def draw(scene: Scene) -> RenderableType:
+    return Group(
+        _panel(f"Consensus and drift · {BALLOTS}", _consensus(scene)),
+        _panel(f"Predictions · {EXAMPLES}", _predictions(scene)),
+        _panel(f"Camps · {CAMPS}", _camps(scene)),
+        plain(scene.broker_note, "dim"),
+        plain(f"Metrics: {scene.metrics_url or 'starting…'}   Ctrl-C stops.", "dim"),
+    )
+
+
+def _panel(title: str, rows: list[tuple[str, Text]]) -> Panel:
+    grid = Table.grid(padding=(0, 1), expand=True)
+    grid.add_column(style="dim", width=9)
+    grid.add_column(no_wrap=True, ratio=1)
+    for label, text in rows or [("", _WAITING)]:
+        grid.add_row(label, text)
+    return Panel(grid, title=title, title_align="left")
+
+
+def _consensus(scene: Scene) -> list[tuple[str, Text]]:
+    consensus = scene.consensus
+    if consensus is None:
+        return []
+    learned = Text(" > ").join(
+        plain(item, "bold green" if scene.truth[place : place + 1] == [item] else "bold red")
+        for place, item in enumerate(consensus.ranking)
+    )
+    theta = "" if consensus.theta is None else f", θ {consensus.theta:.2f}"
+    rows = [
+        ("true", plain(order(scene.truth))),
+        ("learned", learned),
+        ("error", _trend(scene, "consensus_truth_error", "{:.2f} pairs from the truth")),
+        (
+            "memory",
+            Text(f"{consensus.effective_events:,.0f} of {consensus.events:,} ballots{theta}"),
+        ),
+    ]
+    for alert in reversed(scene.alerts):
+        pair = alert.pairs[0]
+        text = (
+            f"ballot {alert.events:,}, since {alert.since_events:,}: "
+            f"{pair.first} over {pair.second} {pair.before:.0%} → {pair.after:.0%}"
+        )
+        rows.append(("drift", plain(text, "yellow")))
+    return rows
+
+
+def _predictions(scene: Scene) -> list[tuple[str, Text]]:
+    rows = [
+        (
+            f"#{prediction.offset}",
+            plain(f"{order(prediction.ranking)}  ({prediction.distance or 0} off)"),
+        )
+        for prediction in scene.predictions
+    ]
+    if rows:
+        rows.append(("KFC", _trend(scene, "prediction_error", "{:.0%} of pairs wrong")))
+        rows.append(
+            ("constant", _trend(scene, "prediction_constant_error", "{:.0%} of pairs wrong"))
+        )
+    return rows
+
+
+def _camps(scene: Scene) -> list[tuple[str, Text]]:
+    rows = []
+    for camp in scene.mixture.components[:3] if scene.mixture else []:
+        weight = camp.weight
+        share = f"{weight.estimate:.0%} ({weight.lower:.0%} to {weight.upper:.0%})"
+        rows.append((f"camp {camp.id}", plain(f"{share}  {order(camp.ranking)}")))
+    return rows
+
+
+def _trend(scene: Scene, metric: str, wording: str) -> Text:
+    values = scene.history[metric]
+    if not values:
+        return _WAITING
+    top = max(*values, 0.5)
+    bars = "".join(_BARS[round(value / top * (len(_BARS) - 1))] for value in values)
+    return Text.assemble(f"{wording.format(values[-1]):<27}", (bars, "cyan"))

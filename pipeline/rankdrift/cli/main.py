@@ -1,0 +1,35 @@
+"""The entry point of `rankdrift`."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from rankdrift.cli.common import new_app, run
+from rankdrift.cli.demo import demo
+from rankdrift.cli.tail import tail
+from rankdrift.cli.topics import topics
+from rankdrift.cli.worker import worker
+
+app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
+for command in (demo, topics, worker, tail):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rankdrift {version('rankdrift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    run(app)

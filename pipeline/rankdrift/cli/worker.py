@@ -1,0 +1,51 @@
+"""`rankdrift worker`."""
+
+import logging
+import os
+
+from rankdrift.cli.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
+from rankdrift.errors import RankdriftError
+from rankdrift.monitoring.logs import configure_logging
+from rankdrift.settings.load import load_settings
+
+logger = logging.getLogger(__name__)
+
+
+def worker(
+    brokers: Brokers = None,
+    prefix: Prefix = None,
+    metrics_port: MetricsPort = None,
+    forgetting: ForgettingFlag = None,
+    scale: Scale = None,
+    config: Config = None,
+) -> None:
+    """Learn from the input topics; publish consensus, predictions and drift alerts."""
+    settings = load_settings(
+        config,
+        brokers=brokers,
+        prefix=prefix,
+        metrics_port=metrics_port,
+        forgetting=forgetting,
+        scale=scale,
+    )
+    configure_logging(settings.service)
+
+    import asyncio
+
+    from rankdrift.kafka.worker import Worker
+
+    async def work() -> None:
+        status = 1
+        try:
+            await Worker(settings).run()
+            status = 0
+        except RankdriftError as error:
+            logger.error("%s", error)
+            status = error.exit_status
+        except Exception:
+            logger.exception("the worker failed")
+        # All is saved or given up by now. With a broker away, the clients' threads would hold
+        # the process open, and no supervisor would restart it.
+        os._exit(status)
+
+    asyncio.run(work())

@@ -1,0 +1,77 @@
+"""The checkpoint: what makes each record count once, wherever the process dies."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+
+from rankdrift.kafka.changelog import Entry
+from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.outbox import Outbox
+from rankdrift.kafka.owned import OwnedPartition
+
+Commit = Callable[[dict[tuple[str, int], int]], Awaitable[bool]]
+
+
+class Checkpoint:
+    """Runs once. The caller keeps records away from the partitions until it is done."""
+
+    def __init__(
+        self, partitions: list[OwnedPartition], outbox: Outbox, publisher: Publisher, commit: Commit
+    ) -> None:
+        self.bytes_written = 0
+        self._recovered = [owned for owned in partitions if owned.recovered]
+        self._changed = [owned for owned in partitions if owned.changed]
+        self._outbox = outbox
+        self._publisher = publisher
+        self._commit = commit
+
+    async def run(self) -> None:
+        if self._changed:
+            await self.flush_outputs()
+            await self.write_streams()
+            await self.write_manifests()
+            await self.delete_old_versions()
+        await self.commit_offsets()
+
+    async def flush_outputs(self) -> None:
+        # 1. Outputs first. Records before a manifest are never read again, so an output still
+        #    in the queue would be lost for good.
+        for owned in self._changed:
+            self._outbox.send_pending(owned)
+        await self._flush()
+
+    async def write_streams(self) -> None:
+        # 2. New versions go beside the old ones. A crash here leaves the last checkpoint whole.
+        for owned in self._changed:
+            self._write(owned, owned.stream_entries())
+        await self._flush()
+
+    async def write_manifests(self) -> None:
+        # 3. The manifest makes them current, all at once. Sent any earlier, it could name a
+        #    version that the broker refused.
+        for owned in self._changed:
+            self._write(owned, owned.manifest_entries())
+        await self._flush()
+        for owned in self._changed:
+            owned.mark_saved()
+
+    async def delete_old_versions(self) -> None:
+        # 4. Only now is no old version needed. Tombstones lost in a crash are written again.
+        for owned in self._changed:
+            self._write(owned, owned.changelog.tombstones())
+        await self._flush()
+
+    async def commit_offsets(self) -> None:
+        # 5. For lag monitors, never past durable state. Recovery does not read them, so a
+        #    refusal is harmless.
+        behind = [o for o in self._recovered if o.committed_position != o.saved_position]
+        if behind and await self._commit({o.reading: o.saved_position for o in behind}):
+            for owned in behind:
+                owned.committed_position = owned.saved_position
+
+    def _write(self, owned: OwnedPartition, entries: Iterable[Entry]) -> None:
+        for key, value in entries:
+            self._publisher.send(owned.changelog_topic, key, value, owned.number)
+            self.bytes_written += len(key) + len(value or b"")
+
+    async def _flush(self) -> None:
+        await asyncio.to_thread(self._publisher.flush)

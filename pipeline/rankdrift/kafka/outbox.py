@@ -1,0 +1,106 @@
+"""Decides which outputs go out, and to which topic and partition."""
+
+from collections.abc import Iterable
+
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.partition import AnyStream
+from rankdrift.kafka.claims import Claims
+from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.owned import OwnedPartition
+from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
+from rankdrift.messages.outputs import Expired, Output, encode_output
+from rankdrift.monitoring.worker_metrics import WorkerMetrics
+
+_BY_KEY = -1
+
+
+class Outbox:
+    def __init__(
+        self, topics: dict[str, Topic], publisher: Publisher, claims: Claims, metrics: WorkerMetrics
+    ) -> None:
+        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items()}
+        self._publisher = publisher
+        self._claims = claims
+        self._metrics = metrics
+        self._kept_apart: set[tuple[str, str]] = set()
+
+    def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
+        """Publish predictions, alerts, rejections and expiries."""
+        headers = [(SOURCE_HEADER, owned.topic.id)]
+        for output in outputs:
+            if isinstance(output, Expired):
+                self._send_expiry(owned, output)
+                continue
+            # Keyless rejections share a partition, so that they stay in order.
+            key, partition = (
+                (None, 0) if output.stream is None else (output.stream.encode(), _BY_KEY)
+            )
+            topic = self._topics[output.type].name
+            self._publisher.send(topic, key, encode_output(output), partition, headers)
+        self._metrics.count_outputs(owned.kind, outputs)
+
+    def send_reordered(self, owned: OwnedPartition) -> None:
+        """Publish the consensus of each stream whose order is not the one last published."""
+        for stream in self._claim(owned, owned.take_touched()):
+            last = owned.published.get(stream.name)
+            if last is None or last[1] != stream.model.predict_one(stream.settings.top):
+                self._send_consensus(owned, stream)
+
+    def send_pending(self, owned: OwnedPartition) -> None:
+        """Publish the consensus of each stream that has had ballots since its last one."""
+        owned.take_touched()
+        for stream in self._claim(owned, owned.unsaved_streams()):
+            last = owned.published.get(stream.name)
+            if last is None or last[0] != stream.last_offset:
+                self._send_consensus(owned, stream)
+
+    def send_all(self, owned: OwnedPartition) -> None:
+        """Publish every consensus again, so that a stalled worker's late one is not the last."""
+        for stream in self._claim(owned, owned.engine.streams.values()):
+            self._send_consensus(owned, stream)
+
+    def send_newly_split(self, partitions: list[OwnedPartition]) -> None:
+        """Publish each part of a stream that was just found split: one may be overwritten."""
+        for kind, name in self._claims.split - self._kept_apart:
+            for owned in partitions:
+                stream = owned.engine.streams.get(name)
+                if owned.kind == kind and isinstance(stream, BallotStream):
+                    self._send_consensus(owned, stream)
+        self._kept_apart = set(self._claims.split)
+
+    def _claim(self, owned: OwnedPartition, streams: Iterable[AnyStream]) -> list[BallotStream]:
+        """Claim the streams, and return those that have a consensus."""
+        ballot_streams = []
+        for stream in streams:
+            self._claims.claim(owned.kind, stream.name, owned.number)
+            if isinstance(stream, BallotStream):
+                ballot_streams.append(stream)
+        return ballot_streams
+
+    def _send_consensus(self, owned: OwnedPartition, stream: BallotStream) -> None:
+        consensus = stream.consensus()
+        owned.published[stream.name] = consensus.offset, consensus.ranking
+        self._send_compacted(owned, stream.name, encode_output(consensus), [])
+        self._metrics.count_consensus()
+
+    def _send_expiry(self, owned: OwnedPartition, expired: Expired) -> None:
+        if owned.kind == "rankings":
+            owned.published.pop(expired.stream, None)
+            self._send_compacted(
+                owned, expired.stream, None, [(EXPIRED_HEADER, encode_output(expired))]
+            )
+        self._claims.release(owned.kind, expired.stream, owned.number)
+
+    def _send_compacted(
+        self,
+        owned: OwnedPartition,
+        name: str,
+        value: bytes | None,
+        headers: list[tuple[str, str | bytes]],
+    ) -> None:
+        topic = self._topics["consensus"]
+        # The parts of a split stream go to different partitions, where compaction keeps both.
+        split = (owned.kind, name) in self._claims.split
+        partition = owned.number % topic.partitions if split else _BY_KEY
+        headers.append((SOURCE_HEADER, owned.topic.id))
+        self._publisher.send(topic.name, name.encode(), value, partition, headers)

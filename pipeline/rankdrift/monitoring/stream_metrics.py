@@ -1,0 +1,137 @@
+"""The per-stream and per-item series, capped in number."""
+
+import heapq
+import time
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.examples import ExampleStream
+from rankdrift.engine.partition import AnyStream, Partition
+from rankdrift.models.tally import Tally
+from rankdrift.settings.service import ServiceSettings
+
+# The partition keeps the two parts of a split stream apart.
+_STREAM = ["stream", "partition"]
+_GAUGES = {
+    "consensus_events": "Ballots counted.",
+    "consensus_error": "Recent share of a ballot's pairs that the consensus had wrong.",
+    "consensus_truth_error": "Recent Kendall distance from the consensus to `truth`.",
+    "consensus_theta": "Mallows spread: higher means more agreement.",
+    "consensus_rho": "The forgetting factor in use.",
+    "consensus_effective_events": "The memory in use, in ballots.",
+    "prediction_events": "Labelled examples learned.",
+    "prediction_error": "Recent share of a label ranking's pairs that KFC had wrong.",
+    "prediction_constant_error": "The same for the best constant ranking.",
+    "prediction_truth_error": "Recent Kendall distance from the prediction to `truth`.",
+    "prediction_rho": "KFC's forgetting factor in use.",
+}
+
+
+class StreamMetrics(Collector):
+    """`refresh` runs beside the engine; scrapes, in other threads, see only its last result."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._most_streams = settings.metrics_streams
+        self._most_items = settings.metrics_items
+        self._shown: dict[str, list[AnyStream]] = {"rankings": [], "examples": []}
+        self._alerted_at: dict[tuple[str, int], float] = {}
+        self._families: list[GaugeMetricFamily] = []
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        return iter(self._families)
+
+    def note_alert(self, stream: str, partition: int) -> None:
+        # Capped apart from the other series, so that a stream without them can still alert.
+        self._alerted_at.pop((stream, partition), None)
+        self._alerted_at[stream, partition] = time.time()
+        if len(self._alerted_at) > self._most_streams:
+            del self._alerted_at[next(iter(self._alerted_at))]
+
+    def refresh(self, partitions: list[Partition], split: set[tuple[str, str]]) -> None:
+        gauges = {
+            name: GaugeMetricFamily(f"rankdrift_{name}", text, labels=_STREAM)
+            for name, text in _GAUGES.items()
+        }
+        ranks = GaugeMetricFamily(
+            "rankdrift_item_rank", "A leading item's rank, 1 = best.", labels=[*_STREAM, "item"]
+        )
+        for kind in self._shown:
+            for stream in self._choose(kind, partitions):
+                labels = [stream.name, str(stream.source.partition)]
+                if isinstance(stream, BallotStream):
+                    values, leaders = self._read_ballots(stream)
+                    for rank, item in enumerate(leaders, start=1):
+                        ranks.add_metric([*labels, item], rank)
+                else:
+                    values = _read_examples(stream)
+                for name, value in values.items():
+                    if value is not None:
+                        gauges[name].add_metric(labels, value)
+        self._families = [*gauges.values(), ranks, self._alerts(partitions), self._splits(split)]
+
+    def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
+        """A stream keeps its series while it lives here. Free places go to the busiest."""
+        live = {p.number: p.streams for p in partitions if p.kind == kind}
+        shown = [
+            stream
+            for stream in self._shown[kind]
+            if live.get(stream.source.partition, {}).get(stream.name) is stream
+        ]
+        if free := self._most_streams - len(shown):
+            others = {stream for streams in live.values() for stream in streams.values()}
+            shown += heapq.nlargest(free, others - set(shown), key=lambda s: s.model.events)
+        self._shown[kind] = shown
+        return shown
+
+    def _read_ballots(self, stream: BallotStream) -> tuple[dict[str, float | None], list[str]]:
+        model = stream.model
+        summary = model.summary(max(self._most_items, 1))
+        values = {
+            "consensus_events": model.events,
+            "consensus_error": _recent(model.error),
+            "consensus_truth_error": _recent(model.truth_error),
+            "consensus_theta": summary.theta,
+            "consensus_rho": summary.rho,
+            "consensus_effective_events": summary.effective_events,
+        }
+        return values, summary.ordering[: self._most_items]
+
+    def _alerts(self, partitions: list[Partition]) -> GaugeMetricFamily:
+        family = GaugeMetricFamily(
+            "rankdrift_last_drift_timestamp_seconds",
+            "When this worker last published a drift alert for the stream.",
+            labels=_STREAM,
+        )
+        live = {p.number: p.streams for p in partitions if p.kind == "rankings"}
+        for (name, partition), at in self._alerted_at.items():
+            if name in live.get(partition, ()):
+                family.add_metric([name, str(partition)], at)
+        return family
+
+    def _splits(self, split: set[tuple[str, str]]) -> GaugeMetricFamily:
+        family = GaugeMetricFamily(
+            "rankdrift_split_stream",
+            "1 for a stream that arrives on more than one partition.",
+            labels=["input", "stream"],
+        )
+        for labels in heapq.nsmallest(max(self._most_streams, 1), split):
+            family.add_metric(labels, 1)
+        return family
+
+
+def _read_examples(stream: ExampleStream) -> dict[str, float | None]:
+    model = stream.model
+    return {
+        "prediction_events": model.events,
+        "prediction_error": _recent(model.error),
+        "prediction_constant_error": _recent(model.constant_error),
+        "prediction_truth_error": _recent(model.truth_error),
+        "prediction_rho": model.rho,
+    }
+
+
+def _recent(tally: Tally) -> float | None:
+    return tally.recent if tally.scored else None

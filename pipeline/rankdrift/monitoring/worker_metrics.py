@@ -1,0 +1,101 @@
+"""The worker's Prometheus metrics. Their names and labels are a contract."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from rankdrift.engine.partition import Partition
+from rankdrift.messages.outputs import Drift, Output, Rejected
+from rankdrift.messages.records import InputKind
+from rankdrift.messages.rejections import Reason
+from rankdrift.monitoring.stream_metrics import StreamMetrics
+from rankdrift.settings.service import ServiceSettings
+
+_OUTPUT_TYPES = ("consensus", "prediction", "drift", "rejected", "expired")
+
+
+class WorkerMetrics(Collector):
+    def __init__(self, settings: ServiceSettings) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"rankdrift_{name}", text, labels, registry=registry)
+
+        def gauge(name: str, text: str) -> Gauge:
+            return Gauge(f"rankdrift_{name}", text, registry=registry)
+
+        self._by_input = {
+            "accepted": counter("events", "Valid input records, repeats included.", "input"),
+            "repeats": counter("repeats", "Records dropped for a repeated id.", "input"),
+            "lost": counter("lost_records", "Offsets deleted before they were read.", "input"),
+            "model_switches": counter("model_switches", "Streams that changed model.", "input"),
+        }
+        self._rejected = counter("rejected", "Records rejected.", "input", "reason")
+        self._outputs = counter("outputs", "Messages published.", "type")
+        self._checkpoint_bytes = counter("checkpoint_bytes", "Bytes written to the changelogs.")
+        self._checkpoint_seconds = counter("checkpoint_seconds", "Time spent on checkpoints.")
+        self.recovery_seconds = gauge("recovery_seconds", "How long the last recovery took.")
+        self._ready = gauge("ready", "1 when state is recovered and a broker answers.")
+        self._checkpoint_at = time.monotonic()
+        gauge("checkpoint_age_seconds", "Time since all state was last saved.").set_function(
+            lambda: time.monotonic() - self._checkpoint_at
+        )
+        # A series that starts at its first event would hide that event from rate().
+        for kind in get_args(InputKind):
+            for by_input in self._by_input.values():
+                by_input.labels(kind)
+            for reason in Reason:
+                self._rejected.labels(kind, reason.value)
+        self._by_type = {name: self._outputs.labels(name) for name in _OUTPUT_TYPES}
+
+        self._partition_families: list[GaugeMetricFamily] = []
+        self._streams = StreamMetrics(settings)
+        registry.register(self)
+        registry.register(self._streams)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        return iter(self._partition_families)
+
+    def count_records(self, partition: Partition) -> None:
+        counts = partition.source.counts
+        while counts:
+            name, count = counts.popitem()
+            self._by_input[name].labels(partition.kind).inc(count)
+
+    def count_outputs(self, kind: InputKind, outputs: list[Output]) -> None:
+        for name, count in Tally(output.type for output in outputs).items():
+            self._by_type[name].inc(count)
+        for output in outputs:
+            if isinstance(output, Rejected):
+                self._rejected.labels(kind, output.reason).inc()
+            elif isinstance(output, Drift):
+                self._streams.note_alert(output.stream, output.partition)
+
+    def count_consensus(self) -> None:
+        self._by_type["consensus"].inc()
+
+    def count_checkpoint(self, seconds: float, bytes_written: int) -> None:
+        self._checkpoint_at = time.monotonic()
+        self._checkpoint_seconds.inc(seconds)
+        self._checkpoint_bytes.inc(bytes_written)
+
+    def observe(
+        self, lags: list[tuple[Partition, int]], split: set[tuple[str, str]], *, ready: bool
+    ) -> None:
+        """Refresh all that describes the owned partitions. What is no longer owned leaves."""
+        labels = ["input", "partition"]
+        lag = GaugeMetricFamily("rankdrift_lag_records", "Offsets not yet read.", labels=labels)
+        streams = GaugeMetricFamily("rankdrift_streams", "Live streams.", labels=labels)
+        for partition, behind in lags:
+            place = [partition.kind, str(partition.number)]
+            lag.add_metric(place, behind)
+            streams.add_metric(place, len(partition.streams))
+        self._partition_families = [lag, streams]
+        self._streams.refresh([partition for partition, _ in lags], split)
+        self._ready.set(ready)
