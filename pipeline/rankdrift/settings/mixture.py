@@ -4,7 +4,40 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from rankdrift.models.forgetting import parse_duration
+
+MAX_WINDOW_BALLOTS = 100_000_000
+
+_Camps = Annotated[int, Meta(ge=1, le=16)]
+_Box = tuple[float, float]
+
 
 class MixtureSettings(Struct, frozen=True, kw_only=True):
-    components: Annotated[int, Meta(ge=1, le=16)] | Literal["auto"] = "auto"
+    components: _Camps | Literal["auto"] = "auto"
+    max_components: _Camps = 8
     method: Literal["robust", "interval-em"] = "robust"
+    mixture_items: Annotated[int, Meta(ge=2, le=200)] = 50
+    mixture_confidence: Annotated[float, Meta(ge=0.5, le=0.999999)] = 0.95
+    mixture_simultaneous: bool = True
+    dominance: Literal["interval", "endpoints"] = "interval"
+
+    prior_shape_min: float = 1.1
+    prior_shape_max: float = 2.0
+    prior_item_shapes: tuple[dict[str, _Box], ...] = ()
+    prior_alpha: tuple[_Box, ...] = ()
+    prior_concentration: float | None = None
+
+    window_ballots: Annotated[int, Meta(ge=1, le=MAX_WINDOW_BALLOTS)] = 10_000
+    window_age: str | None = None
+    refit_seconds: Annotated[float, Meta(ge=0.1, le=604_800)] = 60.0
+
+    def __post_init__(self) -> None:
+        if self.window_age is not None:
+            try:
+                parse_duration(self.window_age)
+            except ValueError as error:
+                raise ValueError(f"window_age: {error}") from None
+
+    @property
+    def window_age_ms(self) -> float | None:
+        return None if self.window_age is None else parse_duration(self.window_age)

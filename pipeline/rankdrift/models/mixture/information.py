@@ -124,7 +124,8 @@ def row_scores(table: Table, point: Point, weights: Floats, blocks: Floats) -> F
     scores = np.zeros((*weights.shape, table.items + 1))
     scores[:, :, -1] = 1
     halves = np.zeros_like(blocks)
-    _score(*table.rows, weights, point.strengths, *np.empty((2, table.items)), scores, halves)
+    listed, inverses = np.empty((2, table.items))
+    _score(*table.rows, weights, point.strengths, listed, inverses, scores, halves)
     blocks += halves + halves.transpose(0, 2, 1)
     return scores
 

@@ -118,8 +118,8 @@ def _row_membership(weights: Floats, strengths: Floats, row: Table) -> Floats:
 
 def _dominates(strengths: Floats, dominance: Dominance) -> Flags:
     mine, theirs = strengths[:, :, :, None], strengths[:, :, None, :] * (1 + 1e-6)
-    ahead: Flags = mine[0] > theirs[1] if dominance == "interval" else (mine > theirs).all(axis=0)
-    return ahead
+    ahead = mine[0] > theirs[1] if dominance == "interval" else (mine > theirs).all(axis=0)
+    return np.asarray(ahead)
 
 
 @long_kernel

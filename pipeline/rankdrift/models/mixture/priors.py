@@ -105,4 +105,5 @@ class PseudoCounts:
         spare = (self.members - self.members_lower).sum()
         given = np.clip(spare - (np.cumsum(room, axis=1) - room), 0, room)
         gain = (np.take_along_axis(slopes, order, axis=1) * given).sum(axis=1)
-        return np.maximum(gain + slopes @ (self.members_lower - self.members), 0)
+        rise: Floats = gain + slopes @ (self.members_lower - self.members)
+        return rise

@@ -1,0 +1,124 @@
+"""`rankdrift mixture`: one mixture fit for each stream of a file."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rankdrift.cli.common import Config, Json, Plot, console, print_json, warn
+from rankdrift.cli.file_options import File, file_flags, open_events, progress
+from rankdrift.cli.mixture_flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.errors import UsageError
+from rankdrift.files import EventFile, FileOptions
+from rankdrift.messages.rejections import BadRecordError
+from rankdrift.settings.load import Settings, load_settings
+from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
+
+if TYPE_CHECKING:
+    from rankdrift.engine.mixture_windows import Windows
+
+_REJECTIONS_SHOWN = 10
+
+
+@file_flags
+def mixture(
+    file: File,
+    options: FileOptions,
+    components: Components = None,
+    method: Method = None,
+    confidence: Annotated[
+        float | None, typer.Option(metavar="P", help="Of the robust intervals. Default: 0.95.")
+    ] = None,
+    dominance: Annotated[
+        str | None,
+        typer.Option(metavar="interval|endpoints", help="interval-em's rule. Default: interval."),
+    ] = None,
+    window_ballots: WindowBallots = None,
+    window_age: WindowAge = None,
+    json: Json = False,
+    plot: Plot = None,
+    config: Config = None,
+) -> None:
+    """Find the camps in a file's ballots, and the preferences that each surely holds."""
+    settings = load_settings(
+        config,
+        defaults={"window_ballots": MAX_WINDOW_BALLOTS},
+        components=components,
+        method=method,
+        mixture_confidence=confidence,
+        dominance=dominance,
+        window_ballots=window_ballots,
+        window_age=window_age,
+    )
+    if plot is not None and (plot.is_dir() or not plot.parent.is_dir()):
+        raise UsageError(f"cannot write the plot to {plot}: name a file in a folder that exists")
+
+    from rankdrift.cli.mixture_table import describe_mixture
+    from rankdrift.engine.mixtures import check_settings, fit_window
+    from rankdrift.models.mixture import MixtureError
+
+    check_settings(settings.mixtures)
+    events = open_events(file, options)
+    partitions = _read(events, settings)
+    homes = Counter(stream for windows in partitions for stream in windows.streams)
+    messages, failures = [], []
+    for windows in partitions:
+        for stream in sorted(windows.streams):
+            try:
+                message = fit_window(windows.snapshot(stream), datetime.now(UTC)).message
+            except MixtureError as error:
+                failures.append(f"cannot fit stream {stream!r}: {error}")
+                continue
+            if homes[stream] > 1:
+                message.notes.append(f"The stream is split; this is partition {windows.partition}.")
+            messages.append(message)
+            if json:
+                print_json(message)
+            else:
+                console().print(describe_mixture(message))
+    if plot is not None and messages:
+        from rankdrift.cli.mixture_plot import plot_mixtures
+
+        plot_mixtures(messages, plot)
+    if failures:
+        for failure in failures[:-1]:
+            warn(failure)
+        raise UsageError(failures[-1])
+
+
+def _read(events: EventFile, settings: Settings) -> "list[Windows]":
+    from rankdrift.engine.mixture_windows import Windows
+
+    partitions: dict[tuple[str | None, int], Windows] = {}
+    positions: dict[Windows, int] = {}
+    rejected = examples = 0
+    with progress(events) as tracked:
+        for event in tracked:
+            if event.kind != "rankings":
+                examples += 1
+                continue
+            windows = partitions.get((event.topic, event.partition))
+            if windows is None:
+                topic = event.topic or settings.connection.name("rankings")
+                windows = Windows(topic, event.partition, settings)
+                partitions[event.topic, event.partition] = windows
+            if event.record.offset <= positions.get(windows, -1):
+                continue  # dumps that overlap
+            positions[windows] = event.record.offset
+            try:
+                windows.add(event.record)
+            except BadRecordError as error:
+                rejected += 1
+                if rejected <= _REJECTIONS_SHOWN:
+                    warn(f"{events.name}, line {event.line}: {error.reason}: {error.detail}")
+    if rejected > _REJECTIONS_SHOWN:
+        warn(f"{events.name}: {rejected:,} bad ballots were skipped in all")
+    if not any(windows.streams for windows in partitions.values()):
+        held = (
+            "only examples, which have features" if examples and not rejected else "no valid ballot"
+        )
+        raise UsageError(f"{events.name}: holds {held}; a mixture is fitted to ballots")
+    if examples:
+        warn(f"{events.name}: skipped {examples:,} examples; a mixture is fitted to ballots")
+    return list(partitions.values())

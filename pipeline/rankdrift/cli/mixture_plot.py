@@ -1,0 +1,120 @@
+"""A mixture as a picture: each camp's strength intervals, beside its partial order.
+
+Both share one row for each item, so the order needs no labels of its own however many there are.
+"""
+
+import warnings
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from rankdrift.cli.common import printable, warn
+from rankdrift.cli.mixture_table import camp_title, headline
+from rankdrift.engine.mixtures import camps_of
+from rankdrift.errors import UsageError
+from rankdrift.messages.outputs import Mixture
+from rankdrift.models.mixture import Camp
+
+_MOST_STREAMS = 6
+_COLUMNS = 2
+_LABEL_CHARACTERS = 28
+
+
+def plot_mixtures(messages: list[Mixture], path: Path) -> None:
+    if len(messages) > _MOST_STREAMS:
+        warn(f"the plot shows the {_MOST_STREAMS} largest of {len(messages):,} streams")
+        messages = sorted(messages, key=lambda message: -message.rankings)[:_MOST_STREAMS]
+    columns = min(max(len(message.components) for message in messages), _COLUMNS)
+    heights = [
+        0.4 + _rows(message) * (1.1 + 0.22 * len(message.components[0].ranking))
+        for message in messages
+    ]
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(figsize=(7.5 * columns, sum(heights)), layout="constrained")
+        panels = figure.subfigures(len(messages), squeeze=False, height_ratios=heights)
+        for message, panel in zip(messages, panels.flat, strict=True):
+            _draw_stream(panel, message, columns)
+        try:
+            known = path.suffix.lower() in (".svg", ".pdf")
+            figure.savefig(path, format=None if known else "png", dpi=min(110, 16e3 / sum(heights)))
+        except OSError as error:
+            raise UsageError(f"cannot write the plot to {path}: {error.strerror}") from None
+
+
+def _rows(message: Mixture) -> int:
+    return -(-len(message.components) // _COLUMNS)
+
+
+def _draw_stream(panel: SubFigure, message: Mixture, columns: int) -> None:
+    panel.suptitle(printable(headline(message))[-100:], fontweight="bold")
+    grid = panel.add_gridspec(_rows(message), 2 * columns, width_ratios=[2, 1] * columns)
+    for number, camp in enumerate(camps_of(message)):
+        row, column = divmod(number, columns)
+        strengths = panel.add_subplot(grid[row, 2 * column])
+        order = panel.add_subplot(grid[row, 2 * column + 1], sharey=strengths)
+        _draw_strengths(strengths, camp, f"C{number % 10}")
+        _draw_order(order, camp, f"C{number % 10}")
+
+
+def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
+    ranking = camp.ranking
+    estimate, lower, upper = np.array([camp.strengths[item] for item in ranking]).T
+    # In logs, where equal ratios look equal. A bound near 0 runs off the left edge.
+    left = max(lower.min(), estimate.min() / 30) / 1.2
+    places = np.arange(len(ranking))
+    axes.hlines(places, np.maximum(lower, left), upper, color=colour, linewidth=4, alpha=0.45)
+    axes.plot(estimate, places, "o", color=colour, markersize=4)
+    axes.set(xscale="log", xlim=(left, upper.max() * 1.2), ylim=(len(ranking) - 0.4, -0.6))
+    if upper.max() / left < 300:
+        steps = (1, 2, 5) if upper.max() / left > 5 else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        axes.xaxis.set_major_locator(LogLocator(subs=steps))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.2g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_yticks(places, [_label(item) for item in ranking], fontsize=9)
+    axes.set_xlabel("strength, with its interval")
+    axes.set_title(camp_title(camp), loc="left", fontsize=11)
+    axes.grid(color="0.92")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_order(axes: Axes, camp: Camp, colour: str) -> None:
+    """A Hasse diagram. Each column is a chain, so items whose order is open stand apart."""
+    ranking, asserted = camp.ranking, camp.asserted()
+    ends: list[str] = []
+    spots = {}
+    for place, item in enumerate(ranking):
+        chain = next((n for n, end in enumerate(ends) if (end, item) in asserted), len(ends))
+        ends[chain : chain + 1] = [item]
+        spots[item] = (chain, place)
+    for first, second in camp.preferred:
+        arrow = FancyArrowPatch(
+            spots[first],
+            spots[second],
+            arrowstyle="-|>",
+            mutation_scale=7,
+            color="0.35",
+            linewidth=0.7,
+            alpha=min(1, max(0.2, 40 / len(camp.preferred))),
+            shrinkA=3,
+            shrinkB=3,
+        )
+        axes.add_patch(arrow)
+    axes.plot(*zip(*spots.values(), strict=True), "o", color=colour, markersize=5)
+    axes.set(xlim=(-0.6, len(ends) - 0.4), xticks=[])
+    axes.set_xlabel("arrows: surely above" if camp.preferred else "no order is asserted")
+    axes.tick_params(left=False, labelleft=False)
+    axes.grid(axis="y", color="0.92")
+    axes.set_axisbelow(True)
+    axes.spines[:].set_visible(False)
+
+
+def _label(item: str) -> str:
+    text = printable(item)
+    return text if len(text) <= _LABEL_CHARACTERS else text[: _LABEL_CHARACTERS - 1] + "…"

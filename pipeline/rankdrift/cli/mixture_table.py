@@ -1,0 +1,64 @@
+"""A mixture as text: a table for each camp."""
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from rankdrift.cli.common import plain
+from rankdrift.engine.mixtures import camps_of
+from rankdrift.messages.outputs import Mixture
+from rankdrift.models.mixture import Camp
+from rankdrift.models.mixture.result import abstained_share
+
+
+def describe_mixture(message: Mixture) -> Group:
+    camps = camps_of(message)
+    parts: list[RenderableType] = [plain(headline(message), "bold")]
+    if message.vacuous:
+        parts.append(Text("No preference is certain enough to assert.", "yellow"))
+    else:
+        parts.append(Text(f"The order of {abstained_share(camps):.0%} of pairs is left open."))
+    parts += [plain(note, "yellow") for note in message.notes]
+    for camp in camps:
+        parts += [Text(), Text(camp_title(camp), "bold"), _table(camp)]
+    return Group(*parts, Text())
+
+
+def headline(message: Mixture) -> str:
+    camps, ballots = len(message.components), message.rankings
+    state = "" if message.converged else ", not converged"
+    return (
+        f"{message.stream}: {camps} camp{'s' * (camps != 1)} in {ballots:,} "
+        f"ballot{'s' * (ballots != 1)} ({message.method}{state})"
+    )
+
+
+def camp_title(camp: Camp) -> str:
+    estimate, lower, upper = camp.weight
+    bounds = f" ({lower:.0%} to {upper:.0%})" if lower < upper else ""
+    return f"Camp {camp.id}: {estimate:.0%} of ballots{bounds}"
+
+
+def _table(camp: Camp) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("#", justify="right")
+    table.add_column("item", overflow="fold")
+    for name in ("strength", "lower", "upper"):
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("surely above #")
+    ranking, asserted = camp.ranking, camp.asserted()
+    for place, item in enumerate(ranking, 1):
+        below = [number for number, other in enumerate(ranking, 1) if (item, other) in asserted]
+        numbers = (
+            f"{value:.3f}" if value >= 0.001 or not value else f"{value:.0e}"
+            for value in camp.strengths[item]
+        )
+        table.add_row(str(place), plain(item), *numbers, _runs(below))
+    return table
+
+
+def _runs(numbers: list[int]) -> str:
+    """Such as `3, 5-8`."""
+    firsts = [n for n in numbers if n - 1 not in numbers]
+    lasts = [n for n in numbers if n + 1 not in numbers]
+    return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))

@@ -1,0 +1,69 @@
+"""`rankdrift refit`: the mixture's batch worker."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from rankdrift.cli.common import Brokers, Config, MetricsPort, Prefix, printable
+from rankdrift.cli.mixture_flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.errors import RankdriftError
+from rankdrift.settings.load import load_settings
+
+
+def refit(
+    once: Annotated[
+        bool, typer.Option("--once", help="Fit what the topic holds now, then exit.")
+    ] = False,
+    refit_seconds: Annotated[
+        float | None, typer.Option(metavar="S", help="Between a stream's fits. Default: 60.")
+    ] = None,
+    components: Components = None,
+    method: Method = None,
+    window_ballots: WindowBallots = None,
+    window_age: WindowAge = None,
+    metrics_port: MetricsPort = None,
+    brokers: Brokers = None,
+    prefix: Prefix = None,
+    config: Config = None,
+) -> None:
+    """Keep finding the camps in each stream's recent ballots, and publish them."""
+    _on_stop_signals(lambda: sys.exit(int(once)))  # nothing is held yet
+    settings = load_settings(
+        config,
+        refit_seconds=refit_seconds,
+        components=components,
+        method=method,
+        window_ballots=window_ballots,
+        window_age=window_age,
+        metrics_port=metrics_port,
+        brokers=brokers,
+        prefix=prefix,
+    )
+
+    from rankdrift.kafka.refit import RefitWorker
+    from rankdrift.kafka.refit_fits import BACKGROUND_THREAD
+    from rankdrift.monitoring.logs import configure_logging
+
+    configure_logging(settings.service)
+    worker, stop, status = RefitWorker(settings, once=once), threading.Event(), 0
+    _on_stop_signals(stop.set)
+    try:
+        worker.run(stop.is_set)
+    except RankdriftError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        status = error.exit_status
+    if any(thread.name == BACKGROUND_THREAD for thread in threading.enumerate()):
+        # All is delivered. Python's own shutdown can crash a thread that is in compiled code.
+        sys.stderr.flush()
+        os._exit(status)
+    raise typer.Exit(status)
+
+
+def _on_stop_signals(action: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())

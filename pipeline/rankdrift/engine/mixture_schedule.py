@@ -1,0 +1,124 @@
+"""What the refit worker knows of one partition: which streams are due a fit, and their last one.
+
+`now` is always a reading of the caller's monotonic clock, in seconds.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rankdrift.engine.mixture_windows import Snapshot, Windows
+from rankdrift.engine.mixtures import Fitted
+from rankdrift.messages.outputs import Mixture
+from rankdrift.messages.records import Record
+from rankdrift.messages.rejections import BadRecordError
+
+
+@dataclass
+class StreamFits:
+    """One stream's last good mixture, and the state of its refits."""
+
+    message: Mixture | None = None
+    held_out_log_likelihood: float | None = None
+    fit_seconds: float | None = None
+    next_id: int = 1
+    """Above every id used so far, so that a new camp does not inherit a vanished one's."""
+    tried_offset: int = -1
+    tried_at: float = -math.inf
+    failed: bool = False
+    owed_at: float | None = None
+    """When a newer mixture fell, or will fall, due. None while the last one is current."""
+
+    def overdue_seconds(self, now: float) -> float:
+        owed_at = self.owed_at
+        return 0.0 if owed_at is None else max(now - owed_at, 0.0)
+
+    def keep(self, message: Mixture) -> None:
+        self.message = message
+        self.next_id = max([self.next_id, *(camp.id + 1 for camp in message.components)])
+
+
+class Schedule:
+    """Nothing is due until the windows have reached `end` and earlier mixtures are recalled."""
+
+    def __init__(self, windows: Windows, start: int, end: int, same_settings: bool) -> None:
+        self.windows = windows
+        self.position = self._start = start
+        self.end = self.newest_end = end
+        self.recalled = False
+        self.fits: dict[str, StreamFits] = {}
+        self._same_settings = same_settings
+        self._changed: dict[str, None] = {}
+
+    @property
+    def ready(self) -> bool:
+        return self.recalled and self.position >= self.end
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self.position = record.offset + 1
+            with suppress(BadRecordError):  # the worker alone publishes rejections
+                self._changed[self.windows.add(record).stream] = None
+
+    def recall(self, published: Mapping[str, Mixture]) -> None:
+        """Resume from the mixtures published earlier. Under other settings, none is current."""
+        for stream, message in published.items():
+            fits = self.fits[stream] = StreamFits()
+            fits.keep(message)
+            fits.tried_offset = message.offset if self._same_settings else -1
+        self.recalled = True
+
+    def due(self, now: float) -> list[str]:
+        """The streams that changed since their last fit, and whose period has passed."""
+        due = []
+        for stream in list(self._changed):
+            window = self.windows.streams.get(stream)
+            if window is None:
+                del self._changed[stream]
+                continue
+            fits = self.fits.setdefault(stream, StreamFits())
+            if window.offset <= fits.tried_offset:
+                del self._changed[stream]
+                continue
+            due_at = max(fits.tried_at + window.settings.refit_seconds, now)
+            fits.owed_at = due_at if fits.owed_at is None else fits.owed_at
+            if due_at <= now:
+                due.append(stream)
+        return due
+
+    def begin(self, stream: str, now: float) -> Snapshot:
+        snapshot, fits = self.windows.snapshot(stream), self.fits[stream]
+        fits.tried_offset, fits.tried_at = snapshot.offset, now
+        return snapshot
+
+    def finish(self, stream: str, fitted: Fitted | None, seconds: float) -> None:
+        """Note a fit that needs no repeating. None says that there were too few ballots."""
+        fits = self.fits[stream]
+        fits.failed, fits.owed_at = False, None
+        if fitted is not None:
+            fits.keep(fitted.message)
+            fits.held_out_log_likelihood, fits.fit_seconds = fitted.held_out_log_likelihood, seconds
+
+    def redo(self, stream: str) -> None:
+        if stream in self.fits:
+            self.fits[stream].tried_offset = -1
+            self._changed[stream] = None
+
+    def expire(self) -> list[str]:
+        """Forget the expired streams. Returns those that have a mixture to withdraw."""
+        floor, withdrawn = self.windows.timeline.floor, []
+        for stream in self.fits.keys() - self.windows.streams.keys():
+            message = self.fits[stream].message
+            # Lacking a window is not enough: retention may have deleted a live stream's ballots.
+            if message is None or message.offset < floor:
+                del self.fits[stream]
+                withdrawn += [stream] if message else []
+        return withdrawn
+
+    def rebuild_from(self) -> int:
+        """Where a successor must start reading to hold the same windows."""
+        if self.windows.overflowed:
+            return self._start  # from later on, a refused stream could take another's place
+        windows = self.windows.streams.values()
+        return min((window.rebuild_from() for window in windows), default=self.position)

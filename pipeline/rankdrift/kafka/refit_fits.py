@@ -1,0 +1,132 @@
+"""Runs the due fits, one at a time and off the consumer's thread, and publishes their results."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from rankdrift.engine.mixture_schedule import Schedule, StreamFits
+from rankdrift.engine.mixtures import Fitted, fit_window
+from rankdrift.kafka.clients import Publisher
+from rankdrift.messages.outputs import encode_output
+from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
+from rankdrift.monitoring.refit_metrics import RefitMetrics
+from rankdrift.settings.load import Settings
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+BACKGROUND_THREAD = "refit-background"
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Not an executor: that would make a stopping process wait for a long fit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name=BACKGROUND_THREAD, daemon=True).start()
+    return future
+
+
+@dataclass(frozen=True)
+class _Running:
+    schedule: Schedule
+    stream: str
+    fits: StreamFits
+    started: float
+    result: Future[Fitted]
+
+
+class Fitter:
+    """Works through rounds. A round fits every stream that was due at its start."""
+
+    def __init__(
+        self, settings: Settings, partitions: Mapping[int, Schedule], metrics: RefitMetrics
+    ) -> None:
+        self.publisher = Publisher(settings.connection, settings.service.delivery_seconds)
+        self._topic = settings.connection.name("mixtures")
+        self._partitions = partitions
+        self._metrics = metrics
+        self._queue: deque[tuple[Schedule, str]] = deque()
+        self._running: _Running | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None or bool(self._queue)
+
+    def start_round(self, schedules: list[Schedule]) -> None:
+        for schedule in schedules:
+            for stream in schedule.expire():
+                logger.info("stream %r expired; withdrawing its mixture", stream)
+                self.publisher.send(self._topic, stream.encode(), None)
+                for other in self._partitions.values():
+                    other.redo(stream)  # a split stream's other part has lost its mixture too
+        now = time.monotonic()
+        self._queue.extend((s, stream) for s in schedules for stream in s.due(now))
+
+    def advance(self, seconds: float) -> None:
+        """Start the next fit if none runs, and wait up to this long for its result."""
+        while self._running is None and self._queue:
+            schedule, stream = self._queue.popleft()
+            if self._holds(schedule, stream):
+                self._running = self._start(schedule, stream)
+        if (running := self._running) and wait([running.result], seconds).done:
+            self._running = None
+            if self._holds(running.schedule, running.stream):
+                self._finish(running)
+
+    def _holds(self, schedule: Schedule, stream: str) -> bool:
+        """False once the partition has moved or the stream has expired."""
+        windows = schedule.windows
+        return self._partitions.get(windows.partition) is schedule and stream in windows.streams
+
+    def _start(self, schedule: Schedule, stream: str) -> _Running:
+        started, fits = time.monotonic(), schedule.fits[stream]
+        window, previous, next_id = schedule.begin(stream, started), fits.message, fits.next_id
+        # Stamped at the start, so that a slow fit of old ballots never looks like the newer one.
+        fitted_at = datetime.now(UTC)
+        result = in_background(lambda: fit_window(window, fitted_at, previous, next_id))
+        return _Running(schedule, stream, fits, started, result)
+
+    def _finish(self, running: _Running) -> None:
+        stream, seconds = running.stream, time.monotonic() - running.started
+        try:
+            fitted = running.result.result()
+        except TooFewBallotsError as error:
+            logger.info("stream %r waits for more ballots: %s", stream, error)
+            running.schedule.finish(stream, None, seconds)
+            self._metrics.count_fit("too_few_ballots", seconds)
+        except Exception as error:
+            unexpected = not isinstance(error, MixtureError)
+            logger.error("cannot fit stream %r: %s", stream, error, exc_info=unexpected)
+            running.fits.failed = True
+            self._metrics.count_fit("failed", seconds)
+        else:
+            message = fitted.message
+            message.notes += self._warn_if_split(stream, message.partition)
+            self.publisher.send(self._topic, stream.encode(), encode_output(message))
+            running.schedule.finish(stream, fitted, seconds)
+            self._metrics.count_fit("published", seconds)
+            sizes = message.rankings, len(message.components), seconds
+            logger.info("fitted stream %r: %d ballots, %d camps, %.2f s", stream, *sizes)
+
+    def _warn_if_split(self, stream: str, partition: int) -> list[str]:
+        homes = sorted(n for n, s in self._partitions.items() if stream in s.windows.streams)
+        if len(homes) < 2:
+            return []
+        note = (
+            f"The stream is split over partitions {', '.join(map(str, homes))}; this fits the "
+            f"ballots on {partition} alone. Give all its producers the same partitioner."
+        )
+        logger.warning("stream %r: %s", stream, note)
+        return [note]
