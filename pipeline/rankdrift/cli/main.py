@@ -7,12 +7,15 @@ import typer
 
 from rankdrift.cli.common import new_app, run
 from rankdrift.cli.demo import demo
+from rankdrift.cli.mixture import mixture
+from rankdrift.cli.refit import refit
+from rankdrift.cli.replay import replay
 from rankdrift.cli.tail import tail
 from rankdrift.cli.topics import topics
 from rankdrift.cli.worker import worker
 
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
-for command in (demo, topics, worker, tail):
+for command in (demo, topics, worker, refit, tail, replay, mixture):
     app.command()(command)
 
 

@@ -96,7 +96,7 @@ class ExampleStream(Stream):
         if example.ordering is not None and example.ts is None and self.model.needs_time:
             raise missing_time()
         if example.features is None:
-            if example.id not in self._queries:
+            if example.id is None or example.id not in self._queries:
                 raise BadRecordError(
                     Reason.UNKNOWN_QUERY,
                     f"No query with id {example.id!r} is among the last "

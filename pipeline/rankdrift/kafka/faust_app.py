@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rankdrift.kafka.worker import Worker
 
 
-class StateTable(faust.Table):
+class StateTable(faust.Table[int, OwnedPartition]):
     """Holds the owned partitions of one input, by number.
 
     Faust assigns and reads its changelog. Checkpoints write it: Faust would write on every
@@ -51,14 +51,14 @@ class StateTable(faust.Table):
         owned: OwnedPartition | None = self.data.get(tp.partition)
         return -1 if owned is None else owned.cursor.position - 1
 
-    async def on_changelog_event(self, event: EventT) -> None:
+    async def on_changelog_event(self, event: EventT[Batch]) -> None:
         batch: Any = event.value
         with self.worker.failing_fast():
             if batch.partition in self.data:
                 self.data[batch.partition].read_changelog(batch)
         batch.handled.set()
 
-    def apply_changelog_batch(self, batch: Iterable[EventT]) -> None:
+    def apply_changelog_batch(self, batch: Iterable[EventT[Batch]]) -> None:
         pass
 
     async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:

@@ -19,6 +19,7 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 from aiokafka.structs import OffsetAndMetadata
+from faust.app import BootStrategy as DefaultBootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
@@ -46,7 +47,7 @@ class Reader(Protocol):
     def cursors(self) -> dict[Place, Cursor]: ...
 
 
-class BatchSchema(faust.Schema):
+class BatchSchema(faust.Schema[None, Batch]):
     """Hands a `Batch` through as it is. Bad JSON must reach the engine, not end in Faust's log."""
 
     def loads_key(self, app: Any, message: Any, **_: Any) -> Any:
@@ -227,7 +228,7 @@ class _Transport(driver.Transport):
 class WorkerApp(faust.App):
     logger = FAUST_LOGGER
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(DefaultBootStrategy):
         enable_kafka_producer = False  # All writes go through confluent-kafka.
 
     @property

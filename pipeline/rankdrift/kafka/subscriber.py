@@ -4,7 +4,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar, cast
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Message, TopicPartition
@@ -74,7 +74,7 @@ class Subscriber(Generic[M]):
         if first is None:
             return []
         messages = map(self._read, [first, *self._consumer.consume(1000, 0)])
-        return [cast(M, message) for message in messages if isinstance(message, self._types)]
+        return [message for message in messages if isinstance(message, self._types)]
 
     def close(self) -> None:
         self._consumer.close()
