@@ -1,0 +1,81 @@
+"""`rankdrift replay`: the worker's own logic over a file, with no broker."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankdrift.cli.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
+from rankdrift.cli.file_options import File, file_flags, open_events, progress
+from rankdrift.errors import UsageError
+from rankdrift.files import FileOptions
+
+Every = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Also print a stream's consensus every N ballots."),
+]
+
+# Equal ballots arrive in runs there, and each run would look like a change of mind.
+UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False}
+
+
+@file_flags
+def replay(
+    file: File,
+    options: FileOptions,
+    json: Json = False,
+    every: Every = None,
+    plot: Plot = None,
+    forgetting: ForgettingFlag = None,
+    scale: Scale = None,
+    config: Config = None,
+    prefix: Prefix = None,
+) -> None:
+    """Learn from a file exactly as the worker would from a topic."""
+    from rankdrift.cli.replay_history import Histories
+    from rankdrift.cli.replay_run import Replay
+    from rankdrift.cli.replay_summary import JsonReport, TextReport
+    from rankdrift.settings.load import load_settings
+
+    if plot:
+        _check_plot_path(plot, file)
+    with open_events(file, options) as events:
+        settings = load_settings(
+            config,
+            defaults=None if events.ordered else UNORDERED_DEFAULTS,
+            forgetting=forgetting,
+            scale=scale,
+            prefix=prefix,
+        )
+        if not events.ordered:
+            _explain_unordered(own_settings=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
+        report = JsonReport(live=events.size is None) if json else TextReport()
+        histories = Histories() if plot else None
+        run = Replay(events.name, settings, report.show, every, histories)
+        with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
+            run.feed(tracked)
+    run.finish()
+    report.finish(run, events.skipped)
+    if plot and histories:
+        from rankdrift.cli.replay_plot import draw
+
+        draw(histories, Path(events.name).name, plot)
+
+
+def _explain_unordered(*, own_settings: bool) -> None:
+    print(
+        "Its ballots have no arrival order, so the default is no forgetting and no alerts.",
+        file=sys.stderr,
+    )
+    if own_settings:
+        warn("your own settings apply; any forgetting or alerts follow the order of the lines")
+
+
+def _check_plot_path(plot: Path, file: str) -> None:
+    """Before the replay, which may be long, or of a pipe that cannot be read again."""
+    if os.path.realpath(plot) == os.path.realpath(file):
+        raise UsageError(f"--plot {plot} would overwrite the input")
+    if plot.is_dir() or not plot.parent.is_dir() or not os.access(plot.parent, os.W_OK):
+        raise UsageError(f"--plot {plot}: give a file name in a folder that can be written to")

@@ -1,0 +1,92 @@
+"""What a replay's plot needs to remember of each stream, in bounded memory."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.partition import AnyStream
+from rankdrift.messages.outputs import Drift
+from rankdrift.messages.times import to_datetime
+from rankdrift.models.tally import Tally
+
+MOST_STREAMS = 32
+MOST_SAMPLES = 512
+MOST_ALERTS = 2048
+TOP = 12
+
+
+class Sample(NamedTuple):
+    events: int
+    time: datetime | None
+    leaders: list[str]
+    error: Tally
+    truth_error: Tally
+    constant_error: Tally | None
+
+
+class History:
+    """Evenly spaced samples. When they fill up, every other one goes and the spacing doubles."""
+
+    def __init__(self, stream: AnyStream) -> None:
+        self.stream = stream
+        self.alerts: list[tuple[int, datetime | None]] = []
+        self.due = 1
+        self._samples: list[Sample] = []
+        self._spacing = 1
+
+    def sample(self) -> None:
+        self._samples.append(self._now())
+        if len(self._samples) == MOST_SAMPLES:
+            del self._samples[::2]
+            self._spacing *= 2
+        self.due = self.stream.model.events + self._spacing
+
+    def mark(self, alert: Drift) -> None:
+        self.alerts.append((alert.events, alert.ts))
+        if len(self.alerts) == MOST_ALERTS:
+            # Alerts this close fall on one pixel.
+            slots = {
+                events * MOST_ALERTS // (2 * alert.events): (events, ts)
+                for events, ts in self.alerts
+            }
+            self.alerts = list(slots.values())
+
+    def samples(self) -> list[Sample]:
+        """All of them, and the present."""
+        last = self._now()
+        return [*(sample for sample in self._samples if sample.events < last.events), last]
+
+    def _now(self) -> Sample:
+        stream = self.stream
+        errors = stream.model.error, stream.model.truth_error
+        if isinstance(stream, BallotStream):
+            summary = stream.model.summary(TOP)
+            time = to_datetime(summary.ts)
+            return Sample(stream.model.events, time, summary.ordering, *errors, None)
+        return Sample(stream.model.events, None, [], *errors, stream.model.constant_error)
+
+
+class Histories:
+    """Follows the first streams to appear. `complete` is False once there were others."""
+
+    def __init__(self) -> None:
+        self.of: dict[AnyStream, History] = {}
+        self.complete = True
+        self._alert: Drift | None = None
+
+    def mark(self, alert: Drift) -> None:
+        """Hold an alert for its stream, which is the next to be seen."""
+        self._alert = alert
+
+    def see(self, stream: AnyStream) -> None:
+        alert, self._alert = self._alert, None
+        history = self.of.get(stream)
+        if history is None:
+            if len(self.of) == MOST_STREAMS:
+                self.complete = False
+                return
+            history = self.of[stream] = History(stream)
+        if alert:
+            history.mark(alert)
+        if stream.model.events >= history.due:
+            history.sample()

@@ -1,0 +1,130 @@
+"""Drives the engine with a file's events, as the worker does with a topic's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import msgspec
+
+from rankdrift.cli.common import warn
+from rankdrift.cli.replay_history import Histories
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.partition import AnyStream, Partition
+from rankdrift.errors import UsageError
+from rankdrift.files import FileEvent
+from rankdrift.files.problems import Problems
+from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
+from rankdrift.settings.load import Settings
+
+MOST_SPLIT_WARNINGS = 10
+
+
+class Replay:
+    """`show` gets each message as it arises, with a consensus after `every` so many ballots."""
+
+    def __init__(
+        self,
+        file_name: str,
+        settings: Settings,
+        show: Callable[[Output], None],
+        every: int | None = None,
+        histories: Histories | None = None,
+    ) -> None:
+        self.rejections: Counter[str] = Counter()
+        self.alerts: Counter[tuple[str, int, str]] = Counter()
+        self._file_name = file_name
+        self._settings = settings
+        self._show = show
+        self._every = every
+        self._histories = histories
+        self._problems = Problems(file_name, warn)
+        self._partitions: dict[tuple[str, int], Partition] = {}
+        self._shown: dict[tuple[str, int, str], tuple[int, int]] = {}
+
+    def feed(self, events: Iterable[FileEvent]) -> None:
+        # One record at a time costs the engine little, and ties each output to its line.
+        watching = self._every or self._histories
+        for event in events:
+            place = event.topic or event.kind, event.partition
+            partition = self._partitions.get(place)
+            if partition is None:
+                partition = self._partitions[place] = self._new_partition(event)
+            if event.record.offset < partition.position:
+                cause = "skipped (offset already passed)"
+                self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
+                continue
+            for output in partition.apply((event.record,)):
+                self._note(output, event.line)
+                self._show(output)
+            if watching and partition.touched:
+                self._watch(partition.touched.pop())
+
+    def finish(self) -> None:
+        """Give the closing warnings. Raises `UsageError` if no record was of use."""
+        self._problems.finish()
+        if not any(p.source.counts["accepted"] for p in self._partitions.values()):
+            reasons = ", ".join(reason for reason, _ in self.rejections.most_common())
+            raise UsageError(f"{self._file_name}: every record was rejected ({reasons})")
+        self._warn_of_split_streams()
+
+    def streams(self) -> list[AnyStream]:
+        return [
+            partition.streams[name]
+            for _, partition in sorted(self._partitions.items())
+            for name in sorted(partition.streams)
+        ]
+
+    def final_consensuses(self) -> Iterator[Consensus]:
+        """Each stream's consensus, unless `every` has just shown that very message."""
+        for stream in self.streams():
+            shown = self._shown.get(identity(stream))
+            if isinstance(stream, BallotStream) and not (shown and shown[1] == stream.last_offset):
+                yield stream.consensus()
+
+    def _new_partition(self, event: FileEvent) -> Partition:
+        settings = self._settings
+        if event.topic is not None:
+            prefix = event.topic.removesuffix(event.kind)
+            connection = msgspec.structs.replace(settings.connection, prefix=prefix)
+            settings = replace(settings, connection=connection)
+        return Partition(event.kind, event.partition, settings)
+
+    def _note(self, output: Output, line: int) -> None:
+        if isinstance(output, Rejected):
+            self.rejections[output.reason] += 1
+            cause = f"rejected ({output.reason})"
+            self._problems.report(line, cause, f"{cause}: {output.detail}")
+        elif isinstance(output, Drift):
+            self.alerts[output.topic, output.partition, output.stream] += 1
+            if self._histories:
+                self._histories.mark(output)
+        elif isinstance(output, Expired):
+            self.alerts.pop((output.topic, output.partition, output.stream), None)
+            self._shown.pop((output.topic, output.partition, output.stream), None)
+
+    def _watch(self, stream: AnyStream) -> None:
+        if self._histories:
+            self._histories.see(stream)
+        if self._every and isinstance(stream, BallotStream):
+            events = stream.model.events
+            # A dropped repeat leaves the count where it was.
+            if events % self._every == 0 and self._shown.get(identity(stream), (0,))[0] != events:
+                self._shown[identity(stream)] = events, stream.last_offset
+                self._show(stream.consensus())
+
+    def _warn_of_split_streams(self) -> None:
+        homes: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for stream in self.streams():
+            homes[stream.source.topic, stream.name].append(str(stream.source.partition))
+        split = [(key, numbers) for key, numbers in homes.items() if len(numbers) > 1]
+        for (topic, name), numbers in split[:MOST_SPLIT_WARNINGS]:
+            warn(
+                f"stream {name!r} is on partitions {', '.join(numbers)} of {topic}, and each "
+                "learns alone. Give all its producers the same partitioner"
+            )
+        if len(split) > MOST_SPLIT_WARNINGS:
+            warn(f"{len(split) - MOST_SPLIT_WARNINGS:,} more streams are split likewise")
+
+
+def identity(stream: AnyStream) -> tuple[str, int, str]:
+    return stream.source.topic, stream.source.partition, stream.name

@@ -1,0 +1,156 @@
+"""What a replay prints: every message as JSON, or a few lines and a summary for people."""
+
+import sys
+from collections import Counter
+
+from rich.console import Console
+from rich.table import Table
+
+from rankdrift.cli.common import console, plain, print_json
+from rankdrift.cli.describe import describe
+from rankdrift.cli.replay_run import Replay, identity
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.examples import ExampleStream
+from rankdrift.engine.partition import AnyStream
+from rankdrift.messages.outputs import Consensus, Output
+from rankdrift.models.tally import Tally
+
+# Rejections are left out because stderr reports them, by line.
+MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}
+MOST_ITEMS = 25
+MOST_TABLES = 5
+MOST_STREAMS = 30
+
+
+class JsonReport:
+    def __init__(self, *, live: bool) -> None:
+        self._live = live
+
+    def show(self, message: Output) -> None:
+        print_json(message)
+        if self._live:
+            sys.stdout.flush()
+
+    def finish(self, run: Replay, skipped: int) -> None:
+        for consensus in run.final_consensuses():
+            print_json(consensus)
+
+
+class TextReport:
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def show(self, message: Output) -> None:
+        self._counts[message.type] += 1
+        if self._counts[message.type] <= MOST_LINES.get(message.type, sys.maxsize):
+            print(describe(message))
+
+    def finish(self, run: Replay, skipped: int) -> None:
+        for kind, most in MOST_LINES.items():
+            if 0 < most < self._counts[kind]:
+                print(
+                    f"... {_count(self._counts[kind] - most, f'more {kind} message')} (see --json)"
+                )
+        out = console()
+        streams = sorted(run.streams(), key=lambda stream: -stream.model.events)
+        homes = Counter((stream.source.topic, stream.name) for stream in streams)
+        for place, stream in enumerate(streams[:MOST_STREAMS]):
+            name = stream.name
+            if homes[stream.source.topic, name] > 1:
+                name += f" (partition {stream.source.partition})"
+            if place < MOST_TABLES and isinstance(stream, BallotStream):
+                _print_ballots(out, name, stream, run.alerts[identity(stream)])
+            elif place < MOST_TABLES and isinstance(stream, ExampleStream):
+                _print_examples(out, name, stream)
+            else:
+                _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
+        if len(streams) > MOST_STREAMS:
+            _say(
+                out, "", f"... {_count(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)"
+            )
+        if skipped or run.rejections:
+            out.print()
+        if skipped:
+            _say(out, "", f"Skipped: {_count(skipped, 'row')}")
+        if run.rejections:
+            reasons = (f"{count:,} {reason}" for reason, count in run.rejections.most_common())
+            _say(out, "", f"Rejected: {', '.join(reasons)}")
+
+
+def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -> None:
+    consensus, model = stream.consensus(), stream.model
+    sizes = f"{_count(consensus.events, 'ballot')}, {_count(consensus.items, 'item')}"
+    _say(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
+    out.print(_order_table(consensus))
+    memory = f"about {consensus.effective_events:,.0f} ballots"
+    _print_facts(
+        out,
+        stream,
+        {
+            "Error": _share(model.error, "of a ballot's pairs, before learning it"),
+            "Memory": memory if consensus.rho is None else f"{memory} (rho {consensus.rho:.4g})",
+            "Spread": consensus.theta is not None and f"theta {consensus.theta:.3g}",
+            "As of": consensus.ts is not None and f"{consensus.ts:%Y-%m-%d %H:%M:%S} UTC",
+            "Drift alerts": f"{alerts:,}" if stream.settings.alerts else "off",
+        },
+    )
+
+
+def _print_examples(out: Console, name: str, stream: ExampleStream) -> None:
+    model = stream.model
+    _say(out, "\n", f"{name}: {_count(model.events, 'labelled example')}", "bold")
+    facts: dict[str, str | bool] = {
+        "KFC error": _share(model.error, "of an example's pairs, before learning it"),
+        "Constant ranking": _share(model.constant_error, "without using the features"),
+    }
+    _print_facts(out, stream, facts)
+
+
+def _order_table(consensus: Consensus) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    table.add_column("#", justify="right")
+    table.add_column("Item", overflow="fold")
+    table.add_column("Score", justify="right")
+    table.add_column("Confidence over next", justify="right")
+    confidences = [*(f"{confidence:.2f}" for confidence in consensus.confidence), ""]
+    shown = consensus.ranking[:MOST_ITEMS]
+    for index, item in enumerate(shown):
+        score = f"{consensus.scores[item]:.3f}"
+        table.add_row(str(index + 1), plain(item), score, confidences[index])
+    if consensus.items > len(shown):
+        table.add_row("", f"... {consensus.items - len(shown):,} more")
+    return table
+
+
+def _print_facts(out: Console, stream: AnyStream, facts: dict[str, str | bool]) -> None:
+    truth = stream.model.truth_error
+    facts["Error to truth"] = truth.mean is not None and (
+        f"{truth.mean:.2f} pairs (lately {truth.recent:.2f})"
+    )
+    facts["Repeats dropped"] = stream.repeats > 0 and f"{stream.repeats:,}"
+    for label, text in facts.items():
+        if text:
+            _say(out, "", f"  {label + ':':18}{text}")
+
+
+def _one_line(stream: AnyStream) -> str:
+    if isinstance(stream, BallotStream):
+        return describe(stream.consensus())
+    errors = (
+        f"{stream.model.error.mean or 0:.1%}, constant {stream.model.constant_error.mean or 0:.1%}"
+    )
+    return f"examples {stream.name}: {stream.model.events:,} labelled" + (
+        f", error {errors}" if stream.model.error.scored else ""
+    )
+
+
+def _share(tally: Tally, meaning: str) -> str | bool:
+    return tally.mean is not None and f"{tally.mean:.1%} {meaning} (lately {tally.recent:.1%})"
+
+
+def _say(out: Console, before: str, text: str, style: str = "") -> None:
+    out.print(before, plain(text, style), sep="", soft_wrap=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
