@@ -1,10 +1,14 @@
 """What KFC has seen: the live labels, the window of examples, and sums over the whole stream."""
 
+from itertools import repeat
+
 import numpy as np
 
 from rankdrift.models.kfc.arrays import Floats, Integers, Votes
 from rankdrift.models.kfc.voting import add_overall
 from rankdrift.models.kfc.window import Window
+
+_NOT_LIVE = repeat(-1)
 
 
 class Evidence:
@@ -30,6 +34,7 @@ class Evidence:
         self.events = events
         self._max_labels = max_labels
         self._slots = {label: slot for slot, label in enumerate(labels)}
+        self._complete_run: int = 0  # the newest examples that list every live label
         self._relabel([])
 
     @property
@@ -39,14 +44,16 @@ class Evidence:
 
     def slots(self, ordering: list[str]) -> Integers:
         """Each label's row, or -1 for a label that is not live."""
-        slot_of = self._slots.get
-        return np.array([slot_of(label, -1) for label in ordering], np.int64)
+        return np.array([*map(self._slots.get, ordering, _NOT_LIVE)], np.int64)
+
+    def named(self, slots: Integers) -> list[str]:
+        return [*map(self.labels.__getitem__, slots.tolist())]
 
     def add(
         self, features: Floats, ordering: list[str], slots: Integers, votes: Votes, steps: Floats
     ) -> None:
         self.events += 1
-        all_live = self._slots.keys() >= set(ordering)
+        all_live = -1 not in slots.tolist()
         complete = all_live and len(ordering) == len(self.labels)
         if not complete and (not all_live or self._any_expired()):
             self._relabel(ordering)
@@ -79,5 +86,5 @@ class Evidence:
         self.labels, self.window.votes, self.overall = labels, votes, overall
         self._slots = {label: slot for slot, label in enumerate(labels)}
         self.last_seen = np.array([seen[label] for label in labels], np.int64)
-        complete = votes[len(labels) :, self.window.filled].all(axis=0)
+        complete = np.asarray(votes[len(labels) :, self.window.filled].all(axis=0))
         self._complete_run = len(complete) if complete.all() else int(complete.argmin())

@@ -31,7 +31,7 @@ class Experts:
     sizes: Floats
     """By memory, rising; a budget is in the units of `weights`."""
     steps: Floats
-    """The decay and the gain of `add_overall` for each memory, and last for the constant ranking."""
+    """The decay and the gain of `add_overall` for each memory, then for the constant ranking."""
 
     @property
     def collapse(self) -> bool:

@@ -6,19 +6,15 @@ from numpy.typing import NDArray
 from rankdrift.models._compile import kernel
 from rankdrift.models.kfc.arrays import Floats, Indices, Singles, unsigned
 
-FARTHEST = 1e17
-"""Scaled coordinates stop here, so that their squares add up in single precision."""
-
+_FARTHEST = 1e17  # squares of coordinates must fit single precision
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
 
 
 @kernel
-def place(features: Floats, frame: Floats, points: Singles, column: int) -> None:
-    """Write `features` to a column of `points`, less `frame[0]` and times `frame[1]`."""
-    for j in range(len(features)):
-        scaled = (features[j] - frame[0, j]) * frame[1, j]
-        points[j, column] = min(max(scaled, -FARTHEST), FARTHEST)
+def scaled(feature: float, centre: float, factor: float) -> float:
+    """A feature as a coordinate of the search."""
+    return min(max((feature - centre) * factor, -_FARTHEST), _FARTHEST)
 
 
 @kernel
@@ -26,11 +22,12 @@ def squared_distances(
     query: Floats, frame: Floats, points: Singles, start: int, count: int
 ) -> Singles:
     """To the `count` columns of `points` from `start`. Zeros pad its rows to a multiple of 4."""
-    at = np.zeros((len(points), 1), np.float32)
-    place(query, frame, at, np.int64(0))  # a literal 0 would compile `place` a second time
+    at = np.zeros(len(points), np.float32)
+    for j in range(len(query)):
+        at[j] = scaled(query[j], frame[0, j], frame[1, j])
     distances = np.zeros(count, np.float32)
     for j in range(0, len(points), 4):  # four features to a pass saves loads and stores
-        a, b, c, d = at[j, 0], at[j + 1, 0], at[j + 2, 0], at[j + 3, 0]
+        a, b, c, d = at[j], at[j + 1], at[j + 2], at[j + 3]
         for age in range(count):
             i = unsigned(start + age)
             w, x = points[j, i] - a, points[j + 1, i] - b

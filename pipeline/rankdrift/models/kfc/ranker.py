@@ -9,9 +9,10 @@ import numpy as np
 
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc import stored
-from rankdrift.models.kfc.arrays import Floats, Integers, Votes, Weights
+from rankdrift.models.kfc.arrays import Floats, Votes, Weights
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import RULES, experts_for
+from rankdrift.models.kfc.half_life import HalfLife
 from rankdrift.models.kfc.stored import pack, unpack
 from rankdrift.models.kfc.tuning import blend, compare, judge
 from rankdrift.models.kfc.voting import BUDGET, borda_votes, expert_scores, to_weights
@@ -25,19 +26,6 @@ Scale = Literal["standard", "none"]
 _LARGEST_FEATURE = 1e30
 _MOST_LABELS = 10_000  # votes have 16 bits
 _LARGEST_WINDOW = 100_000  # and their weighted sums 64
-_RESCALE_EVERY = 128
-
-
-class Clock:
-    def __init__(self, half_life_ms: float) -> None:
-        self.half_life_ms, self.now = half_life_ms, None
-
-    def advance(self, ts):
-        if self.now is None:
-            self.now = ts
-        gap = (ts - self.now) / self.half_life_ms
-        self.now = max(self.now, ts)
-        return (2**-gap, 1.0) if gap > 0 else (1.0, 2**gap)
 
 
 class KFC:
@@ -83,8 +71,7 @@ class KFC:
         self._trust = np.full(len(self._experts.rhos), 1 / len(self._experts.rhos))
         self._evidence: Evidence | None = None
         half_life = self._forgetting.half_life_ms
-        self._clock = None if half_life is None else Clock(half_life)
-        self._timed_weights = np.zeros(0)
+        self._half_life = None if half_life is None else HalfLife(half_life)
         self.error = self.constant_error = self.truth_error = Tally(0.0, 0, 0.0)
 
     @property
@@ -100,7 +87,7 @@ class KFC:
     @property
     def needs_time(self) -> bool:
         """Whether examples need a `ts`, as they do under a half-life."""
-        return self._clock is not None
+        return self._half_life is not None
 
     @property
     def rho(self) -> float | None:
@@ -120,7 +107,7 @@ class KFC:
         if self._evidence is None:
             return []
         scores = self._scores(self._evidence, query)
-        return _in_order(self._evidence.labels, blend(scores, self._trust, 0))
+        return self._evidence.named(blend(scores, self._trust))
 
     def learn_one(
         self, features: Sequence[float], ranking: Ranking, *, ts: int | None = None
@@ -132,9 +119,11 @@ class KFC:
         ordering, ties = flatten(ranking)
         if len(ordering) > self._max_labels:
             raise ValueError(f"the ranking has more than max_labels = {self._max_labels} labels")
-        if self.needs_time and (ts is None or not abs(ts) < 2**62):
-            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
-        self.update(self._checked(features).tolist(), ordering, ties, ts and int(ts), None)
+        if ts is not None and not abs(ts) < 2**62:
+            raise ValueError(f"ts is in epoch milliseconds, which {ts!r} cannot be")
+        self.update(
+            self._checked(features).tolist(), ordering, ties, None if ts is None else int(ts), None
+        )
 
     def update(
         self,
@@ -150,6 +139,8 @@ class KFC:
         Returns the prediction and its discordant pairs. For a late label, `predicted` is the answer
         that its query got, which is scored instead.
         """
+        if ts is None and self._half_life is not None:
+            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
         point = np.array(features, np.float64)
         votes = borda_votes(len(ordering), ties)
         prediction: list[str] = []
@@ -158,8 +149,8 @@ class KFC:
         slots = evidence.slots(ordering)
         if evidence.events:
             scores = self._scores(evidence, point)
-            places, distance, error, constant_error = judge(scores, self._trust, slots, votes)
-            prediction = _in_order(evidence.labels, places)
+            order, distance, error, constant_error = judge(scores, self._trust, slots, votes)
+            prediction = evidence.named(order)
         if predicted is not None:
             prediction = predicted
             distance, error = _compare(predicted, ordering, votes) if predicted else (None, -1.0)
@@ -170,9 +161,11 @@ class KFC:
             missed, _ = _compare(prediction, truth, borda_votes(len(truth), None))
             self.truth_error = _with(self.truth_error, missed)
 
-        evidence.add(point, ordering, slots, votes, self._steps(ts))
-        # A young window changes fast: rescale it after each growth by a sixteenth.
-        if evidence.events % min(1 << (evidence.events // 32).bit_length(), _RESCALE_EVERY) == 0:
+        steps = self._experts.steps
+        if self._half_life is not None and ts is not None:
+            steps = self._half_life.arrive(ts, evidence)
+        evidence.add(point, ordering, slots, votes, steps)
+        if evidence.window.needs_rescale(evidence.events):
             evidence.window.rescale(self._scale == "standard")
         return prediction, distance
 
@@ -190,7 +183,7 @@ class KFC:
             events=evidence.events,
             tallies=(self.error, self.constant_error, self.truth_error),
             trust=pack(self._trust),
-            clock=[self._clock.now] if self._clock else [],
+            clock=self._half_life.clock if self._half_life else None,
             feature_count=len(window.features),
             count=window.count,
             labels=evidence.labels,
@@ -199,7 +192,7 @@ class KFC:
             frame=pack(window.frame),
             features=pack(window.features[:, window.filled]),
             votes=pack(window.votes[:, window.filled]),
-            weights=pack(self._timed_weights),
+            weights=pack(self._half_life.weights) if self._half_life else b"",
         )
         return msgspec.msgpack.encode(state)
 
@@ -246,11 +239,12 @@ class KFC:
         )
         if state.scale != self._scale:
             window.rescale(self._scale == "standard")
-        if self._clock:
-            self._timed_weights = np.ones(window.count)
+        if self._half_life:
+            self._half_life.clock = state.clock or self._half_life.clock
+            weights = np.ones(state.count)
             if state.clock:
-                self._clock.now = state.clock[0]
-                self._timed_weights = unpack(state.weights, np.float64, state.count)[: window.count]
+                weights = unpack(state.weights, np.float64, state.count)
+            self._half_life.weights = weights[: window.count]
         overall = unpack(state.overall, np.float64, 2 * labels + 1, -1)
         if not same_memory:
             overall = np.column_stack([window.sums(self._weights()[0]), overall[:, -1]])
@@ -294,21 +288,11 @@ class KFC:
     def _weights(self) -> tuple[Weights, Floats]:
         """The points' weights, and the sizes in their units."""
         experts = self._experts
-        if self._clock is None:
+        if self._half_life is None:
             return experts.weights, experts.sizes
-        heaviest = self._timed_weights.max()
-        weights = to_weights(self._timed_weights / heaviest)[None]
+        heaviest = self._half_life.weights.max()
+        weights = to_weights(self._half_life.weights / heaviest)[None]
         return weights, experts.sizes / heaviest if experts.rule == BUDGET else experts.sizes
-
-    def _steps(self, ts: int | None) -> Floats:
-        """Age what is known, as an example arrives. Returns the steps for `add_overall`."""
-        if self._clock is None:
-            return self._experts.steps
-        decay, weight = self._clock.advance(ts)
-        aged = self._timed_weights[: self._window_limit - 1] * decay
-        # The floor keeps denormals out, and leaves a window of late examples something to go by.
-        self._timed_weights = np.maximum(np.concatenate([[weight], aged]), 1e-100)
-        return np.array([[decay, 1.0], [weight, 1.0]])
 
 
 def _check_settings(rule: str, size: float | None, scale: str, window: int, labels: int) -> None:
@@ -322,13 +306,6 @@ def _check_settings(rule: str, size: float | None, scale: str, window: int, labe
         raise ValueError(f"window must be from 1 to {_LARGEST_WINDOW:,}, not {window!r}")
     if not 1 <= labels <= _MOST_LABELS:
         raise ValueError(f"max_labels must be from 1 to {_MOST_LABELS:,}, not {labels!r}")
-
-
-def _in_order(labels: list[str], places: Integers) -> list[str]:
-    ordering = labels.copy()
-    for label, place in zip(labels, places.tolist(), strict=True):
-        ordering[place] = label
-    return ordering
 
 
 def _compare(prediction: list[str], ordering: list[str], votes: Votes) -> tuple[int, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.errors import RankdriftError
+from rankdrift.models.consensus.clock import Clock
 from rankdrift.models.tally import Tally
 
 FORMAT = 1
@@ -28,7 +29,7 @@ class Stored(_Versioned):
     events: int
     tallies: tuple[Tally, Tally, Tally]
     trust: bytes
-    clock: list[int | None]
+    clock: Clock | None
 
     feature_count: int
     count: int

@@ -12,31 +12,37 @@ SHARE = 0.001  # spread evenly after each example, so that a discarded expert ca
 
 
 @kernel
-def blend(scores: Floats, trust: Floats, first: int) -> Integers:
-    """Each label's place (0 = best) under the trusted mean of the columns from `first` on.
-
-    Of equal labels the earlier comes first.
-    """
+def blend(scores: Floats, trust: Floats) -> Integers:
+    """The labels' slots, best first, by the trusted mean of the experts' scores."""
     blended = np.zeros(len(scores))
-    for label in range(len(scores)):
-        for expert in range(len(trust)):
-            blended[label] += trust[expert] * scores[label, first + expert]
-    places = np.zeros(len(scores), np.int64)
-    for a in range(len(scores)):
-        for b in range(a):
-            ahead = blended[a] > blended[b]
-            places[b] += ahead
-            places[a] += 1 - ahead
-    return places
+    for expert in range(len(trust)):
+        for label in range(len(scores)):
+            blended[label] += trust[expert] * scores[label, expert]
+    return _best_first(blended)
 
 
 @kernel
-def compare(places: Integers, slots: Integers, votes: Votes) -> tuple[int, float]:
+def _best_first(scores: Floats) -> Integers:
+    """Of equal scores the earlier comes first."""
+    order = np.empty(len(scores), np.int64)
+    for a in range(len(scores)):
+        place = 0
+        for b in range(len(scores)):
+            place += (scores[b] > scores[a]) | ((scores[b] == scores[a]) & (b < a))
+        order[place] = a
+    return order
+
+
+@kernel
+def compare(order: Integers, slots: Integers, votes: Votes) -> tuple[int, float]:
     """A prediction's discordant pairs with a ranking, and its share of the untied pairs wrong.
 
-    The ranking is its labels' `slots` in `places`, best first, with their `votes`. A slot of -1 is
-    a label that was not predicted: its pairs are half wrong. With no untied pair the share is -1.
+    Both are slots, best first: `order` predicted, and `slots` ranked, with their `votes`. Slot -1
+    is a label that was not predicted: its pairs are half wrong. With no pair the share is -1.
     """
+    places = np.empty(len(order), np.int64)
+    for place in range(len(order)):
+        places[order[place]] = place
     discordant = unknown = untied = 0
     for a in range(len(slots)):
         for b in range(a + 1, len(slots)):
@@ -55,12 +61,12 @@ def judge(
 ) -> tuple[Integers, int, float, float]:
     """Predict, then update `trust` by each expert's discordant pairs with the ranking.
 
-    Returns the labels' places, their distance and error, and the last column's error.
+    Returns the prediction, its distance and error, and the error of the last column of `scores`.
     """
-    places = blend(scores, trust, np.int64(0))  # a literal 0 would compile it twice
-    alone = np.empty(1)
-    alone[0] = 1.0
-    constant_places = blend(scores, alone, scores.shape[1] - 1)
+    order = blend(scores, trust)
+    constant = np.zeros(len(scores))
+    for label in range(len(scores)):
+        constant[label] = scores[label, -1]
 
     losses, pairs = np.zeros(len(trust)), 0
     for a in range(len(slots)):
@@ -81,5 +87,5 @@ def judge(
         for expert in range(len(trust)):
             trust[expert] = (1 - SHARE) * (trust[expert] / total) + SHARE / len(trust)
 
-    distance, error = compare(places, slots, votes)
-    return places, distance, error, compare(constant_places, slots, votes)[1]
+    distance, error = compare(order, slots, votes)
+    return order, distance, error, compare(_best_first(constant), slots, votes)[1]

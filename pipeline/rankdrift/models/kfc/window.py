@@ -6,9 +6,10 @@ import numpy as np
 
 from rankdrift.models._compile import kernel
 from rankdrift.models.kfc.arrays import Floats, Indices, Integers, Singles, Votes, Weights
-from rankdrift.models.kfc.neighbours import FARTHEST, nearest_first, place, squared_distances
+from rankdrift.models.kfc.neighbours import nearest_first, scaled, squared_distances
 from rankdrift.models.kfc.voting import FULL_WEIGHT
 
+_RESCALE_EVERY = 256
 _CENTRE_SAMPLE = 15
 _ROUNDING_NOISE = 1e-13  # a spread below this share of a feature's size is not a signal
 _LEAST_SPREAD = 1e-300  # its inverse is still finite
@@ -23,6 +24,7 @@ class Window:
 
     def __init__(self, limit: int, features: Floats, votes: Votes, frame: Floats) -> None:
         self.limit = limit
+        self.start = self.count = 0
         self.frame = frame
         self._lay_out(features[:, :limit], votes[:, :limit], room=0)
 
@@ -56,6 +58,11 @@ class Window:
         """The votes and their total weight under each memory, laid out as in `add_overall`."""
         rows = np.vstack([self.votes[:, self.filled], np.ones(self.count, np.int64)])
         return np.asarray(rows @ weights[:, : self.count].T / FULL_WEIGHT)
+
+    def needs_rescale(self, events: int) -> bool:
+        """Whether it is time again. A young or a short window changes fast."""
+        young = 1 << (events // 32).bit_length()
+        return events % min(young, self.limit // 5 + 1, _RESCALE_EVERY) == 0
 
     def rescale(self, standardise: bool) -> None:
         """Fit the frame to the window, so that an outlier does harm only until it leaves."""
@@ -104,12 +111,11 @@ def _common_factor(offsets: Floats) -> Floats:
 def _place_columns(
     features: Floats, frame: Floats, points: Singles, start: int, count: int
 ) -> None:
-    """`place`, for a run of columns."""
     for j in range(len(features)):
         given, placed = features[j][start:], points[j][start:]
         centre, factor = frame[0, j], frame[1, j]
         for age in range(count):
-            placed[age] = min(max((given[age] - centre) * factor, -FARTHEST), FARTHEST)
+            placed[age] = scaled(given[age], centre, factor)
 
 
 @kernel
@@ -125,7 +131,7 @@ def _write(
 ) -> None:
     for j in range(len(features)):
         all_features[j, column] = features[j]
-    place(features, frame, points, column)
+        points[j, column] = scaled(features[j], frame[0, j], frame[1, j])
     for i in range(len(slots)):
         all_votes[slots[i], column] = votes[i]
         all_votes[len(all_votes) // 2 + slots[i], column] = 1

@@ -1,0 +1,35 @@
+"""The window's weights under a half-life, by the same clock as the consensus."""
+
+import numpy as np
+
+from rankdrift.models.consensus.clock import Clock
+from rankdrift.models.kfc.arrays import Floats
+from rankdrift.models.kfc.evidence import Evidence
+from rankdrift.models.kfc.voting import add_overall
+
+# Keeps denormals out, and leaves a window full of late examples something to go by.
+_LEAST_WEIGHT = 1e-100
+
+
+class HalfLife:
+    """`weights` holds a weight for each point of the window, newest first."""
+
+    def __init__(self, milliseconds: float) -> None:
+        self.milliseconds = milliseconds
+        self.clock = Clock()
+        self.weights: Floats = np.zeros(0)
+
+    def arrive(self, ts: int, evidence: Evidence) -> Floats:
+        """Age the evidence for a new example. Returns its steps for `add_overall`."""
+        window = evidence.window
+        if gap := self.clock.confirm_jump(ts, self.milliseconds):
+            # The newest point was the first after the gap, so only the others age by it.
+            decay = 0.5**gap
+            self.weights[1:] *= decay
+            steps = np.array([[decay, 1.0], [1 - decay, 0.0]])
+            add_overall(evidence.overall, steps, window.votes, window.start)
+        elapsed, weight = self.clock.advance(ts, self.milliseconds)
+        decay = 0.5**elapsed
+        aged = self.weights[: window.limit - 1] * decay
+        self.weights = np.maximum(np.concatenate([[weight], aged]), _LEAST_WEIGHT)
+        return np.array([[decay, 1.0], [weight, 1.0]])
