@@ -1,6 +1,7 @@
 """The `rankdrift-produce` command."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
@@ -9,11 +10,14 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from rankdrift.cli.common import Brokers, Config, Prefix, new_app, run
+from rankdrift.cli.common import Brokers, Config, Prefix, new_app, run, warn
+from rankdrift.cli.file_options import File, file_flags, open_events, progress
 from rankdrift.errors import UsageError
+from rankdrift.files import FileOptions
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings, load_settings
-from rankdrift_producers.sending import Event, send
+from rankdrift_producers.from_file import file_events
+from rankdrift_producers.sending import Event, send, to_kafka
 
 app = new_app("Send rankings to Kafka, or print them as JSON Lines if no brokers are set.")
 
@@ -27,7 +31,7 @@ def _check_rate(rate: float | None) -> float | None:
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same events.")]
 Count = Annotated[
     int | None,
-    typer.Option(min=0, metavar="N", help="Events in all. Default: no end."),
+    typer.Option(min=0, metavar="N", help="Events in all. Default: no limit."),
 ]
 Rate = Annotated[
     float | None,
@@ -76,7 +80,7 @@ def mallows(
     from rankdrift_producers.scenarios import mallows_ballots
 
     settings = load_settings(config, brokers=brokers, prefix=prefix)
-    names = _parse_items(items, settings.limits.max_ballot_items)
+    names = _parse_items(items, settings.limits.max_ballot_items, settings)
     scenario = partial(mallows_ballots, names, drift=drift, every=every, theta=theta)
     events = _take_turns("rankings", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
@@ -101,7 +105,7 @@ def labels(
     from rankdrift_producers.scenarios import label_examples
 
     settings = load_settings(config, brokers=brokers, prefix=prefix)
-    names = _parse_items(items, settings.limits.max_labels)
+    names = _parse_items(items, settings.limits.max_labels, settings)
     scenario = partial(label_examples, names, drift=drift, every=every, theta=theta)
     events = _take_turns("examples", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
@@ -123,17 +127,50 @@ def mixture(
     from rankdrift_producers.scenarios import mixture_ballots
 
     settings = load_settings(config, brokers=brokers, prefix=prefix)
-    scenario = partial(mixture_ballots, _parse_items(items, settings.limits.max_ballot_items))
+    scenario = partial(
+        mixture_ballots, _parse_items(items, settings.limits.max_ballot_items, settings)
+    )
     events = _take_turns("rankings", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
 
 
-def _parse_items(text: str, limit: int) -> int | list[str]:
+@app.command()
+@file_flags
+def file(
+    file: File,
+    options: FileOptions,
+    count: Count = None,
+    rate: Rate = None,
+    brokers: Brokers = None,
+    prefix: Prefix = None,
+    config: Config = None,
+) -> None:
+    """The ballots or examples of a file, read as `rankdrift replay` reads it."""
+    settings = load_settings(config, brokers=brokers, prefix=prefix)
+    with open_events(file, options) as events:
+        if not events.ordered:
+            warn(
+                "the file groups equal ballots, so their order means nothing: "
+                "give this stream forgetting = 1 and alerts = false in the worker"
+            )
+        with progress(events, show=not sys.stdout.isatty() or to_kafka(settings)) as tracked:
+            send(file_events(tracked), settings, rate, count)
+
+
+def _parse_items(text: str, limit: int, settings: Settings) -> int | list[str]:
     names = [name.strip() for name in text.split(",")]
     items = int(text) if text.isdecimal() and len(text) < 20 else names
     if not 2 <= (items if isinstance(items, int) else len(items)) <= limit:
         raise UsageError(f"--items takes a number from 2 to {limit}, or names joined by commas")
+    for name in names:
+        _check_name("--items", name, settings)
     return items
+
+
+def _check_name(flag: str, name: str, settings: Settings) -> None:
+    encoded, limit = name.encode(errors="replace"), settings.limits.max_id_bytes
+    if not name or len(encoded) > limit or encoded.decode() != name:
+        raise UsageError(f"{flag}: a name is 1 to {limit} bytes of UTF-8")
 
 
 def _take_turns(
@@ -148,14 +185,13 @@ def _take_turns(
     import numpy as np
 
     names = [stem] if streams == 1 else [f"{stem}-{i + 1}" for i in range(streams)]
+    _check_name("--stream", stem and names[-1], settings)
     try:
-        if not stem or len(names[-1].encode()) > settings.limits.max_id_bytes:
-            raise ValueError(f"--stream takes a name of 1 to {settings.limits.max_id_bytes} bytes")
         sources = [scenario(seed=np.random.default_rng([seed, i])) for i in range(streams)]
     except ValueError as error:
         raise UsageError(str(error)) from None
     return (
-        Event(topic, name, msgspec.json.encode(next(source)))
+        Event(topic, name.encode(), msgspec.json.encode(next(source)))
         for name, source in cycle(zip(names, sources, strict=True))
     )
 

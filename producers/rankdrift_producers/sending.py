@@ -9,21 +9,39 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 from confluent_kafka import KafkaException
+from msgspec import Raw
 
+from rankdrift.cli.common import warn
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import Publisher, connect
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 
 _LONGEST_BURST_SECONDS = 1.0
+_NULL = Raw(b"null")
+_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Event(NamedTuple):
-    """An input message, as a JSON object, and where it goes."""
+    """A record for an input topic. `timestamp` becomes its `ts` if it has none."""
 
     topic: InputKind
-    stream: str
-    value: bytes
+    key: bytes | None
+    value: bytes | None
+    timestamp: int | None = None
+
+
+def _fields(event: Event) -> dict[str, Raw] | None:
+    """The message's fields, each left as it was written. None if it is no JSON object."""
+    try:
+        fields = _decode_fields(event.value or b"")
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    # As Kafka's own timestamp, an old time would let retention delete the record unread.
+    if event.timestamp is not None and fields.get("ts", _NULL) == _NULL:
+        fields["ts"] = Raw(b"%d" % event.timestamp)
+    return fields
 
 
 class Sink(Protocol):
@@ -39,8 +57,19 @@ class LineSink:
     """JSON Lines on stdout, as `rankdrift replay` reads them."""
 
     def send(self, event: Event) -> None:
-        stream = msgspec.json.encode(event.stream)
-        sys.stdout.buffer.write(b'{"stream":%b,%b\n' % (stream, event.value[1:]))
+        stream = (event.key or b"").decode(errors="replace")
+        if event.value is None or stream.encode() != event.key:
+            warn("a record without a UTF-8 key or a value has no JSON Lines form, and is skipped")
+            return
+        line, fields = event.value, _fields(event)
+        if fields is not None:
+            fields.pop("stream", None)
+            fields.pop("topic", None)
+            route = {"stream": stream}
+            if (fields.get("features", _NULL) != _NULL) != (event.topic == "examples"):
+                route["topic"] = event.topic
+            line = msgspec.json.encode({**route, **fields})
+        sys.stdout.buffer.write(line.translate(_ONE_LINE) + b"\n")
 
     def idle(self) -> None:
         self.flush()
@@ -69,7 +98,9 @@ class KafkaSink:
                 f"the topic {topic} does not exist: create it with `rankdrift topics`, "
                 "using the same --brokers and --prefix"
             )
-        self._publisher.send(topic, event.stream.encode(), event.value)
+        fields = None if event.timestamp is None else _fields(event)
+        value = event.value if fields is None else msgspec.json.encode(fields)
+        self._publisher.send(topic, event.key, value)
 
     def idle(self) -> None:
         self._publisher.check()
@@ -78,13 +109,42 @@ class KafkaSink:
         self._publisher.flush()
 
 
+class _Stop:
+    """Ctrl-C and SIGTERM interrupt at once, unless it is `busy`, as in a `with` block.
+
+    That keeps lines whole and the count exact. A second signal does not wait.
+    """
+
+    def __init__(self) -> None:
+        self.busy = self._asked = False
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, self._on_signal)
+
+    def __enter__(self) -> None:
+        self.busy = True
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self.busy = False
+        if self._asked and failure is None:
+            raise KeyboardInterrupt
+
+    def _on_signal(self, *_: object) -> None:
+        wait, self._asked = self.busy and not self._asked, True
+        if not wait:
+            raise KeyboardInterrupt
+
+
+def to_kafka(settings: Settings) -> bool:
+    """Whether the user named brokers, by flag, variable or file."""
+    return "brokers" in settings.given
+
+
 def send(
     events: Iterable[Event], settings: Settings, rate: float | None, count: int | None
 ) -> None:
-    """Send to Kafka if the user named brokers, else to stdout. `rate` is in events a second."""
-    to_kafka = "brokers" in settings.given
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sink: Sink = KafkaSink(settings) if to_kafka else LineSink()
+    """Send the first `count` events to Kafka or stdout. `rate` is in events a second."""
+    sink: Sink = KafkaSink(settings) if to_kafka(settings) else LineSink()
+    stop = _Stop()
     sent, due, outcome = 0, time.monotonic(), "sent"
     try:
         for event in islice(events, None if count is None else min(count, sys.maxsize)):
@@ -95,11 +155,13 @@ def send(
                     time.sleep(due - now)
                 # Short delays are made up; a long one must not end in a flood.
                 due = max(due, now - _LONGEST_BURST_SECONDS) + 1 / rate
-            sink.send(event)
-            sent += 1
+            with stop:
+                sink.send(event)
+                sent += 1
     except KeyboardInterrupt:
         outcome = "stopped after"
     finally:
+        stop.busy = True
         sink.flush()
-    if to_kafka:
+    if to_kafka(settings):
         print(f"{outcome} {sent:,} events to {settings.connection.brokers}", file=sys.stderr)

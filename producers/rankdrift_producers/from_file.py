@@ -1,0 +1,19 @@
+"""A file's events, as the producer sends them."""
+
+from collections.abc import Iterable, Iterator
+
+from rankdrift.cli.common import warn
+from rankdrift.files import FileEvent
+from rankdrift_producers.sending import Event
+
+_LARGEST_RECORD = 999_000  # Kafka's default limit, less a batch's own bytes
+
+
+def file_events(events: Iterable[FileEvent]) -> Iterator[Event]:
+    """Records go unjudged: the worker rejects a bad one, with its reason, as `replay` does."""
+    for event in events:
+        record = event.record
+        if len(record.key or b"") + len(record.value or b"") > _LARGEST_RECORD:
+            warn(f"line {event.line} is skipped: it is larger than a Kafka message may be")
+        else:
+            yield Event(event.kind, record.key, record.value, record.timestamp)
