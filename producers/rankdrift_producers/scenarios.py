@@ -9,7 +9,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage
-from rankdrift.models.mallows import Mallows, Seed, evolving_mallows, reversal_path, solve_theta
+from rankdrift.models.mallows import Mallows, Seed, evolving_mallows, paper_theta, reversal_path
 
 Drift = Literal["gradual", "abrupt", "none", "spread"]
 Items = int | Sequence[str]
@@ -26,11 +26,6 @@ def item_names(items: Items) -> list[str]:
     if len(names) < 2 or len(set(names)) < len(names) or not all(names):
         raise ValueError("a scenario needs at least 2 items, with distinct, non-empty names")
     return names
-
-
-def paper_theta(n: int) -> float:
-    """The θ at which a ballot's mean distance is a third of the uniform distribution's."""
-    return solve_theta(n, n * (n - 1) / 12)
 
 
 def mallows_ballots(

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from rankdrift.models.kendall import kendall_distance
-from rankdrift.models.mallows import Mallows
+from rankdrift.models.mallows import Mallows, paper_theta
 from rankdrift_producers.scenarios import (
     item_names,
     label_examples,
     mallows_ballots,
     mixture_ballots,
-    paper_theta,
 )
 
 

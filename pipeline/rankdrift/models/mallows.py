@@ -93,6 +93,11 @@ theta_for_distance = kernel(solve_theta)
 """`solve_theta` compiled, for hot paths and other kernels. One-off callers skip the compiler."""
 
 
+def paper_theta(n: int) -> float:
+    """The θ of the paper's experiments: E[D] is a third of the uniform distribution's."""
+    return solve_theta(n, n * (n - 1) / 12)
+
+
 def expected_ranks(n: int, theta: float) -> NDArray[np.float64]:
     """The mean rank (1 = best) of the item at each position of the consensus.
 
