@@ -1,0 +1,216 @@
+"""FBorda: Borda's count with forgetting, from Irurozki, Lobo, Pérez and Del Ser.
+
+Position r of k earns k + 1 - r points, and an item's score is its decayed mean. Each item's sums
+decay when it is next touched, so a ballot's cost does not depend on the catalogue.
+"""
+
+import math
+
+from rankdrift.models.consensus import tuner
+from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
+from rankdrift.models.consensus.tuner import fill_fades, flushed
+
+# memory[row, field, expert]. ATTENDED is the weight of the complete ballots that listed the item.
+FIELDS = 3
+POINTS, SQUARES, ATTENDED = range(FIELDS)
+
+_PRIOR_BALLOTS = 2.0  # middling ballots that stand in for those that a newcomer missed
+_DOUBT = 3.0  # gives unanimous ballots about the confidence of Laplace's rule of succession
+_MIDDLE_STEP = 0.01
+_RAREST_WINNER = 0.02
+
+
+@routine
+def _weights(head: Record, attended: float, expert: int) -> tuple[float, float]:
+    """The weight of an item's prior, and of all that its mean is taken over."""
+    missed = max(head.complete_weight[expert] - attended, 0.0)
+    prior = min(missed, _PRIOR_BALLOTS * head.usual_weight)
+    return prior, max(head.point_weight[expert] - missed + prior, 1e-100)
+
+
+@routine
+def fill_means(
+    head: Record, items: Records, memory: Floats, row: int, fades: Floats, means: Floats
+) -> float:
+    """Write each expert's mean points for an item, and return their blend."""
+    fill_fades(head, head.age - items[row].age, fades)
+    for expert in range(len(fades)):
+        prior, weight = _weights(head, memory[row, ATTENDED, expert] * fades[expert], expert)
+        points = memory[row, POINTS, expert] * fades[expert]
+        means[expert] = (points + prior * head.middle_points) / weight
+    score = 0.0
+    for expert in range(len(fades)):
+        score += head.trust[expert] * means[expert]
+    return score
+
+
+@routine
+def fill_losses(means: Floats, ends: Rows, losses: Floats) -> None:
+    """Each expert's discordant pairs. `means` is by position, then expert."""
+    for expert in range(len(losses)):
+        losses[expert] = 0.0
+    for position in range(len(ends)):
+        for other in range(ends[position], len(ends)):
+            higher, lower = means[position], means[other]
+            for expert in range(len(losses)):
+                a, b = higher[expert], lower[expert]
+                losses[expert] += 1.0 if a < b else 0.5 if a == b else 0.0
+
+
+@routine
+def fill_winner_losses(means: Floats, losses: Floats) -> None:
+    """A top-1 ballot lists no pair. Its item's mean is the chance that an expert gave it."""
+    for expert in range(len(losses)):
+        losses[expert] = -math.log(max(means[0, expert], 0.0) + _RAREST_WINNER)
+
+
+@routine
+def settle(head: Record, items: Records, memory: Floats, row: int, fades: Floats) -> None:
+    """Apply the decay that an item's sums are owed."""
+    fill_fades(head, head.age - items[row].age, fades)
+    items[row].age = head.age
+    for field in range(FIELDS):
+        for expert in range(len(fades)):
+            memory[row, field, expert] = flushed(memory[row, field, expert] * fades[expert])
+
+
+@routine
+def advance(head: Record, length: int, complete: bool, weight: float, fades: Floats) -> None:
+    """Age the memory for a ballot that gives points."""
+    before = head.age
+    head.age += head.overdue if head.timed else 1.0
+    head.overdue = 0.0
+    fill_fades(head, head.age - before, fades)
+    for expert in range(len(fades)):
+        head.point_weight[expert] = head.point_weight[expert] * fades[expert] + weight
+        left = flushed(head.complete_weight[expert] * fades[expert])
+        head.complete_weight[expert] = left + weight * complete
+    head.point_ballots += 1
+    step = max(_MIDDLE_STEP, 1 / head.point_ballots)
+    head.middle_points += step * ((length + 1) / 2 - head.middle_points)
+
+
+@routine
+def add_points(
+    head: Record,
+    items: Records,
+    memory: Floats,
+    rows: Rows,
+    ends: Rows,
+    complete: bool,
+    weight: float,
+    fades: Floats,
+) -> None:
+    start = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        if position and ends[position] != ends[position - 1]:
+            start = position
+        points = len(rows) - (start + ends[position] - 1) / 2
+        settle(head, items, memory, row, fades)
+        for expert in range(len(fades)):
+            memory[row, POINTS, expert] += weight * points
+            memory[row, SQUARES, expert] += weight * points * points
+            memory[row, ATTENDED, expert] += weight * complete
+
+
+@routine
+def discount_newcomers(head: Record, memory: Floats, rows: Rows, ends: Rows, weight: float) -> None:
+    """Keep the means of items that joined late on the scale of the others.
+
+    An old item's mean holds a point for beating a newcomer only in the part of the memory that
+    the newcomer attended. So that a newcomer's mean estimates the same sum, beating another is
+    worth 1 - m·m', where m and m' are the shares of the memory that the two missed.
+    """
+    for expert in range(memory.shape[2]):
+        beaten, end = 0.0, len(rows)
+        while end:
+            start, tied = end, 0.0
+            while start and ends[start - 1] == end:
+                start -= 1
+                tied += _missed_share(head, memory, rows[start], expert)
+            for position in range(start, end):
+                row = rows[position]
+                cut = _missed_share(head, memory, row, expert) * (beaten + tied / 2)
+                points = len(rows) - (start + end - 1) / 2
+                memory[row, POINTS, expert] -= weight * cut
+                memory[row, SQUARES, expert] -= weight * cut * (2 * points - cut)
+            beaten, end = beaten + tied, start
+
+
+@routine
+def _missed_share(head: Record, memory: Floats, row: int, expert: int) -> float:
+    missed = head.complete_weight[expert] - memory[row, ATTENDED, expert]
+    return float(max(missed, 0.0) / head.point_weight[expert])
+
+
+@routine
+def has_newcomer(items: Records, rows: Rows) -> bool:
+    late = False
+    for position in range(len(rows)):
+        late |= items[rows[position]].first_event > 1
+    return late
+
+
+@routine
+def nudge(
+    head: Record,
+    items: Records,
+    memory: Floats,
+    rows: Rows,
+    ends: Rows,
+    means: Floats,
+    weight: float,
+    fades: Floats,
+) -> None:
+    """Learn from a subset, whose points would depend on who is missing.
+
+    As in Elo's system, each mean moves by the wins that its item was not expected to have.
+    """
+    stride = (len(rows) + 31) // 32  # long ballots expect against a sample
+    start = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        if position and ends[position] != ends[position - 1]:
+            start = position
+        lead = (len(rows) - start - ends[position]) / 2  # wins above an even result
+        settle(head, items, memory, row, fades)
+        for expert in range(len(fades)):
+            mean, expected, sampled = means[position, expert], 0.0, 0
+            for other in range(stride // 2, len(rows), stride):
+                gap = mean - means[other, expert]
+                expected += gap / (2 + 2 * abs(gap))
+                sampled += 1
+            earlier = min(items[row].listed * head.usual_weight, head.weight[expert])
+            move = (lead - expected * len(rows) / sampled) * weight / (weight + earlier)
+            _, total = _weights(head, memory[row, ATTENDED, expert], expert)
+            memory[row, POINTS, expert] += total * move
+            memory[row, SQUARES, expert] += total * move * (2 * mean + move)
+
+
+@routine
+def uncertainty(
+    head: Record, items: Records, memory: Floats, row: int, fades: Floats
+) -> tuple[float, float]:
+    """The variance of an item's score, and one over the number of ballots behind it."""
+    fill_fades(head, head.age - items[row].age, fades)
+    error = thinness = 0.0
+    for expert in range(len(fades)):
+        prior, weight = _weights(head, memory[row, ATTENDED, expert] * fades[expert], expert)
+        middle, fade = head.middle_points, fades[expert]
+        mean = (memory[row, POINTS, expert] * fade + prior * middle) / weight
+        square = (memory[row, SQUARES, expert] * fade + prior * middle * middle) / weight
+        size = min(tuner.sample_size(head, expert), float(head.point_ballots))
+        share = head.trust[expert] / math.sqrt(size * weight / head.point_weight[expert])
+        error += share * math.sqrt(max(square - mean * mean, 0.0))
+        thinness += share
+    return error * error, thinness * thinness
+
+
+@routine
+def gap_variance(gap: float, first: tuple[float, float], second: tuple[float, float]) -> float:
+    """The variance of the gap between two scores, given each one's `uncertainty`."""
+    # A point that one item gains is often one that its neighbour loses, so the errors add up.
+    sampling = (math.sqrt(first[0]) + math.sqrt(second[0])) ** 2
+    thinness = max(first[1], second[1])
+    return sampling + _DOUBT * thinness * (gap * gap + 1) * min(1.0, 4 * thinness)
