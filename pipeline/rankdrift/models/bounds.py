@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Factors that are easy to write down: 1 - ρ has two significant digits.
-_RHOS = sorted({round(1 - d / 10**k, k) for k in range(2, 15) for d in range(10, 100)})
+_RHOS: list[float] = sorted({round(1 - d / 10**k, k) for k in range(2, 15) for d in range(10, 100)})
 
 
 def adjacent_gaps(n: int, theta: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
