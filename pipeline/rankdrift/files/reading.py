@@ -136,7 +136,7 @@ def _format_of(head: str, suffix: str) -> Format:
         return "kcat" if all(field in first for field in _DUMP_FIELDS) else "jsonl"
     if len(_CONTROL.findall(start[:256])) > 2:
         raise UsageError(
-            "is not text. Save a spreadsheet as CSV, and unpack an archive (zcat FILE | ... -)"
+            "is not text. Save a spreadsheet as CSV, unpack an archive, or name the --encoding"
         )
     if by_suffix:
         return by_suffix

@@ -1,6 +1,7 @@
 """A file or standard input, as lines of text."""
 
 import io
+import math
 import os
 import re
 import stat
@@ -16,9 +17,10 @@ from rankdrift.files.problems import BadRowError, Problems
 HEAD_BYTES = 1 << 20
 MAX_LINE = 1 << 23
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+# In order of preference. UTF-16 needs its byte-order mark; Latin-1 fits any bytes.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 # The longest start of a sample that does not end inside a character, in any of those.
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[\0-\x7f]{2}|", re.DOTALL)
+_WHOLE_CHARACTERS = re.compile(rb"\A(?:..)*[\0-\x7f]{2}", re.DOTALL)
 
 
 class Source:
@@ -41,7 +43,7 @@ class Source:
         self.encoding = encoding or _encoding_of(head, whole=len(head) == self.size)
         try:
             self.head = head.decode(self.encoding, "replace").removeprefix("\ufeff")
-        except (LookupError, UnicodeError):
+        except (LookupError, ValueError):
             self.close()
             raise UsageError(f"--encoding {encoding} is unknown; try utf-8 or cp1252") from None
 
@@ -74,5 +76,9 @@ class Source:
 
 
 def _encoding_of(head: bytes, *, whole: bool) -> str:
-    sample = head if whole else _WHOLE_CHARACTERS.findall(head)[0]
-    return getattr(from_bytes(sample, cp_isolation=_ENCODINGS).best(), "encoding", "utf_8")
+    sample = head if whole else b"".join(_WHOLE_CHARACTERS.findall(head))
+    # Not `best()`: it scores text as prose, and so takes some lists of names in UTF-8 for cp1252.
+    fitting = from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    return min((match.encoding for match in fitting), key=_ENCODINGS.index)

@@ -62,6 +62,7 @@ def _compared_columns(table: Table, winner: int, decided: list[list[str]]) -> li
         [column for column in others if names[column] in said],
         [column for column in others if said & set(names[column].split())],
         [column for column in others if any(cells[column] == cells[winner] for cells in decided)],
+        others if len(others) == 2 else [],
     ):
         if len(found) > 2:  # home_team and away_team, rather than home_score and away_score
             found = [c for c in found if not mostly(map(is_number, table.cells(c)))]

@@ -20,6 +20,7 @@ MOST_TITLE_ROWS = 30
 
 # On a draw the earlier wins: a comma is the likeliest to turn up inside cells.
 _SEPARATORS = "\t;|,"
+_QUOTED_CELL = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\n\t;|, ])')
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 Row = tuple[int, list[str]]
@@ -31,7 +32,9 @@ class Table:
 
     def __init__(self, lines: Iterator[str], options: FileOptions, problems: Problems) -> None:
         head = _take_sample(lines)
-        separator = _given_separator(options.separator) or _find_separator(head)
+        separator = _given_separator(options.separator) or _find_separator(
+            head, options.item_separator
+        )
         self.separator = separator
         sampled = list(_split(head, separator, Problems("", lambda _: None)))
         if not sampled:
@@ -156,15 +159,16 @@ def _given_separator(separator: str | None) -> str | None:
     return separator
 
 
-def _find_separator(head: list[str]) -> str:
+def _find_separator(head: list[str], item_separator: str | None) -> str:
     """The one that gives the most lines the same number of cells."""
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in head[:200] if not line.isspace()]
+    unquoted = _QUOTED_CELL.sub("", "".join(head[:200])).split("\n")
 
     def agreement(separator: str) -> int:
         counts = Counter(line.count(separator) for line in unquoted if separator in line)
         return max(counts.values(), default=0)
 
-    return max(_SEPARATORS, key=agreement) if any(map(agreement, _SEPARATORS)) else ","
+    candidates = [separator for separator in _SEPARATORS if separator != item_separator]
+    return max(candidates, key=agreement) if any(map(agreement, candidates)) else candidates[-1]
 
 
 def _find_header(rows: list[Row]) -> Row:

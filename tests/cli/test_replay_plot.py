@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from rankdrift.cli import replay_history
+from rankdrift.cli.replay_history import Histories
+from rankdrift.cli.replay_plot import MOST_DRAWN, moving_mean, replay_figure
+from rankdrift.cli.replay_run import Replay
+from rankdrift.files import FileEvent
+from rankdrift.messages.outputs import Drift
+from rankdrift.messages.records import Record
+from rankdrift.models.tally import Tally
+from rankdrift.settings.load import Settings
+
+ITEMS = list("abcdefg")
+
+
+def replayed(messages, kind="rankings"):
+    histories, outputs = Histories(), []
+    records = (
+        Record(offset, None, message.get("stream", "s").encode(), json.dumps(message).encode())
+        for offset, message in enumerate(messages)
+    )
+    run = Replay("file", Settings(), outputs.append, histories=histories)
+    run.feed(FileEvent(kind, 0, record, record.offset + 1) for record in records)
+    return histories, outputs
+
+
+def test_ranks_cross_where_the_alert_is_marked():
+    histories, (alert,) = replayed([{"ranking": ITEMS}] * 200 + [{"ranking": ITEMS[::-1]}] * 100)
+    ranks, errors = replay_figure(histories, "file").axes
+    labels = [text.get_text() for text in ranks.get_legend().get_texts()]
+    assert labels == [*ITEMS[::-1], "drift alert"]
+    lines = dict(zip(labels, ranks.lines, strict=True))
+    assert [lines["a"].get_ydata()[n] for n in (199, -1)] == [1, 7]
+    assert list(lines["drift alert"].get_xdata()) == [alert.events]
+    error = errors.lines[0].get_ydata()
+    assert error[199] == error[-1] == 0 < error[205]
+
+
+def test_examples_show_kfc_below_the_constant_ranking():
+    examples = [{"features": [n % 2], "ranking": ["x", "y"][:: 1 - n % 2 * 2]} for n in range(100)]
+    (axes,) = replay_figure(replayed(examples, "examples")[0], "file").axes
+    last = {line.get_label(): line.get_ydata()[-1] for line in axes.lines}
+    assert last["KFC"] == 0
+    assert last["constant ranking"] >= 0.5
+
+
+def test_history_is_bounded_and_spans_the_whole_run(monkeypatch):
+    monkeypatch.setattr(replay_history, "MOST_SAMPLES", 16)
+    monkeypatch.setattr(replay_history, "MOST_ALERTS", 16)
+    (history,) = replayed([{"ranking": ITEMS}] * 1000)[0].of.values()
+    assert [sample.events for sample in history.samples()] == [*range(64, 1000, 64), 1000]
+    place = {"stream": "s", "topic": "t", "partition": 0, "offset": 0}
+    for events in range(1, 1001):
+        history.mark(Drift(**place, events=events, ts=None, since_events=0, before=[], pairs=[]))
+    assert len(history.alerts) < 16
+    assert history.alerts[0][0] < 250
+    assert history.alerts[-1][0] == 1000
+
+
+def test_the_largest_streams_are_drawn(capsys):
+    ballots = [{"stream": f"s{n}", "ranking": ITEMS} for n in range(1, 7) for _ in range(n)]
+    figure = replay_figure(replayed(ballots)[0], "file")
+    assert [panel.get_suptitle() for panel in figure.subfigs] == [
+        f"file, stream s{n}" for n in range(6, 6 - MOST_DRAWN, -1)
+    ]
+    assert "largest streams" in capsys.readouterr().err
+
+
+def test_the_error_curve_is_a_moving_mean():
+    errors = [1.0] * 30 + [0.0] * 30
+    tallies = [Tally(sum(errors[:n]), n, 0) for n in range(1, 61)]
+    expected = [sum(errors[max(0, n - 20) : n]) / min(n, 20) for n in range(1, 61)]
+    assert moving_mean(tallies) == pytest.approx(expected)
