@@ -47,9 +47,8 @@ def take_change(state: State, ids: list[str], history: History) -> Change:
     ratio, best = ratios.max(axis=0), ratios.argmax(axis=0)
     run, run_wins = np.divmod(tests[drift.RUNS + best, np.arange(len(best))], drift.RUN_UNIT)
     lead = ratio.argmax()
-    watched_since = state.items["watched_since"][[earlier[lead], later[lead]]].max()
-    ballots_per_look = max((events - watched_since) / seen[lead], 1)
-    since_events = max(events - round(run[lead] * ballots_per_look), 0)
+    started = int(tests[drift.STARTS + best[lead], lead])
+    since_events = events - ((events - started) & drift.EVENT_MASK)
 
     moves = []
     for pair in np.flatnonzero(ratio >= min(_RATIO_PER_PAIR * len(ratio), ratio[lead])):
@@ -62,7 +61,6 @@ def take_change(state: State, ids: list[str], history: History) -> Change:
     moves.sort(key=lambda move: (-abs(move[3] - move[2]), move[:2]))
 
     tests[:] = 0
-    state.items["watched_since"][watched] = events
     state.items["charted"][watched] = 0
     return Change(
         since_events, _consensus_at(since_events, state, ids, history), moves[:MOST_PAIRS]

@@ -5,6 +5,7 @@ first position that is ranked strictly lower.
 """
 
 from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
+from rankdrift.models.consensus.tuner import flushed
 from rankdrift.models.tally import RECENT_WEIGHT
 
 COMPLETE, TOP_K, SUBSET = range(3)
@@ -31,14 +32,6 @@ def fill_ends(ties: Rows, ends: Rows) -> None:
 
 
 @routine
-def untied_pairs(ends: Rows) -> int:
-    pairs = 0
-    for position in range(len(ends)):
-        pairs += len(ends) - ends[position]
-    return pairs
-
-
-@routine
 def kind_of(head: Record, items: Records, rows: Rows, below: bool) -> int:
     if below:
         return TOP_K
@@ -52,13 +45,16 @@ def kind_of(head: Record, items: Records, rows: Rows, below: bool) -> int:
 
 @routine
 def distance(scores: Floats, ends: Rows) -> float:
-    """Untied pairs that the scores put the wrong way round. Equal or NaN scores count half."""
-    balance = 0
-    for position in range(len(ends)):
-        score, lower = scores[position], scores[ends[position] : len(ends)]
+    """Untied pairs that the scores put the wrong way round. Equal or NaN scores count half.
+
+    Empty `ends` mean that nothing is tied.
+    """
+    halves = 0
+    for position in range(len(scores)):
+        score, lower = scores[position], scores[ends[position] if len(ends) else position + 1 :]
         for other in range(len(lower)):
-            balance += 1 + (score < lower[other]) - (score > lower[other])
-    return balance / 2
+            halves += 1 + (score < lower[other]) - (score > lower[other])
+    return halves / 2
 
 
 @routine
@@ -69,45 +65,39 @@ def tally(record: Floats, error: float) -> None:
 
 
 @routine
-def note_kind(head: Record, kind: int, length: int) -> None:
+def note(
+    head: Record,
+    items: Records,
+    rows: Rows,
+    ends: Rows,
+    kind: int,
+    wrong: float,
+    experts: int,
+    weight: float,
+) -> None:
+    """Count a ballot, `wrong` of whose pairs were mispredicted."""
+    length, untied = len(rows), 0
+    for position in range(length):
+        untied += length - ends[position]
+        item = items[rows[position]]
+        item.listed += 1
+        item.last_event = head.events
+        head.regulars += item.listed == REGULAR_LISTINGS
     complete = kind == COMPLETE or length == head.live
     head.recent_ballots = head.recent_ballots * _RECENT + 1
-    head.recent_subsets = _aged(head.recent_subsets) + (kind == SUBSET and length > 1)
-    head.recent_complete = _aged(head.recent_complete) + complete
-
-
-@routine
-def _aged(count: float) -> float:
-    return count * _RECENT if count > 1e-9 else 0.0
+    head.recent_subsets = flushed(head.recent_subsets * _RECENT) + (kind == SUBSET and length > 1)
+    head.recent_complete = flushed(head.recent_complete * _RECENT) + complete
+    if not untied:
+        return
+    tally(head.error, wrong / untied)
+    if complete and head.events > 1 and 2 * untied == length * (length - 1):
+        # Trust follows the order alone, so under the tuner the spread has a memory of its own.
+        fade = 1.0 if head.timed else head.rho[0] if experts == 1 else _RECENT
+        head.spread_items = length
+        head.spread_sum = flushed(head.spread_sum * fade) + weight * wrong / untied
+        head.spread_weight = head.spread_weight * fade + weight
 
 
 @routine
 def subsets_are_common(head: Record) -> bool:
     return bool(head.recent_subsets >= _SUBSET_SHARE * head.recent_ballots + _STRAY_SUBSETS)
-
-
-@routine
-def fade_spread(head: Record, fade: float) -> None:
-    keep = fade if head.spread_weight * fade > 1e-100 else 0.0
-    head.spread_sum = head.spread_sum * keep if head.spread_sum > 1e-100 else 0.0
-    head.spread_weight *= keep
-
-
-@routine
-def note_spread(head: Record, experts: int, length: int, error: float, weight: float) -> None:
-    """Add a complete ballot's share of discordant pairs to the mean that θ is solved from."""
-    if not head.timed:
-        # Trust follows the order alone, so a change of spread needs a memory of its own.
-        fade_spread(head, head.rho[0] if experts == 1 else _RECENT)
-    head.spread_items = length
-    head.spread_sum += weight * error
-    head.spread_weight += weight
-
-
-@routine
-def note_listed(head: Record, items: Records, rows: Rows) -> None:
-    for position in range(len(rows)):
-        item = items[rows[position]]
-        item.listed += 1
-        item.last_event = head.events
-        head.regulars += item.listed == REGULAR_LISTINGS

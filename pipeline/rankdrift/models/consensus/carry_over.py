@@ -94,7 +94,7 @@ def change_forgetting(state: State, forgetting: Forgetting) -> None:
 def restart_detector(state: State, alerts: bool) -> None:
     """Drop the drift tests, and make room for new ones if alerts are on."""
     state.head["alerts"], state.head["watching"], state.head["watched"] = alerts, 0, 0
-    for field in ("heat", "watched_since", "charted", "slot"):
+    for field in ("heat", "charted", "slot"):
         state.items[field] = 0
     state.tests = new_tests(len(state.items) if alerts else 0)
 

@@ -13,7 +13,7 @@ _SHARED_CODES = [_CODE.pack(row) for row in range(256)]  # saves memory over man
 
 
 class Catalogue:
-    """`codes` gives each item's row as an int64's bytes, so that one join makes a kernel's argument."""
+    """`codes` gives each item's row as bytes, so that one join makes a kernel's int64 array."""
 
     __slots__ = ("_oldest", "codes", "ids")
 

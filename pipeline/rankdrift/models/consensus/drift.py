@@ -5,7 +5,6 @@ last alarm. It keeps the likelihood ratio itself rather than its logarithm, whic
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,15 +17,19 @@ WARM_UP = 20
 THRESHOLD = math.exp(12)
 """An alarm needs this likelihood ratio times the number of pairs that the ballot compares."""
 
-# tests[field, pair]. Each shift has a ratio, as a float32's bits, and a run: the observations since
-# that ratio was last 1, times RUN_UNIT, plus the wins among them.
+# tests[field, pair]. Each shift has a ratio, as a float32's bits, and a run: the observations
+# since that ratio was last 1, times RUN_UNIT, plus the wins among them. STARTS holds the ballots
+# counted before each run, masked.
 SHIFTS = len(LOG_ODDS_SHIFTS)
-RATIOS, RUNS, SEEN, WINS, FIELDS = 0, SHIFTS, 2 * SHIFTS, 2 * SHIFTS + 1, 2 * SHIFTS + 2
+RATIOS, RUNS, STARTS, SEEN = range(0, 4 * SHIFTS, SHIFTS)
+WINS, FIELDS = SEEN + 1, SEEN + 2
+EVENT_MASK = (1 << 31) - 1
 RUN_UNIT = 1 << 15
 
 _ODDS_SHIFTS = np.exp(LOG_ODDS_SHIFTS).astype(np.float32)
 _LANES = 8  # pairs are tested in whole vectors
 _MOST_SEEN = 1 << 30
+_LONGEST_RUN = RUN_UNIT * (RUN_UNIT - 1)
 _LOST, _WON = RUN_UNIT, RUN_UNIT + 1
 _HEAT_EXPERT = 7  # heat fades as this expert does, over about 256 ballots
 _HEAT_MARGIN = 1.25  # a change of watched item loses its pairs' history, so it must be clear
@@ -89,7 +92,7 @@ def choose_watched(head: Record, items: Records, tests: Tests, rows: Rows, kind:
 def watch(head: Record, items: Records, tests: Tests, row: int, slot: int, top_k: bool) -> None:
     """Give a slot to an item, and start its pairs afresh."""
     item = items[row]
-    head.watched[slot], item.slot, item.charted, item.watched_since = row, slot, 0, head.events - 1
+    head.watched[slot], item.slot, item.charted = row, slot, 0
     for other in range(head.watching):
         if other != slot:
             # It lost to the other item in every top-k ballot from before it was first listed.
@@ -103,65 +106,59 @@ def watch(head: Record, items: Records, tests: Tests, row: int, slot: int, top_k
 
 
 @routine
-def observe(
-    head: Record, items: Records, tests: Tests, rows: Rows, ends: Rows, kind: int, room: Tests
-) -> bool:
-    """Test each watched pair that the ballot compares. True on an alarm."""
-    levels, outcomes = room[:WATCHED], room[WATCHED : WATCHED + tests.shape[1]]
-    _fill_levels(head, items, rows, ends, kind, levels)
-    compared = _fill_outcomes(head, levels, outcomes)
-    return compared > 0 and _test(tests, tests.view(np.float32), outcomes, THRESHOLD * compared)
+def compare(
+    head: Record, items: Records, rows: Rows, ends: Rows, kind: int, levels: Tests, outcomes: Tests
+) -> tuple[int, int, int]:
+    """Write what a ballot adds to each watched pair's runs: nothing where it does not compare them.
 
-
-@routine
-def _fill_levels(
-    head: Record, items: Records, rows: Rows, ends: Rows, kind: int, levels: Tests
-) -> None:
-    """Where the ballot puts each slot's item: lower is better, and 0 is nowhere."""
-    for slot in range(WATCHED):
+    Returns the number of pairs compared, and the span of `outcomes` that holds them.
+    """
+    for slot in range(WATCHED):  # lower is better, and 0 is nowhere
         levels[slot] = len(rows) + 1 if kind == TOP_K else 0
     for position in range(len(rows)):
         if is_watched(head, items, rows[position]):
             item = items[rows[position]]
             levels[item.slot] = ends[position]
             item.charted += kind == TOP_K and item.charted < _MOST_SEEN
-
-
-@routine
-def _fill_outcomes(head: Record, levels: Tests, outcomes: Tests) -> int:
-    """Write what each pair adds to a run, and return the number of pairs compared."""
     for pair in range(len(outcomes)):
         outcomes[pair] = 0
-    compared = 0
+    compared, start, stop = 0, len(outcomes), 0
     for later in range(head.watching):
-        level, of_later = levels[later], outcomes[pair_count(later) :]
+        level, first, before = levels[later], pair_count(later), compared
+        of_later = outcomes[first:]
         for slot in range(later if level else 0):
             counts = (levels[slot] != 0) & (levels[slot] != level)
             of_later[slot] = counts * (_WON if levels[slot] < level else _LOST)
             compared += counts
-    return compared
+        if compared > before:
+            start, stop = min(start, first), first + later
+    return compared, start // _LANES * _LANES, (stop + _LANES - 1) // _LANES * _LANES
 
 
 @routine
-def _test(tests: Tests, ratios: Any, outcomes: Tests, threshold: float) -> bool:
-    """Advance every test of the compared pairs. Free of branches, so that it runs in vectors."""
-    one, zero, limit = np.float32(1), np.float32(0), np.float32(threshold)
-    seen, wins, alarms = tests[SEEN], tests[WINS], np.int32(0)
+def test(head: Record, tests: Tests, outcomes: Tests, span: tuple[int, int, int]) -> bool:
+    """Advance the tests of the compared pairs; True on an alarm. No branches, so it vectorises."""
+    compared, start, stop = span
+    one, limit = np.float32(1), np.float32(THRESHOLD * compared)
+    outcomes, seen, wins = outcomes[start:stop], tests[SEEN][start:], tests[WINS][start:]
+    ratios, events = tests.view(np.float32), np.int32((head.events - 1) & EVENT_MASK)
+    alarm = False
     for shift in range(SHIFTS):
-        odds, ratio, run = _ODDS_SHIFTS[shift], ratios[RATIOS + shift], tests[RUNS + shift]
+        odds, ratio = _ODDS_SHIFTS[shift], ratios[RATIOS + shift][start:]
+        run, began = tests[RUNS + shift][start:], tests[STARTS + shift][start:]
         for pair in range(len(outcomes)):
-            outcome, total = outcomes[pair], np.float32(seen[pair]) + one + one
+            outcome = np.int32(outcomes[pair] * (seen[pair] >= WARM_UP))
+            total = np.float32(seen[pair]) + one + one
             spread = total + (np.float32(wins[pair]) + one) * (odds - one)
             evidence = (total * odds if outcome == _WON else total) / spread
-            old, old_run = ratio[pair], run[pair]
-            new = (old if old > one else one) * evidence
-            going = (new > one) & (old_run < RUN_UNIT * (RUN_UNIT - 1))
-            active = (outcome != 0) & (seen[pair] >= WARM_UP)
-            ratio[pair] = (new if going else zero) if active else old
-            run[pair] = np.int32((old_run + outcome) * going) if active else old_run
-            alarms = np.int32(alarms | (active & going & (new > limit)))
+            new = max(ratio[pair], one) * (evidence if outcome else one)
+            going = (new > one) & (run[pair] < _LONGEST_RUN)
+            began[pair] = max(np.int32(began[pair] * (run[pair] != 0)), np.int32(events * (run[pair] == 0)))
+            ratio[pair] = new if going else one
+            run[pair] = np.int32((run[pair] + outcome) * going)
+            alarm |= going & (outcome != 0) & (new > limit)
     for pair in range(len(outcomes)):
         halve = seen[pair] >= _MOST_SEEN
         seen[pair] = (seen[pair] >> halve) + (outcomes[pair] != 0)
         wins[pair] = (wins[pair] >> halve) + (outcomes[pair] == _WON)
-    return bool(alarms)
+    return alarm

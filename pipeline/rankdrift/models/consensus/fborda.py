@@ -8,7 +8,7 @@ import math
 
 from rankdrift.models.consensus import tuner
 from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
-from rankdrift.models.consensus.tuner import fill_fades, flushed
+from rankdrift.models.consensus.tuner import fade, flushed
 
 # memory[row, field, expert]. ATTENDED is the weight of the complete ballots that listed the item.
 FIELDS = 3
@@ -29,32 +29,41 @@ def _weights(head: Record, attended: float, expert: int) -> tuple[float, float]:
 
 
 @routine
-def fill_means(
-    head: Record, items: Records, memory: Floats, row: int, fades: Floats, means: Floats
-) -> float:
+def fill_means(head: Record, items: Records, memory: Floats, row: int, means: Floats) -> float:
     """Write each expert's mean points for an item, and return their blend."""
-    fill_fades(head, head.age - items[row].age, fades)
-    for expert in range(len(fades)):
-        prior, weight = _weights(head, memory[row, ATTENDED, expert] * fades[expert], expert)
-        points = memory[row, POINTS, expert] * fades[expert]
-        means[expert] = (points + prior * head.middle_points) / weight
-    score = 0.0
-    for expert in range(len(fades)):
-        score += head.trust[expert] * means[expert]
+    score, gap = 0.0, head.age - items[row].age
+    for expert in range(len(means)):
+        left = fade(head, len(means), expert, gap)
+        prior, weight = _weights(head, memory[row, ATTENDED, expert] * left, expert)
+        mean = (memory[row, POINTS, expert] * left + prior * head.middle_points) / weight
+        means[expert] = mean
+        score += head.trust[expert] * mean
     return score
 
 
 @routine
-def fill_losses(means: Floats, ends: Rows, losses: Floats) -> None:
-    """Each expert's discordant pairs. `means` is by position, then expert."""
-    for expert in range(len(losses)):
-        losses[expert] = 0.0
-    for position in range(len(ends)):
-        for other in range(ends[position], len(ends)):
-            higher, lower = means[position], means[other]
-            for expert in range(len(losses)):
-                a, b = higher[expert], lower[expert]
-                losses[expert] += 1.0 if a < b else 0.5 if a == b else 0.0
+def fill_losses(means: Floats, ends: Rows, room: Floats, losses: Floats) -> None:
+    """Each expert's discordant pairs, less a constant. `means` is flat: by position, then expert.
+
+    Comparing it with itself, shifted by whole positions, makes loops long enough to vectorise.
+    """
+    experts = len(losses)
+    for index in range(len(room)):
+        room[index] = 0.0
+    for shift in range(1, len(ends)):
+        lower = means[shift * experts :]
+        for index in range(len(lower)):
+            a, b = means[index], lower[index]
+            room[index] += 0.5 if a < b else -0.5 if a > b else 0.0
+    for expert in range(experts):
+        loss = 0.0
+        for position in range(len(ends)):
+            index = position * experts + expert
+            loss += room[index]
+            for tied in range(position + 1, ends[position]):
+                a, b = means[index], means[tied * experts + expert]
+                loss -= 0.5 if a < b else -0.5 if a > b else 0.0
+        losses[expert] = loss
 
 
 @routine
@@ -62,32 +71,6 @@ def fill_winner_losses(means: Floats, losses: Floats) -> None:
     """A top-1 ballot lists no pair. Its item's mean is the chance that an expert gave it."""
     for expert in range(len(losses)):
         losses[expert] = -math.log(max(means[0, expert], 0.0) + _RAREST_WINNER)
-
-
-@routine
-def settle(head: Record, items: Records, memory: Floats, row: int, fades: Floats) -> None:
-    """Apply the decay that an item's sums are owed."""
-    fill_fades(head, head.age - items[row].age, fades)
-    items[row].age = head.age
-    for field in range(FIELDS):
-        for expert in range(len(fades)):
-            memory[row, field, expert] = flushed(memory[row, field, expert] * fades[expert])
-
-
-@routine
-def advance(head: Record, length: int, complete: bool, weight: float, fades: Floats) -> None:
-    """Age the memory for a ballot that gives points."""
-    before = head.age
-    head.age += head.overdue if head.timed else 1.0
-    head.overdue = 0.0
-    fill_fades(head, head.age - before, fades)
-    for expert in range(len(fades)):
-        head.point_weight[expert] = head.point_weight[expert] * fades[expert] + weight
-        left = flushed(head.complete_weight[expert] * fades[expert])
-        head.complete_weight[expert] = left + weight * complete
-    head.point_ballots += 1
-    step = max(_MIDDLE_STEP, 1 / head.point_ballots)
-    head.middle_points += step * ((length + 1) / 2 - head.middle_points)
 
 
 @routine
@@ -99,19 +82,31 @@ def add_points(
     ends: Rows,
     complete: bool,
     weight: float,
-    fades: Floats,
 ) -> None:
+    """Learn a complete or top-k ballot."""
+    experts, before, attended = memory.shape[2], head.age, weight * complete
+    age = head.age = before + (head.overdue if head.timed else 1.0)
+    head.overdue = 0.0
+    for expert in range(experts):
+        left = fade(head, experts, expert, age - before)
+        head.point_weight[expert] = head.point_weight[expert] * left + weight
+        head.complete_weight[expert] = flushed(head.complete_weight[expert] * left) + attended
+    head.point_ballots += 1
+    step = max(_MIDDLE_STEP, 1 / head.point_ballots)
+    head.middle_points += step * ((len(rows) + 1) / 2 - head.middle_points)
+
     start = 0
     for position in range(len(rows)):
-        row = rows[position]
         if position and ends[position] != ends[position - 1]:
             start = position
         points = len(rows) - (start + ends[position] - 1) / 2
-        settle(head, items, memory, row, fades)
-        for expert in range(len(fades)):
-            memory[row, POINTS, expert] += weight * points
-            memory[row, SQUARES, expert] += weight * points * points
-            memory[row, ATTENDED, expert] += weight * complete
+        item, sums, earned = items[rows[position]], memory[rows[position]], weight * points
+        gap, item.age = age - item.age, age
+        for expert in range(experts):
+            left = fade(head, experts, expert, gap)
+            sums[POINTS, expert] = sums[POINTS, expert] * left + earned
+            sums[SQUARES, expert] = sums[SQUARES, expert] * left + earned * points
+            sums[ATTENDED, expert] = flushed(sums[ATTENDED, expert] * left) + attended
 
 
 @routine
@@ -161,7 +156,6 @@ def nudge(
     ends: Rows,
     means: Floats,
     weight: float,
-    fades: Floats,
 ) -> None:
     """Learn from a subset, whose points would depend on who is missing.
 
@@ -174,8 +168,10 @@ def nudge(
         if position and ends[position] != ends[position - 1]:
             start = position
         lead = (len(rows) - start - ends[position]) / 2  # wins above an even result
-        settle(head, items, memory, row, fades)
-        for expert in range(len(fades)):
+        unseen_for, items[row].age = head.age - items[row].age, head.age
+        for expert in range(memory.shape[2]):
+            for field in range(FIELDS):
+                memory[row, field, expert] *= fade(head, memory.shape[2], expert, unseen_for)
             mean, expected, sampled = means[position, expert], 0.0, 0
             for other in range(stride // 2, len(rows), stride):
                 gap = mean - means[other, expert]
@@ -189,17 +185,15 @@ def nudge(
 
 
 @routine
-def uncertainty(
-    head: Record, items: Records, memory: Floats, row: int, fades: Floats
-) -> tuple[float, float]:
+def uncertainty(head: Record, items: Records, memory: Floats, row: int) -> tuple[float, float]:
     """The variance of an item's score, and one over the number of ballots behind it."""
-    fill_fades(head, head.age - items[row].age, fades)
+    experts, middle = memory.shape[2], head.middle_points
     error = thinness = 0.0
-    for expert in range(len(fades)):
-        prior, weight = _weights(head, memory[row, ATTENDED, expert] * fades[expert], expert)
-        middle, fade = head.middle_points, fades[expert]
-        mean = (memory[row, POINTS, expert] * fade + prior * middle) / weight
-        square = (memory[row, SQUARES, expert] * fade + prior * middle * middle) / weight
+    for expert in range(experts):
+        left = fade(head, experts, expert, head.age - items[row].age)
+        prior, weight = _weights(head, memory[row, ATTENDED, expert] * left, expert)
+        mean = (memory[row, POINTS, expert] * left + prior * middle) / weight
+        square = (memory[row, SQUARES, expert] * left + prior * middle * middle) / weight
         size = min(tuner.sample_size(head, expert), float(head.point_ballots))
         share = head.trust[expert] / math.sqrt(size * weight / head.point_weight[expert])
         error += share * math.sqrt(max(square - mean * mean, 0.0))

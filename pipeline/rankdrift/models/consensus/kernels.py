@@ -52,10 +52,10 @@ def learn_fborda(
     head, experts = heads[0], memory.shape[2]
     rows, true_rows = np.frombuffer(ordering, np.int64), np.frombuffer(truth, np.int64)
     length = max(len(rows), len(true_rows))
-    integers, scores = np.empty(length, np.int64), np.empty(length)
+    ends, scores = np.empty(len(rows), np.int64), np.empty(length)
     room = np.empty(WATCHED + tests.shape[1], np.int32)
-    table = np.empty((len(rows) + 2, experts))
-    ends, fades, losses, means = integers[: len(rows)], table[0], table[1], table[2:]
+    table = np.empty((len(rows) + 1, experts))
+    losses, means = table[0], table[1:]
     _begin(head, items, rows, weight, elapsed, recount)
     weight *= discount
 
@@ -63,33 +63,42 @@ def learn_fborda(
         row = true_rows[position]
         scores[position] = math.nan
         if row != NO_ROW and items[row].listed:
-            scores[position] = fborda.fill_means(head, items, memory, row, fades, losses)
-    _score_truth(head, scores, integers[: len(true_rows)])
+            scores[position] = fborda.fill_means(head, items, memory, row, losses)
+    if len(true_rows):
+        ballots.tally(head.truth_error, ballots.distance(scores[: len(true_rows)], ends[:0]))
     for position in range(len(rows)):
         row = rows[position]
-        score = fborda.fill_means(head, items, memory, row, fades, means[position])
+        score = fborda.fill_means(head, items, memory, row, means[position])
         scores[position] = score if items[row].listed else math.nan
     ballots.fill_ends(np.frombuffer(ties, np.int64), ends)
-    kind = ballots.kind_of(head, items, rows, below)
+    kind, wrong = (
+        ballots.kind_of(head, items, rows, below),
+        ballots.distance(scores[: len(rows)], ends),
+    )
 
     if experts > 1:
         if below and len(rows) == 1:
             fborda.fill_winner_losses(means, losses)
         else:
-            fborda.fill_losses(means, ends, losses)
+            fborda.fill_losses(means.reshape(-1), ends, np.empty(means.size), losses)
         tuner.reweigh(head, losses, weight)
     tuner.remember(head, experts, weight, elapsed, 1.0)
     head.overdue += elapsed
     if kind == SUBSET:
-        fborda.nudge(head, items, memory, rows, ends, means, weight, fades)
+        fborda.nudge(head, items, memory, rows, ends, means, weight)
     else:
-        fborda.advance(head, len(rows), kind == COMPLETE, weight, fades)
-        fborda.add_points(head, items, memory, rows, ends, kind == COMPLETE, weight, fades)
+        fborda.add_points(head, items, memory, rows, ends, kind == COMPLETE, weight)
         if kind == COMPLETE and fborda.has_newcomer(items, rows):
             fborda.discount_newcomers(head, memory, rows, ends, weight)
     if recount:
         return 0
-    alarm = _observe(head, items, tests, rows, ends, scores, experts, kind, weight, room)
+    alarm = False
+    if head.alerts:
+        levels, outcomes = room[:WATCHED], room[WATCHED:]
+        drift.choose_watched(head, items, tests, rows, kind)
+        span = drift.compare(head, items, rows, ends, kind, levels, outcomes)
+        alarm = drift.test(head, tests, outcomes, span)
+    ballots.note(head, items, rows, ends, kind, wrong, experts, weight)
     return alarm * ALARM + ballots.subsets_are_common(head) * SUBSETS_ARE_COMMON
 
 
@@ -113,10 +122,10 @@ def learn_pairwise(
     head, experts = heads[0], memory.shape[2]
     rows, true_rows = np.frombuffer(ordering, np.int64), np.frombuffer(truth, np.int64)
     length = max(len(rows), len(true_rows))
-    integers, scores = np.empty(length, np.int64), np.empty(length)
+    ends, scores = np.empty(len(rows), np.int64), np.empty(length)
     room = np.empty(WATCHED + tests.shape[1], np.int32)
     table = np.empty((2 * len(rows) + 3, experts))
-    ends, odds, scratch = integers[: len(rows)], table[: len(rows)], table[len(rows) :]
+    odds, scratch = table[: len(rows)], table[len(rows) :]
     _begin(head, items, rows, weight, elapsed, recount)
     weight *= discount
 
@@ -125,7 +134,8 @@ def learn_pairwise(
         scores[position] = math.nan
         if row != NO_ROW and items[row].listed:
             scores[position] = pairwise.fill_strengths(head, memory, row, scratch[0])
-    _score_truth(head, scores, integers[: len(true_rows)])
+    if len(true_rows):
+        ballots.tally(head.truth_error, ballots.distance(scores[: len(true_rows)], ends[:0]))
     for position in range(len(rows)):
         row = rows[position]
         if not items[row].listed:
@@ -133,7 +143,10 @@ def learn_pairwise(
         score = pairwise.fill_strengths(head, memory, row, odds[position])
         scores[position] = score if items[row].listed else math.nan
     ballots.fill_ends(np.frombuffer(ties, np.int64), ends)
-    kind = ballots.kind_of(head, items, rows, below)
+    kind, wrong = (
+        ballots.kind_of(head, items, rows, below),
+        ballots.distance(scores[: len(rows)], ends),
+    )
 
     if experts > 1:
         pairwise.fill_losses(odds, ends, scratch[0])
@@ -143,7 +156,13 @@ def learn_pairwise(
     pairwise.learn(head, items, memory, links, rows, ends, odds, below, weight, scratch)
     if recount:
         return 0
-    alarm = _observe(head, items, tests, rows, ends, scores, experts, kind, weight, room)
+    alarm = False
+    if head.alerts:
+        levels, outcomes = room[:WATCHED], room[WATCHED:]
+        drift.choose_watched(head, items, tests, rows, kind)
+        span = drift.compare(head, items, rows, ends, kind, levels, outcomes)
+        alarm = drift.test(head, tests, outcomes, span)
+    ballots.note(head, items, rows, ends, kind, wrong, experts, weight)
     if kind == TOP_K:
         pairwise.sweep(head, items, memory, links, scratch)
     return alarm * ALARM
@@ -157,7 +176,8 @@ def _begin(
         head.events += 1
         tuner.note_weight(head, weight)
     if elapsed:
-        ballots.fade_spread(head, 0.5**elapsed)
+        head.spread_sum = tuner.flushed(head.spread_sum * 0.5**elapsed)
+        head.spread_weight = tuner.flushed(head.spread_weight * 0.5**elapsed)
     for position in range(len(rows)):
         row = rows[position]
         if not items[row].listed:
@@ -165,51 +185,12 @@ def _begin(
             head.live = max(head.live, row + 1)
 
 
-@routine
-def _score_truth(head: Record, scores: Floats, ends: Rows) -> None:
-    if len(ends):
-        ballots.fill_ends(ends[:0], ends)
-        ballots.tally(head.truth_error, ballots.distance(scores, ends))
-
-
-@routine
-def _observe(
-    head: Record,
-    items: Records,
-    tests: Tests,
-    rows: Rows,
-    ends: Rows,
-    scores: Floats,
-    experts: int,
-    kind: int,
-    weight: float,
-    room: Tests,
-) -> bool:
-    """All that is the same under both models. True on an alarm."""
-    length = len(rows)
-    untied = ballots.untied_pairs(ends)
-    if untied:
-        error = ballots.distance(scores, ends) / untied
-        ballots.tally(head.error, error)
-        complete = kind == COMPLETE or length == head.live
-        if complete and head.events > 1 and untied == drift.pair_count(length):
-            ballots.note_spread(head, experts, length, error, weight)
-    ballots.note_kind(head, kind, length)
-    alarm = False
-    if head.alerts:
-        drift.choose_watched(head, items, tests, rows, kind)
-        alarm = drift.observe(head, items, tests, rows, ends, kind, room)
-    ballots.note_listed(head, items, rows)
-    return alarm
-
-
 @kernel
 def score_fborda(heads: Records, items: Records, memory: Floats, scores: Floats) -> None:
     """Write every live item's score."""
-    table = np.empty((2, memory.shape[2]))
-    fades, means = table[0], table[1]
+    means = np.empty(memory.shape[2])
     for row in range(len(scores)):
-        scores[row] = fborda.fill_means(heads[0], items, memory, row, fades, means)
+        scores[row] = fborda.fill_means(heads[0], items, memory, row, means)
 
 
 @kernel
@@ -225,12 +206,12 @@ def confide_fborda(
     heads: Records, items: Records, memory: Floats, links: Records, ordering: Bytes, scores: Floats
 ) -> None:
     """Replace the scores of an ordering with the confidence in each item against the next."""
-    rows, fades = np.frombuffer(ordering, np.int64), np.empty(memory.shape[2])
-    lower = fborda.uncertainty(heads[0], items, memory, rows[0], fades)
+    rows = np.frombuffer(ordering, np.int64)
+    lower = fborda.uncertainty(heads[0], items, memory, rows[0])
     for position in range(len(rows) - 1):
         higher, lower = (
             lower,
-            fborda.uncertainty(heads[0], items, memory, rows[position + 1], fades),
+            fborda.uncertainty(heads[0], items, memory, rows[position + 1]),
         )
         gap = scores[position] - scores[position + 1]
         scores[position] = _confidence(gap, fborda.gap_variance(gap, higher, lower))
@@ -241,7 +222,7 @@ def confide_pairwise(
     heads: Records, items: Records, memory: Floats, links: Records, ordering: Bytes, scores: Floats
 ) -> None:
     """As `confide_fborda`."""
-    rows, scratch = np.frombuffer(ordering, np.int64), np.empty((3, memory.shape[2]))
+    rows, scratch = np.frombuffer(ordering, np.int64), np.empty((2, memory.shape[2]))
     lower = pairwise.variance(heads[0], items, memory, links, rows[0], scratch)
     for position in range(len(rows) - 1):
         first, second = rows[position], rows[position + 1]

@@ -69,8 +69,7 @@ ITEM = np.dtype(
         ("last_event", "<i8"),
         ("age", "<f8"),  # the head's, when this item's sums last decayed
         ("heat", "<f8"),
-        ("watched_since", "<i8"),
-        ("charted", "<i4"),  # top-k ballots that listed it since then
+        ("charted", "<i4"),  # top-k ballots that listed it while watched, since the last alarm
         ("slot", "<i4"),
     ],
     align=True,

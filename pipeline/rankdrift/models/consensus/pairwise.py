@@ -8,7 +8,7 @@ item knows decays when it appears, so that being shown often is neither a gain n
 import math
 
 from rankdrift.models.consensus.layout import OPPONENTS, Floats, Record, Records, Rows, routine
-from rankdrift.models.consensus.tuner import fill_fades, flushed
+from rankdrift.models.consensus.tuner import fade, flushed
 
 # memory[row, field, expert]. The quadratic is PULL·s - PRECISION·s²/2 in the strength s. NOISE is
 # the variance of its slope. Then come the wins and games against each opponent, and the cut.
@@ -145,7 +145,7 @@ def _charge_absences(
         _decay(head, memory, row, head.age - items[row].age, fades)
         items[row].age = head.age
     elif missed > 0:
-        _decay(head, memory, row, math.floor(min(missed / head.usual_weight, 1e6) + 0.5), fades)
+        _decay(head, memory, row, (min(missed / head.usual_weight, 1e6) + 0.5) // 1, fades)
     if missed > 0:
         for expert in range(len(fades)):
             memory[row, GAMES + CUT, expert] += _CUT_GAMES * min(missed, head.weight[expert])
@@ -153,9 +153,9 @@ def _charge_absences(
 
 @routine
 def _decay(head: Record, memory: Floats, row: int, gap: float, fades: Floats) -> None:
-    fill_fades(head, float(gap), fades)
     sums = memory[row]
     for expert in range(len(fades)):
+        fades[expert] = fade(head, len(fades), expert, gap)
         sums[NOISE, expert] *= fades[expert]
     for field in range(NOISE, FIELDS):
         for expert in range(len(fades)):
@@ -320,14 +320,14 @@ def variance(
     head: Record, items: Records, memory: Floats, links: Records, row: int, scratch: Floats
 ) -> float:
     """The sandwich variance of an item's blended strength."""
-    fades, slopes, curvatures, sums = scratch[0], scratch[1], scratch[2], memory[row]
-    fill_fades(head, head.age - items[row].age if head.timed else 0.0, fades)
+    slopes, curvatures, sums = scratch[0], scratch[1], memory[row]
+    unseen_for = head.age - items[row].age if head.timed else 0.0
     _fill_slopes(items, memory, links[row], row, slopes, curvatures)
     prior, error = _PRIOR * head.usual_weight, 0.0
-    for expert in range(len(fades)):
-        chance = _chance(sums[ODDS, expert], 1.0)
+    for expert in range(len(slopes)):
+        left, chance = fade(head, len(slopes), expert, unseen_for), _chance(sums[ODDS, expert], 1.0)
         cut = sums[GAMES + CUT, expert] * chance * (1 - chance) * _CUT_GAMES * head.usual_weight
-        noise = (sums[NOISE, expert] * fades[expert] + cut) * fades[expert]
-        information = (sums[PRECISION, expert] + curvatures[expert]) * fades[expert] + prior
+        noise = (sums[NOISE, expert] * left + cut) * left
+        information = (sums[PRECISION, expert] + curvatures[expert]) * left + prior
         error += head.trust[expert] * math.sqrt(noise + prior * head.usual_weight) / information
     return error * error

@@ -36,19 +36,13 @@ def power(expert: int, gap: int) -> float:
 
 
 @routine
-def fill_fades(head: Record, gap: float, fades: Floats) -> None:
-    """The share of each expert's memory that is left after `gap` ballots or half-lives."""
+def fade(head: Record, experts: int, expert: int, gap: float) -> float:
+    """The share of an expert's memory that is left after `gap` ballots or half-lives."""
     if gap == 0:
-        for expert in range(len(fades)):
-            fades[expert] = 1.0
-    elif gap == 1:
-        for expert in range(len(fades)):
-            fades[expert] = head.rho[expert]
-    elif len(fades) == 1:
-        fades[0] = flushed(head.rho[0] ** gap)
-    else:
-        for expert in range(len(fades)):
-            fades[expert] = power(expert, int(gap))
+        return 1.0
+    if gap == 1:
+        return float(head.rho[expert])
+    return flushed(head.rho[expert] ** gap) if experts == 1 else power(expert, int(gap))
 
 
 @routine
@@ -81,11 +75,11 @@ def note_weight(head: Record, weight: float) -> None:
 @routine
 def remember(head: Record, experts: int, weight: float, elapsed: float, reach: float) -> None:
     """Add a ballot to the size of each memory. `reach` is the share of the items that it ages."""
-    timed_fade = 0.5**elapsed if head.timed else 0.0
+    by_time = 0.5**elapsed if head.timed else 0.0
     for expert in range(experts):
-        fade = timed_fade if head.timed else 1 - (1 - head.rho[expert]) * reach
-        head.weight[expert] = head.weight[expert] * fade + weight
-        head.weight_squares[expert] = head.weight_squares[expert] * fade * fade + weight * weight
+        left = by_time if head.timed else 1 - (1 - head.rho[expert]) * reach
+        head.weight[expert] = head.weight[expert] * left + weight
+        head.weight_squares[expert] = head.weight_squares[expert] * left * left + weight * weight
 
 
 @routine
