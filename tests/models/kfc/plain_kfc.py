@@ -46,7 +46,7 @@ class PlainKFC:
                 scores.append((w @ votes[ages] / (w @ listed[ages] + 0.2 * w.sum())).round(7))
         return np.array(scores)
 
-    def update(self, features, ranks):
+    def update(self, features, ranks, recent_error):
         """Returns the scores, by label, from before the example."""
         blended = {}
         if self.labels:
@@ -57,7 +57,8 @@ class PlainKFC:
             pairs = [(a, b) for a, b in combinations(known, 2) if ranks[a] < ranks[b]]
             if pairs:
                 losses = sum((1 - np.sign(column[a] - column[b])) / 2 for a, b in pairs)
-                self.trust *= np.exp(-0.1 * math.sqrt(21 / len(pairs)) * losses)
+                rate = 0.1 * math.sqrt(21 / len(pairs)) * np.clip(2 - 4 * recent_error, 0.3, 1)
+                self.trust *= np.exp(-rate * losses)
                 self.trust = 0.999 * self.trust / self.trust.sum() + 0.001 / len(self.trust)
         self.features.insert(0, features)
         self.votes.insert(0, votes_of(ranks))

@@ -62,9 +62,9 @@ def test_predictions_follow_the_plain_definition(options, partial):
         if partial:
             ranks = {a: ranks[a] for a in rng.permutation([*ranks])[: rng.integers(1, 6)].tolist()}
         ranking = [[a for a in ranks if ranks[a] == rank] for rank in sorted(set(ranks.values()))]
+        scores = plain.update(features, ranks, model.error.recent)
         answer = model.predict_one(features)
         predicted, distance = model.update(features.tolist(), *flatten(ranking), None, None)
-        scores = plain.update(features, ranks)
         assert answer == predicted
         assert sorted(predicted) == sorted(scores)
         assert all(scores[a] > scores[b] - 0.05 for a, b in pairwise(predicted))  # of ±32,767

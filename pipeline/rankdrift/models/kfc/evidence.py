@@ -5,10 +5,10 @@ from itertools import repeat
 import numpy as np
 
 from rankdrift.models.kfc.arrays import Floats, Integers, Votes
-from rankdrift.models.kfc.voting import add_overall
 from rankdrift.models.kfc.window import Window
 
 _NOT_LIVE = repeat(-1)
+_INTEGER = np.dtype(np.int64)
 
 
 class Evidence:
@@ -44,7 +44,7 @@ class Evidence:
 
     def slots(self, ordering: list[str]) -> Integers:
         """Each label's row, or -1 for a label that is not live."""
-        return np.array([*map(self._slots.get, ordering, _NOT_LIVE)], np.int64)
+        return np.fromiter(map(self._slots.get, ordering, _NOT_LIVE), _INTEGER, len(ordering))
 
     def named(self, slots: Integers) -> list[str]:
         return [*map(self.labels.__getitem__, slots.tolist())]
@@ -61,8 +61,7 @@ class Evidence:
             complete = len(ordering) == len(self.labels)
         self._complete_run = self._complete_run + 1 if complete else 0
         self.last_seen[slots] = self.events
-        self.window.push(features, slots, votes)
-        add_overall(self.overall, steps, self.window.votes, self.window.start)
+        self.window.push(features, slots, votes, self.overall, steps)
 
     def _any_expired(self) -> bool:
         return bool(self.last_seen.min() <= self.events - self.window.limit)

@@ -11,21 +11,20 @@ from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc import stored
 from rankdrift.models.kfc.arrays import Floats, Votes, Weights
 from rankdrift.models.kfc.evidence import Evidence
-from rankdrift.models.kfc.experts import RULES, experts_for
+from rankdrift.models.kfc.experts import check_settings, experts_for
 from rankdrift.models.kfc.half_life import HalfLife
 from rankdrift.models.kfc.stored import pack, unpack
-from rankdrift.models.kfc.tuning import blend, compare, judge
-from rankdrift.models.kfc.voting import BUDGET, borda_votes, expert_scores, to_weights
+from rankdrift.models.kfc.tuning import blend, compare, judge, record
+from rankdrift.models.kfc.voting import BUDGET, borda_votes, to_weights
 from rankdrift.models.kfc.window import Window
 from rankdrift.models.rankings import Ranking, flatten
-from rankdrift.models.tally import RECENT_WEIGHT, Tally
+from rankdrift.models.tally import Tally
 
 Rule = Literal["fraction", "count", "budget"]
 Scale = Literal["standard", "none"]
 
+_FLOAT = np.dtype(np.float64)
 _LARGEST_FEATURE = 1e30
-_MOST_LABELS = 10_000  # votes have 16 bits
-_LARGEST_WINDOW = 100_000  # and their weighted sums 64
 
 
 class KFC:
@@ -46,13 +45,6 @@ class KFC:
     ['van', 'suv', 'city']
     """
 
-    error: Tally
-    """The share of each ranking's untied pairs that the prediction before it got wrong."""
-    constant_error: Tally
-    """The same for Borda's ranking of all earlier examples, which ignores features and drift."""
-    truth_error: Tally
-    """The Kendall distance from the prediction to `truth`, where `update` is given one."""
-
     def __init__(
         self,
         forgetting: str | float = "auto",
@@ -63,7 +55,7 @@ class KFC:
         window: int = 1400,
         max_labels: int = 100,
     ) -> None:
-        _check_settings(rule, size, scale, window, max_labels)
+        check_settings(rule, size, scale, window, max_labels)
         self._forgetting = Forgetting.parse(forgetting)
         self._rule, self._size, self._scale = rule, None if size is None else float(size), scale
         self._window_limit, self._max_labels = window, max_labels
@@ -72,7 +64,22 @@ class KFC:
         self._evidence: Evidence | None = None
         half_life = self._forgetting.half_life_ms
         self._half_life = None if half_life is None else HalfLife(half_life)
-        self.error = self.constant_error = self.truth_error = Tally(0.0, 0, 0.0)
+        self._tallies = np.zeros((3, 3))
+
+    @property
+    def error(self) -> Tally:
+        """The share of each ranking's untied pairs that the prediction before it got wrong."""
+        return _tally(self._tallies[0])
+
+    @property
+    def constant_error(self) -> Tally:
+        """The same for Borda's ranking of all earlier examples, blind to features and drift."""
+        return _tally(self._tallies[1])
+
+    @property
+    def truth_error(self) -> Tally:
+        """The Kendall distance from the prediction to `truth`, where `update` is given one."""
+        return _tally(self._tallies[2])
 
     @property
     def events(self) -> int:
@@ -141,25 +148,23 @@ class KFC:
         """
         if ts is None and self._half_life is not None:
             raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
-        point = np.array(features, np.float64)
+        point = np.fromiter(features, _FLOAT, len(features))
         votes = borda_votes(len(ordering), ties)
-        prediction: list[str] = []
-        distance, error, constant_error = None, -1.0, -1.0
         evidence = self._evidence = self._evidence or self._first_evidence(len(point))
         slots = evidence.slots(ordering)
+        distance, late_error = None, math.nan
+        if predicted is not None:
+            distance, late_error = (
+                _compare(predicted, ordering, votes) if predicted else (None, -1.0)
+            )
         if evidence.events:
             scores = self._scores(evidence, point)
-            order, distance, error, constant_error = judge(scores, self._trust, slots, votes)
-            prediction = evidence.named(order)
-        if predicted is not None:
-            prediction = predicted
-            distance, error = _compare(predicted, ordering, votes) if predicted else (None, -1.0)
-        if error >= 0 and constant_error >= 0:
-            self.error = _with(self.error, error)
-            self.constant_error = _with(self.constant_error, constant_error)
-        if truth and prediction:
-            missed, _ = _compare(prediction, truth, borda_votes(len(truth), None))
-            self.truth_error = _with(self.truth_error, missed)
+            order, discordant = judge(scores, self._trust, slots, votes, self._tallies, late_error)
+            if predicted is None:
+                predicted, distance = evidence.named(order), discordant
+        if truth and predicted:
+            missed, _ = _compare(predicted, truth, borda_votes(len(truth), None))
+            record(self._tallies[2], float(missed))
 
         steps = self._experts.steps
         if self._half_life is not None and ts is not None:
@@ -167,7 +172,7 @@ class KFC:
         evidence.add(point, ordering, slots, votes, steps)
         if evidence.window.needs_rescale(evidence.events):
             evidence.window.rescale(self._scale == "standard")
-        return prediction, distance
+        return predicted or [], distance
 
     def snapshot(self) -> bytes:
         """The whole state. Equal states give equal bytes."""
@@ -226,7 +231,7 @@ class KFC:
         return model
 
     def _load(self, state: stored.Stored) -> None:
-        self.error, self.constant_error, self.truth_error = state.tallies
+        self._tallies = np.array(state.tallies, np.float64)
         same_memory = Forgetting(state.rho, state.half_life_ms) == self._forgetting
         if same_memory and (state.rule, state.size) == (self._rule, self._size):
             self._trust = unpack(state.trust, np.float64, len(self._trust))
@@ -247,7 +252,7 @@ class KFC:
             self._half_life.weights = weights[: window.count]
         overall = unpack(state.overall, np.float64, 2 * labels + 1, -1)
         if not same_memory:
-            overall = np.column_stack([window.sums(self._weights()[0]), overall[:, -1]])
+            overall = np.column_stack([window.sums(self._weights(window)[0]), overall[:, -1]])
         last_seen = unpack(state.last_seen, np.int64, labels)
         self._evidence = Evidence(
             window, state.labels, last_seen, overall, state.events, self._max_labels
@@ -272,40 +277,21 @@ class KFC:
         return point
 
     def _scores(self, evidence: Evidence, query: Floats) -> Floats:
-        window = evidence.window
-        weights, sizes = self._weights()
-        return expert_scores(
-            window.search(query),
-            weights,
-            self._experts.rule,
-            sizes,
-            window.votes,
-            window.start,
-            evidence.partial,
-            evidence.overall,
-        )
+        window, rule = evidence.window, self._experts.rule
+        weights, sizes = self._weights(window)
+        return window.scores(query, weights, rule, sizes, evidence.partial, evidence.overall)
 
-    def _weights(self) -> tuple[Weights, Floats]:
+    def _weights(self, window: Window) -> tuple[Weights, Floats]:
         """The points' weights, and the sizes in their units."""
-        experts = self._experts
-        if self._half_life is None:
-            return experts.weights, experts.sizes
-        heaviest = self._half_life.weights.max()
-        weights = to_weights(self._half_life.weights / heaviest)[None]
-        return weights, experts.sizes / heaviest if experts.rule == BUDGET else experts.sizes
-
-
-def _check_settings(rule: str, size: float | None, scale: str, window: int, labels: int) -> None:
-    if rule not in RULES:
-        raise ValueError(f"rule must be fraction, count or budget, not {rule!r}")
-    if size is not None and not 0 < size <= (1 if rule == "fraction" else 1e9):
-        raise ValueError(f"size must be above 0, and at most 1 as a fraction, not {size!r}")
-    if scale not in ("standard", "none"):
-        raise ValueError(f"scale must be standard or none, not {scale!r}")
-    if not 1 <= window <= _LARGEST_WINDOW:
-        raise ValueError(f"window must be from 1 to {_LARGEST_WINDOW:,}, not {window!r}")
-    if not 1 <= labels <= _MOST_LABELS:
-        raise ValueError(f"max_labels must be from 1 to {_MOST_LABELS:,}, not {labels!r}")
+        experts, count = self._experts, window.count
+        if self._half_life is not None:
+            heaviest = self._half_life.weights.max()
+            weights = to_weights(self._half_life.weights / heaviest)[None]
+            sizes = experts.limits(weights.sum(keepdims=True, dtype=np.float64))
+            return weights, sizes / heaviest if experts.rule == BUDGET else sizes
+        if count == window.limit:
+            return experts.weights, experts.full_limits
+        return experts.weights, experts.limits(experts.masses[:, count - 1 : count])
 
 
 def _compare(prediction: list[str], ordering: list[str], votes: Votes) -> tuple[int, float]:
@@ -314,7 +300,6 @@ def _compare(prediction: list[str], ordering: list[str], votes: Votes) -> tuple[
     return compare(np.arange(len(prediction)), slots, votes)
 
 
-def _with(tally: Tally, error: float) -> Tally:
-    total, scored, recent = tally
-    step = max(RECENT_WEIGHT, 1 / (scored + 1))
-    return Tally(total + error, scored + 1, recent + step * (error - recent))
+def _tally(fields: Floats) -> Tally:
+    total, scored, recent = fields.tolist()
+    return Tally(total, int(scored), recent)

@@ -6,8 +6,10 @@ import numpy as np
 
 from rankdrift.models._compile import kernel
 from rankdrift.models.kfc.arrays import Floats, Integers, Votes
+from rankdrift.models.tally import RECENT_WEIGHT
 
 RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
+_SLOWEST = 0.3
 SHARE = 0.001  # spread evenly after each example, so that a discarded expert can return
 
 
@@ -57,11 +59,12 @@ def compare(order: Integers, slots: Integers, votes: Votes) -> tuple[int, float]
 
 @kernel
 def judge(
-    scores: Floats, trust: Floats, slots: Integers, votes: Votes
-) -> tuple[Integers, int, float, float]:
+    scores: Floats, trust: Floats, slots: Integers, votes: Votes, tallies: Floats, late: float
+) -> tuple[Integers, int]:
     """Predict, then update `trust` by each expert's discordant pairs with the ranking.
 
-    Returns the prediction, its distance and error, and the error of the last column of `scores`.
+    Returns the prediction and its distance. `tallies` gets its error, or else `late`, that of an
+    earlier answer, unless that is NaN; and the error of the last column of `scores`.
     """
     order = blend(scores, trust)
     constant = np.zeros(len(scores))
@@ -78,14 +81,29 @@ def judge(
                     margin = scores[better, expert] - scores[worse, expert]
                     losses[expert] += 1.0 if margin < 0 else 0.5 if margin == 0 else 0.0
     if pairs:
+        # Where predictions are little better than chance, most of a loss is luck: move slowly.
+        recent_tau = 1 - 2 * tallies[0, 2]
+        rate = RATE / math.sqrt(pairs) * min(max(2 * recent_tau, _SLOWEST), 1.0)
         least, total = math.inf, 0.0
         for expert in range(len(trust)):
             least = min(least, losses[expert])  # subtracted, or long rankings underflow
         for expert in range(len(trust)):
-            trust[expert] *= math.exp((least - losses[expert]) * (RATE / math.sqrt(pairs)))
+            trust[expert] *= math.exp((least - losses[expert]) * rate)
             total += trust[expert]
         for expert in range(len(trust)):
             trust[expert] = (1 - SHARE) * (trust[expert] / total) + SHARE / len(trust)
 
     distance, error = compare(order, slots, votes)
-    return order, distance, error, compare(_best_first(constant), slots, votes)[1]
+    error = error if math.isnan(late) else late
+    if error >= 0:
+        record(tallies[0], error)
+        record(tallies[1], compare(_best_first(constant), slots, votes)[1])
+    return order, distance
+
+
+@kernel
+def record(tally: Floats, error: float) -> None:
+    """Add an error to the fields of a `Tally`."""
+    tally[0] += error
+    tally[1] += 1
+    tally[2] += max(RECENT_WEIGHT, 1 / tally[1]) * (error - tally[2])

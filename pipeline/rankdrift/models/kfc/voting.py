@@ -54,21 +54,19 @@ def neighbourhoods(
 ) -> tuple[Integers, Integers, Weights]:
     """Take points in `order` until the rule is met, for each memory and each of its rising sizes.
 
-    Returns the points taken and the weight held, by [memory, size], and the weights in order.
+    A size is a count or a weight. Returns the points taken and the weight held, by [memory, size],
+    and the weights in order.
     """
     count = unsigned(len(order))
     taken_at, held_at = np.empty(sizes.shape, np.int64), np.empty(sizes.shape, np.int64)
     near = np.empty((len(sizes), len(order)), np.int32)
     for memory in range(len(sizes)):
-        total = 0
-        for age in range(len(order)):
-            total += weights[memory, age]
         taken, held, live = unsigned(0), 0, 0
         for size in range(sizes.shape[1]):
             limit = sizes[memory, size]
             if rule == FRACTION:  # its own loop, as the default deserves the tightest
-                needed = np.int64(np.ceil(limit * total))
-                while held < needed:
+                needed = np.int64(np.ceil(limit))
+                while held < needed and taken < count:
                     near[memory, taken] = weight = weights[memory, order[taken]]
                     held += weight
                     taken += unsigned(1)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from rankdrift.models._compile import kernel
-from rankdrift.models.kfc.arrays import Floats, Indices, Integers, Singles, Votes, Weights
+from rankdrift.models.kfc.arrays import Floats, Integers, Singles, Votes, Weights
 from rankdrift.models.kfc.neighbours import nearest_first, scaled, squared_distances
-from rankdrift.models.kfc.voting import FULL_WEIGHT
+from rankdrift.models.kfc.voting import FULL_WEIGHT, add_overall, expert_scores
 
 _RESCALE_EVERY = 256
 _CENTRE_SAMPLE = 15
@@ -37,22 +37,34 @@ class Window:
     def filled(self) -> slice:
         return slice(self.start, self.start + self.count)
 
-    def search(self, query: Floats) -> Indices:
-        """The ages of all points, nearest first; of equally near points the newest."""
-        distances = squared_distances(query, self.frame, self._points, self.start, self.count)
-        return nearest_first(distances)
+    def scores(
+        self,
+        query: Floats,
+        weights: Weights,
+        rule: int,
+        sizes: Floats,
+        partial: bool,
+        overall: Floats,
+    ) -> Floats:
+        """`expert_scores` for a query. Of equally near points the newest comes first."""
+        return _search(
+            query, self.frame, self._points, self.votes, self.start, self.count,
+            weights, rule, sizes, partial, overall,
+        )  # fmt: skip
 
-    def push(self, features: Floats, slots: Integers, votes: Votes) -> None:
-        """Add an example, dropping the oldest from a full window."""
+    def push(
+        self, features: Floats, slots: Integers, votes: Votes, overall: Floats, steps: Floats
+    ) -> None:
+        """Add an example here and to `overall`. The oldest leaves a full window."""
         if self.start == 0:
-            room = self.count // 8 + 4
-            self._lay_out(self.features[:, self.filled], self.votes[:, self.filled], room)
+            self._make_room()
         self.start -= 1
         if self.count < self.limit:
             self.count += 1
         _write(
-            features, slots, votes, self.frame, self.features, self._points, self.votes, self.start
-        )
+            features, slots, votes, self.frame, self.features, self._points, self.votes,
+            self.start, overall, steps,
+        )  # fmt: skip
 
     def sums(self, weights: Weights) -> Floats:
         """The votes and their total weight under each memory, laid out as in `add_overall`."""
@@ -74,6 +86,19 @@ class Window:
         factors = _inverse_deviations(offsets, centre) if standardise else _common_factor(offsets)
         self.frame = np.stack([centre, factors])
         self._place_all()
+
+    def _make_room(self) -> None:
+        room = self.count // 8 + 4
+        if self.features.shape[1] < room + self.count:
+            self._lay_out(self.features[:, self.filled], self.votes[:, self.filled], room)
+            return
+        # In place, as fresh pages cost more than the copy. Each row's stale tail spills into
+        # the next row's room.
+        for array in self.features, self._points, self.votes:
+            cells = array.reshape(-1)
+            cells[room:] = cells[:-room]
+        self.votes[:, :room] = self._points[:, :room] = 0
+        self.start = room
 
     def _lay_out(self, features: Floats, votes: Votes, room: int) -> None:
         self.start, self.count = room, features.shape[1]
@@ -119,6 +144,25 @@ def _place_columns(
 
 
 @kernel
+def _search(
+    query: Floats,
+    frame: Floats,
+    points: Singles,
+    votes: Votes,
+    start: int,
+    count: int,
+    weights: Weights,
+    rule: int,
+    sizes: Floats,
+    partial: bool,
+    overall: Floats,
+) -> Floats:
+    """Three steps in one call, as each call from Python costs over a microsecond."""
+    order = nearest_first(squared_distances(query, frame, points, start, count))
+    return expert_scores(order, weights, rule, sizes, votes, start, partial, overall)
+
+
+@kernel
 def _write(
     features: Floats,
     slots: Integers,
@@ -128,6 +172,8 @@ def _write(
     points: Singles,
     all_votes: Votes,
     column: int,
+    overall: Floats,
+    steps: Floats,
 ) -> None:
     for j in range(len(features)):
         all_features[j, column] = features[j]
@@ -135,3 +181,4 @@ def _write(
     for i in range(len(slots)):
         all_votes[slots[i], column] = votes[i]
         all_votes[len(all_votes) // 2 + slots[i], column] = 1
+    add_overall(overall, steps, all_votes, column)
