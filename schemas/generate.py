@@ -1,0 +1,195 @@
+"""Writes the JSON Schemas and the AsyncAPI description: `python schemas/generate.py`.
+
+Types come from the message classes. This file adds what a type cannot say.
+"""
+
+import json
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from rankdrift.kafka.topics import CONFIGS, EXPIRED_HEADER, INPUTS, OUTPUTS, SOURCE_HEADER
+from rankdrift.messages import inputs
+from rankdrift.messages.outputs import AnyOutput
+from rankdrift.messages.rejections import Reason
+from rankdrift.settings.connection import Connection
+
+FOLDER = Path(__file__).parent
+Schema = dict[str, Any]
+
+# By field name, or by "Class.field" where the name alone means several things.
+MEANINGS = {
+    "BallotMessage.ranking": "Item ids, best first. An inner list is a tie.",
+    "BallotMessage.weight": "Importance. Default: 1.",
+    "BallotMessage.id": "A repeat among the stream's recent ids is dropped.",
+    "BallotMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
+    "unranked": "Unlisted items: `unknown` (default) says nothing; `below` is a top-k list.",
+    "truth": "The true ranking, if known. It feeds error metrics, never a model.",
+    "ExampleMessage.ranking": "Label ids, best first. An inner list is a tie. A query has none.",
+    "ExampleMessage.id": "Shared by a query and its late label.",
+    "ExampleMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
+    "features": "As many numbers as in the stream's other examples. A late label has none.",
+    "type": "The kind of message.",
+    "v": "The version of the format. Fields may be added within a version.",
+    "stream": "The stream's name: the record's key.",
+    "topic": "The topic of the last input record that this reflects.",
+    "partition": "That record's partition.",
+    "offset": "That record's offset.",
+    "truncated": "True if the message was cut to fit.",
+    "ranking": "Ids, best first.",
+    "scores": "By item; higher is better. Not comparable across models.",
+    "confidence": "For each adjacent pair of `ranking`, the probability that its order is right.",
+    "model": "The model in use.",
+    "events": "Ballots counted.",
+    "epoch": "The offset at which this state began.",
+    "effective_events": "The memory in use, in equally weighted ballots.",
+    "rho": "The forgetting factor in use. Null under a half-life.",
+    "theta": "The Mallows spread, where defined. Higher means more agreement.",
+    "ts": "The stream's event time.",
+    "items": "Live items, however few `ranking` shows.",
+    "Prediction.id": "The id of the example or query.",
+    "distance": "Pairs out of order against the label, where that came with the example.",
+    "since_events": "The estimated onset, as a count of ballots.",
+    "Drift.before": "The consensus until the onset.",
+    "pairs": "The pairs that moved, largest move first.",
+    "first": "An item.",
+    "second": "Another.",
+    "PairShift.before": "The share that preferred `first` before the change.",
+    "after": "The share that prefers `first` since.",
+    "rankings": "Ballots used.",
+    "fitted_at": "When the fit was made. Of two mixtures for one stream, the later holds.",
+    "method": "How the bounds were found.",
+    "converged": "Whether the fit converged.",
+    "vacuous": "True if it asserts no preference.",
+    "log_likelihood": "Of the ballots used, in nats.",
+    "components": "The camps.",
+    "notes": "Remarks on the fit, for people.",
+    "Component.id": "Stable across refits.",
+    "Component.weight": "The camp's share of the ballots.",
+    "strengths": "Plackett-Luce strengths, by item.",
+    "preferred": "The asserted partial order, as the [a, b] pairs of its transitive reduction.",
+    "estimate": "The point estimate.",
+    "lower": "Its lower bound.",
+    "upper": "Its upper bound.",
+    "reason": "A stable code. More may be added.",
+    "detail": "A sentence that names the fault.",
+    "value": "The start of the record's value.",
+}
+
+
+def schema_of(kind: type) -> Schema:
+    """One self-contained schema, in draft 7, which AsyncAPI tools read."""
+    (root,), classes = msgspec.json.schema_components([kind], ref_template="{name}")
+    for name, schema in classes.items():
+        for field, rules in schema["properties"].items():
+            rules["description"] = MEANINGS.get(f"{name}.{field}") or MEANINGS[field]
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(child) for child in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            node = classes[node["$ref"]] | {k: v for k, v in node.items() if k != "$ref"}
+        if "prefixItems" in node:  # only ever a pair of ids
+            node = dict(node)
+            node["items"] = node.pop("prefixItems")[0]
+        return {key: inline(child) for key, child in node.items()}
+
+    return {"$schema": "http://json-schema.org/draft-07/schema#"} | inline(root)
+
+
+def input_schemas() -> dict[str, Schema]:
+    """They leave out the limits that are settings, and that an item may be listed only once."""
+    ballot, example = schema_of(inputs.BallotMessage), schema_of(inputs.ExampleMessage)
+    ballot["properties"]["weight"] |= {"minimum": inputs.MIN_WEIGHT, "maximum": inputs.MAX_WEIGHT}
+    bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
+    example["properties"]["features"] |= {"minItems": 1, "items": bounded}
+    given = {"not": {"type": "null"}}
+    example["anyOf"] = [
+        {"required": fields, "properties": dict.fromkeys(fields, given)}
+        for fields in (["features"], ["id", "ranking"])
+    ]
+    for schema in (ballot, example):
+        schema["title"] = schema["title"].removesuffix("Message")
+        schema["properties"]["id"]["minLength"] = 1
+        for field in ("ranking", "truth"):
+            rules = schema["properties"][field]
+            rules = next(o for o in rules.get("anyOf", [rules]) if o["type"] == "array")
+            rules["minItems"] = 1
+            rules["items"] |= {"minItems": 1, "minLength": 1}
+    return {"ballot": ballot, "example": example}
+
+
+def output_schemas() -> dict[str, Schema]:
+    schemas = {kind.__struct_config__.tag: schema_of(kind) for kind in get_args(AnyOutput)}
+    for schema in schemas.values():
+        schema["required"] = list(schema["properties"])  # defaults are written out too
+    schemas["rejected"]["properties"]["reason"]["examples"] = [reason.value for reason in Reason]
+    return schemas
+
+
+def asyncapi(schemas: dict[str, Schema]) -> Schema:
+    topics = dict(zip(INPUTS, ("ballot", "example"), strict=True))
+    topics |= {topic: name for name, topic in OUTPUTS.items()}
+    prefix = {"description": "The `prefix` setting.", "default": Connection().prefix}
+    channels, operations = {}, {}
+    for topic, name in topics.items():
+        channels[topic] = {
+            "address": f"{{prefix}}{topic}",
+            "parameters": {"prefix": prefix},
+            "messages": {name: _message(name, schemas[name])},
+        }
+        if CONFIGS[topic].get("cleanup.policy") == "compact":
+            channels[topic] |= {
+                "description": "Compacted. A null value means that the stream expired.",
+                "bindings": {"kafka": {"topicConfiguration": {"cleanup.policy": ["compact"]}}},
+            }
+        operations[topic] = {
+            "action": "receive" if topic in INPUTS else "send",
+            "channel": {"$ref": f"#/channels/{topic}"},
+        }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "rankdrift",
+            "version": "1",
+            "description": "Consensus, predictions and drift alerts from streams of rankings. "
+            "Output is at least once; type, stream, topic, partition and offset identify it.",
+        },
+        "defaultContentType": "application/json",
+        "servers": {"local": {"host": Connection().brokers, "protocol": "kafka"}},
+        "channels": channels,
+        "operations": operations,
+    }
+
+
+def _message(name: str, schema: Schema) -> Schema:
+    key = {"type": "string", "description": "The stream's name."}
+    if name == "rejected":
+        key = {"type": ["string", "null"], "description": "The stream's name, if it had one."}
+    message = {
+        "summary": schema["description"],
+        "payload": {"$ref": f"./{name}.json"},
+        "bindings": {"kafka": {"key": key}},
+    }
+    if name in OUTPUTS:
+        headers = {SOURCE_HEADER: "The id of the input topic, within which `offset` counts."}
+        if name == "consensus":
+            headers[EXPIRED_HEADER] = "On a null value: the message that expired.json describes."
+        properties = {key: {"type": "string", "description": text} for key, text in headers.items()}
+        message["headers"] = {"type": "object", "properties": properties}
+    return message
+
+
+def build() -> dict[str, str]:
+    """The text of each file, by name."""
+    schemas = input_schemas() | output_schemas()
+    documents = schemas | {"asyncapi": asyncapi(schemas)}
+    return {f"{name}.json": json.dumps(body, indent=2) + "\n" for name, body in documents.items()}
+
+
+if __name__ == "__main__":
+    for name, text in build().items():
+        (FOLDER / name).write_text(text, encoding="utf-8")
