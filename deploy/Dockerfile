@@ -1,0 +1,23 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile .
+FROM python:3.11.14-slim-bookworm AS base
+# One BLAS thread: the matrices are small, and a container cannot see its own processor limit.
+ENV PATH=/opt/rankdrift/bin:$PATH \
+    NUMBA_CACHE_DIR=/tmp/kernels \
+    MPLCONFIGDIR=/tmp/matplotlib \
+    OMP_NUM_THREADS=1 \
+    PYTHONUNBUFFERED=1
+
+FROM base AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/rankdrift \
+    && /opt/rankdrift/bin/pip install --no-cache-dir . \
+    && NUMBA_CACHE_DIR=/opt/rankdrift/kernels sh deploy/image/compile_kernels.sh
+
+FROM base
+RUN useradd --uid 10001 --user-group --no-create-home rankdrift
+COPY --from=build /opt/rankdrift /opt/rankdrift
+COPY --from=build /source/deploy/image/entrypoint.sh /opt/rankdrift/
+USER 10001:10001
+ENTRYPOINT ["sh", "/opt/rankdrift/entrypoint.sh"]
+CMD ["rankdrift", "--help"]

@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yaml, refit.yaml]
+images:
+  - name: rankdrift
+    newName: registry.example.com/rankdrift # where you pushed the image
+    newTag: 0.1.0

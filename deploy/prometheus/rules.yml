@@ -1,0 +1,127 @@
+# No rule names a job, so this file works in any Prometheus that scrapes one deployment.
+groups:
+  - name: rankdrift-streams
+    rules:
+      # A stream's series change instance when it moves. These follow it.
+      - record: stream:rankdrift_error:max
+        expr: max by (stream) (rankdrift_consensus_error)
+        labels: { model: consensus }
+      - record: stream:rankdrift_error:max
+        expr: max by (stream) (rankdrift_prediction_error)
+        labels: { model: prediction }
+      - record: stream:rankdrift_error:max
+        expr: max by (stream) (rankdrift_prediction_constant_error)
+        labels: { model: constant }
+
+      - alert: RankdriftDrift
+        # The range keeps an alert whose worker has since restarted or given the stream up.
+        expr: |
+          time() - max by (stream) (max_over_time(rankdrift_last_drift_timestamp_seconds[5m])) < 300
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.stream }} changed its mind."
+          runbook: Read which pairs moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
+
+      - alert: RankdriftErrorRising
+        expr: |
+          avg_over_time(stream:rankdrift_error:max{model!="constant"}[10m])
+            > avg_over_time(stream:rankdrift_error:max[1h] offset 10m) + 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.model }} error of {{ $labels.stream }} has risen.
+          runbook: If θ fell, voters agree less; look for camps. If not, set `forgetting` to `auto` or a shorter memory.
+
+      - alert: RankdriftPredictionsNoBetter
+        # Only for streams that have had time to learn, and still get labels.
+        expr: |
+          avg_over_time(stream:rankdrift_error:max{model="prediction"}[30m])
+            >= on (stream) (avg_over_time(stream:rankdrift_error:max{model="constant"}[30m]) > 0)
+          and on (stream) rankdrift_prediction_events >= 500
+          and on (stream) changes(rankdrift_prediction_events[30m]) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: On {{ $labels.stream }}, KFC is no better than one ranking for everyone.
+          runbook: The features say little about the labels. Check their order and `scale`, and drop the irrelevant ones.
+
+      - alert: RankdriftSplitStream
+        expr: max by (input, stream) (rankdrift_split_stream) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.stream }} arrives on several partitions of {{ $labels.input }}."
+          runbook: Each part is learned apart. Give all producers one partitioner (`partitioner=murmur2_random` in librdkafka).
+
+  - name: rankdrift-workers
+    rules:
+      - alert: RankdriftNoWorker
+        expr: absent(rankdrift_ready == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker is ready.
+          runbook: Read the last line of a worker's log, which names the cause. Check that the brokers are up.
+
+      - alert: RankdriftNoProgress
+        expr: |
+          max by (job, instance) (rankdrift_checkpoint_age_seconds) > 300
+          or
+          sum by (job, instance) (rankdrift_lag_records) > 0
+            unless on (job, instance) rate(rankdrift_events_total[5m]) > 0
+            unless on (job, instance) rate(rankdrift_rejected_total[5m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The worker at {{ $labels.instance }} is stuck.
+          runbook: Restart it, which loses nothing. If it sticks again, check the brokers that lead its partitions.
+
+      - alert: RankdriftLag
+        # More than a minute's work, and not a trifle.
+        expr: |
+          sum by (input) (max by (input, partition) (rankdrift_lag_records)) > 1000
+            > 60 * sum by (input) (rate(rankdrift_events_total[5m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Workers are over a minute behind on {{ $labels.input }}.
+          runbook: Add workers, up to one a partition. If one partition holds all the lag, one stream is too busy for a worker.
+
+      - alert: RankdriftRejections
+        expr: |
+          sum by (input, reason) (rate(rankdrift_rejected_total[10m]))
+            > on (input) group_left 0.01 * sum by (input) (rate(rankdrift_events_total[10m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.input }} has over one {{ $labels.reason }} rejection per 100 valid records."
+          runbook: "`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit."
+
+      - alert: RankdriftRecordsLost
+        # A loss is mostly found at start, before the first scrape, where increase() cannot see it.
+        expr: |
+          sum by (input) (
+            increase(rankdrift_lost_records_total[1h]) > 0
+            or rankdrift_lost_records_total > 0 unless rankdrift_lost_records_total offset 1h
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: Kafka deleted records of {{ $labels.input }} before a worker read them.
+          runbook: The worker has gone on without them. Raise the topic's retention above your longest outage.
+
+  - name: rankdrift-refit
+    rules:
+      - alert: RankdriftNoRefitWorker
+        expr: absent(rankdrift_refit_partitions > 0)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: No refit worker holds a partition.
+          runbook: Start `rankdrift refit`, or read its log. Delete this rule if you want no mixtures.
+
+      - alert: RankdriftStaleMixture
+        expr: rankdrift_refit_overdue_seconds > 600 or rankdrift_refit_failing_streams > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Mixtures at {{ $labels.instance }} are overdue or failing.
+          runbook: The log names a failing stream. Otherwise add refit workers, lower `window_ballots`, or fix `components`.

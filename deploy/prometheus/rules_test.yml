@@ -1,0 +1,288 @@
+# Run with: promtool test rules deploy/prometheus/rules_test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a drift seen by one scrape fires for five minutes, though its worker leaves
+    interval: 1m
+    input_series:
+      - series: rankdrift_last_drift_timestamp_seconds{stream="brief", instance="a"}
+        values: _x10 590 stale
+      - series: rankdrift_last_drift_timestamp_seconds{stream="old", instance="b"}
+        values: 0x30
+    alert_rule_test:
+      - { alertname: RankdriftDrift, eval_time: 9m, exp_alerts: [] }
+      - alertname: RankdriftDrift
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { severity: info, stream: brief }
+            exp_annotations:
+              summary: brief changed its mind.
+              runbook: Read which pairs moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
+      - { alertname: RankdriftDrift, eval_time: 15m, exp_alerts: [] }
+
+  - name: a lasting rise in error fires across a move; a spike or a high level does not
+    interval: 1m
+    input_series:
+      - series: rankdrift_consensus_error{stream="moved", instance="a"}
+        values: 0.1x59 stale
+      - series: rankdrift_consensus_error{stream="moved", instance="b"}
+        values: _x60 0.3x120
+      - series: rankdrift_prediction_error{stream="rising"}
+        values: 0.1x59 0.3x120
+      - series: rankdrift_prediction_constant_error{stream="rising"}
+        values: 0.1x59 0.3x120
+      - series: rankdrift_consensus_error{stream="spike"}
+        values: 0.1x69 0.4 0.1x110
+      - series: rankdrift_consensus_error{stream="high"}
+        values: 0.45x180
+    alert_rule_test:
+      - { alertname: RankdriftErrorRising, eval_time: 65m, exp_alerts: [] }
+      - alertname: RankdriftErrorRising
+        eval_time: 78m
+        exp_alerts:
+          - exp_labels: { severity: warning, stream: moved, model: consensus }
+            exp_annotations:
+              summary: The consensus error of moved has risen.
+              runbook: If θ fell, voters agree less; look for camps. If not, set `forgetting` to `auto` or a shorter memory.
+          - exp_labels: { severity: warning, stream: rising, model: prediction }
+            exp_annotations:
+              summary: The prediction error of rising has risen.
+              runbook: If θ fell, voters agree less; look for camps. If not, set `forgetting` to `auto` or a shorter memory.
+      - { alertname: RankdriftErrorRising, eval_time: 170m, exp_alerts: [] }
+
+  - name: only a trained, active stream can be no better than the constant ranking
+    interval: 1m
+    input_series:
+      - series: rankdrift_prediction_error{stream="useless"}
+        values: 0.35x60
+      - series: rankdrift_prediction_constant_error{stream="useless"}
+        values: 0.3x60
+      - series: rankdrift_prediction_events{stream="useless"}
+        values: 1000+10x60
+      - series: rankdrift_prediction_error{stream="useful"}
+        values: 0.1x60
+      - series: rankdrift_prediction_constant_error{stream="useful"}
+        values: 0.3x60
+      - series: rankdrift_prediction_events{stream="useful"}
+        values: 1000+10x60
+      - series: rankdrift_prediction_error{stream="young"}
+        values: 0.35x60
+      - series: rankdrift_prediction_constant_error{stream="young"}
+        values: 0.3x60
+      - series: rankdrift_prediction_events{stream="young"}
+        values: 10+1x60
+      - series: rankdrift_prediction_error{stream="idle"}
+        values: 0.35x60
+      - series: rankdrift_prediction_constant_error{stream="idle"}
+        values: 0.3x60
+      - series: rankdrift_prediction_events{stream="idle"}
+        values: 1000x60
+      - series: rankdrift_prediction_error{stream="unanimous"}
+        values: 0x60
+      - series: rankdrift_prediction_constant_error{stream="unanimous"}
+        values: 0x60
+      - series: rankdrift_prediction_events{stream="unanimous"}
+        values: 1000+10x60
+    alert_rule_test:
+      - { alertname: RankdriftPredictionsNoBetter, eval_time: 20m, exp_alerts: [] }
+      - alertname: RankdriftPredictionsNoBetter
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: warning, stream: useless }
+            exp_annotations:
+              summary: On useless, KFC is no better than one ranking for everyone.
+              runbook: The features say little about the labels. Check their order and `scale`, and drop the irrelevant ones.
+
+  - name: a split stream fires once, however many workers see it
+    interval: 1m
+    input_series:
+      - series: rankdrift_split_stream{input="rankings", stream="eu", instance="a"}
+        values: _x5 1x5
+      - series: rankdrift_split_stream{input="rankings", stream="eu", instance="b"}
+        values: _x5 1x5
+    alert_rule_test:
+      - { alertname: RankdriftSplitStream, eval_time: 4m, exp_alerts: [] }
+      - alertname: RankdriftSplitStream
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, input: rankings, stream: eu }
+            exp_annotations:
+              summary: eu arrives on several partitions of rankings.
+              runbook: Each part is learned apart. Give all producers one partitioner (`partitioner=murmur2_random` in librdkafka).
+
+  - name: one ready worker is enough; one that is not ready, or gone, is not
+    interval: 1m
+    input_series:
+      - series: rankdrift_ready{instance="a"}
+        values: 0x30
+      - series: rankdrift_ready{instance="b"}
+        values: 1x10 stale
+    alert_rule_test:
+      - { alertname: RankdriftNoWorker, eval_time: 14m, exp_alerts: [] }
+      - alertname: RankdriftNoWorker
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No worker is ready.
+              runbook: Read the last line of a worker's log, which names the cause. Check that the brokers are up.
+
+  - name: a worker with work that it does not do, or without checkpoints, is stuck
+    interval: 1m
+    input_series:
+      - series: rankdrift_lag_records{instance="stuck"}
+        values: 50x20
+      - series: rankdrift_events_total{instance="stuck"}
+        values: 9x20
+      - series: rankdrift_rejected_total{instance="stuck"}
+        values: 0x20
+      - series: rankdrift_lag_records{instance="idle"}
+        values: 0x20
+      - series: rankdrift_events_total{instance="idle"}
+        values: 9x20
+      - series: rankdrift_rejected_total{instance="idle"}
+        values: 0x20
+      - series: rankdrift_lag_records{instance="busy"}
+        values: 50x20
+      - series: rankdrift_events_total{instance="busy"}
+        values: 0+9x20
+      - series: rankdrift_rejected_total{instance="busy"}
+        values: 0x20
+      - series: rankdrift_lag_records{instance="rejecting"}
+        values: 50x20
+      - series: rankdrift_events_total{instance="rejecting"}
+        values: 9x20
+      - series: rankdrift_rejected_total{instance="rejecting"}
+        values: 0+9x20
+      - series: rankdrift_checkpoint_age_seconds{instance="hung"}
+        values: 0+60x20
+      - series: rankdrift_checkpoint_age_seconds{instance="idle"}
+        values: 1x20
+    alert_rule_test:
+      - { alertname: RankdriftNoProgress, eval_time: 4m, exp_alerts: [] }
+      - alertname: RankdriftNoProgress
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: stuck }
+            exp_annotations:
+              summary: The worker at stuck is stuck.
+              runbook: Restart it, which loses nothing. If it sticks again, check the brokers that lead its partitions.
+          - exp_labels: { severity: critical, instance: hung }
+            exp_annotations:
+              summary: The worker at hung is stuck.
+              runbook: Restart it, which loses nothing. If it sticks again, check the brokers that lead its partitions.
+
+  - name: lag counts in time, and a small one never fires
+    interval: 1m
+    input_series:
+      - series: rankdrift_lag_records{input="rankings", partition="0"}
+        values: 900x20 5000x20
+      - series: rankdrift_events_total{input="rankings"}
+        values: 0+600x40
+      - series: rankdrift_lag_records{input="examples", partition="0"}
+        values: 5000x40
+      - series: rankdrift_events_total{input="examples"}
+        values: 0+60000x40
+    alert_rule_test:
+      - { alertname: RankdriftLag, eval_time: 20m, exp_alerts: [] }
+      - alertname: RankdriftLag
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, input: rankings }
+            exp_annotations:
+              summary: Workers are over a minute behind on rankings.
+              runbook: Add workers, up to one a partition. If one partition holds all the lag, one stream is too busy for a worker.
+
+  - name: steady rejections fire by reason, even when nothing is valid; rare ones do not
+    interval: 1m
+    input_series:
+      - series: rankdrift_events_total{input="rankings"}
+        values: 0+1000x30
+      - series: rankdrift_rejected_total{input="rankings", reason="no_key"}
+        values: 0+50x30
+      - series: rankdrift_rejected_total{input="rankings", reason="not_json"}
+        values: 0+1x30
+      - series: rankdrift_events_total{input="examples"}
+        values: 0x30
+      - series: rankdrift_rejected_total{input="examples", reason="no_key"}
+        values: 0+1x30
+      - series: rankdrift_rejected_total{input="examples", reason="not_json"}
+        values: 0x30
+    alert_rule_test:
+      - { alertname: RankdriftRejections, eval_time: 5m, exp_alerts: [] }
+      - alertname: RankdriftRejections
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, input: rankings, reason: no_key }
+            exp_annotations:
+              summary: rankings has over one no_key rejection per 100 valid records.
+              runbook: '`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit.'
+          - exp_labels: { severity: warning, input: examples, reason: no_key }
+            exp_annotations:
+              summary: examples has over one no_key rejection per 100 valid records.
+              runbook: '`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit.'
+
+  - name: lost records fire for an hour, even if found before the first scrape
+    interval: 1m
+    input_series:
+      - series: rankdrift_lost_records_total{input="rankings"}
+        values: 0x69 7x100
+      - series: rankdrift_lost_records_total{input="examples"}
+        values: _x70 7x100
+    alert_rule_test:
+      - { alertname: RankdriftRecordsLost, eval_time: 60m, exp_alerts: [] }
+      - alertname: RankdriftRecordsLost
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: { severity: critical, input: rankings }
+            exp_annotations:
+              summary: Kafka deleted records of rankings before a worker read them.
+              runbook: The worker has gone on without them. Raise the topic's retention above your longest outage.
+          - exp_labels: { severity: critical, input: examples }
+            exp_annotations:
+              summary: Kafka deleted records of examples before a worker read them.
+              runbook: The worker has gone on without them. Raise the topic's retention above your longest outage.
+      - { alertname: RankdriftRecordsLost, eval_time: 140m, exp_alerts: [] }
+
+  - name: a refit worker that holds nothing does not count
+    interval: 1m
+    input_series:
+      - series: rankdrift_refit_partitions
+        values: 8x10 0x20
+    alert_rule_test:
+      - { alertname: RankdriftNoRefitWorker, eval_time: 15m, exp_alerts: [] }
+      - alertname: RankdriftNoRefitWorker
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No refit worker holds a partition.
+              runbook: Start `rankdrift refit`, or read its log. Delete this rule if you want no mixtures.
+
+  - name: overdue and failing fits are stale; an old mixture of an idle stream is not
+    interval: 1m
+    input_series:
+      - series: rankdrift_refit_overdue_seconds{instance="slow"}
+        values: 0+60x30
+      - series: rankdrift_refit_failing_streams{instance="failing"}
+        values: 0x10 1x20
+      - series: rankdrift_refit_overdue_seconds{instance="idle"}
+        values: 0x30
+      - series: rankdrift_refit_failing_streams{instance="idle"}
+        values: 0x30
+      - series: rankdrift_mixture_age_seconds{instance="idle"}
+        values: 9000+60x30
+    alert_rule_test:
+      - { alertname: RankdriftStaleMixture, eval_time: 15m, exp_alerts: [] }
+      - alertname: RankdriftStaleMixture
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: slow }
+            exp_annotations:
+              summary: Mixtures at slow are overdue or failing.
+              runbook: The log names a failing stream. Otherwise add refit workers, lower `window_ballots`, or fix `components`.
+          - exp_labels: { severity: warning, instance: failing }
+            exp_annotations:
+              summary: Mixtures at failing are overdue or failing.
+              runbook: The log names a failing stream. Otherwise add refit workers, lower `window_ballots`, or fix `components`.
