@@ -2,6 +2,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -113,3 +114,13 @@ def test_newer_or_damaged_state_is_refused():
     for damaged in data[:-9], msgspec.msgpack.encode(msgspec.msgpack.decode(data) | {"count": 6}):
         with pytest.raises(RankdriftError, match="damaged"):
             KFC.restore(damaged)
+
+
+def test_a_restore_changes_nothing_in_a_full_default_window():
+    rng, straight, interrupted = np.random.default_rng(0), KFC(), KFC()
+    for step in range(2100):
+        if step % 331 == 0:
+            interrupted = KFC.restore(interrupted.snapshot())
+        example = rng.normal(size=9).tolist(), rng.permutation(5)[: 4 + step // 300].tolist(), None
+        assert feed(interrupted, *example) == feed(straight, *example)
+    assert interrupted.snapshot() == straight.snapshot()
