@@ -1,16 +1,20 @@
 """Ballots in arrival order, packed into a few bytes an item."""
 
+import struct
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import reduce
+from itertools import islice
+from operator import iadd, itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.models.rankings import Ranking, flatten
 
-_CHUNK = 4096
+_CHUNK = 500
 
 
 @dataclass(frozen=True)
@@ -31,19 +35,6 @@ class Ballots:
 class _Codes(dict[str, int]):
     def __missing__(self, name: str) -> int:
         code = self[name] = len(self)
-        return code
-
-
-class _PlainCodes(dict[object, int]):
-    """Checks each distinct id once, however often it occurs. A tie raises TypeError."""
-
-    def __init__(self, codes: _Codes) -> None:
-        self._codes = codes
-
-    def __missing__(self, item: object) -> int:
-        if not isinstance(item, str) and type(item) is not int:
-            raise TypeError("not a plain item id")
-        code = self[item] = self._codes[str(item)]
         return code
 
 
@@ -75,24 +66,18 @@ class BallotLog:
 
     def extend(self, rankings: Iterable[Ranking], below: bool) -> None:
         """Append rankings in the library's form, with weight 1."""
-        code_of = _PlainCodes(self._codes).__getitem__
-        remaining = (
-            map(np.ndarray.tolist, rankings) if isinstance(rankings, np.ndarray) else rankings
-        )
-        remaining = iter(remaining)
+        known: dict[Any, int] = {}
+        rows = map(np.ndarray.tolist, rankings) if isinstance(rankings, np.ndarray) else rankings
+        remaining = iter(rows)
         while chunk := list(islice(remaining, _CHUNK)):
-            try:
-                if not set(map(type, chunk)) <= {list, tuple} or not all(chunk):
-                    raise TypeError("not plain orderings")
-                entries = np.fromiter(map(code_of, chain.from_iterable(chunk)), np.int32)
-            except TypeError:
-                for ranking in chunk:
-                    self.append(*flatten(ranking), below, 1.0)
-            else:
-                self._entries.frombytes(entries.tobytes())
+            if entries := self._encode_plain(chunk, known):
+                self._entries.frombytes(entries)
                 self._lengths.fromlist(list(map(len, chunk)))
                 self._below += array("b", [below]) * len(chunk)
                 self._weights += array("d", [1.0]) * len(chunk)
+            else:
+                for ranking in chunk:
+                    self.append(*flatten(ranking), below, 1.0)
 
     def drop_oldest(self, count: int) -> None:
         del self._entries[: sum(self._lengths[:count])]
@@ -109,6 +94,25 @@ class BallotLog:
             np.array(self._below, np.bool_),
             np.array(self._weights, np.float64),
         )
+
+    def _encode_plain(self, rankings: list[Any], known: dict[Any, int]) -> bytes | None:
+        """The entries of rankings without ties, else None. No loop over them runs in Python."""
+        if not set(map(type, rankings)) <= {list, tuple} or not all(rankings):
+            return None
+        items: list[Any] = reduce(iadd, rankings, [])
+        look_up = itemgetter(*items)
+        try:
+            try:
+                codes = look_up(known)
+            except KeyError:
+                new = set(items) - known.keys()
+                if not set(map(type, new)) <= {str, int}:
+                    return None
+                known.update({item: self._codes[str(item)] for item in new})
+                codes = look_up(known)
+            return struct.Struct(f"{len(items)}i").pack(*codes)
+        except TypeError:
+            return None
 
     def _forget_unused_names(self) -> None:
         names, entries = list(self._codes), np.array(self._entries, np.int32)

@@ -1,4 +1,4 @@
-"""MAP-EM for a Plackett-Luce mixture (Eq. 3 of the paper), accelerated by SQUAREM.
+"""MAP-EM for a Plackett-Luce mixture (Eq. 3 of the paper), with Anderson acceleration.
 
 The order inside a tie counts as unknown. Its probability follows Efron's approximation: a tie of
 d takes d stages, and with r of them to go, r/d of the tie's strength is still in play.
@@ -17,6 +17,7 @@ from rankdrift.models.mixture.table import Floats, Integers, Table
 # The inverse square of a strength, and its product with _TINY, must both fit in a float.
 _LOG_FLOOR = math.log(1e-140)
 _TINY = 1e-150
+_MEMORY = 5
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,12 @@ class Expectation(NamedTuple):
 
 def expect(table: Table, point: Point) -> Expectation:
     camps = len(point.weights)
-    wins, exposure, scratch = np.zeros((3, camps, table.items))
-    sums = Expectation(np.empty(len(table.starts)), np.zeros(camps), wins, exposure)
-    parameters = np.log(point.weights), point.strengths
-    _expect(*table.rows, table.weights, *parameters, np.empty(camps), scratch, *sums)
-    return sums
+    wins, exposure, inverses = np.zeros((3, camps, table.items))
+    likelihoods, log_units = np.empty((2, len(table.starts)))
+    buffers, sums = (np.empty(camps), np.empty(camps), inverses), (np.zeros(camps), wins, exposure)
+    parameters = table.weights, point.weights, point.strengths
+    _expect(*table.rows, *parameters, *buffers, likelihoods, log_units, *sums)
+    return Expectation(np.log(likelihoods) + log_units, *sums)
 
 
 def log_joint(table: Table, point: Point) -> Floats:
@@ -77,28 +79,31 @@ def step(table: Table, prior: PseudoCounts, point: Point) -> tuple[float, Floats
 
 
 def climb(
-    table: Table, prior: PseudoCounts, point: Point, tolerance: float, cycles: int
+    table: Table, prior: PseudoCounts, point: Point, tolerance: float, steps: int
 ) -> tuple[float, Point]:
-    """Raise the log posterior until no log moves by `tolerance` in a step. It never falls."""
-    objective, first = step(table, prior, point)
-    reach = 4.0
-    for _ in range(cycles):
-        logs = point.logs
-        change = first - logs
-        if np.abs(change).max() < tolerance:
+    """Raise the log posterior until EM would move no log by `tolerance`.
+
+    Each step mixes the last few EM updates so that their residuals cancel. If that would lower
+    the posterior, the plain update is taken instead.
+    """
+    objective, update = step(table, prior, point)
+    updates: list[Floats] = []
+    residuals: list[Floats] = []
+    for _ in range(steps):
+        residual = (update - point.logs).ravel()
+        if np.abs(residual).max() < tolerance:
             break
-        floor, second = step(table, prior, Point.from_logs(first))
-        bend = second - first - change
-        ratio = math.sqrt(np.vdot(change, change) / (np.vdot(bend, bend) + _TINY))
-        stride = min(max(ratio, 1.0), reach)
-        point = Point.from_logs(logs + 2 * stride * change + stride**2 * bend)
-        objective, first = step(table, prior, point)
-        if objective >= floor:
-            reach *= 4 if stride == reach else 1
-        else:
-            reach = max(stride / 4, 1.0)
-            point = Point.from_logs(second)
-            objective, first = step(table, prior, point)
+        updates, residuals = [*updates[-_MEMORY:], update], [*residuals[-_MEMORY:], residual]
+        if len(updates) > 1:
+            mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residual, rcond=1e-8)[0]
+            mixed = Point.from_logs(update - (np.diff(updates, axis=0).T @ mix).T)
+            reached, following = step(table, prior, mixed)
+            if reached >= objective - 1e-13 * abs(objective):
+                point, objective, update = mixed, reached, following
+                continue
+            del updates[:-1], residuals[:-1]
+        point = Point.from_logs(update)
+        objective, update = step(table, prior, point)
     return objective, point
 
 
@@ -115,11 +120,13 @@ def _expect(
     starts: Integers,
     ends: Integers,
     weights: Floats,
-    log_weights: Floats,
+    camp_weights: Floats,
     strengths: Floats,
     shares: Floats,
+    log_scales: Floats,
     inverses: Floats,
-    log_likelihoods: Floats,
+    likelihoods: Floats,
+    log_units: Floats,
     members: Floats,
     wins: Floats,
     exposure: Floats,
@@ -130,53 +137,58 @@ def _expect(
         best = -math.inf
         for camp in range(len(shares)):
             # Backwards, so that the strength in play only grows and nothing cancels.
-            below, probability, log_part = 0.0, 1.0, log_weights[camp]
+            below, probability, log_scale = 0.0, camp_weights[camp], 0.0
             for entry in range(last, end):
                 below += strengths[camp, orderings[entry]]
             tie, to_go = 0.0, 0
             for entry in range(last - 1, start - 1, -1):
-                strength = strengths[camp, orderings[entry]]
-                if sizes[entry] == 1:
+                # Unsigned, which spares the test for an index counted from the end.
+                item, size = orderings[np.uintp(entry)], sizes[np.uintp(entry)]
+                strength = strengths[camp, item]
+                if size == 1:
                     below += strength
                     inverse = 1 / below
                 else:
                     if to_go == 0:
                         tie = 0.0
-                        for member in range(entry + 1 - sizes[entry], entry + 1):
+                        for member in range(entry + 1 - size, entry + 1):
                             tie += strengths[camp, orderings[member]]
                     to_go += 1
-                    inverse = 1 / (below + tie * to_go / sizes[entry])
+                    inverse = 1 / (below + tie * to_go / size)
                     probability *= to_go
-                    if to_go == sizes[entry]:
+                    if to_go == size:
                         below, to_go = below + tie, 0
-                inverses[camp, entry - start] = inverse
+                inverses[camp, item] = inverse
                 probability *= strength * inverse
                 if probability < _TINY:
-                    probability, log_part = 1.0, log_part + math.log(probability)
-            shares[camp] = log_part + math.log(probability)
-            if shares[camp] > best:
-                best = shares[camp]
+                    probability, log_scale = 1.0, log_scale + math.log(probability)
+            shares[camp], log_scales[camp] = probability, log_scale
+            if log_scale > best:
+                best = log_scale
         total = 0.0
         for camp in range(len(shares)):
-            shares[camp] = 1.0 if shares[camp] == best else math.exp(shares[camp] - best)
+            if log_scales[camp] < best:
+                shares[camp] *= math.exp(log_scales[camp] - best)
             total += shares[camp]
-        log_likelihoods[row] = best if total == 1 else best + math.log(total)
+        likelihoods[row], log_units[row] = total, best
         for camp in range(len(shares)):
-            share = weights[row] * shares[camp] / total
+            share = weights[row] * (shares[camp] / total)
             members[camp] += share
             passed, own, to_go = 0.0, 0.0, 0
             for entry in range(start, last):
-                if sizes[entry] == 1:
-                    passed += inverses[camp, entry - start]
+                item, size = orderings[np.uintp(entry)], sizes[np.uintp(entry)]
+                if size == 1:
+                    passed += inverses[camp, item]
                     own = passed
                 else:
                     if to_go == 0:
-                        own, to_go = passed, sizes[entry]
+                        own, to_go = passed, size
                         for stage in range(to_go):
-                            passed += inverses[camp, entry - start + stage]
-                            own += inverses[camp, entry - start + stage] * (1 - stage / to_go)
+                            inverse = inverses[camp, orderings[entry + stage]]
+                            passed += inverse
+                            own += inverse * (1 - stage / size)
                     to_go -= 1
-                wins[camp, orderings[entry]] += share
-                exposure[camp, orderings[entry]] += share * own
+                wins[camp, item] += share
+                exposure[camp, item] += share * own
             for entry in range(last, end):
                 exposure[camp, orderings[entry]] += share * passed

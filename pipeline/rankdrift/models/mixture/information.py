@@ -42,7 +42,7 @@ class Mode:
 def find_mode(table: Table, prior: PseudoCounts, point: Point) -> Mode:
     """Alternate EM, which is safe, with Newton's steps, which cross the ridges that stall it."""
     for _ in range(_NEWTON_ROUNDS):
-        objective, point = climb(table, prior, point, tolerance=1e-5, cycles=30)
+        objective, point = climb(table, prior, point, tolerance=1e-5, steps=50)
         local = information(table, prior, point)
         values, vectors = np.linalg.eigh(local.curvature)
         flat = max(values[-1] * 1e-13, 1e-9)

@@ -28,9 +28,19 @@ _ITERATIONS = 5000
 _TOLERANCE = 1e-4
 # Memberships whose intervals are this wide on average say nothing.
 _BLOWN_UP = 0.95
+_FEWEST_BALLOTS = 10
 
 
 def interval_region(table: Table, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
+    region = _iterate(table, mode, prior, dominance)
+    if table.ballots >= _FEWEST_BALLOTS or region.note:
+        return region
+    # These bounds hold no sampling error, so even a single ballot would order some pairs.
+    note = f"No preference is asserted from fewer than {_FEWEST_BALLOTS} ballots."
+    return replace(region, preferred=np.zeros_like(region.preferred), note=note)
+
+
+def _iterate(table: Table, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
     point = mode.point
     if not mode.converged:
         return ignorance(point, False, "The fit did not converge, so no preference is asserted.")

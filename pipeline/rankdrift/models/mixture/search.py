@@ -11,10 +11,10 @@ from rankdrift.models.mixture.priors import Prior, PseudoCounts
 from rankdrift.models.mixture.table import Floats, Table
 
 _STARTS = 10
-_FINALISTS = 3
 _START_ENTRIES = 30_000
 _VALIDATION_ENTRIES = 100_000
 _FEWEST_TO_VALIDATE = 10
+_SCARCE = 200
 # Held-out nats a ranking that one more camp must gain. It stays while it gains half of that.
 _WORTH_A_CAMP = 0.01
 
@@ -35,20 +35,21 @@ class Search:
         if hint is None:
             return cold
         warm = _match_prior(self._resize(sample, hint, camps), prior)
-        if climb(sample, prior, warm, 1e-4, 40)[0] > best - 0.1:
+        if climb(sample, prior, warm, 1e-4, 60)[0] > best - 0.1:
             return warm
         # A sample can flatter a start, so all the ballots decide.
-        rivals = [climb(table, prior, point, 1e-4, 15) for point in (warm, cold)]
+        rivals = [climb(table, prior, point, 1e-4, 25) for point in (warm, cold)]
         return rivals[0][1] if rivals[0][0] > rivals[1][0] - 0.1 else rivals[1][1]
 
     def choose_camps(self, table: Table, most: int, hint: Point | None) -> int:
-        """Walk from the hint's count, or from 1, while two-fold cross-validation gains."""
+        """Walk from the hint's count, or from 1, while cross-validation gains."""
         sample = table.sample(_VALIDATION_ENTRIES, self.rng)
         if sample.ballots < _FEWEST_TO_VALIDATE:
             return 1
-        folds = sample.split(sample.ballots // 2, self.rng)
-        weights = np.concatenate([fold.weights for fold in folds])
-        squares = np.concatenate([fold.squares for fold in folds])
+        # Halving scarce ballots would hide camps that all of them show.
+        folds = sample.folds(5 if sample.ballots < _SCARCE else 2, self.rng)
+        weights = np.concatenate([test.weights for test, _ in folds])
+        squares = np.concatenate([test.squares for test, _ in folds])
         scores: dict[int, Floats] = {}
         smallest: dict[int, float] = {}
 
@@ -56,7 +57,7 @@ class Search:
             """What the last of these camps adds, and its standard error."""
             for count in (camps - 1, camps):
                 if count not in scores:
-                    tests = [self._validate(*order, count, hint) for order in (folds, folds[::-1])]
+                    tests = [self._validate(*fold, count, hint) for fold in folds]
                     scores[count] = np.concatenate([test.log_likelihoods for test in tests])
                     smallest[count] = sum(test.members.min() for test in tests)
             if smallest[camps] < 1:
@@ -68,7 +69,7 @@ class Search:
         camps = held = 1 if hint is None else min(len(hint.weights), most)
         while camps < min(most, sample.ballots // 2):
             mean, error = gain(camps + 1)
-            if mean < max(_WORTH_A_CAMP, 2 * error):
+            if mean < max(_WORTH_A_CAMP, error):
                 break
             camps += 1
         while 1 < camps <= held and gain(camps)[0] < _WORTH_A_CAMP / 2:
@@ -82,21 +83,21 @@ class Search:
             return None
         test, training = sample.split(sample.ballots // 5, self.rng)
         prior = self.prior.pseudo_counts(len(point.weights), self.items)
-        point = climb(training, prior, point, 1e-4, 40)[1]
+        point = climb(training, prior, point, 1e-4, 60)[1]
         return float(np.average(expect(test, point).log_likelihoods, weights=test.weights))
 
     def _validate(
         self, test: Table, training: Table, camps: int, hint: Point | None
     ) -> Expectation:
-        point = self.start(training, camps, hint, _STARTS // 2)
-        point = climb(training, self.prior.pseudo_counts(camps, self.items), point, 1e-3, 30)[1]
+        point = self.start(training, camps, hint, _STARTS // 2 if hint is None else 2)
+        point = climb(training, self.prior.pseudo_counts(camps, self.items), point, 1e-3, 45)[1]
         return expect(test, point)
 
     def _best_cold_start(
         self, table: Table, prior: PseudoCounts, starts: int
     ) -> tuple[float, Point]:
         camps = len(prior.members)
-        pooled = climb(table, Prior().pseudo_counts(1, self.items), _even(table), 1e-2, 5)[1]
+        pooled = climb(table, Prior().pseudo_counts(1, self.items), _even(table), 1e-2, 8)[1]
         heats = []
         for attempt in range(starts):
             if attempt % 2:
@@ -105,11 +106,11 @@ class Search:
             else:
                 first = Point(np.ones(1), self._like_a_ballot(table, table.weights)[None])
                 point = self._resize(table, first, camps)
-            heats.append(climb(table, prior, _match_prior(point, prior), 1e-3, 6))
+            heats.append(climb(table, prior, _match_prior(point, prior), 1e-3, 10))
         heats.sort(key=lambda heat: -heat[0])
         finals = [
-            climb(table, prior, _match_prior(point, prior), 1e-4, 25)
-            for _, point in heats[:_FINALISTS]
+            climb(table, prior, _match_prior(point, prior), 1e-4, 40)
+            for _, point in heats[: (starts + 1) // 3]
         ]
         return max(finals, key=lambda final: final[0])
 
@@ -130,7 +131,8 @@ class Search:
         row = self.rng.choice(len(odds), p=odds / odds.sum())
         start, end = table.starts[row], table.ends[row]
         slope = np.linspace(1.5, -1.5, end - start)
-        slope[-table.sizes[end - 1] :] = slope[-table.sizes[end - 1] :].mean()
+        last = slope[-int(table.sizes[end - 1]) :]
+        last[:] = last.mean()
         logs = self.rng.normal(scale=0.1, size=table.items)
         logs[table.orderings[start:end]] += slope
         return softmax(logs)

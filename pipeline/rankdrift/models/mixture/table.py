@@ -17,11 +17,11 @@ from rankdrift.models.mixture.errors import MixtureError
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Integers = NDArray[np.signedinteger[Any]]
+Integers = NDArray[np.integer[Any]]
 
 MAX_ITEMS = 200
 # Rows are told apart by a 64-bit sum of these keys, by place, item and size of the tie.
-_KEYS = np.random.default_rng(0).integers(2**63, size=(MAX_ITEMS, MAX_ITEMS + 1)) * 2 + 1
+_KEYS = np.random.default_rng(0).integers(2**63, size=(MAX_ITEMS + 1, MAX_ITEMS + 1)) * 2 + 1
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,15 @@ class Table:
         drawn = rng.multivariate_hypergeometric(self.counts, ballots, method="count")
         return self._with_counts(drawn), self._with_counts(self.counts - drawn)
 
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Table", "Table"]]:
+        """Share the ballots out at random. Each pair is one share, and all the other shares."""
+        left, pairs = self.counts, []
+        for to_go in range(count, 0, -1):
+            drawn = rng.multivariate_hypergeometric(left, left.sum() // to_go, method="count")
+            left = left - drawn
+            pairs.append((self._with_counts(drawn), self._with_counts(self.counts - drawn)))
+        return pairs
+
     def evidence(self) -> Flags:
         """[a, b] is set if a chain of ballots leads from item a down to item b."""
         beats = np.zeros((self.items, self.items), np.bool_)
@@ -90,7 +99,7 @@ def tabulate(ballots: Ballots, items: Sequence[str]) -> Table:
     index = {item: place for place, item in enumerate(items)}
     item_of = np.array([index.get(name, -1) for name in ballots.names], np.int64)
     room = np.where(ballots.below, len(items), np.minimum(ballots.lengths, len(items)))
-    orderings, sizes = np.empty((2, room.sum()), np.int16)
+    orderings, sizes = np.empty((2, room.sum()), np.uint8)
     bounds = np.zeros(len(room) + 1, np.int64)
     seen_by, listed_by = np.full(len(item_of), -1), np.full(len(items), -1)
     columns = ballots.entries, ballots.lengths, ballots.below
@@ -105,20 +114,22 @@ def tabulate(ballots: Ballots, items: Sequence[str]) -> Table:
         weights *= weights.sum() / (weights @ weights)
     digests = np.zeros(len(useful), np.int64)
     _digest(orderings, sizes, starts, ends, _KEYS, digests)
-    distinct, row_of = np.unique(digests, return_inverse=True)
+    distinct, kind = np.unique(digests, return_inverse=True)
+    # One ballot stands for its equals. Rows stay in arrival order, which memory reads fastest.
     example = np.empty(len(distinct), np.int64)
-    example[row_of] = np.arange(len(useful))
-    # In arrival order, so that a pass reads memory from front to back.
-    order = np.argsort(example)
+    example[kind] = np.arange(len(useful))
+    stands_in = example[kind]
+    counts = np.bincount(stands_in)
+    rows = np.flatnonzero(counts)
     return Table(
         len(items),
         orderings,
         sizes,
-        starts[example[order]],
-        ends[example[order]],
-        np.bincount(row_of)[order],
-        np.bincount(row_of, weights).astype(np.float64)[order],
-        np.bincount(row_of, weights**2).astype(np.float64)[order],
+        starts[rows],
+        ends[rows],
+        counts[rows],
+        np.bincount(stands_in, weights)[rows].astype(np.float64),
+        np.bincount(stands_in, weights**2)[rows].astype(np.float64),
     )
 
 
@@ -180,9 +191,10 @@ def _digest(
     digests: Integers,
 ) -> None:
     for row in range(len(starts)):
-        for entry in range(starts[row], ends[row]):
-            place = entry - starts[row]
-            digests[row] += keys[place, orderings[entry]] * keys[-1 - place, sizes[entry]]
+        start, digest = starts[row], 0
+        for place in range(ends[row] - start):
+            digest += keys[place, orderings[start + place]] * keys[-1, sizes[start + place]]
+        digests[row] = digest
 
 
 @long_kernel
