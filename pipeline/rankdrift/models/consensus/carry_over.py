@@ -57,7 +57,8 @@ def to_fborda(state: State, scores: Floats) -> None:
 
 def _worth(state: State) -> Floats:
     head = state.head[0]
-    return np.minimum(head["weight"][: state.experts], _MOST_BALLOTS * head["usual_weight"])
+    weights: Floats = head["weight"][: state.experts]
+    return weights.clip(max=_MOST_BALLOTS * head["usual_weight"])
 
 
 def _restart_ages(state: State) -> None:

@@ -153,7 +153,10 @@ def test(head: Record, tests: Tests, outcomes: Tests, span: tuple[int, int, int]
             evidence = (total * odds if outcome == _WON else total) / spread
             new = max(ratio[pair], one) * (evidence if outcome else one)
             going = (new > one) & (run[pair] < _LONGEST_RUN)
-            began[pair] = max(np.int32(began[pair] * (run[pair] != 0)), np.int32(events * (run[pair] == 0)))
+            # Written as a choice, this would become a masked store, which is slow.
+            began[pair] = max(
+                np.int32(began[pair] * (run[pair] != 0)), np.int32(events * (run[pair] == 0))
+            )
             ratio[pair] = new if going else one
             run[pair] = np.int32((run[pair] + outcome) * going)
             alarm |= going & (outcome != 0) & (new > limit)

@@ -6,7 +6,6 @@ decay when it is next touched, so a ballot's cost does not depend on the catalog
 
 import math
 
-from rankdrift.models.consensus import tuner
 from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
 from rankdrift.models.consensus.tuner import fade, flushed
 
@@ -15,13 +14,12 @@ FIELDS = 3
 POINTS, SQUARES, ATTENDED = range(FIELDS)
 
 _PRIOR_BALLOTS = 2.0  # middling ballots that stand in for those that a newcomer missed
-_DOUBT = 3.0  # gives unanimous ballots about the confidence of Laplace's rule of succession
 _MIDDLE_STEP = 0.01
 _RAREST_WINNER = 0.02
 
 
 @routine
-def _weights(head: Record, attended: float, expert: int) -> tuple[float, float]:
+def weights(head: Record, attended: float, expert: int) -> tuple[float, float]:
     """The weight of an item's prior, and of all that its mean is taken over."""
     missed = max(head.complete_weight[expert] - attended, 0.0)
     prior = min(missed, _PRIOR_BALLOTS * head.usual_weight)
@@ -34,36 +32,11 @@ def fill_means(head: Record, items: Records, memory: Floats, row: int, means: Fl
     score, gap = 0.0, head.age - items[row].age
     for expert in range(len(means)):
         left = fade(head, len(means), expert, gap)
-        prior, weight = _weights(head, memory[row, ATTENDED, expert] * left, expert)
+        prior, weight = weights(head, memory[row, ATTENDED, expert] * left, expert)
         mean = (memory[row, POINTS, expert] * left + prior * head.middle_points) / weight
         means[expert] = mean
         score += head.trust[expert] * mean
     return score
-
-
-@routine
-def fill_losses(means: Floats, ends: Rows, room: Floats, losses: Floats) -> None:
-    """Each expert's discordant pairs, less a constant. `means` is flat: by position, then expert.
-
-    Comparing it with itself, shifted by whole positions, makes loops long enough to vectorise.
-    """
-    experts = len(losses)
-    for index in range(len(room)):
-        room[index] = 0.0
-    for shift in range(1, len(ends)):
-        lower = means[shift * experts :]
-        for index in range(len(lower)):
-            a, b = means[index], lower[index]
-            room[index] += 0.5 if a < b else -0.5 if a > b else 0.0
-    for expert in range(experts):
-        loss = 0.0
-        for position in range(len(ends)):
-            index = position * experts + expert
-            loss += room[index]
-            for tied in range(position + 1, ends[position]):
-                a, b = means[index], means[tied * experts + expert]
-                loss -= 0.5 if a < b else -0.5 if a > b else 0.0
-        losses[expert] = loss
 
 
 @routine
@@ -179,32 +152,6 @@ def nudge(
                 sampled += 1
             earlier = min(items[row].listed * head.usual_weight, head.weight[expert])
             move = (lead - expected * len(rows) / sampled) * weight / (weight + earlier)
-            _, total = _weights(head, memory[row, ATTENDED, expert], expert)
+            _, total = weights(head, memory[row, ATTENDED, expert], expert)
             memory[row, POINTS, expert] += total * move
             memory[row, SQUARES, expert] += total * move * (2 * mean + move)
-
-
-@routine
-def uncertainty(head: Record, items: Records, memory: Floats, row: int) -> tuple[float, float]:
-    """The variance of an item's score, and one over the number of ballots behind it."""
-    experts, middle = memory.shape[2], head.middle_points
-    error = thinness = 0.0
-    for expert in range(experts):
-        left = fade(head, experts, expert, head.age - items[row].age)
-        prior, weight = _weights(head, memory[row, ATTENDED, expert] * left, expert)
-        mean = (memory[row, POINTS, expert] * left + prior * middle) / weight
-        square = (memory[row, SQUARES, expert] * left + prior * middle * middle) / weight
-        size = min(tuner.sample_size(head, expert), float(head.point_ballots))
-        share = head.trust[expert] / math.sqrt(size * weight / head.point_weight[expert])
-        error += share * math.sqrt(max(square - mean * mean, 0.0))
-        thinness += share
-    return error * error, thinness * thinness
-
-
-@routine
-def gap_variance(gap: float, first: tuple[float, float], second: tuple[float, float]) -> float:
-    """The variance of the gap between two scores, given each one's `uncertainty`."""
-    # A point that one item gains is often one that its neighbour loses, so the errors add up.
-    sampling = (math.sqrt(first[0]) + math.sqrt(second[0])) ** 2
-    thinness = max(first[1], second[1])
-    return sampling + _DOUBT * thinness * (gap * gap + 1) * min(1.0, 4 * thinness)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rankdrift.models._compile import kernel
-from rankdrift.models.consensus import ballots, drift, fborda, pairwise, tuner
+from rankdrift.models.consensus import ballots, confidence, drift, fborda, pairwise, tuner
 from rankdrift.models.consensus.ballots import COMPLETE, SUBSET, TOP_K
 from rankdrift.models.consensus.layout import (
     NO_ROW,
@@ -80,7 +80,7 @@ def learn_fborda(
         if below and len(rows) == 1:
             fborda.fill_winner_losses(means, losses)
         else:
-            fborda.fill_losses(means.reshape(-1), ends, np.empty(means.size), losses)
+            tuner.fill_discord(means.reshape(-1), ends, np.empty(means.size), losses)
         tuner.reweigh(head, losses, weight)
     tuner.remember(head, experts, weight, elapsed, 1.0)
     head.overdue += elapsed
@@ -149,7 +149,10 @@ def learn_pairwise(
     )
 
     if experts > 1:
-        pairwise.fill_losses(odds, ends, scratch[0])
+        if len(rows) == 2 and ends[0] == 1:
+            pairwise.fill_pair_losses(odds, scratch[0])
+        else:
+            tuner.fill_discord(odds.reshape(-1), ends, np.empty(odds.size), scratch[0])
         tuner.reweigh(head, scratch[0], weight)
     tuner.remember(head, experts, weight, elapsed, 1.0 if below else len(rows) / head.live)
     head.age += elapsed
@@ -207,14 +210,13 @@ def confide_fborda(
 ) -> None:
     """Replace the scores of an ordering with the confidence in each item against the next."""
     rows = np.frombuffer(ordering, np.int64)
-    lower = fborda.uncertainty(heads[0], items, memory, rows[0])
+    lower = confidence.fborda_uncertainty(heads[0], items, memory, rows[0])
     for position in range(len(rows) - 1):
-        higher, lower = (
-            lower,
-            fborda.uncertainty(heads[0], items, memory, rows[position + 1]),
-        )
+        higher = lower
+        lower = confidence.fborda_uncertainty(heads[0], items, memory, rows[position + 1])
         gap = scores[position] - scores[position + 1]
-        scores[position] = _confidence(gap, fborda.gap_variance(gap, higher, lower))
+        variance = confidence.fborda_gap_variance(gap, higher, lower)
+        scores[position] = confidence.normal_cdf(gap / math.sqrt(variance))
 
 
 @kernel
@@ -223,18 +225,16 @@ def confide_pairwise(
 ) -> None:
     """As `confide_fborda`."""
     rows, scratch = np.frombuffer(ordering, np.int64), np.empty((2, memory.shape[2]))
-    lower = pairwise.variance(heads[0], items, memory, links, rows[0], scratch)
+    lower = confidence.pairwise_variance(heads[0], items, memory, links, rows[0], scratch)
     for position in range(len(rows) - 1):
         first, second = rows[position], rows[position + 1]
-        higher, lower = lower, pairwise.variance(heads[0], items, memory, links, second, scratch)
-        linked = links[first].league == links[second].league
-        gap = scores[position] - scores[position + 1] if linked else 0.0
-        scores[position] = _confidence(gap, higher + lower)
-
-
-@routine
-def _confidence(gap: float, variance: float) -> float:
-    return 0.5 + 0.5 * math.erf(gap / math.sqrt(2 * variance))
+        higher = lower
+        lower = confidence.pairwise_variance(heads[0], items, memory, links, second, scratch)
+        gap = scores[position] - scores[position + 1]
+        direct = confidence.head_to_head(heads[0], items, memory, links, first, second)
+        linked = gap > 0 and links[first].league == links[second].league
+        lead = max(gap / math.sqrt(higher + lower), direct) if linked else 0.0
+        scores[position] = confidence.normal_cdf(lead)
 
 
 @kernel

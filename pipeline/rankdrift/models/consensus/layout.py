@@ -1,7 +1,7 @@
 """The records that kernels work on. They are stored as they are, so a change is a new format."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -92,4 +92,4 @@ def routine(function: F) -> F:
     Counting references to its array arguments would cost more than most of these do.
     """
     jitable = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-    return cast(F, jitable(function))
+    return jitable(function)

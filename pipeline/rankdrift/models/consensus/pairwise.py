@@ -19,10 +19,10 @@ FIELDS = GAMES + OPPONENTS + 1
 CUT = OPPONENTS
 """A top-k ballot's items beat, and the others lose to, an opponent of strength 0 in this place."""
 
-_CUT_GAMES = 2.0
+CUT_GAMES = 2.0
 _SWEPT = 8  # unlisted items that each top-k ballot charges for the ballots that left them out
 _SAMPLED = 32  # a longer ballot's expected wins come from a sample of its items
-_PRIOR = 0.005
+PRIOR = 0.005
 _DAMPING = 0.5
 _LARGEST_STEP = 2.0
 _LARGEST_STRENGTH = 30.0
@@ -46,23 +46,14 @@ def admit(head: Record, memory: Floats, links: Records, row: int) -> None:
 
 
 @routine
-def fill_losses(odds: Floats, ends: Rows, losses: Floats) -> None:
-    """Each expert's log loss on the untied pairs, per item. `odds` is by position, then expert."""
-    stride = _stride(len(ends))
+def fill_pair_losses(odds: Floats, losses: Floats) -> None:
+    """Each expert's log loss per item on a pair with a winner. `odds` is by position, then expert.
+
+    It tells more than right or wrong does. On longer ballots it misleads: it favours short
+    memories for their bolder strengths, though their order is worse.
+    """
     for expert in range(len(losses)):
-        loss, product = 0.0, 1.0
-        for position in range(0, len(ends), stride):
-            weakness = 1 / odds[position, expert]
-            for other in range(ends[position] + stride - 1, len(ends), stride):
-                product *= 1 + odds[other, expert] * weakness
-                if product > 1e250:
-                    loss, product = loss + math.log(product), 1.0
-        losses[expert] = (loss + math.log(product)) * stride * stride / len(ends)
-
-
-@routine
-def _stride(length: int) -> int:
-    return (length + _SAMPLED - 1) // _SAMPLED
+        losses[expert] = math.log1p(odds[1, expert] / odds[0, expert]) / 2
 
 
 @routine
@@ -91,8 +82,8 @@ def learn(
             if below:
                 memory_of = memory[row]
                 for expert in range(len(fades)):
-                    memory_of[WINS + CUT, expert] += _CUT_GAMES * weight
-                    memory_of[GAMES + CUT, expert] += _CUT_GAMES * weight
+                    memory_of[WINS + CUT, expert] += CUT_GAMES * weight
+                    memory_of[GAMES + CUT, expert] += CUT_GAMES * weight
                 links[row].top_k_weight += weight
             if len(rows) > OPPONENTS + 1:
                 wins = len(rows) - (start + end) / 2
@@ -148,7 +139,7 @@ def _charge_absences(
         _decay(head, memory, row, (min(missed / head.usual_weight, 1e6) + 0.5) // 1, fades)
     if missed > 0:
         for expert in range(len(fades)):
-            memory[row, GAMES + CUT, expert] += _CUT_GAMES * min(missed, head.weight[expert])
+            memory[row, GAMES + CUT, expert] += CUT_GAMES * min(missed, head.weight[expert])
 
 
 @routine
@@ -177,7 +168,7 @@ def _meet(
     """Record one result, in the opponent's place or else in that of the longest unmet."""
     link, place, known = links[row], 0, False
     for candidate in range(OPPONENTS):
-        if link.opponent[candidate] == opponent and _is_live(items, link, candidate):
+        if link.opponent[candidate] == opponent and is_live(items, link, candidate):
             place, known = candidate, True
             break
         if link.met[candidate] < link.met[place]:
@@ -186,31 +177,31 @@ def _meet(
         _fold(items, memory, link, row, place)
     link.opponent[place], link.met[place] = opponent, head.events
     for expert in range(memory.shape[2]):
-        chance = _chance(memory[row, ODDS, expert], memory[opponent, ODDS, expert])
+        chance = win_chance(memory[row, ODDS, expert], memory[opponent, ODDS, expert])
         memory[row, WINS + place, expert] += games * won
         memory[row, GAMES + place, expert] += games
         memory[row, NOISE, expert] += weight * games * chance * (1 - chance)
 
 
 @routine
-def _is_live(items: Records, link: Record, place: int) -> bool:
+def is_live(items: Records, link: Record, place: int) -> bool:
     """False for a free place, and where the opponent retired and another item has its row."""
     return bool(0 < items[link.opponent[place]].first_event <= link.met[place])
 
 
 @routine
-def _chance(odds: float, against: float) -> float:
+def win_chance(odds: float, against: float) -> float:
     return odds / (odds + against)
 
 
 @routine
 def _fold(items: Records, memory: Floats, link: Record, row: int, place: int) -> None:
     """Free a place, moving its results into the quadratic."""
-    live, sums = _is_live(items, link, place), memory[row]
+    live, sums = is_live(items, link, place), memory[row]
     for expert in range(memory.shape[2]):
         wins, games = sums[WINS + place, expert], sums[GAMES + place, expert]
         if live:
-            chance = _chance(sums[ODDS, expert], memory[link.opponent[place], ODDS, expert])
+            chance = win_chance(sums[ODDS, expert], memory[link.opponent[place], ODDS, expert])
         else:  # its strength is gone, so take the results to have been as expected
             chance = wins / games if games > 0 else 0.0
         curvature = games * chance * (1 - chance)
@@ -235,12 +226,12 @@ def _absorb(
     expected, curvatures, own, sums = scratch[1], scratch[2], odds[position], memory[row]
     for expert in range(len(own)):
         expected[expert] = curvatures[expert] = 0.0
-    stride, sampled = _stride(len(odds)), 0
+    stride, sampled = (len(odds) + _SAMPLED - 1) // _SAMPLED, 0
     for other in range(stride // 2, len(odds), stride):
         sampled += 1
         against = odds[other]
         for expert in range(len(own)):
-            chance = _chance(own[expert], against[expert])
+            chance = win_chance(own[expert], against[expert])
             expected[expert] += chance
             curvatures[expert] += chance * (1 - chance)
     scale = len(odds) / sampled
@@ -253,20 +244,20 @@ def _absorb(
 
 
 @routine
-def _fill_slopes(
+def fill_slopes(
     items: Records, memory: Floats, link: Record, row: int, slopes: Floats, curvatures: Floats
 ) -> None:
     """The slope and curvature of the log-likelihood of the results that are kept exactly."""
     sums = memory[row]
     for expert in range(len(slopes)):
-        chance, games = _chance(sums[ODDS, expert], 1.0), sums[GAMES + CUT, expert]
+        chance, games = win_chance(sums[ODDS, expert], 1.0), sums[GAMES + CUT, expert]
         slopes[expert] = sums[WINS + CUT, expert] - games * chance
         curvatures[expert] = games * chance * (1 - chance)
     for place in range(OPPONENTS):
-        if _is_live(items, link, place):
+        if is_live(items, link, place):
             against = memory[link.opponent[place], ODDS]
             for expert in range(len(slopes)):
-                chance = _chance(sums[ODDS, expert], against[expert])
+                chance = win_chance(sums[ODDS, expert], against[expert])
                 games = sums[GAMES + place, expert]
                 slopes[expert] += sums[WINS + place, expert] - games * chance
                 curvatures[expert] += games * chance * (1 - chance)
@@ -286,12 +277,12 @@ def _fill_steps(
 ) -> None:
     link, sums, slopes, curvatures = links[row], memory[row], scratch[1], scratch[2]
     for place in range(OPPONENTS):
-        if link.met[place] and not _is_live(items, link, place):
+        if link.met[place] and not is_live(items, link, place):
             _fold(items, memory, link, row, place)
-    _fill_slopes(items, memory, link, row, slopes, curvatures)
+    fill_slopes(items, memory, link, row, slopes, curvatures)
     damping = _DAMPING * max(weight, head.usual_weight)
     for expert in range(len(steps)):
-        precision = sums[PRECISION, expert] + _PRIOR * head.usual_weight
+        precision = sums[PRECISION, expert] + PRIOR * head.usual_weight
         slope = sums[PULL, expert] - precision * sums[STRENGTH, expert] + slopes[expert]
         step = slope / (precision + damping + caution * curvatures[expert])
         steps[expert] = min(max(step, -_LARGEST_STEP), _LARGEST_STEP)
@@ -313,21 +304,3 @@ def _join_leagues(links: Records, rows: Rows) -> None:
         league = min(league, links[rows[position]].league)
     for position in range(len(rows)):
         links[rows[position]].league = league
-
-
-@routine
-def variance(
-    head: Record, items: Records, memory: Floats, links: Records, row: int, scratch: Floats
-) -> float:
-    """The sandwich variance of an item's blended strength."""
-    slopes, curvatures, sums = scratch[0], scratch[1], memory[row]
-    unseen_for = head.age - items[row].age if head.timed else 0.0
-    _fill_slopes(items, memory, links[row], row, slopes, curvatures)
-    prior, error = _PRIOR * head.usual_weight, 0.0
-    for expert in range(len(slopes)):
-        left, chance = fade(head, len(slopes), expert, unseen_for), _chance(sums[ODDS, expert], 1.0)
-        cut = sums[GAMES + CUT, expert] * chance * (1 - chance) * _CUT_GAMES * head.usual_weight
-        noise = (sums[NOISE, expert] * left + cut) * left
-        information = (sums[PRECISION, expert] + curvatures[expert]) * left + prior
-        error += head.trust[expert] * math.sqrt(noise + prior * head.usual_weight) / information
-    return error * error

@@ -93,6 +93,6 @@ def _clear(heads: Records, items: Records, tests: Tests, rows: Rows) -> None:
         item = items[row]
         head.regulars -= item.listed >= REGULAR_LISTINGS
         if drift.is_watched(head, items, row):
-            drift.watch(head, items, tests, row, np.int64(item.slot), np.bool_(False))
+            drift.watch(head, items, tests, row, item.slot, False)
         item.listed = item.first_event = item.last_event = 0
         item.age = item.heat = 0.0

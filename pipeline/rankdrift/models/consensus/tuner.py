@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models.consensus.layout import EXPERTS, Floats, Record, routine
+from rankdrift.models.consensus.layout import EXPERTS, Floats, Record, Rows, routine
 
 RHOS = np.array([1 - 2.0**-j for j in range(1, EXPERTS)] + [1.0])
 RATE = 0.4
@@ -43,6 +43,31 @@ def fade(head: Record, experts: int, expert: int, gap: float) -> float:
     if gap == 1:
         return float(head.rho[expert])
     return flushed(head.rho[expert] ** gap) if experts == 1 else power(expert, int(gap))
+
+
+@routine
+def fill_discord(scores: Floats, ends: Rows, room: Floats, losses: Floats) -> None:
+    """Each expert's discordant pairs, less a constant. `scores` is flat: by position, then expert.
+
+    Comparing it with itself, shifted by whole positions, makes loops long enough to vectorise.
+    """
+    experts = len(losses)
+    for index in range(len(room)):
+        room[index] = 0.0
+    for shift in range(1, len(ends)):
+        lower = scores[shift * experts :]
+        for index in range(len(lower)):
+            a, b = scores[index], lower[index]
+            room[index] += 0.5 if a < b else -0.5 if a > b else 0.0
+    for expert in range(experts):
+        loss = 0.0
+        for position in range(len(ends)):
+            index = position * experts + expert
+            loss += room[index]
+            for tied in range(position + 1, ends[position]):
+                a, b = scores[index], scores[tied * experts + expert]
+                loss -= 0.5 if a < b else -0.5 if a > b else 0.0
+        losses[expert] = loss
 
 
 @routine

@@ -1,0 +1,96 @@
+"""False alarms and delays of the drift alerts: python -m benchmarks.drift_detection"""
+
+import argparse
+import math
+import sys
+from statistics import median
+
+from river.drift import ADWIN
+
+from benchmarks import consensus_streams as streams
+from benchmarks.consensus_accuracy import report
+from rankdrift.models.consensus import ConsensusRanker
+
+CALM = 1000
+CALM_FOR_SUBSETS = 10_000  # each pair must be seen often enough to be tested
+PATIENCE = 3000
+RUN = 20_000
+MOST_FALSE_ALARMS = 1.0  # per 100,000 ballots
+MOST_DELAY = {("7 items", "swap"): 50, ("7 items", "reversal"): 6}
+
+
+def watch(ballots, with_adwin):
+    """Yield each ballot's alert, and whether ADWIN fires on its distance from the consensus."""
+    ranker, adwin, total = ConsensusRanker(), ADWIN(), 0.0
+    for ordering, below, _ in ballots:
+        change = ranker.update(ordering, None, below, 1.0, None, None)
+        if with_adwin:
+            before, total = total, ranker.error.total
+            adwin.update((total - before) * math.comb(len(ordering), 2))
+        yield change, adwin.drift_detected
+
+
+def false_alarms(options):
+    print(f"False alarms per 100,000 ballots, in {options.ballots:,} stationary ones")
+    seeds = range(max(options.ballots // RUN, 1))
+    for name, (n, show) in streams.SHAPES.items():
+        ours = theirs = 0
+        for seed in seeds:
+            ballots = streams.phases([(streams.shuffled_items(n, seed), RUN)], seed, show)
+            for change, fired in watch(ballots, with_adwin=n == 7):
+                ours += change is not None
+                theirs += fired
+        scale = 100_000 / (RUN * len(seeds))
+        peer = f"  ADWIN {theirs * scale:.2f}" if n == 7 else ""
+        yield report(f"  {name:12} {ours * scale:.2f}{peer}", ours * scale < MOST_FALSE_ALARMS)
+
+
+def changed(ordering, how, place):
+    if how == "reversal":
+        return ordering[::-1]
+    return [*ordering[:place], ordering[place + 1], ordering[place], *ordering[place + 2 :]]
+
+
+def trial(n, show, how, seed):
+    """The delay and onset error of each alert after one change, and ADWIN's delay."""
+    old = streams.shuffled_items(n, seed)
+    new = changed(old, how, seed % (4 if show is streams.top_5 else n - 1))
+    calm = CALM if show in (streams.complete, streams.top_5) else CALM_FOR_SUBSETS
+    ballots = streams.phases([(old, calm), (new, PATIENCE)], seed, show)
+    alerts, adwin_delay = [], math.inf
+    for delay, (change, fired) in enumerate(watch(ballots, with_adwin=n == 7), 1 - calm):
+        if delay > 0 and change:
+            alerts.append((delay, abs(change.since_events - calm)))
+        if delay > 0 and fired:
+            adwin_delay = min(adwin_delay, delay)
+    return alerts, adwin_delay
+
+
+def delays(options):
+    print(f"One change, watched for {PATIENCE:,} ballots; {options.seeds} seeds")
+    for name, (n, show) in streams.SHAPES.items():
+        for how in ("swap", "reversal"):
+            trials = [trial(n, show, how, seed) for seed in range(options.seeds)]
+            delay = median(alerts[0][0] if alerts else math.inf for alerts, _ in trials)
+            found = [alerts for alerts, _ in trials if alerts]
+            line = f"  {name:12} {how:9} median delay {delay:6.1f}  found {len(found):3}"
+            if found:
+                onset = median(alerts[0][1] for alerts in found)
+                repeats = sum(len(alerts) > 1 for alerts in found)
+                line += f"  onset off by {onset:5.1f}  repeated {repeats}"
+            if n == 7:
+                adwin = [delay for _, delay in trials]
+                line += f"  ADWIN: delay {median(adwin)}, found {sum(map(math.isfinite, adwin))}"
+            yield report(line, delay <= MOST_DELAY.get((name, how), math.inf))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ballots", type=int, default=500_000)
+    parser.add_argument("--seeds", type=int, default=30)
+    options = parser.parse_args()
+    return 0 if all([*false_alarms(options), *delays(options)]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

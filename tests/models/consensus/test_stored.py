@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import msgspec
+import pytest
+from pytest import approx
+
+from rankdrift.errors import RankdriftError
+from rankdrift.models.consensus import ConsensusRanker
+from tests.models.consensus.voters import SEVEN, feed, names, scores, subsets, taught, votes
+
+restore = ConsensusRanker.restore
+
+
+@pytest.mark.parametrize("model", ["fborda", "pairwise"])
+def test_format_1_still_loads_and_goes_on(model):
+    """Each sample holds 60 ballots of a, b, c at half-second steps, under a half-life of 10s."""
+    ranker = restore((Path(__file__).parent / f"format1-{model}.msgpack").read_bytes(), "10s")
+    assert (ranker.model, ranker.events, ranker.predict_one()) == (model, 60, list("abc"))
+    assert (ranker.summary().ts, ranker.error.total) == (29_500, 0.5)
+    assert ranker.summary().effective_events == approx(44.9, abs=0.1)
+    (change,) = feed(ranker, [list("cba")] * 20, ts=60_000)
+    assert (change.since_events, change.before) == (60, list("abc"))
+    assert ranker.predict_one() == list("cba")
+
+
+def test_a_newer_format_says_to_upgrade():
+    with pytest.raises(RankdriftError, match=r"format 2.*upgrade"):
+        restore(msgspec.msgpack.encode([2, {"anything": "else"}]))
+
+
+def test_a_damaged_snapshot_is_refused():
+    data = taught([SEVEN]).snapshot()
+    fields = msgspec.msgpack.decode(data)
+    fields[fields.index(SEVEN)] = SEVEN[:3]
+    for damaged in (b"", data[:-9], msgspec.msgpack.encode(fields)):
+        with pytest.raises(RankdriftError, match="damaged"):
+            restore(damaged)
+
+
+def test_unused_state_is_not_stored():
+    rankings = votes(names(10), 500)
+    assert len(taught(rankings).snapshot()) < 8000
+    assert len(taught(rankings, 0.95, alerts=False).snapshot()) < 1700
+
+
+def test_from_auto_a_fixed_rho_takes_the_nearest_expert():
+    rankings = [ordering[:3] for ordering in votes(SEVEN, 300, 0.3)]
+    ranker = restore(taught(rankings, unranked="below").snapshot(), 1)
+    assert ranker.summary() == taught(rankings, 1, "below").summary()
+
+
+@pytest.mark.parametrize("forgetting", ["auto", 0.5, "1h"])
+def test_other_forgetting_keeps_the_scores(forgetting):
+    old = taught([ordering[:3] for ordering in votes(SEVEN, 300, 0.3)], 0.95, "below")
+    assert scores(restore(old.snapshot(), forgetting)) == approx(scores(old))
+
+
+@pytest.mark.parametrize(("old", "new"), [("fborda", "pairwise"), ("pairwise", "fborda")])
+def test_pinning_the_other_model_keeps_the_order(old, new):
+    ranker = restore(taught(votes(SEVEN, 300), model=old).snapshot(), model=new)
+    assert (ranker.model, ranker.predict_one()) == (new, SEVEN)
+    ranker.learn_one(SEVEN[::-1])
+    assert ranker.predict_one() == SEVEN
+
+
+def test_a_lower_limit_retires_the_longest_unseen():
+    ranker = taught(subsets(votes(SEVEN, 1000), 3) + [SEVEN[1:5]] * 2)
+    ranker = restore(ranker.snapshot(), max_items=4)
+    assert ranker.predict_one() == SEVEN[1:5]
+    feed(ranker, subsets(votes(SEVEN[1:5], 50), 2))
+    assert ranker.predict_one() == SEVEN[1:5]
+
+
+def test_alerts_can_be_switched_on_and_off():
+    ranker = restore(taught([SEVEN] * 50, alerts=False).snapshot())
+    (change,) = feed(ranker, [SEVEN] * 50 + [SEVEN[::-1]] * 50)
+    assert (change.since_events, change.before) == (100, SEVEN)
+    ranker = restore(ranker.snapshot(), alerts=False)
+    assert (feed(ranker, [SEVEN] * 50), ranker.alert_count) == ([], 1)
