@@ -1,7 +1,9 @@
 """confluent-kafka clients, all configured from one `Connection`."""
 
 import logging
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
@@ -14,6 +16,13 @@ from rankdrift.settings.connection import Connection
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
+
+# The settings behind the properties that librdkafka names in its errors.
+_TLS_FILES = {
+    "ssl.ca.location": "tls_ca_file",
+    "ssl.certificate.location": "tls_cert_file",
+    "ssl.key.location": "tls_key_file and tls_key_password",
+}
 
 
 def client_config(connection: Connection) -> dict[str, Any]:
@@ -37,7 +46,9 @@ def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> An
     try:
         return kind(config)
     except KafkaException as error:
-        raise RankdriftError(f"cannot set up a Kafka client: {error.args[0].str()}") from None
+        cause = error.args[0].str()
+        advice = next((f"check {ours} " for key, ours in _TLS_FILES.items() if key in cause), "")
+        raise RankdriftError(f"cannot set up a Kafka client: {advice}({cause})") from None
 
 
 def connect(connection: Connection) -> AdminClient:
@@ -46,20 +57,34 @@ def connect(connection: Connection) -> AdminClient:
     admin: AdminClient = _create(
         AdminClient, client_config(connection) | {"error_cb": causes.append}
     )
-    step = min(connection.connect_timeout, 2.0)
-    for _ in range(round(connection.connect_timeout / step)):
-        try:
-            admin.list_topics(timeout=step)
+    advice, detail = "check that it runs, and check --brokers and the tls and sasl settings", None
+    deadline = time.monotonic() + connection.connect_timeout
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(KafkaException):
+            admin.list_topics(timeout=min(left, 2.0))
             return admin
-        except KafkaException:
-            admin.poll(0)
-            if any(c.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) for c in causes):
+        admin.poll(0.05)  # The wait matters: a broker that hangs up fails the call at once.
+        while causes:
+            if (cause := causes.pop(0)).code() == KafkaError._ALL_BROKERS_DOWN:
+                continue
+            detail = cause.str()
+            if refusal := _explain_refusal(cause):
+                advice, deadline = refusal, 0
                 break
-    details = [c.str() for c in causes if c.code() != KafkaError._ALL_BROKERS_DOWN]
     raise RankdriftError(
-        f"cannot reach Kafka at {connection.brokers}: check that it runs, and check --brokers and "
-        f"the tls and sasl settings ({details[-1] if details else 'no answer'})"
+        f"cannot reach Kafka at {connection.brokers}: {advice} ({detail or 'no answer'})"
     )
+
+
+def _explain_refusal(cause: KafkaError) -> str | None:
+    """What to change, if trying again cannot help."""
+    if cause.code() == KafkaError._AUTHENTICATION:
+        return "it refused the login; check sasl_username, sasl_password and sasl_mechanism"
+    if "SSL alert" in cause.str() and "certificate" in cause.str():
+        return "it wants a client certificate that it trusts; check tls_cert_file"
+    if cause.code() == KafkaError._SSL:
+        return "TLS failed; check tls_ca_file, and that the broker's certificate names this host"
+    return None
 
 
 def new_consumer(connection: Connection, group: str, **overrides: Any) -> Consumer:

@@ -1,0 +1,224 @@
+"""Every command, against a broker that demands TLS, an identity, and the ACLs of docs/deploy.md."""
+
+import base64
+import json
+import re
+import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+
+from deploy.kafka.local_kafka import Cluster, free_port, missing_programs
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.clients import connect
+from rankdrift.settings.connection import Connection
+from tests.pipeline import Pipeline
+from tests.processes import ROOT, need, need_programs, run, wait_until
+
+PASSWORD = "s3cret, with=signs & ü"
+KEY_PASSWORD = "key-s3cret"
+# An account for each row of the table of ACLs, by the row's first command.
+USERS = {
+    "topics": "creator",
+    "topics --reset-state": "resetter",
+    "worker": "worker",
+    "tail": "reader",
+    "rankdrift-produce": "writer",
+}
+SCRAM = {
+    "SCRAM-SHA-256": ScramMechanism.SCRAM_SHA_256,
+    "SCRAM-SHA-512": ScramMechanism.SCRAM_SHA_512,
+}
+
+
+def make_certificates(folder):
+    def issue(name, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", f"{name}.key"]
+        request = ["req", "-x509", "-subj", f"/CN={name}", "-out", f"{name}.pem", *key]
+        run("openssl", *request, *options, cwd=folder, check=True)
+
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    for authority in ("ca", "other-ca"):
+        issue(authority, "-nodes", "-addext", "keyUsage=critical,keyCertSign")
+    issue("broker", "-nodes", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    issue("worker", "-passout", f"pass:{KEY_PASSWORD}", *signed)
+    chain = (folder / "broker.key").read_text() + (folder / "broker.pem").read_text()
+    (folder / "keystore.pem").write_text(chain)
+
+
+def broker_properties(folder):
+    def login(module, options=""):
+        return f"org.apache.kafka.common.security.{module} required {options};"
+
+    escaped = PASSWORD.replace("ü", r"\u00fc")  # a properties file is not UTF-8
+    accounts = " ".join(f'user_{user}="{escaped}"' for user in USERS.values())
+    logins = {mechanism: login("scram.ScramLoginModule") for mechanism in SCRAM}
+    logins["PLAIN"] = login("plain.PlainLoginModule", accounts)
+    return {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "keystore.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.pem",
+        "listener.name.ssl.ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+        "sasl.enabled.mechanisms": ",".join(logins),
+        **{f"listener.name.sasl_ssl.{m.lower()}.sasl.jaas.config": v for m, v in logins.items()},
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        # The plain listener is for the broker itself and the test's own set-up.
+        "super.users": "User:ANONYMOUS",
+    }
+
+
+def documented_acls():
+    page = (ROOT / "docs/deploy.md").read_text().split("## ACLs")[1].split("\n## ")[0]
+    for command, topics, groups in re.findall(r"^\| `(.*?)`.*?\|(.*)\|(.*)\|$", page, re.M):
+        for resource, operations in (("TOPIC", topics), ("GROUP", groups)):
+            for operation in re.findall(r"\w+", operations):
+                name = operation.replace("Configs", "_Configs").upper()
+                user = f"User:{USERS[command]}"
+                yield AclBinding(resource, "t", "PREFIXED", user, "*", name, "ALLOW")
+
+
+class Secured:
+    def __init__(self, folder, plain_address, ports):
+        self.folder, self.plain_address, self.ports = folder, plain_address, ports
+        (folder / "password").write_text(f"{PASSWORD}\n", encoding="utf-8")
+
+    def variables(self, user, mechanism="SCRAM-SHA-512", **changes):
+        """A mechanism of None stands for a client certificate."""
+        settings = {"tls": "true", "tls_ca_file": self.folder / "ca.pem", "log_level": "debug"}
+        if mechanism:
+            settings |= {
+                "brokers": f"127.0.0.1:{self.ports['SASL_SSL']}",
+                "sasl_mechanism": mechanism,
+                "sasl_username": user,
+                "sasl_password_file": self.folder / "password",
+            }
+        else:
+            settings |= {
+                "brokers": f"127.0.0.1:{self.ports['SSL']}",
+                "tls_cert_file": self.folder / f"{user}.pem",
+                "tls_key_file": self.folder / f"{user}.key",
+                "tls_key_password": KEY_PASSWORD,
+            }
+        return {f"RANKDRIFT_{k.upper()}": str(v) for k, v in (settings | changes).items()}
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    need(*missing_programs())
+    need_programs("openssl")
+    folder = tmp_path_factory.mktemp("secured")
+    make_certificates(folder)
+    ports = {"SASL_SSL": free_port(), "SSL": free_port()}
+    with Cluster(folder, properties=broker_properties(folder), extra_listeners=ports) as cluster:
+        admin, acls = connect(Connection(brokers=cluster.address)), list(documented_acls())
+        for mechanism in SCRAM.values():
+            info = ScramCredentialInfo(mechanism, 4096)
+            accounts = [
+                UserScramCredentialUpsertion(user, info, PASSWORD.encode())
+                for user in USERS.values()
+            ]
+            for answer in admin.alter_user_scram_credentials(accounts).values():
+                answer.result()
+        admin.create_acls(acls)
+        everything = AclBindingFilter("ANY", None, "ANY", None, None, "ANY", "ANY")
+        wait_until(lambda: len(admin.describe_acls(everything).result()) == len(acls), "the ACLs")
+        yield Secured(folder, cluster.address, ports)
+
+
+@pytest.fixture
+def observer(secured, spawn):
+    with closing(Pipeline(secured.plain_address, spawn)) as pipeline:
+        yield pipeline
+
+
+def assert_no_secret(text):
+    assert "s3cret" not in text
+    assert base64.b64encode(f"\0worker\0{PASSWORD}".encode()).decode() not in text
+
+
+def test_each_command_works_with_only_its_documented_rights(secured, observer, spawn):
+    def variables(user):
+        return secured.variables(user, prefix=observer.connection.prefix)
+
+    def succeed(user, *command):
+        done = run(*command, env=variables(user))
+        assert done.returncode == 0, done.stderr
+        assert_no_secret(done.stdout + done.stderr)
+        assert "authoriz" not in done.stderr.lower()
+        return done.stdout
+
+    assert "created" in succeed("creator", "rankdrift", "topics", "--partitions", 1)
+    succeed("writer", "rankdrift-produce", "mixture", "--count", 300)
+    refit = spawn("rankdrift", "refit", "--components", 2, env=variables("worker"))
+    refit.wait_for(lambda: observer.messages("mixtures"), "a mixture", 200)
+    assert refit.stop() == 0
+    assert_no_secret(refit.log)
+    mixture = json.loads(succeed("reader", "rankdrift", "tail", "mixture", "--json", "--count", 1))
+    assert mixture["rankings"] == 300
+    assert "created" in succeed("resetter", "rankdrift", "topics", "--reset-state", "rankings")
+
+
+def test_workers_hand_state_on_under_each_way_to_authenticate(secured, observer, spawn):
+    observer.create_topics(1)
+    for number, mechanism in enumerate(["PLAIN", *SCRAM, None], start=1):
+        env = secured.variables("worker", mechanism, prefix=observer.connection.prefix)
+        observer.send("rankings", [("poll", {"ranking": ["a", "b"]})] * 10)
+        worker = spawn("rankdrift", "worker", env=env)
+        observer.drain(worker, 200)
+        assert worker.stop() == 0
+        assert observer.messages("consensus")[-1]["events"] == 10 * number
+        assert " INFO aiokafka" in worker.log  # so debug logging is on
+        assert_no_secret(worker.log)
+
+
+@pytest.mark.parametrize(
+    ("command", "mechanism", "changes", "cause"),
+    [
+        ("worker", "PLAIN", {"sasl_password": "wrong-s3cret"}, "check sasl_username"),
+        ("topics", "SCRAM-SHA-256", {"sasl_password": "wrong-s3cret"}, "check sasl_username"),
+        ("topics", "PLAIN", {"tls_ca_file": "other-ca.pem"}, "check tls_ca_file"),
+        ("topics", None, {"tls_key_password": "wrong-s3cret"}, "tls_key_password"),
+        ("topics", None, {"tls_cert_file": "", "tls_key_file": ""}, "tls_cert_file"),
+    ],
+)
+def test_a_wrong_credential_fails_at_once_and_names_the_setting(
+    secured, command, mechanism, changes, cause
+):
+    env = secured.variables("worker", mechanism, connect_timeout=120, **changes)
+    started = time.monotonic()
+    done = run("rankdrift", command, env=env, cwd=secured.folder)
+    assert time.monotonic() - started < 60  # it did not wait for connect_timeout
+    assert done.returncode != 0
+    assert cause in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert_no_secret(done.stderr)
+
+
+def test_a_broker_that_hangs_up_is_tried_for_the_whole_timeout(secured):
+    without_sasl = Connection(
+        brokers=f"127.0.0.1:{secured.ports['SASL_SSL']}",
+        tls=True,
+        tls_ca_file=str(secured.folder / "ca.pem"),
+        connect_timeout=2,
+    )
+    started = time.monotonic()
+    with pytest.raises(RankdriftError, match="sasl settings"):
+        connect(without_sasl)
+    assert time.monotonic() - started >= 2
+
+
+def test_a_worker_that_may_not_write_stops_and_says_so(secured, observer, spawn):
+    observer.create_topics(1).send("rankings", [("poll", {"ranking": ["a", "b"]})])
+    env = secured.variables("reader", prefix=observer.connection.prefix, log_level="info")
+    worker = spawn("rankdrift", "worker", env=env)
+    assert worker.popen.wait(120) == 1
+    assert "authoriz" in worker.log.splitlines()[-1].lower()
