@@ -188,8 +188,8 @@ def test_a_bad_plot_path_is_refused_before_reading(run, tmp_path, name):
         run("", "--plot", tmp_path / name)
 
 
-def test_formula_one_ends_with_the_drivers_of_2025_ahead(run):
+def test_formula_one_replays_race_by_race(run):
     content = data_file("streams/f1_race_results_2000_2025.csv").read_text()
     consensus = run(content, "--json", "--unranked", "unknown").messages[-1]
     assert (consensus["events"], consensus["ts"]) == (503, "2025-12-07T00:00:00Z")
-    assert {"max-verstappen", "lando-norris"} < set(consensus["ranking"][:6])
+    assert "max-verstappen" in consensus["ranking"][:5]

@@ -38,6 +38,20 @@ def test_ranks_cross_where_the_alert_is_marked():
     assert error[199] == error[-1] == 0 < error[205]
 
 
+def test_items_that_come_and_go_get_a_row_each():
+    eras = [[f"{era}{n}" for n in range(10)] for era in "ab"]
+    ballots = [{"ranking": era, "unranked": "below"} for era in eras for _ in range(100)]
+    histories, _ = replayed(ballots)
+    ranks, _ = replay_figure(histories, "file").axes
+    rows = [label.get_text() for label in ranks.get_yticklabels()]
+    cells = dict(zip(rows, ranks.collections[0].get_array(), strict=True))
+    assert rows.index("a0") < rows.index("b0")
+    assert [cells[item][99] for item in eras[0]] == list(range(1, 11))
+    (stream,) = histories.of
+    assert [cells[item][-1] for item in stream.model.predict_one(12)] == list(range(1, 13))
+    assert cells["b0"].mask[:100].all()
+
+
 def test_examples_show_kfc_below_the_constant_ranking():
     examples = [{"features": [n % 2], "ranking": ["x", "y"][:: 1 - n % 2 * 2]} for n in range(100)]
     (axes,) = replay_figure(replayed(examples, "examples")[0], "file").axes

@@ -1,16 +1,20 @@
 """Draws a replay: each stream's leading ranks over time with its alerts, and its errors."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from rankdrift.cli.common import printable, warn
@@ -20,8 +24,13 @@ from rankdrift.errors import UsageError
 from rankdrift.models.tally import Tally
 
 MOST_DRAWN = 4
+MOST_ROWS = 24
+MOST_ALERT_LINES = 40
 COLOURS = [f"C{n}" for n in (0, 1, 2, 3, 4, 5, 6, 8, 9)] + ["navy", "gold", "black"]
+_BANDS = [1, 2, 3, 4, 7, TOP + 1]
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
+
+Legend = list[tuple[Artist, str]]
 
 
 def draw(histories: Histories, title: str, path: Path) -> None:
@@ -77,29 +86,52 @@ def _draw_stream(panel: SubFigure, history: History) -> None:
 
 
 def _draw_ranks(axes: Axes, x: Sequence[Any], samples: list[Sample], alerts: list[Any]) -> None:
-    # An item outside the leaders lies just under the frame, so its line enters from below.
-    depth = max(len(sample.leaders) for sample in samples)
-    ranks: defaultdict[str, list[int]] = defaultdict(lambda: [depth + 2] * len(samples))
-    prominence: Counter[str] = Counter()
+    ranks: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(len(samples), np.nan))
     for index, sample in enumerate(samples):
         for rank, item in enumerate(sample.leaders, 1):
             ranks[item][index] = rank
-            prominence[item] += TOP**2 // rank**2
-    chosen = dict.fromkeys([*samples[-1].leaders[:3], *(i for i, _ in prominence.most_common(TOP))])
-    named = sorted(list(chosen)[: len(COLOURS)], key=lambda item: ranks[item][-1])
-    handles: list[Any] = [
-        axes.plot(x, ranks[item], color=colour, linewidth=1.6, marker="o", markevery=[-1])[0]
-        for item, colour in zip(named, COLOURS, strict=False)
-    ]
-    labels = [_label(item) for item in named]
+    # Many items that come and go would tangle as lines, so each gets a row instead.
+    legend = _draw_lines(axes, x, ranks) if len(ranks) <= TOP else _draw_rows(axes, x, ranks)
     if alerts:
-        marks = axes.get_xaxis_transform()
-        axes.vlines(alerts, 0, 1, transform=marks, color="0.6", linewidth=0.6, zorder=1)
-        tops = [1] * len(alerts)
-        handles += axes.plot(alerts, tops, "kv", markersize=5, transform=marks, clip_on=False)
-        labels.append("drift alert")
-    axes.set(ylabel="rank", ylim=(depth + 0.5, 0.5), yticks=range(1, depth + 1))
-    axes.legend(handles, labels, **_BESIDE)
+        frame = axes.get_xaxis_transform()
+        if len(alerts) <= MOST_ALERT_LINES:
+            axes.vlines(alerts, 0, 1, transform=frame, color="0.6", linewidth=0.6, zorder=1.5)
+        marks = axes.plot(alerts, [1] * len(alerts), "kv", ms=5, transform=frame, clip_on=False)
+        legend.append((marks[0], "drift alert"))
+    axes.legend(*zip(*legend, strict=True), **_BESIDE)
+
+
+def _draw_lines(axes: Axes, x: Sequence[Any], ranks: dict[str, np.ndarray]) -> Legend:
+    legend: Legend = []
+    items = sorted(ranks, key=lambda item: np.nan_to_num(ranks[item][-1], nan=TOP + 1))
+    for item, colour in zip(items, COLOURS, strict=False):
+        (line,) = axes.plot(x, ranks[item], color=colour, marker="o", markevery=[-1])
+        legend.append((line, _label(item)))
+    axes.set(ylabel="rank", ylim=(len(ranks) + 0.5, 0.5), yticks=range(1, len(ranks) + 1))
+    return legend
+
+
+def _draw_rows(axes: Axes, x: Sequence[Any], ranks: dict[str, np.ndarray]) -> Legend:
+    """The present leaders and those who led longest, in the order of their best days."""
+    shine = {item: np.nan_to_num(own**-2) for item, own in ranks.items()}
+    items = sorted(ranks, key=lambda item: (not ranks[item][-1] <= 5, -shine[item].sum()))
+    items = sorted(
+        items[:MOST_ROWS], key=lambda item: np.average(range(len(x)), weights=shine[item])
+    )
+    colours = matplotlib.colormaps["YlGnBu_r"](np.linspace(0, 0.85, len(_BANDS) - 1))
+    axes.pcolormesh(
+        [x[0], *x],
+        np.arange(len(items) + 1) - 0.5,
+        np.array([ranks[item] for item in items]),
+        cmap=ListedColormap(colours),
+        norm=BoundaryNorm(_BANDS, len(colours)),
+    )
+    axes.set_yticks(range(len(items)), [_label(item) for item in items], fontsize=8)
+    axes.invert_yaxis()
+    return [
+        (Patch(color=colour), f"rank {low}" + (f" to {high - 1}" if high > low + 1 else ""))
+        for colour, (low, high) in zip(colours, pairwise(_BANDS), strict=True)
+    ]
 
 
 def _draw_errors(axes: Axes, x: Sequence[Any], samples: list[Sample], name: str) -> None:

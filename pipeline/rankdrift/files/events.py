@@ -52,8 +52,13 @@ class IncompleteBallots:
         self._room = _MOST_WATCHED_ITEMS
 
     def see(self, key: bytes, ranking: WireRanking, line: int) -> None:
-        items = _items(ranking)
         first = self._first.get(key)
+        try:
+            if first == set(ranking):
+                return  # the common case, kept cheap
+        except TypeError:
+            pass  # a tie
+        items = _items(ranking)
         if first is None:
             if self._room > 0:
                 self._first[key] = items

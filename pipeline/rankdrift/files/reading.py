@@ -15,13 +15,19 @@ from rankdrift.files.options import FileOptions, Format
 from rankdrift.files.preflib import read_preflib
 from rankdrift.files.problems import Problems
 from rankdrift.files.source import Source
-from rankdrift.files.tables.reading import read_table
+
+
+def _read_table(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+    from rankdrift.files.tables.reading import read_table  # slow to import, and `--help` waits
+
+    return read_table(lines, options, problems)
+
 
 _READERS: dict[Format, Callable[[Iterator[str], FileOptions, Problems], Reading]] = {
     "jsonl": read_json_lines,
     "kcat": read_dump,
     "preflib": read_preflib,
-    "csv": read_table,
+    "csv": _read_table,
 }
 _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),

@@ -9,8 +9,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from rankdrift.errors import UsageError
 from rankdrift.files.problems import BadRowError, Problems
 
@@ -76,6 +74,8 @@ class Source:
 
 
 def _encoding_of(head: bytes, *, whole: bool) -> str:
+    from charset_normalizer import from_bytes  # slow to import, and `--help` loads this module
+
     sample = head if whole else b"".join(_WHOLE_CHARACTERS.findall(head))
     # Not `best()`: it scores text as prose, and so takes some lists of names in UTF-8 for cp1252.
     fitting = from_bytes(

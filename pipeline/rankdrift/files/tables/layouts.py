@@ -67,6 +67,8 @@ class Orderings:
         texts = [cells[column] for column in self.columns]
         if self.item_separator:
             texts = [part.strip() for text in texts for part in text.split(self.item_separator)]
+        if read.missing.isdisjoint(texts) and ".0" not in "".join(texts):
+            return [*texts]  # the common case, kept cheap
         return [item for text in texts if (item := read.item(text, line))]
 
 

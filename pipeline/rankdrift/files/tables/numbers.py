@@ -15,6 +15,7 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]+)?").fullmatch
 _SIGNS = str.maketrans({"−": "-", "–": "-"})
 
 
@@ -33,6 +34,8 @@ _TO_PYTHON = {
 
 
 def to_number(cell: str, decimal: str) -> float | None:
+    if decimal == "point" and _PLAIN(cell):
+        return float(cell)
     text = cell if cell.isascii() else normalize("NFKC", cell).translate(_SIGNS)
     if not _NOTATIONS[decimal].fullmatch(text):
         return None
