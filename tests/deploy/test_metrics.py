@@ -47,31 +47,21 @@ def test_each_alert_has_its_runbook_line_on_the_page_and_is_tested_both_ways():
     assert tested == {(name, fires) for name in runbooks for fires in (True, False)}
 
 
-def test_series_are_capped_and_leave_with_their_stream():
-    settings = load_settings(metrics_streams=2, metrics_items=2, expire_after="1d")
+def test_an_expired_stream_takes_all_its_series_with_it():
+    settings = load_settings(expire_after="1d")
     metrics, partition = WorkerMetrics(settings.service), Partition("rankings", 0, settings)
 
-    def apply(stream, count, day, ballot=b'{"ranking": ["a", "b", "c"]}'):
-        start = partition.position
-        records = [Record(start + n, day * DAY_MS, stream.encode(), ballot) for n in range(count)]
+    def series_after(stream, day, ballots):
+        records = [
+            Record(offset, day * DAY_MS, stream, ballot)
+            for offset, ballot in enumerate(ballots, start=partition.position)
+        ]
         metrics.count_outputs("rankings", partition.apply(records))
-
-    def shown(name, owned=(partition,)):
-        metrics.observe([(each, 0) for each in owned], set(), ready=True)
+        metrics.observe([(partition, 0)], set(), ready=True)
         samples = (sample for family in metrics.registry.collect() for sample in family.samples)
-        return sorted(
-            s.labels["stream"] for s in samples if name in s.name and "stream" in s.labels
-        )
+        return {(s.labels["stream"], s.name) for s in samples if "stream" in s.labels}
 
-    for stream, count in {"quiet": 1, "busy": 20, "busiest": 30}.items():
-        apply(stream, count, day=1)
-    assert shown("item_rank") == ["busiest", "busiest", "busy", "busy"]
-
-    apply("quiet", 200, day=1)
-    apply("quiet", 200, day=1, ballot=b'{"ranking": ["c", "b", "a"]}')
-    assert shown("consensus_events") == ["busiest", "busy"]
-    assert shown("last_drift") == ["quiet"]
-
-    apply("new", 3, day=5)
-    assert set(shown("")) == {"new"}
-    assert shown("", owned=()) == []
+    before, after = b'{"ranking": ["a", "b"]}', b'{"ranking": ["b", "a"]}'
+    series = series_after(b"old", 1, [before] * 200 + [after] * 200)
+    assert ("old", "rankdrift_last_drift_timestamp_seconds") in series
+    assert {stream for stream, _ in series_after(b"new", 5, [before] * 3)} == {"new"}

@@ -17,8 +17,6 @@ from tests.processes import ROOT, need, need_programs, run, wait_until
 from tests.schemas.validation import check_output, load
 from tests.shared_data import data_file
 
-pytestmark = pytest.mark.xdist_group("compose")
-
 AWKWARD = 'l\'été "25" a\\b (x|y)* $stream {z}/'
 DECOY = AWKWARD.replace("(x|y)*", "x")
 
