@@ -47,7 +47,7 @@ class Pipeline:
 
     def partitions(self, topic):
         name = self.name(topic)
-        numbers = self.admin.list_topics(name, timeout=30).topics[name].partitions
+        numbers = self._observer.list_topics(name, timeout=30).topics[name].partitions
         return [TopicPartition(name, number, 0) for number in sorted(numbers)]
 
     def read(self, topic):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from rankdrift.cli.advise import advise
 from rankdrift.cli.common import new_app, run
 from rankdrift.cli.demo import demo
 from rankdrift.cli.mixture import mixture
@@ -15,7 +16,7 @@ from rankdrift.cli.topics import topics
 from rankdrift.cli.worker import worker
 
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
-for command in (demo, topics, worker, refit, tail, replay, mixture):
+for command in (demo, topics, worker, refit, tail, replay, mixture, advise):
     app.command()(command)
 
 

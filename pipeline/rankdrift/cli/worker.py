@@ -5,6 +5,7 @@ import os
 
 from rankdrift.cli.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
 from rankdrift.errors import RankdriftError
+from rankdrift.kafka.topics import check_topics
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.settings.load import load_settings
 
@@ -28,6 +29,7 @@ def worker(
         forgetting=forgetting,
         scale=scale,
     )
+    check_topics(settings.connection)  # before the slow imports, so that a wrong set-up fails fast
     configure_logging(settings.service)
 
     import asyncio

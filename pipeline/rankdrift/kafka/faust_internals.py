@@ -150,26 +150,31 @@ class PullConsumer(driver.Consumer):
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:
-        while not (self.should_stop or fetcher.should_stop):
-            started = time.monotonic()
-            async with self.reader.busy:
-                cursors = self._readable()
-            wanted = {place: cursor.position for place, cursor in cursors.items()}
-            fetched = await self._thread.call_thread(self._thread.fetch, wanted)
-            delivered = []
-            for place, (batch, end) in fetched.items():
-                cursor = cursors[place]
-                cursor.end = cursor.end if end is None else end
-                if batch.continues(cursor) and self._readable().get(place) is cursor:
-                    await self.callback(self._as_message(place, batch))
-                    delivered.append(batch)
-            # One fetch at a time bounds memory. The timeout covers a batch that Faust drops.
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    for batch in delivered:
-                        await batch.handled.wait()
-            if not delivered or sum(cursor.lag for cursor in cursors.values()) < FETCH_RECORDS / 5:
-                await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
+        # Faust takes a cancellation that reaches it during a rebalance for a crash.
+        with contextlib.suppress(asyncio.CancelledError):
+            while not (self.should_stop or fetcher.should_stop):
+                await self._pull()
+
+    async def _pull(self) -> None:
+        started = time.monotonic()
+        async with self.reader.busy:
+            cursors = self._readable()
+        wanted = {place: cursor.position for place, cursor in cursors.items()}
+        fetched = await self._thread.call_thread(self._thread.fetch, wanted)
+        delivered = []
+        for place, (batch, end) in fetched.items():
+            cursor = cursors[place]
+            cursor.end = cursor.end if end is None else end
+            if batch.continues(cursor) and self._readable().get(place) is cursor:
+                await self.callback(self._as_message(place, batch))
+                delivered.append(batch)
+        # One fetch at a time bounds memory. The timeout covers a batch that Faust drops.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                for batch in delivered:
+                    await batch.handled.wait()
+        if not delivered or sum(cursor.lag for cursor in cursors.values()) < FETCH_RECORDS / 5:
+            await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
 
     def _readable(self) -> dict[Place, Cursor]:
         if not (self.flow_active and self.app.flow_control.is_active()):

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import re
 from datetime import UTC, datetime
 
 from rankdrift.settings.service import ServiceSettings
+
+_REPEAT_SECONDS = 30
 
 
 def _time(record: logging.LogRecord) -> str:
@@ -32,9 +35,29 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
+class _QuietRepeats(logging.Filter):
+    """While a broker is away, the Kafka clients say so many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+        self._since = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith(("librdkafka", "aiokafka")):
+            return True
+        if record.created - self._since > _REPEAT_SECONDS:
+            self._seen, self._since = set(), record.created
+        shape = re.sub(r"\d+ ?ms", "", record.getMessage())
+        is_new = shape not in self._seen
+        self._seen.add(shape)
+        return is_new
+
+
 def configure_logging(settings: ServiceSettings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter() if settings.log_format == "json" else _TextFormatter())
+    handler.addFilter(_QuietRepeats())
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     # Libraries never go below INFO: aiokafka's debug lines hold SASL exchanges.
     libraries = logging.INFO if level == logging.DEBUG else max(level, logging.WARNING)

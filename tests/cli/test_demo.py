@@ -1,0 +1,52 @@
+import json
+import signal
+
+import psutil
+from rich.console import Console
+
+from rankdrift.cli.demo.scene import EXAMPLES, Scene
+from rankdrift.cli.demo.view import draw
+from rankdrift.messages.outputs import Prediction
+from tests.processes import wait_until
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_demo_publishes_every_kind_of_result_and_ctrl_c_ends_it_all(spawn):
+    demo = spawn("rankdrift", "demo", "--json")
+    for kind in ("consensus", "prediction", "mixture", "drift"):
+        demo.wait_for_log(f'"type":"{kind}"', 200)
+    children = psutil.Process(demo.popen.pid).children(recursive=True)
+    assert len(children) == 5
+
+    assert demo.stop(signal.SIGINT) == 0
+
+    assert all(map(gone, children))
+    broker, *rest = demo.log.splitlines()
+    assert "keeps nothing" in broker
+    messages = [json.loads(line) for line in rest if not line.startswith("Metrics: http://")]
+    assert len(messages) == len(rest) - 1
+    assert "rejected" not in {message["type"] for message in messages}
+
+
+def test_the_view_shows_true_and_learned_orders_and_a_kill_leaves_no_process(spawn):
+    demo = spawn("rankdrift", "demo")
+    demo.wait_for_log(r"true +(\w+ > ){6}\w+.*\n.*learned +(\w+ > ){6}\w+.*\n.*pairs from the", 200)
+    children = psutil.Process(demo.popen.pid).children(recursive=True)
+    demo.stop(signal.SIGKILL)
+    assert wait_until(lambda: all(map(gone, children)), "the children to end")
+
+
+def test_the_view_shows_names_as_text():
+    scene = Scene("note")
+    place = {"stream": EXAMPLES, "topic": "t", "partition": 0, "offset": 0}
+    scene.note(Prediction(**place, id=None, ranking=["[bold]a", "\x1b[2J"], distance=0))
+    console = Console(width=80)
+    with console.capture() as capture:
+        console.print(draw(scene))
+    assert r"[bold]a > \x1b[2J" in capture.get()

@@ -1,0 +1,133 @@
+"""Compares all that workers published and stored with a replay of the same records."""
+
+import json
+import os
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+
+from rankdrift.engine.partition import Partition
+from rankdrift.kafka.changelog import Changelog
+from rankdrift.kafka.clients import to_record
+from rankdrift.kafka.topics import INPUTS, changelog
+from rankdrift.messages.outputs import encode_output
+from rankdrift.settings.load import load_settings
+from tests.processes import run
+
+# `make faults` raises this: more records, and more rounds of each fault.
+SCALE = int(os.environ.get("FAULT_SCALE", "1"))
+
+
+def send_traffic(pipeline, traffic, count, producer=None):
+    pipeline.send("rankings", traffic.ballots(count), producer)
+    pipeline.send("examples", traffic.examples(count // 4), producer)
+
+
+@contextmanager
+def live_traffic(pipeline, traffic, seconds=280):
+    """About a thousand events a second, while the block runs."""
+    done, failures = threading.Event(), []
+
+    def feed():
+        try:
+            producer = pipeline.producer()
+            for _ in range(seconds * SCALE * 20):
+                if done.wait(0.05):
+                    return
+                send_traffic(pipeline, traffic, 40, producer)
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=feed)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    assert not failures
+
+
+def audit(pipeline, **settings):
+    """None missing, none invented, repeats identical, state exact. Returns the replay's messages."""
+    inputs = {kind: pipeline.read(kind) for kind in INPUTS}
+    replayed = _replay(pipeline, inputs, settings)
+    for kind, topic in {
+        "prediction": "predictions",
+        "drift": "drift",
+        "rejected": "rejected",
+    }.items():
+        expected = _by_identity(m for m in replayed if m["type"] == kind)
+        assert _by_identity(pipeline.messages(topic)) == expected
+
+    last_words = {}
+    for record in pipeline.read("consensus"):
+        last_words[record.key()] = record.value() and json.loads(record.value())
+    final = {m["stream"].encode(): m for m in replayed if m["type"] == "consensus"}
+    assert {key: message for key, message in last_words.items() if message} == final
+
+    consensuses = _by_identity(pipeline.messages("consensus"))
+    for kind, records in inputs.items():
+        _check_state(pipeline, kind, records, consensuses, settings)
+    return replayed
+
+
+def stored_state(pipeline, kind):
+    """Each partition's manifest and snapshots, as a worker would recover them."""
+    logs = defaultdict(Changelog)
+    for record in pipeline.read(changelog(kind)):
+        logs[record.partition()].read(record.key(), record.value())
+    return {number: log.recover() for number, log in logs.items()}
+
+
+def _by_identity(messages):
+    found = {}
+    for message in messages:
+        identity = message["stream"], message["topic"], message["partition"], message["offset"]
+        assert found.setdefault(identity, message) == message, "a repeat differs"
+    return found
+
+
+def _replay(pipeline, inputs, settings):
+    def text(data):
+        return None if data is None else data.decode(errors="surrogateescape")
+
+    dump = "".join(
+        json.dumps(
+            {
+                "topic": record.topic(),
+                "partition": record.partition(),
+                "offset": record.offset(),
+                "tstype": "create",
+                "ts": record.timestamp()[1],
+                "key": text(record.key()),
+                "payload": text(record.value()),
+            }
+        )
+        + "\n"
+        for records in inputs.values()
+        for record in records
+    )
+    env = {f"RANKDRIFT_{key.upper()}": str(value) for key, value in settings.items()}
+    prefix = pipeline.connection.prefix
+    result = run("rankdrift", "replay", "-", "--json", "--prefix", prefix, input=dump, env=env)
+    assert result.returncode == 0, result.stderr[-2000:]
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def _check_state(pipeline, kind, records, consensuses, settings):
+    """Stored state is equal byte for byte, and so was every consensus along the way."""
+    loaded = load_settings(prefix=pipeline.connection.prefix, **settings)
+    published = {identity[1:]: message for identity, message in consensuses.items()}
+    engines = {}
+    for record in records:
+        number = record.partition()
+        if number not in engines:
+            engines[number] = Partition(kind, number, loaded)
+        engines[number].apply([to_record(record)])
+        if message := published.get((record.topic(), number, record.offset())):
+            actual = engines[number].consensus(message["stream"])
+            assert json.loads(encode_output(actual)) == message
+    stored = stored_state(pipeline, kind)
+    for number, engine in engines.items():
+        assert stored[number][1] == {n: stream.snapshot() for n, stream in engine.streams.items()}

@@ -1,0 +1,47 @@
+"""`rankdrift worker`, but it kills itself at the checkpoint stage named first on its command line."""
+
+import os
+import signal
+import sys
+
+from rankdrift.cli.main import main
+from rankdrift.kafka.checkpoint import Checkpoint
+
+STEPS = ["flush_outputs", "write_streams", "write_manifests", "delete_old_versions"]
+STAGES = [
+    *(f"before:{step}" for step in [*STEPS, "commit_offsets"]),
+    *(f"during:{step}" for step in STEPS[1:]),
+]
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def arm(when, step):
+    original, calls = getattr(Checkpoint, step), []
+
+    async def armed(checkpoint):
+        if checkpoint._changed:
+            calls.append(step)
+        if len(calls) < 2:  # The first one completes, so that there is a version to supersede.
+            return await original(checkpoint)
+        if when == "before":
+            die()
+        publisher = checkpoint._publisher
+        send = publisher.send
+
+        def send_one_and_die(*arguments):
+            send(*arguments)
+            publisher.flush()
+            die()
+
+        publisher.send = send_one_and_die
+        return await original(checkpoint)
+
+    setattr(Checkpoint, step, armed)
+
+
+if __name__ == "__main__":
+    arm(*sys.argv.pop(1).split(":"))
+    main()

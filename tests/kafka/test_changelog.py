@@ -1,0 +1,90 @@
+"""The stored form of state, without a broker: a list stands in for one changelog partition."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankdrift.engine.expiry import Timeline
+from rankdrift.kafka.changelog import CHUNK_BYTES, Changelog, DamagedStateError, Manifest
+
+
+def truth(position):
+    """Record n belongs to stream n % 5, except that stream 0 falls silent and expires."""
+    floor = 11 if position > 30 else 0
+    last = {str(n % 5): n for n in range(position) if n % 5 or n <= 10}
+    return floor, {name: offset for name, offset in last.items() if offset >= floor}
+
+
+def snapshot(name, offset):
+    return f"{name}@{offset};".encode() * (CHUNK_BYTES // 3 if name == "1" else 1)
+
+
+def recover(log):
+    changelog = Changelog()
+    for key, value in log:
+        changelog.read(key, value)
+    manifest, snapshots = changelog.recover()
+    return changelog, manifest.position if manifest else 0, snapshots
+
+
+def checkpoint(changelog, start, position):
+    floor, streams = truth(position)
+    for name, offset in streams.items():
+        if offset >= start:
+            yield from changelog.write_stream(name, offset, snapshot(name, offset))
+    manifest = Manifest(position, "id", 1, Timeline(floor), len(streams), sum(streams.values()))
+    yield from changelog.write_manifest(manifest)
+    yield from changelog.tombstones()
+
+
+def worker(log, chance):
+    """The entries that a worker would write, from the state it recovers now."""
+    changelog, start, _ = recover(log)
+
+    def entries(start):
+        while True:
+            position = start + chance.randint(1, 9)
+            yield from checkpoint(changelog, start, position)
+            start = position
+
+    return entries(start)
+
+
+def compacted(log):
+    return [(key, value) for key, value in dict(log).items() if value is not None]
+
+
+@given(st.integers(0, 10**6))
+def test_any_interleaving_of_crashed_and_stalled_workers_recovers_one_exact_position(seed):
+    chance, log, workers, reached = random.Random(seed), [], [], 0
+    for _ in range(25):
+        if not workers or chance.random() < 0.2:
+            workers.append(worker(log, chance))
+        writer = chance.choice(workers[-3:])
+        log += [next(writer) for _ in range(chance.randint(1, 15))]
+        if chance.random() < 0.5:
+            log = compacted(log)
+
+        _, position, snapshots = recover(log)
+        assert position >= reached
+        assert snapshots == {n: snapshot(n, offset) for n, offset in truth(position)[1].items()}
+        reached = position
+
+
+def test_only_the_current_versions_outlive_compaction_even_after_a_crash():
+    log = list(checkpoint(Changelog(), 0, 12))
+    log += list(checkpoint(recover(log)[0], 12, 20))[:2]
+    log += checkpoint(recover(log)[0], 12, 40)
+    assert sorted(compacted(log)) == sorted(checkpoint(Changelog(), 0, 40))
+
+
+def test_missing_or_altered_state_is_an_error_not_a_fresh_start():
+    log = list(checkpoint(Changelog(), 0, 12))
+    with pytest.raises(DamagedStateError, match="missing"):
+        recover(log[1:])
+    with pytest.raises(DamagedStateError, match="checksum"):
+        recover([(log[0][0], b"other"), *log[1:]])
+    with pytest.raises(DamagedStateError, match="foreign key"):
+        recover([*log, (b"hello", b"")])

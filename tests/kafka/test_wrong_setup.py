@@ -1,0 +1,134 @@
+"""A wrong set-up gets one quick message that names the fix."""
+
+import json
+import socket
+from contextlib import closing
+
+import pytest
+from confluent_kafka.admin import NewPartitions, NewTopic
+
+from rankdrift.kafka.topics import changelog, describe_topics
+from tests.pipeline import Pipeline
+from tests.processes import run, wait_until
+
+BALLOT = {"ranking": ["a", "b"]}
+
+
+def last_words(worker):
+    assert worker.popen.wait(120) == 1
+    assert "Traceback" not in worker.log
+    return worker.log.splitlines()[-1]
+
+
+def learn_something(pipeline):
+    pipeline.send("rankings", [("s", BALLOT)] * 10, partition=0)
+    worker = pipeline.start("worker")
+    pipeline.drain(worker)
+    return worker
+
+
+def topics(pipeline):
+    return describe_topics(pipeline.connection, pipeline.admin)
+
+
+def raise_partitions(pipeline, topic):
+    name = pipeline.name(topic)
+    pipeline.admin.create_partitions([NewPartitions(name, 3)])[name].result()
+    wait_until(lambda: topics(pipeline)[topic].partitions == 3, "the new partition")
+
+
+def recreate(pipeline, topic, **config):
+    name = pipeline.name(topic)
+    pipeline.admin.delete_topics([name])[name].result()
+    wait_until(lambda: topic not in topics(pipeline), "the deletion")
+    pipeline.admin.create_topics([NewTopic(name, 2, config=config)])[name].result()
+    wait_until(lambda: topic in topics(pipeline), "the new topic")
+
+
+@pytest.mark.parametrize("command", [["worker"], ["topics"], ["tail", "drift"]])
+def test_an_unreachable_broker_is_named(command):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        env = {"RANKDRIFT_CONNECT_TIMEOUT": "0.5"}
+        result = run("rankdrift", *command, "--brokers", address, env=env)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert f"cannot reach Kafka at {address}" in line
+
+
+def test_missing_topics_point_to_the_command_that_creates_them(kafka, spawn):
+    with closing(Pipeline(kafka, spawn)) as pipeline:
+        assert "create them with `rankdrift topics`" in last_words(pipeline.start("worker"))
+        assert "`rankdrift topics`" in pipeline.run("tail", "drift").stderr
+
+        name = pipeline.name("rankings")
+        pipeline.admin.create_topics([NewTopic(name, 5)])[name].result()
+        wait_until(lambda: "rankings" in topics(pipeline), "the user's own topic")
+        assert "already has 5 partitions" in pipeline.run("topics", "--partitions", 2).stderr
+        assert "created" in pipeline.run("topics").stdout
+        assert "created" not in pipeline.run("topics").stdout
+        assert topics(pipeline)[changelog("rankings")].partitions == 5
+
+
+def test_raised_partitions_stop_the_worker_until_the_state_is_reset(pipeline):
+    worker = learn_something(pipeline)
+    assert "stop the workers first" in pipeline.run("topics", "--reset-state", "rankings").stderr
+    raise_partitions(pipeline, "rankings")
+    assert "has 3 partitions but" in last_words(worker)
+
+    raise_partitions(pipeline, changelog("rankings"))
+    message = last_words(pipeline.start("worker"))
+    assert "went from 2 to 3 partitions" in message
+    assert "`rankdrift topics --reset-state rankings`" in message
+
+    assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
+    pipeline.send("rankings", [("s", BALLOT)], partition=0)
+    pipeline.drain(pipeline.start("worker"))
+    assert pipeline.messages("consensus")[-1]["events"] == 11
+
+
+def test_a_recreated_input_is_not_skipped_in_silence(pipeline):
+    worker = learn_something(pipeline)
+    recreate(pipeline, "rankings")
+    assert "rankdrift topics" in last_words(worker)
+
+    pipeline.send("rankings", [("s", BALLOT)] * 3, partition=0)
+    assert "was deleted and created again" in last_words(pipeline.start("worker"))
+
+    assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
+    pipeline.drain(pipeline.start("worker"))
+    # A subscriber does not take the new, lower offsets for stale ones.
+    lines = pipeline.run("tail", "consensus", "--json", "--count", 2).stdout.splitlines()
+    assert [json.loads(line)["events"] for line in lines] == [10, 3]
+
+
+def test_state_from_a_newer_format_asks_for_an_upgrade_and_is_left_alone(pipeline):
+    pipeline.send(changelog("rankings"), [(b'[2,"whatever"]', b"?")], partition=0)
+    pipeline.send("rankings", [("s", BALLOT)], partition=0)
+    assert "upgrade rankdrift" in last_words(pipeline.start("worker"))
+    assert len(pipeline.read(changelog("rankings"))) == 1
+
+
+def test_a_changelog_that_would_age_out_is_refused(pipeline):
+    recreate(pipeline, changelog("examples"))
+    assert "set cleanup.policy=compact" in last_words(pipeline.start("worker"))
+
+
+def test_a_stream_on_two_partitions_is_loud_and_neither_merged_nor_overwritten(pipeline):
+    workers = [pipeline.start("worker"), pipeline.start("worker")]
+    wait_until(lambda: all(len(w.samples("rankdrift_streams")) == 2 for w in workers), "a share")
+    pipeline.send("rankings", [("s", {"ranking": ["a", "b"]})] * 3, partition=0)
+    pipeline.send("rankings", [("s", {"ranking": ["b", "a"]})] * 5, partition=1)
+
+    for worker in workers:
+        worker.wait_for_log(r"ERROR .*'s' is split across partitions \[0, 1\].*partitioner")
+        worker.wait_for(
+            lambda w=worker: w.metric("rankdrift_split_stream", stream="s"), "its gauge"
+        )
+
+    def what_compaction_keeps():
+        last = {r.partition(): json.loads(r.value()) for r in pipeline.read("consensus")}
+        return {(m["partition"], m["events"], m["ranking"][0]) for m in last.values()}
+
+    wait_until(lambda: what_compaction_keeps() == {(0, 3, "a"), (1, 5, "b")}, "both parts")

@@ -1,0 +1,87 @@
+import logging
+import time
+
+import pytest
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from rankdrift.engine.partition import Partition
+from rankdrift.errors import UsageError
+from rankdrift.messages.records import Record
+from rankdrift.monitoring.logs import configure_logging
+from rankdrift.monitoring.service import Health, serve
+from rankdrift.monitoring.worker_metrics import WorkerMetrics
+from rankdrift.settings.load import load_settings
+from rankdrift.settings.service import ServiceSettings
+from tests.fuzzing import encode
+from tests.processes import http_get
+
+
+def feed(partition, stream, count=1, ranking="abc"):
+    value = encode({"ranking": list(ranking), "truth": list("acb")})
+    offsets = range(partition.position, partition.position + count)
+    return partition.apply([Record(offset, None, stream.encode(), value) for offset in offsets])
+
+
+def scrape(metrics, partitions, name):
+    metrics.observe([(partition, 0) for partition in partitions], set(), ready=True)
+    families = text_string_to_metric_families(generate_latest(metrics.registry).decode())
+    return {
+        (sample.labels.get("stream"), sample.labels.get("item")): sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name == f"rankdrift_{name}"
+    }
+
+
+def test_series_are_capped_keep_their_place_and_leave_with_their_partition():
+    metrics = WorkerMetrics(ServiceSettings(metrics_streams=2, metrics_items=1))
+    first, second = (Partition("rankings", number, load_settings()) for number in range(2))
+    odd_name = 'say "hi"\n\\'
+    feed(first, "big", 9), feed(first, "small", 1), feed(second, odd_name, 5)
+    both = [first, second]
+    assert scrape(metrics, both, "item_rank") == {("big", "a"): 1, (odd_name, "a"): 1}
+    feed(first, "small", 50)
+    assert scrape(metrics, both, "consensus_events") == {("big", None): 9, (odd_name, None): 5}
+    assert scrape(metrics, [second], "consensus_events") == {(odd_name, None): 5}
+    assert scrape(metrics, [second], "consensus_error") == {
+        (odd_name, None): pytest.approx(0, abs=0.1)
+    }
+    assert scrape(metrics, [second], "consensus_truth_error")[odd_name, None] >= 1
+
+
+def test_a_stream_beyond_the_cap_still_reports_its_drift():
+    metrics = WorkerMetrics(ServiceSettings(metrics_streams=1))
+    partition = Partition("rankings", 0, load_settings())
+    feed(partition, "shown")
+    assert scrape(metrics, [partition], "last_drift_timestamp_seconds") == {}
+    before = time.time()
+    metrics.count_outputs("rankings", feed(partition, "s", 100) + feed(partition, "s", 50, "cba"))
+    assert scrape(metrics, [partition], "last_drift_timestamp_seconds")["s", None] >= before
+
+
+def test_health_follows_progress_and_the_port_is_not_shared():
+    health = Health(patience_seconds=1000)
+    port = serve(CollectorRegistry(), health, ServiceSettings(metrics_port=0))
+
+    def statuses():
+        return [http_get(f"http://127.0.0.1:{port}/{path}")[0] for path in ("livez", "readyz")]
+
+    assert statuses() == [200, 503]
+    health.ready = True
+    assert statuses() == [200, 200]
+    health._last_beat -= 1001
+    assert statuses() == [503, 503]
+    health.beat()
+    assert statuses() == [200, 200]
+    with pytest.raises(UsageError, match="change --metrics-port"):
+        serve(CollectorRegistry(), health, ServiceSettings(metrics_port=port))
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_a_name_cannot_forge_a_log_line(capsys, monkeypatch, log_format):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    configure_logging(ServiceSettings(log_format=log_format))
+    logging.getLogger("rankdrift.test").warning("stream %s", "a\nERROR \x1b[2J")
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.isprintable()

@@ -1,0 +1,79 @@
+"""Seeded input of every kind, with bad records mixed in."""
+
+import json
+import random
+
+ITEMS = list("abcdefgh")
+
+BAD_BALLOTS = {
+    "not_json": b'{"ranking": ["a", "b"], "weight": NaN}',
+    "not_utf8": b'{"ranking": ["\xff", "b"]}',
+    "null_value": None,
+    "too_deep": b'{"ranking": ["a", "b"], "extra": ' + b"[" * 3000 + b"]" * 3000 + b"}",
+    "bad_field": b'{"ranking": "a"}',
+    "bad_time": b'{"ranking": ["a", "b"], "ts": 1e300}',
+    "bad_weight": b'{"ranking": ["a", "b"], "weight": 1e999}',
+    "empty_ranking": b'{"ranking": []}',
+    "repeated_item": b'{"ranking": ["a", ["b", "a"]]}',
+    "id_too_long": json.dumps({"ranking": ["a", "é" * 129]}).encode(),
+    "too_many_items": json.dumps({"ranking": list(range(1001))}).encode(),
+}
+BAD_EXAMPLES = {
+    "bad_feature": b'{"features": [1e308, 0], "ranking": ["a", "b"]}',
+    "too_many_features": json.dumps({"features": [0] * 1025}).encode(),
+    "too_many_labels": json.dumps({"features": [0, 0], "ranking": list(range(101))}).encode(),
+    "feature_count_changed": b'{"features": [1, 2, 3], "ranking": ["a", "b"]}',
+    "unknown_query": b'{"id": "never asked", "ranking": ["a", "b"]}',
+}
+BAD_KEYS = {"no_key": None, "bad_key": b"\xff\xfe", "id_too_long": b"k" * 257}
+
+
+class Traffic:
+    """Each stream reverses its taste every 150 events. A third send top-k lists, a third subsets."""
+
+    def __init__(self, seed=0, streams=6, bad_share=0.03, features=2):
+        self._random = random.Random(seed)
+        self._streams = streams
+        self._bad_share = bad_share
+        self._features = features
+        self._sent = {}
+
+    def ballots(self, count):
+        return [self._record(self._ballot, "b", BAD_BALLOTS) for _ in range(count)]
+
+    def examples(self, count):
+        return [self._record(self._example, "e", BAD_EXAMPLES) for _ in range(count)]
+
+    def _record(self, make, stem, bad_values):
+        number = self._random.randrange(self._streams)
+        key = f"{stem}{number}".encode()
+        sent = self._sent.get(key, 0)
+        # Not a stream's first record: that one decides its feature count.
+        if sent and self._random.random() < self._bad_share:
+            if self._random.random() < 0.2:
+                return self._random.choice(list(BAD_KEYS.values())), b"{}"
+            return key, self._random.choice(list(bad_values.values()))
+        self._sent[key] = sent + 1
+        direction = -1 if sent // 150 % 2 else 1
+        ordering = sorted(ITEMS, key=lambda i: direction * ord(i) + self._random.gauss(0, 1.5))
+        return key, json.dumps(make(number, sent, ordering)).encode()
+
+    def _ballot(self, number, sent, ordering):
+        ballot = {"ranking": ordering, "id": sent - 1 if sent % 20 == 19 else sent}
+        if number % 3 == 1:
+            ballot |= {"ranking": ordering[:4], "unranked": "below"}
+        elif number % 3 == 2:
+            shown = self._random.sample(ITEMS, 3)
+            ballot["ranking"] = [item for item in ordering if item in shown]
+        elif sent % 7 == 0:
+            ballot |= {"ranking": [ordering[:2], *ordering[2:]], "weight": 2.5}
+        return ballot
+
+    def _example(self, number, sent, ordering):
+        features = [round(self._random.random(), 4) for _ in range(self._features)]
+        ranking = ordering if features[0] < 0.5 else ordering[::-1]
+        if sent % 10 == 1:
+            return {"id": f"q{sent}", "features": features}
+        if sent % 10 in (5, 6):  # a late label, then its repeat
+            return {"id": f"q{sent // 10 * 10 + 1}", "ranking": ranking}
+        return {"features": features, "ranking": ranking}
