@@ -1,0 +1,1 @@
+"""The worker on Apache Kafka: `python -m benchmarks.worker [PART ...]`."""

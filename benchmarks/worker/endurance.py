@@ -1,0 +1,97 @@
+"""Memory and changelog over ten million events, recovery after them, and a second worker."""
+
+import itertools
+import signal
+import time
+
+from benchmarks.worker.bench import (
+    complete_ballots,
+    fill,
+    megabytes,
+    start_worker,
+    watch_drain,
+)
+from rankdrift.kafka.topics import changelog
+from tests.processes import wait_until
+
+STREAMS = 10_000
+ROUNDS = 20
+
+
+def endurance(bench):
+    per_round = int(10_000_000 * bench.scale) // ROUNDS
+    records = complete_ballots(STREAMS, per_round * ROUNDS)
+    memory, on_disk = [], []
+    with bench.pipeline() as pipeline:
+        worker = start_worker(pipeline).wait_until_ready()
+        fill(pipeline, complete_ballots(1, 100))
+        pipeline.drain(worker)
+        empty = megabytes(worker)
+        pattern = f"*/data/{pipeline.name(changelog('rankings'))}-*/*.log"
+        for _ in range(ROUNDS):
+            fill(pipeline, itertools.islice(records, per_round))
+            pipeline.drain(worker, 900)
+            memory.append(megabytes(worker))
+            on_disk.append(size(bench.folder / "kafka", pattern))
+        written = worker.metric("rankdrift_checkpoint_bytes_total") / 1e6
+
+        worker.stop(signal.SIGKILL)
+        successor = start_worker(pipeline).wait_until_ready()
+        recovery = successor.metric("rankdrift_recovery_seconds")
+        assert successor.metric("rankdrift_streams") == STREAMS
+
+    # The peaks of the second and the last quarter: the first holds the streams' creation.
+    quarter = ROUNDS // 4
+    for what, series, most in [("memory", memory, 1.1), ("changelog on disk", on_disk, 1.5)]:
+        early, late = max(series[quarter : 2 * quarter]), max(series[-quarter:])
+        figure = f"{early:,.0f} MB, then {late:,.0f} MB"
+        name = f"{what} over {per_round * ROUNDS:,} events"
+        bench.report(name, figure, f"grows under {most}×", late < early * most)
+    bench.report("written to the changelog in all", f"{written:,.0f} MB")
+    bench.report("memory of a worker with one stream", f"{empty:,.0f} MB")
+    bench.report(
+        "memory per stream of 10 items", f"{(max(memory) - empty) / STREAMS * 1000:.1f} kB"
+    )
+    bench.report(f"recovery of {STREAMS:,} streams, once assigned", f"{recovery:.1f} s")
+
+
+def size(folder, pattern):
+    total = 0
+    for path in folder.glob(pattern):
+        try:
+            total += path.stat().st_size
+        except FileNotFoundError:
+            continue  # The cleaner got there first.
+    return total / 1e6
+
+
+def second_worker(bench):
+    total, rates = int(3_000_000 * bench.scale), []
+    for count in (1, 2):
+        with bench.pipeline() as pipeline:
+            workers = [start_worker(pipeline) for _ in range(count)]
+            wait_until(lambda w=workers: is_shared(w), "the partitions to be shared out")
+            fill(pipeline, complete_ballots(32, 1000))
+            pipeline.drain(workers[0])
+            # One transaction, so that the whole backlog appears at once.
+            producer = pipeline.producer(
+                **{
+                    "transactional.id": pipeline.name("backlog"),
+                    "transaction.timeout.ms": 600_000,
+                    "queue.buffering.max.messages": 0,
+                }
+            )
+            producer.init_transactions(60)
+            producer.begin_transaction()
+            for key, value in complete_ballots(32, total):
+                producer.produce(pipeline.name("rankings"), value, key)
+            producer.commit_transaction(600)
+            start = time.monotonic()
+            rates.append(total / (watch_drain(pipeline, workers)[-1][2] - start))
+    figure = f"{rates[0]:,.0f} and {rates[1]:,.0f} events/s; {rates[1] / rates[0]:.2f}×"
+    bench.report("one and two workers, by the clock", figure)
+
+
+def is_shared(workers):
+    shares = {len(worker.samples("rankdrift_streams")) for worker in workers}
+    return len(shares) == 1 and 0 not in shares
