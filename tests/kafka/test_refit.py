@@ -5,9 +5,13 @@ import signal
 import time
 from contextlib import closing
 
+import pytest
+
 from benchmarks.mixture_scenarios import draw
+from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded import embedded_broker
-from rankdrift.kafka.topics import CONFIGS
+from rankdrift.kafka.refit import RefitWorker
+from rankdrift.settings.load import load_settings
 from tests.pipeline import Pipeline
 from tests.processes import ROOT
 
@@ -174,9 +178,14 @@ def test_a_split_stream_is_not_merged_and_an_idle_one_is_withdrawn(pipeline):
 def test_it_runs_on_the_embedded_broker(spawn):
     with embedded_broker("unused.") as address, closing(Pipeline(address, spawn)) as pipeline:
         producer = pipeline.producer()
-        for short in CONFIGS:
+        for short in ("rankings", "mixtures"):
             producer.list_topics(pipeline.name(short), timeout=10)
         pipeline.send("rankings", ballots("s", 100))
         process = pipeline.start("refit", **QUICK)
         await_mixture(pipeline, process, "s", 100)
         assert process.stop() == 0
+
+
+def test_missing_topics_are_named_with_the_fix(kafka):
+    with pytest.raises(RankdriftError, match=r"no topic absent\.rankings: run `rankdrift topics`"):
+        RefitWorker(load_settings(brokers=kafka, prefix="absent."))

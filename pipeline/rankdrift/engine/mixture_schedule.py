@@ -78,7 +78,7 @@ class Schedule:
                 del self._changed[stream]
                 continue
             fits = self.fits.setdefault(stream, StreamFits())
-            if window.offset <= fits.tried_offset:
+            if window.offset == fits.tried_offset:
                 del self._changed[stream]
                 continue
             due_at = max(fits.tried_at + window.settings.refit_seconds, now)

@@ -19,8 +19,14 @@ from rankdrift.engine.mixtures import check_settings
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import new_consumer, to_record
 from rankdrift.kafka.refit_fits import Fitter, in_background
-from rankdrift.kafka.refit_recovery import GROUP, read_published, resume, settings_digest
-from rankdrift.kafka.topics import BrokerAwayError, check_topics
+from rankdrift.kafka.refit_recovery import (
+    GROUP,
+    count_partitions,
+    read_published,
+    resume,
+    settings_digest,
+)
+from rankdrift.kafka.topics import BrokerAwayError
 from rankdrift.messages.outputs import Mixture
 from rankdrift.messages.records import Record
 from rankdrift.monitoring.refit_metrics import RefitMetrics
@@ -42,8 +48,9 @@ class RefitWorker:
     def __init__(self, settings: Settings, *, once: bool = False) -> None:
         check_settings(settings.mixtures)
         self._settings, self._once = settings, once
-        self._rankings = check_topics(settings.connection)["rankings"]
-        self._digest = settings_digest(settings, self._rankings)
+        self._topic = settings.connection.name("rankings")
+        self._partition_count = count_partitions(settings.connection)
+        self._digest = settings_digest(settings)
         self._partitions: dict[int, Schedule] = {}
         self._recalls: list[tuple[list[Schedule], Future[list[Mixture]]]] = []
         self._round: list[Schedule] = []
@@ -68,14 +75,13 @@ class RefitWorker:
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Work until `stopping()`. A fit that is under way then is abandoned."""
-        topic = self._rankings.name
         try:
             if self._once:
-                everything = [TopicPartition(topic, n) for n in range(self._rankings.partitions)]
+                everything = [TopicPartition(self._topic, n) for n in range(self._partition_count)]
                 self._on_assign(self._consumer, everything)
             else:
                 callbacks = {"on_assign": self._on_assign, "on_revoke": self._on_revoke}
-                self._consumer.subscribe([topic], **callbacks)
+                self._consumer.subscribe([self._topic], **callbacks)
             while not stopping() and not self._finished():
                 self._step()
             self._commit()
@@ -121,9 +127,9 @@ class RefitWorker:
             elif error.code() == KafkaError._PARTITION_EOF:
                 ends[message.partition()] = message.offset() or 0
             elif error.fatal() or error.code() in _NOT_ALLOWED:
-                raise RankdriftError(f"cannot read {self._rankings.name}: {error.str()}")
+                raise RankdriftError(f"cannot read {self._topic}: {error.str()}")
             else:
-                logger.warning("reading %s: %s", self._rankings.name, error.str())
+                logger.warning("reading %s: %s", self._topic, error.str())
         for number in list(self._partitions):
             if records := batches.get(number):
                 self._apply(number, records)
@@ -144,18 +150,17 @@ class RefitWorker:
         if records[0].offset < schedule.position:
             logger.warning("partition %d went back to offset %d", number, records[0].offset)
             self._fitted_once.discard(schedule)
-            windows = Windows(self._rankings.name, number, self._settings)
+            windows = Windows(self._topic, number, self._settings)
             schedule = Schedule(windows, records[0].offset, records[-1].offset + 1, False)
             self._take([schedule])
         schedule.add(records)
-        partition = TopicPartition(self._rankings.name, number)
+        partition = TopicPartition(self._topic, number)
         schedule.newest_end = self._consumer.get_watermark_offsets(partition, cached=True)[1]
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         schedules = resume(consumer, partitions, self._settings, self._digest)
-        topic = self._rankings.name
         consumer.incremental_assign(
-            [TopicPartition(topic, s.windows.partition, s.position) for s in schedules]
+            [TopicPartition(self._topic, s.windows.partition, s.position) for s in schedules]
         )
         self._joined = True
         if schedules:
@@ -200,7 +205,7 @@ class RefitWorker:
         """A commit vouches for the settings of the mixtures, so it waits for a full round."""
         self._fitter.publisher.flush()
         offsets = [
-            TopicPartition(self._rankings.name, number, schedule.rebuild_from(), self._digest)
+            TopicPartition(self._topic, number, schedule.rebuild_from(), self._digest)
             for number, schedule in self._partitions.items()
             if schedule in self._fitted_once
         ]

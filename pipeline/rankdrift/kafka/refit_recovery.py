@@ -15,8 +15,9 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from rankdrift.engine.mixture_schedule import Schedule
 from rankdrift.engine.mixture_windows import Windows
-from rankdrift.kafka.clients import new_consumer
-from rankdrift.kafka.topics import BrokerAwayError, Topic
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.clients import connect, new_consumer
+from rankdrift.kafka.topics import BrokerAwayError
 from rankdrift.messages.outputs import Mixture
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.load import Settings
@@ -27,11 +28,24 @@ GROUP = "refit"
 _decode_mixture = msgspec.json.Decoder(Mixture).decode
 
 
-def settings_digest(settings: Settings, rankings: Topic) -> str:
+def count_partitions(connection: Connection) -> int:
+    """Of the rankings topic. Only the two topics that refit uses need exist, or be open to it."""
+    try:
+        topics = connect(connection).list_topics(timeout=connection.connect_timeout).topics
+    except KafkaException as error:
+        raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
+    for name in map(connection.name, ("rankings", "mixtures")):
+        if name not in topics:
+            raise RankdriftError(
+                f"there is no topic {name}: run `rankdrift topics` (same --brokers and --prefix)"
+            )
+    return len(topics[connection.name("rankings")].partitions)
+
+
+def settings_digest(settings: Settings) -> str:
     """Covers all that decides a window or its fit."""
     streams, mixtures = settings.streams, settings.mixtures
     decisive = [
-        rankings.id,
         settings.limits,
         settings.service.expire_after,
         [
