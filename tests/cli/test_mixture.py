@@ -49,7 +49,8 @@ def test_the_table_says_which_items_each_is_surely_above(mixture):
 def test_odd_names_stay_text_in_the_table_and_the_plot(mixture, tmp_path):
     names = ["$\\broken{$", "[red]x[/red]", "\x1b[2J", "東京", "long" * 60, "5", "6", "7"]
     lines = [{"stream": "$s_$", "ranking": [names[i] for i in ranking]} for ranking in draw(300)]
-    result = mixture(lines + ballots(1), "--plot", tmp_path / "camps.png")
+    many_items = [{"ranking": list(range(15))}] * 50
+    result = mixture(lines + many_items, "--components", 1, "--plot", tmp_path / "camps.png")
     assert result.exit_code == 0
     assert "[red]x[/red]" in result.stdout and "\x1b" not in result.stdout
     assert imread(tmp_path / "camps.png").std() > 0.05

@@ -4,6 +4,8 @@ Both share one row for each item, so the order needs no labels of its own howeve
 """
 
 import warnings
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import matplotlib
@@ -22,6 +24,7 @@ from rankdrift.models.mixture import Camp
 
 _MOST_STREAMS = 6
 _COLUMNS = 2
+_MOST_ITEMS_WITH_ARROWS = 12
 _LABEL_CHARACTERS = 28
 
 
@@ -59,7 +62,12 @@ def _draw_stream(panel: SubFigure, message: Mixture, columns: int) -> None:
         strengths = panel.add_subplot(grid[row, 2 * column])
         order = panel.add_subplot(grid[row, 2 * column + 1], sharey=strengths)
         _draw_strengths(strengths, camp, f"C{number % 10}")
-        _draw_order(order, camp, f"C{number % 10}")
+        draw = _draw_arrows if len(camp.strengths) <= _MOST_ITEMS_WITH_ARROWS else _draw_matrix
+        draw(order, camp, f"C{number % 10}")
+        order.tick_params(left=False, labelleft=False)
+        order.grid(axis="y", color="0.92")
+        order.set_axisbelow(True)
+        order.spines[:].set_visible(False)
 
 
 def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
@@ -71,7 +79,7 @@ def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
     axes.hlines(places, np.maximum(lower, left), upper, color=colour, linewidth=4, alpha=0.45)
     axes.plot(estimate, places, "o", color=colour, markersize=4)
     axes.set(xscale="log", xlim=(left, upper.max() * 1.2), ylim=(len(ranking) - 0.4, -0.6))
-    if upper.max() / left < 300:
+    if upper.max() / left < 100:
         steps = (1, 2, 5) if upper.max() / left > 5 else (1, 1.5, 2, 3, 4, 5, 6, 8)
         axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.2g}"))
@@ -84,7 +92,7 @@ def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_order(axes: Axes, camp: Camp, colour: str) -> None:
+def _draw_arrows(axes: Axes, camp: Camp, colour: str) -> None:
     """A Hasse diagram. Each column is a chain, so items whose order is open stand apart."""
     ranking, asserted = camp.ranking, camp.asserted()
     ends: list[str] = []
@@ -101,7 +109,6 @@ def _draw_order(axes: Axes, camp: Camp, colour: str) -> None:
             mutation_scale=7,
             color="0.35",
             linewidth=0.7,
-            alpha=min(1, max(0.2, 40 / len(camp.preferred))),
             shrinkA=3,
             shrinkB=3,
         )
@@ -109,10 +116,16 @@ def _draw_order(axes: Axes, camp: Camp, colour: str) -> None:
     axes.plot(*zip(*spots.values(), strict=True), "o", color=colour, markersize=5)
     axes.set(xlim=(-0.6, len(ends) - 0.4), xticks=[])
     axes.set_xlabel("arrows: surely above" if camp.preferred else "no order is asserted")
-    axes.tick_params(left=False, labelleft=False)
-    axes.grid(axis="y", color="0.92")
-    axes.set_axisbelow(True)
-    axes.spines[:].set_visible(False)
+
+
+def _draw_matrix(axes: Axes, camp: Camp, colour: str) -> None:
+    """For orders whose arrows would tangle: a mark where the row's item is above the column's."""
+    place = {item: number for number, item in enumerate(camp.ranking)}
+    pairs = sorted((place[first], place[second]) for first, second in camp.asserted())
+    for row, marks in groupby(pairs, key=itemgetter(0)):
+        axes.broken_barh([(column + 0.5, 1) for _, column in marks], (row - 0.4, 0.8), color=colour)
+    axes.plot([1, len(place)], [0, len(place) - 1], color="0.7", linewidth=0.7)
+    axes.set(xlim=(0.5, len(place) + 0.5), xlabel="surely above #")
 
 
 def _label(item: str) -> str:

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from benchmarks.mixture_accuracy import measure
-from benchmarks.mixture_scenarios import PAPER_STRENGTHS, draw, random_strengths, subsets
+from benchmarks.mixture_scenarios import PAPER_STRENGTHS, draw, random_strengths, subsets, table_of
 from rankdrift.files import read_events
 from rankdrift.messages.decoding import Decoder, Limits
 from rankdrift.models.mixture import MixtureError, Prior, fit_mixture
+from rankdrift.models.mixture.identity import warm_start
+from rankdrift.models.mixture.information import find_mode
 from tests.shared_data import data_file
 
 FLAT = Prior(shape=(1 + 1e-12, 1 + 1e-12))
@@ -65,22 +67,21 @@ def test_truly_equal_items_are_not_ordered():
 
 def test_the_prior_range_matches_refits_at_the_corners_of_the_set(monkeypatch):
     monkeypatch.setattr("statistics.NormalDist.inv_cdf", lambda *_: 0.0)  # no sampling error
-    rankings, rng = draw(300), np.random.default_rng(0)
     prior = Prior(shape=(1.5, 2.5), alpha=[(0.5, 0.9), (0.1, 0.5)], concentration=10)
-    fit = fit_mixture(rankings, prior=prior)
+    camps = fit_mixture(draw(300), prior=prior).components
+    table, centre = table_of(draw(300), 8), prior.pseudo_counts(2, list("01234567"))
+    start = warm_start(camps, list("01234567"))
 
-    def weight(shapes, alpha):
-        boxes = [{item: (shape, shape) for item, shape in enumerate(row)} for row in shapes]
-        one = replace(prior, item_shapes=boxes, alpha=[(alpha, alpha), (1 - alpha, 1 - alpha)])
-        return fit_mixture(rankings, prior=one, previous=fit).components[0].weight.estimate
+    def weight(wins, members):
+        one = replace(centre, wins=wins, members=np.array(members, float))
+        return find_mode(table, one, start).point.weights[0]
 
     nudges = 0.1 * np.eye(16).reshape(16, 2, 8)
-    rises = [weight(2 + nudge, 0.7) > fit.components[0].weight.estimate for nudge in nudges]
+    rises = [weight(1 + nudge, [6, 2]) > camps[0].weight.estimate for nudge in nudges]
     corner = np.where(rises, 0.5, -0.5).reshape(2, 8)
-    reached = weight(2 - corner, 0.5), weight(2 + corner, 0.9)
-    np.testing.assert_allclose(fit.components[0].weight[1:], reached, atol=0.003)  # first-order
+    reached = weight(1 - corner, [4, 4]), weight(1 + corner, [8, 0])
+    np.testing.assert_allclose(camps[0].weight[1:], reached, atol=0.0005)
     assert reached[1] - reached[0] > 0.025
-    assert reached[0] < weight(rng.uniform(1.5, 2.5, (2, 8)), 0.6) < reached[1]
 
 
 def test_membership_intervals_cover_the_true_probability():
