@@ -14,8 +14,8 @@ from rankdrift.files import read_events
 from rankdrift.models.consensus import ConsensusRanker
 
 FIXED_RHOS = (0.8, 0.9, 0.93, 0.95, 0.97, 0.99, 1)
-ELO_KS = (4, 8, 16, 32, 64, 128, 256)
-OPENSKILL_TAUS = (0.3, 1, 3)
+ELO_KS = (4, 8, 16, 32, 64, 128, 256, 512)
+OPENSKILL_TAUS = (25 / 300, 0.3, 1, 3, 10)  # the first is its default
 CONFIDENT = 0.95
 
 # Each with the most that the error of `auto` may be, over that of the best fixed ρ
