@@ -3,7 +3,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: install demo test lint kafka faults bench-worker bench-models papers
+.PHONY: install demo test lint kafka faults bench-worker bench papers
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rankdrift needs Python 3.11 or later: try make PYTHON=python3.12")'
@@ -24,7 +24,24 @@ demo: .venv/installed
 	@$(BIN)/rankdrift demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/rankdrift compile
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# The fault tests with five times the rounds.
+faults: .venv/installed-dev
+	$(BIN)/rankdrift compile
+	FAULT_SCALE=5 $(BIN)/pytest -n 2 -m faults $(ARGS)
+
+bench-worker: .venv/installed-dev
+	$(BIN)/rankdrift compile
+	$(BIN)/python -m benchmarks.worker $(ARGS)
+
+# The other benchmarks: make bench NAME=drift_detection
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.$(or $(NAME),$(error name one: make bench NAME=drift_detection)) $(ARGS)
+
+papers: .venv/installed
+	$(BIN)/python -m benchmarks.papers $(if $(YEAST),--yeast $(YEAST)) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

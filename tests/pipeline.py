@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from confluent_kafka import KafkaError, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from rankdrift.kafka.clients import client_config, connect, new_consumer
 from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, ensure_topics
@@ -82,11 +82,15 @@ class Pipeline:
     def uncommitted(self):
         """How many input records the workers have not yet checkpointed."""
         partitions = [partition for kind in INPUTS for partition in self.partitions(kind)]
-        return sum(
-            self._observer.get_watermark_offsets(partition, timeout=30)[1]
-            - max(partition.offset, 0)
-            for partition in self._observer.committed(partitions, timeout=30)
-        )
+        ends = wait_until(lambda: self._ends(partitions), "the partitions' leaders")
+        commits = self._observer.committed(partitions, timeout=30)
+        return sum(ends) - sum(max(commit.offset, 0) for commit in commits)
+
+    def _ends(self, partitions):
+        try:
+            return [self._observer.get_watermark_offsets(p, timeout=30)[1] for p in partitions]
+        except KafkaException:
+            return None
 
     def drain(self, worker, seconds=120):
         worker.wait_for(lambda: self.uncommitted() == 0, "the last checkpoint", seconds)

@@ -29,7 +29,7 @@ BAD_KEYS = {"no_key": None, "bad_key": b"\xff\xfe", "id_too_long": b"k" * 257}
 
 
 class Traffic:
-    """Each stream reverses its taste every 150 events. A third send top-k lists, a third subsets."""
+    """Each stream reverses its taste every 150 events. Some send top-k lists, some subsets."""
 
     def __init__(self, seed=0, streams=6, bad_share=0.03, features=2):
         self._random = random.Random(seed)

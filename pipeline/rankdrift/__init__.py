@@ -10,14 +10,17 @@ if TYPE_CHECKING:
     from rankdrift.errors import RankdriftError
     from rankdrift.kafka.subscriber import Subscriber
     from rankdrift.messages.outputs import Consensus, Drift, Expired, Mixture, Prediction, Rejected
-    from rankdrift.models.consensus import ConsensusRanker
+    from rankdrift.models.consensus import Change, ConsensusRanker, Summary
     from rankdrift.models.kendall import kendall_distance
     from rankdrift.models.kfc import KFC
     from rankdrift.models.mallows import Mallows
-    from rankdrift.models.mixture import MixtureError, MixtureFit, Prior, fit_mixture
+    from rankdrift.models.mixture import Bounds, Camp, MixtureError, MixtureFit, Prior, fit_mixture
 
 __all__ = [
     "KFC",
+    "Bounds",
+    "Camp",
+    "Change",
     "Consensus",
     "ConsensusRanker",
     "Drift",
@@ -31,6 +34,7 @@ __all__ = [
     "RankdriftError",
     "Rejected",
     "Subscriber",
+    "Summary",
     "fit_mixture",
     "kendall_distance",
 ]
@@ -40,11 +44,11 @@ _MODULES = {
     "errors": ["RankdriftError"],
     "kafka.subscriber": ["Subscriber"],
     "messages.outputs": ["Consensus", "Drift", "Expired", "Mixture", "Prediction", "Rejected"],
-    "models.consensus": ["ConsensusRanker"],
+    "models.consensus": ["Change", "ConsensusRanker", "Summary"],
     "models.kendall": ["kendall_distance"],
     "models.kfc": ["KFC"],
     "models.mallows": ["Mallows"],
-    "models.mixture": ["MixtureError", "MixtureFit", "Prior", "fit_mixture"],
+    "models.mixture": ["Bounds", "Camp", "MixtureError", "MixtureFit", "Prior", "fit_mixture"],
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

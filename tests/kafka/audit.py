@@ -25,7 +25,7 @@ def send_traffic(pipeline, traffic, count, producer=None):
 
 @contextmanager
 def live_traffic(pipeline, traffic, seconds=280):
-    """About a thousand events a second, while the block runs."""
+    """About 500 events a second, while the block runs."""
     done, failures = threading.Event(), []
 
     def feed():
@@ -34,7 +34,7 @@ def live_traffic(pipeline, traffic, seconds=280):
             for _ in range(seconds * SCALE * 20):
                 if done.wait(0.05):
                     return
-                send_traffic(pipeline, traffic, 40, producer)
+                send_traffic(pipeline, traffic, 20, producer)
         except Exception as error:
             failures.append(error)
 
@@ -49,7 +49,7 @@ def live_traffic(pipeline, traffic, seconds=280):
 
 
 def audit(pipeline, **settings):
-    """None missing, none invented, repeats identical, state exact. Returns the replay's messages."""
+    """None missing or invented, repeats identical, state exact. Returns the replay's messages."""
     inputs = {kind: pipeline.read(kind) for kind in INPUTS}
     replayed = _replay(pipeline, inputs, settings)
     for kind, topic in {

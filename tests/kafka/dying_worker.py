@@ -1,4 +1,4 @@
-"""`rankdrift worker`, but it kills itself at the checkpoint stage named first on its command line."""
+"""`rankdrift worker`, but kills itself at the checkpoint stage that its first argument names."""
 
 import os
 import signal

@@ -24,7 +24,7 @@ def wait_for_work(worker):
 
 
 def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
-    with live_traffic(pipeline, Traffic()):
+    with live_traffic(pipeline, Traffic(bad_share=0.15)):
         for stage in dying_worker.STAGES * SCALE:
             program = ("python", dying_worker.__file__, stage)
             worker = pipeline.start("worker", program=program, checkpoint_seconds=0.2)

@@ -108,3 +108,4 @@ def test_any_value_is_a_valid_example_or_is_refused(value, key):
     result = outcome(decoder.example, value, 5)
     if isinstance(result, Example):
         assert all(abs(feature) <= 1e30 for feature in result.features or [])
+        assert result == decoder._any_example(value, 5)

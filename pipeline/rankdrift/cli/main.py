@@ -7,6 +7,7 @@ import typer
 
 from rankdrift.cli.advise import advise
 from rankdrift.cli.common import new_app, run
+from rankdrift.cli.compile import compile_models
 from rankdrift.cli.demo import demo
 from rankdrift.cli.mixture import mixture
 from rankdrift.cli.refit import refit
@@ -18,6 +19,7 @@ from rankdrift.cli.worker import worker
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
 for command in (demo, topics, worker, refit, tail, replay, mixture, advise):
     app.command()(command)
+app.command("compile")(compile_models)
 
 
 def _print_version(wanted: bool) -> None:

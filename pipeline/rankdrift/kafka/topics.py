@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, get_args
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -93,6 +94,8 @@ def reset_advice(kind: InputKind) -> str:
 
 def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
     """Those of rankdrift's topics that exist, by short name."""
+    if embedded := _embedded_topics(connection):
+        return embedded
     names = TopicCollection([connection.name(short) for short in CONFIGS])
     answers = admin.describe_topics(names, request_timeout=connection.connect_timeout)
     topics = {}
@@ -141,7 +144,7 @@ def ensure_topics(
 def check_compaction(connection: Connection, admin: AdminClient, shorts: list[str]) -> None:
     """Refuse topics whose policy would delete the only copy of an idle stream's state."""
     resources = [ConfigResource(ResourceType.TOPIC, connection.name(short)) for short in shorts]
-    if not resources:
+    if not resources or _embedded_topics(connection):
         return
     answers = admin.describe_configs(resources, request_timeout=connection.connect_timeout)
     for resource, answer in answers.items():
@@ -173,6 +176,22 @@ def delete_state(connection: Connection, kind: InputKind) -> None:
     answers = admin.delete_topics([connection.name(short) for short in doomed])
     _wait_for(answers, "delete", KafkaError.UNKNOWN_TOPIC_OR_PART)
     _await_metadata(connection, admin, doomed, present=False)
+
+
+@cache
+def _embedded_topics(connection: Connection) -> dict[str, Topic]:
+    """The topics, if this is librdkafka's mock cluster: it answers no admin request."""
+    try:
+        cluster = connect(connection).list_topics(timeout=connection.connect_timeout)
+    except KafkaException as error:
+        raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
+    if not str(cluster.cluster_id).startswith("mockCluster"):
+        return {}
+    return {
+        short: Topic(name, len(cluster.topics[name].partitions), str(cluster.cluster_id))
+        for short in CONFIGS
+        if (name := connection.name(short)) in cluster.topics
+    }
 
 
 def _wait_for(answers: dict[str, Any], verb: str, harmless: int) -> None:

@@ -24,6 +24,7 @@ from rankdrift.kafka.topics import (
     check_topics,
     reset_advice,
 )
+from rankdrift.models.consensus import ConsensusRanker
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
@@ -72,7 +73,9 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         serve(self._metrics.registry, self._health, self.settings.service)
         self._claims.catch_up(self.settings.connection.connect_timeout)
-        tasks = [asyncio.create_task(job) for job in (self._start_app(), self._watch_topics())]
+        # The model is loaded, or on a first run compiled, while the group forms.
+        jobs = self._start_app(), self._watch_topics(), asyncio.to_thread(ConsensusRanker)
+        tasks = [asyncio.create_task(job) for job in jobs]
         with self.failing_fast():
             while not self._stopping.is_set():
                 await self._tick()

@@ -1,6 +1,7 @@
 """Turns raw records into valid ballots and examples, or says why it cannot."""
 
 import re
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -55,7 +56,7 @@ class Decoder:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._plain_ballot = _plain_ballot_decoder(limits).decode
+        self._plain_ballot, self._plain_example = _plain_decoders(limits)
 
     def stream(self, key: bytes | None) -> str:
         if not key:
@@ -85,7 +86,18 @@ class Decoder:
         return Ballot(ordering, None, plain.unranked == "below", ts, plain.weight, plain.id, truth)
 
     def example(self, value: bytes | None, timestamp: int | None) -> Example:
-        message = _decode(_examples, _check_shape(value))
+        value = _check_shape(value)
+        try:
+            plain = self._plain_example(value)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return self._any_example(value, timestamp)
+        ordering, truth = plain.ranking, plain.truth
+        if any(ids and len(set(ids)) < len(ids) for ids in (ordering, truth)):
+            return self._any_example(value, timestamp)
+        return Example(plain.features, ordering, None, _time(plain.ts, timestamp), plain.id, truth)
+
+    def _any_example(self, value: bytes, timestamp: int | None) -> Example:
+        message = _decode(_examples, value)
         if message.features is not None:
             self._check_features(message.features)
         elif message.ranking is None or message.id is None:
@@ -175,25 +187,39 @@ class Decoder:
             _refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.")
 
 
-def _plain_ballot_decoder(limits: Limits) -> msgspec.json.Decoder[Any]:
-    """A decoder that accepts only the commonest ballots, and validates them in C.
+def _plain_decoders(limits: Limits) -> list[Callable[[bytes], Any]]:
+    """Decoders that accept only the commonest ballots and examples, and validate them in C.
 
-    Whatever it refuses takes the general path, which alone words rejections.
+    Whatever they refuse takes the general path, which alone words rejections.
     """
+
+    def sized(kind: Any, most: int) -> Any:
+        return Annotated[kind, Meta(min_length=1, max_length=most)]
+
     # A character takes at most four bytes, so these ids are within the limit.
-    short_id: Any = Annotated[str, Meta(min_length=1, max_length=limits.max_id_bytes // 4)]
-    ordering: Any = Annotated[
-        list[short_id], Meta(min_length=1, max_length=limits.max_ballot_items)
-    ]
-    fields: list[Any] = [
-        ("ranking", ordering),
-        ("unranked", Unranked, "unknown"),
+    short_id: Any = sized(str, limits.max_id_bytes // 4)
+    items = sized(list[short_id], limits.max_ballot_items)
+    labels = sized(list[short_id], limits.max_labels)
+    feature: Any = Annotated[float, Meta(ge=-MAX_FEATURE, le=MAX_FEATURE)]
+    common: list[Any] = [
         ("ts", Annotated[int, Meta(ge=EARLIEST_MS, le=LATEST_MS)] | str | None, None),
-        ("weight", Annotated[float, Meta(ge=MIN_WEIGHT, le=MAX_WEIGHT)], 1.0),
         ("id", short_id | None, None),
-        ("truth", ordering | None, None),
     ]
-    return msgspec.json.Decoder(msgspec.defstruct("PlainBallot", fields, gc=False))
+    ballot: list[Any] = [
+        ("ranking", items),
+        ("unranked", Unranked, "unknown"),
+        ("weight", Annotated[float, Meta(ge=MIN_WEIGHT, le=MAX_WEIGHT)], 1.0),
+        ("truth", items | None, None),
+    ]
+    example: list[Any] = [
+        ("features", sized(list[feature], limits.max_features)),
+        ("ranking", labels | None, None),
+        ("truth", labels | None, None),
+    ]
+    return [
+        msgspec.json.Decoder(msgspec.defstruct("Plain", fields + common, gc=False)).decode
+        for fields in (ballot, example)
+    ]
 
 
 def _check_shape(value: bytes | None) -> bytes:

@@ -43,9 +43,12 @@ class Children:
                 start_new_session=True,  # Ctrl-C goes to the demo, which stops them itself.
             )
 
+    def finished(self, name: str) -> bool:
+        return self._processes[name].poll() == 0
+
     def check(self) -> None:
         for name, process in self._processes.items():
-            if process.poll() is not None:
+            if process.poll():
                 last_words = self._log(name).strip().splitlines()[-1:] or ["no message"]
                 raise RankdriftError(f"the demo's {name} process stopped: {last_words[0]}")
 

@@ -12,12 +12,12 @@ from typing import Annotated
 import msgspec
 import typer
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
-from rich.live import Live
 
-from rankdrift.cli.common import Brokers, Config, Json, MetricsPort, Prefix, console, print_json
+from rankdrift.cli.common import Brokers, Config, Json, MetricsPort, Prefix, print_json
 from rankdrift.cli.demo.children import Children
-from rankdrift.cli.demo.scene import BALLOTS, CAMPS, EXAMPLES, Scene
-from rankdrift.cli.demo.view import draw
+from rankdrift.cli.demo.scene import BALLOTS, Scene
+from rankdrift.cli.demo.stage import Stage
+from rankdrift.cli.demo.view import Screen
 from rankdrift.kafka.clients import new_consumer
 from rankdrift.kafka.embedded import embedded_broker
 from rankdrift.kafka.subscriber import Subscriber
@@ -26,18 +26,13 @@ from rankdrift.messages.outputs import Consensus, Drift, Mixture, Prediction, Re
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.load import VARIABLE_PREFIX, load_settings
 
-_PRODUCERS = {
-    "mallows": f"--stream {BALLOTS} --rate 40 --every 200 --items ash,birch,cedar,elm,fir,oak,yew",
-    "labels": f"--stream {EXAMPLES} --rate 20 --every 400 --items bike,bus,car,taxi,train,tram",
-    "mixture": f"--stream {CAMPS} --rate 60",
-}
-_SCRAPE_SECONDS = 1.0
-_FRAME_SECONDS_IN_A_PIPE = 3.0
+_FRAME_SECONDS = 0.25
 
 
 def demo(
     duration: Annotated[
-        float | None, typer.Option(min=0, metavar="S", help="Stop after S seconds.")
+        float | None,
+        typer.Option(min=0, metavar="S", help="Stop S seconds after it goes live."),
     ] = None,
     as_json: Json = False,
     brokers: Brokers = None,
@@ -49,7 +44,6 @@ def demo(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
-    deadline = time.monotonic() + (math.inf if duration is None else duration)
     with ExitStack() as stack:
         connection, scene = _set_up_broker(stack, brokers, prefix, config)
         subscriber = stack.enter_context(
@@ -66,47 +60,29 @@ def demo(
         )
         ballots = stack.enter_context(closing(_follow_ballots(connection)))
         children = stack.enter_context(Children())
-        flags = ["--brokers", connection.brokers, "--prefix", connection.prefix]
-        children.start(
-            "worker",
-            "rankdrift.cli.main",
-            ["worker", *flags, "--metrics-port", str(metrics_port)],
-            log_level="info",
-        )
-        for name, options in _PRODUCERS.items():
-            children.start(name, "rankdrift_producers.cli", [name, *flags, *options.split()])
-
-        screen = (
-            None if as_json else stack.enter_context(Live(console=console(), auto_refresh=False))
-        )
+        stage = Stage(children, connection, metrics_port or 0)
+        screen = None if as_json else stack.enter_context(Screen())
         if as_json:
             print(scene.broker_note, file=sys.stderr)
-        scraped_at = printed_at = 0.0
-        while not stop.is_set() and (now := time.monotonic()) < deadline:
-            children.check()
+
+        deadline = math.inf
+        while not stop.wait(_FRAME_SECONDS) and time.monotonic() < deadline:
+            stage.advance()
+            if scene.metrics_url is None:
+                scene.metrics_url = children.metrics_url("worker")
+                if scene.metrics_url and as_json:
+                    print(f"Metrics: {scene.metrics_url}", file=sys.stderr)
             for message in subscriber.poll(0):
                 scene.note(message)
                 if as_json:
                     print_json(message)
             sys.stdout.flush()
-            if scene.consensus and "refit" not in children:
-                # Started late, so that on a first run the worker has the processor to compile.
-                children.start("refit", "rankdrift.cli.main", ["refit", *flags], refit_seconds="3")
-            if scene.metrics_url is None:
-                scene.metrics_url = children.metrics_url("worker")
-                if scene.metrics_url and as_json:
-                    print(f"Metrics: {scene.metrics_url}", file=sys.stderr)
             if screen is not None:
                 scene.truth = _latest_truth(ballots) or scene.truth
-                if now - scraped_at >= _SCRAPE_SECONDS:
-                    scene.scrape()
-                    scraped_at = now
-                screen.update(draw(scene), refresh=True)
-                piped = not screen.console.is_terminal or screen.console.is_dumb_terminal
-                if piped and scene.consensus and now - printed_at >= _FRAME_SECONDS_IN_A_PIPE:
-                    screen.console.print(draw(scene))
-                    printed_at = now
-            stop.wait(0.2)
+                scene.scrape()
+                screen.show(scene)
+            if duration is not None and scene.consensus is not None:
+                deadline = min(deadline, time.monotonic() + duration)
 
 
 def _set_up_broker(

@@ -1,5 +1,6 @@
 """What the demo knows: the latest outputs, the producer's truth, and the worker's errors."""
 
+import time
 import urllib.request
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -27,7 +28,8 @@ class Scene:
     history: dict[str, deque[float]] = field(
         default_factory=lambda: defaultdict(lambda: deque(maxlen=HISTORY))
     )
-    """Recent values by metric name."""
+    """Recent values by metric name, one a second."""
+    scraped_at: float = 0.0
 
     def note(self, message: Output) -> None:
         match message:
@@ -41,8 +43,9 @@ class Scene:
                 self.mixture = message
 
     def scrape(self) -> None:
-        if self.metrics_url is None:
+        if self.metrics_url is None or time.monotonic() - self.scraped_at < 1:
             return
+        self.scraped_at = time.monotonic()
         with suppress(OSError), _loopback.open(self.metrics_url, timeout=1) as response:
             for family in text_string_to_metric_families(response.read().decode()):
                 for sample in family.samples:

@@ -1,16 +1,36 @@
 """Draws the demo's scene in 24 lines of a terminal."""
 
+import time
+
 from rich.console import Group, RenderableType
+from rich.live import Live
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.common import plain
+from rankdrift.cli.common import console, plain
 from rankdrift.cli.demo.scene import BALLOTS, CAMPS, EXAMPLES, Scene
 from rankdrift.cli.describe import order
 
 _BARS = "▁▂▃▄▅▆▇█"
-_WAITING = Text("starting…", style="dim")
+_WAITING = Text("starting… (the first run also compiles the models)", style="dim")
+_FRAME_SECONDS_IN_A_PIPE = 3.0
+
+
+class Screen(Live):
+    """Redraws in place on a terminal. Elsewhere it prints a frame now and then."""
+
+    def __init__(self) -> None:
+        super().__init__(console=console(), auto_refresh=False)
+        self._printed_at = 0.0
+
+    def show(self, scene: Scene) -> None:
+        self.update(draw(scene), refresh=True)
+        piped = not self.console.is_terminal or self.console.is_dumb_terminal
+        due = time.monotonic() - self._printed_at >= _FRAME_SECONDS_IN_A_PIPE
+        if piped and due and scene.consensus:
+            self.console.print(draw(scene))
+            self._printed_at = time.monotonic()
 
 
 def draw(scene: Scene) -> RenderableType:
