@@ -52,3 +52,49 @@ def _values(valid):
 
 ballot_values = _values(valid_ballots)
 example_values = _values(valid_examples)
+
+# Names, and JSON tokens that look like them without being them.
+AWKWARD_NAMES = [
+    "1",
+    "5",
+    "-1",
+    "0",
+    "1.5",
+    "true",
+    "é",
+    "a,b",
+    "a\\",
+    '"',
+    "[",
+    "x" * 62,
+    "x" * 63,
+]
+_tokens = st.sampled_from(
+    [json.dumps(name, ensure_ascii=False) for name in AWKWARD_NAMES]
+    + [
+        "1",
+        "5",
+        "-1",
+        "-0",
+        "1.5",
+        "1e5",
+        "true",
+        "null",
+        '""',
+        '"a"',
+        '"\\u0061"',
+        "[1]",
+        "[]",
+        "{}",
+    ]
+)
+_lists = st.builds(
+    lambda tokens, gap: f"[{gap}{f'{gap},{gap}'.join(tokens)}{gap}]",
+    st.lists(_tokens, max_size=3),
+    st.sampled_from(["", " ", "\n\t"]),
+)
+awkward_ballots = st.builds(
+    lambda ranking, truth: f'{{"ranking": {ranking}{truth}}}'.encode(),
+    _lists | _tokens,
+    st.just("") | (_lists | _tokens).map(', "truth": {}'.format),
+)

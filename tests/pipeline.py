@@ -79,14 +79,20 @@ class Pipeline:
     def messages(self, topic):
         return [json.loads(record.value()) for record in self.read(topic) if record.value()]
 
+    def input_partitions(self):
+        return [partition for kind in INPUTS for partition in self.partitions(kind)]
+
     def uncommitted(self):
         """How many input records the workers have not yet checkpointed."""
-        partitions = [partition for kind in INPUTS for partition in self.partitions(kind)]
-        ends = wait_until(lambda: self._ends(partitions), "the partitions' leaders")
-        commits = self._observer.committed(partitions, timeout=30)
-        return sum(ends) - sum(max(commit.offset, 0) for commit in commits)
+        partitions = self.input_partitions()
+        ends = wait_until(lambda: self.ends(partitions), "the partitions' leaders")
+        return sum(ends) - self.committed(partitions)
 
-    def _ends(self, partitions):
+    def committed(self, partitions):
+        return sum(max(p.offset, 0) for p in self._observer.committed(partitions, timeout=30))
+
+    def ends(self, partitions):
+        """None while a partition has no leader."""
         try:
             return [self._observer.get_watermark_offsets(p, timeout=30)[1] for p in partitions]
         except KafkaException:

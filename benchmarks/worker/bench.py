@@ -97,12 +97,14 @@ def fill(pipeline, records, topic="rankings"):
 def watch_drain(pipeline, workers, seconds=1800):
     """(events left, CPU seconds, time) after each commit, until none are left."""
     marks, deadline = [], time.monotonic() + seconds
-    left = pipeline.uncommitted()
+    # One small request a look: a busy observer would slow the worker that it measures.
+    partitions = pipeline.input_partitions()
+    left = total = sum(pipeline.ends(partitions))
     while left:
         assert all(worker.running for worker in workers), [worker.log for worker in workers]
         assert time.monotonic() < deadline, "the backlog was not drained"
-        if (now := pipeline.uncommitted()) != left:
+        if (now := total - pipeline.committed(partitions)) != left:
             left = now
             marks.append((left, sum(map(cpu_seconds, workers)), time.monotonic()))
-        time.sleep(0.02)
+        time.sleep(0.03)
     return marks

@@ -18,6 +18,7 @@ from benchmarks.worker.bench import (
 from tests.processes import BIN, ROOT
 
 PEERS = Path(__file__).with_name("peers")
+ROUNDS = 3  # taken in turns, as a shared machine changes speed by the minute
 QUIX = "quixstreams==3.28.1"
 
 
@@ -27,7 +28,7 @@ def worker_rate(pipeline):
     total = pipeline.uncommitted()
     marks = watch_drain(pipeline, [worker])
     worker.stop()
-    left, cpu, _ = next(mark for mark in marks if mark[0] < total)
+    left, cpu, _ = marks[0]
     assert left > total / 3, "too few events: most were read before the first checkpoint"
     return left / (marks[-1][1] - cpu)
 
@@ -50,39 +51,52 @@ def quix_python():
 
 
 def peers(bench):
-    total = int(2_000_000 * bench.scale)
-    with bench.pipeline() as pipeline:
-        fill(pipeline, complete_ballots(32, total))
-        ours = worker_rate(pipeline)
-        bench.report("rankdrift worker, 10 items, 32 streams", f"{ours:,.0f} events/CPU-s")
-        for name, script, count, least, python in [
-            ("hand-written loop", "plain_loop.py", total, 0.5, sys.executable),
-            ("Quix Streams", "quix_app.py", total // 10, 5, quix_python()),
-            ("idiomatic Faust agent", "faust_agent.py", total // 100, 50, sys.executable),
-        ]:
-            theirs = peer_rate(bench, pipeline, script, count, python)
-            figure = f"{theirs:,.0f} events/CPU-s; rankdrift is {ours / theirs:.2f}×"
-            bench.report(name, figure, f"at least {least}×", ours / theirs >= least)
+    total = int(1_500_000 * bench.scale)
+    entrants = {
+        "hand-written loop": (0.5, "plain_loop.py", total, sys.executable),
+        "Quix Streams": (5, "quix_app.py", total // 10, quix_python()),
+        "idiomatic Faust agent": (50, "faust_agent.py", total // 150, sys.executable),
+    }
+    ours, theirs = [], {name: [] for name in entrants}
+    for _ in range(ROUNDS):
+        with bench.pipeline() as pipeline:
+            fill(pipeline, complete_ballots(32, total))
+            ours.append(worker_rate(pipeline))
+            for name, (_, *how) in entrants.items():
+                theirs[name].append(peer_rate(bench, pipeline, *how))
+    bench.report("rankdrift worker, 10 items, 32 streams", f"{np.median(ours):,.0f} events/CPU-s")
+    for name, (least, *_) in entrants.items():
+        ratio, spread = compare(ours, theirs[name])
+        figure = f"{np.median(theirs[name]):,.0f} events/CPU-s; rankdrift is {spread}"
+        bench.report(name, figure, f"at least {least}×", ratio >= least)
 
 
 def shapes(bench):
-    total = int(2_000_000 * bench.scale)
+    total = int(1_500_000 * bench.scale)
 
     def rate(records, topic="rankings"):
         with bench.pipeline() as pipeline:
             fill(pipeline, records, topic)
             return worker_rate(pipeline)
 
-    def compare(what, small, large):
-        figure = f"{small:,.0f} and {large:,.0f} events/CPU-s; {small / large:.2f}× slower"
-        bench.report(what, figure, "at most 2×", small / large <= 2)
+    def slowdown(what, *loads):
+        small, large = np.array([[rate(load) for load in loads] for _ in range(ROUNDS)]).T
+        ratio, spread = compare(small, large)
+        figure = f"{np.median(small):,.0f} and {np.median(large):,.0f} events/CPU-s; {spread}"
+        bench.report(what, figure, "at most 2×", ratio <= 2)
 
-    compare("32 and 10,000 streams", *(rate(complete_ballots(n, total)) for n in (32, 10_000)))
+    slowdown("32 and 10,000 streams", *(list(complete_ballots(n, total)) for n in (32, 10_000)))
     for what, unranked in {"top-10 lists": "below", "subsets of 10": "unknown"}.items():
-        rates = [rate(partial_ballots(n, total // 2, unranked)) for n in (50, 5000)]
-        compare(f"catalogues of 50 and 5,000, {what}", *rates)
+        loads = [list(partial_ballots(n, total // 2, unranked)) for n in (50, 5000)]
+        slowdown(f"catalogues of 50 and 5,000, {what}", *loads)
     figure = f"{rate(examples(total // 10), 'examples'):,.0f} events/CPU-s"
     bench.report("examples: 24 features, 7 labels, 8 streams", figure)
+
+
+def compare(first, second):
+    """The median of the rounds' ratios, and it in words with their range."""
+    ratios = np.divide(first, second)
+    return np.median(ratios), f"{np.median(ratios):.2f}× ({ratios.min():.2f} to {ratios.max():.2f})"
 
 
 def examples(total):

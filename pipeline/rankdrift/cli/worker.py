@@ -1,5 +1,6 @@
 """`rankdrift worker`."""
 
+import gc
 import logging
 import os
 
@@ -35,6 +36,11 @@ def worker(
     import asyncio
 
     from rankdrift.kafka.worker import Worker
+
+    # A fetch makes thousands of short-lived records. At the default thresholds they outlive
+    # collections and bring on full ones, which took a quarter of the worker's time.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
     async def work() -> None:
         status = 1

@@ -7,9 +7,11 @@ import msgspec
 
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
+from rankdrift.messages.decoding import SHALLOW_BYTES, check_depth, event_time
 from rankdrift.messages.outputs import Consensus, Drift, PairShift
+from rankdrift.messages.rejections import BadRecordError
 from rankdrift.messages.times import to_datetime
-from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus import Change, ConsensusRanker
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -27,18 +29,45 @@ _decode_stored = msgspec.msgpack.Decoder(_Stored).decode
 
 
 class BallotStream(Stream):
-    __slots__ = ("_model_name", "epoch", "model")
+    __slots__ = ("_decode_plain", "_limit", "_model_name", "epoch", "model")
 
     def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
         super().__init__(name, source, settings)
         self.epoch = -1
+        self._decode_plain = source.decoder.plain_ballot
+        self._limit = source.limits.max_ballot_items
         self.model = ConsensusRanker(settings.forgetting, **self._model_options())
         self._model_name = self.model.model
 
     def apply(self, value: bytes | None, timestamp: int | None, offset: int) -> Drift | None:
-        ballot = self.source.decoder.ballot(value, timestamp)
+        # Most ballots list known items plainly, and are learned straight from their text. The
+        # others, and all bad ones, take the general path.
         model = self.model
-        if ballot.ts is None and model.needs_time:
+        try:
+            if value and len(value) > SHALLOW_BYTES:
+                check_depth(value)
+            plain = self._decode_plain(value or b"")
+            ts = timestamp if plain.ts is None else event_time(plain.ts, None)
+        except (ValueError, BadRecordError):
+            return self._apply_any(value, timestamp, offset)
+        event_id = plain.id
+        if event_id is not None and event_id in self.ids:
+            return self._apply_any(value, timestamp, offset)
+        change = model._update_known(
+            plain.ranking, plain.truth, plain.unranked == "below", plain.weight, ts, self._limit
+        )
+        if change is False:
+            return self._apply_any(value, timestamp, offset)
+        if event_id is not None:
+            self.ids.add(event_id)
+        self.last_offset = offset
+        if change is None and model.model is self._model_name:
+            return None
+        return self._report(change, ts)
+
+    def _apply_any(self, value: bytes | None, timestamp: int | None, offset: int) -> Drift | None:
+        ballot = self.source.decoder.ballot(value, timestamp)
+        if ballot.ts is None and self.model.needs_time:
             raise missing_time()
         if ballot.id is not None:
             if ballot.id in self.ids:
@@ -48,17 +77,22 @@ class BallotStream(Stream):
         if self.epoch < 0:
             self.epoch = offset
         self.last_offset = offset
-        change = model.update(
+        change = self.model.update(
             ballot.ordering, ballot.ties, ballot.below, ballot.weight, ballot.ts, ballot.truth
         )
-        if model.model is not self._model_name:
-            self._note_model()
+        return self._report(change, ballot.ts)
+
+    def _report(self, change: Change | None, ts: int | None) -> Drift | None:
+        if self.model.model != self._model_name:
+            logger.info("stream %r now uses the %s model", self.name, self.model.model)
+            self.source.counts["model_switches"] += 1
+        self._model_name = self.model.model
         if change is None:
             return None
         return Drift(
-            **self._identity(offset),
-            events=model.events,
-            ts=to_datetime(ballot.ts),
+            **self._identity(self.last_offset),
+            events=self.model.events,
+            ts=to_datetime(ts),
             since_events=change.since_events,
             before=change.before,
             pairs=[PairShift(*pair) for pair in change.pairs],
@@ -108,9 +142,3 @@ class BallotStream(Stream):
             "alerts": settings.alerts,
             "max_items": settings.max_live_items,
         }
-
-    def _note_model(self) -> None:
-        if self.model.model != self._model_name:
-            logger.info("stream %r now uses the %s model", self.name, self.model.model)
-            self.source.counts["model_switches"] += 1
-        self._model_name = self.model.model

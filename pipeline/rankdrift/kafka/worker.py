@@ -65,7 +65,7 @@ class Worker:
         self._reorders = Duty(0)
         self._checkpoints = Duty(service.checkpoint_seconds)
         self._republishing = Duty(service.republish_seconds)
-        self._observing = Duty(0.5)
+        self._observing = Duty(1.0)
 
     async def run(self) -> None:
         """Work until SIGTERM or SIGINT. Raises the failure that ended it otherwise."""

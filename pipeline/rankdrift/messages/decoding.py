@@ -26,6 +26,8 @@ from rankdrift.messages.times import EARLIEST_MS, LATEST_MS, parse_time
 T = TypeVar("T")
 
 MAX_DEPTH = 100
+SHALLOW_BYTES = 2 * MAX_DEPTH
+"""No valid JSON this short is too deep."""
 _STRINGS = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -56,7 +58,11 @@ class Decoder:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._plain_ballot, self._plain_example = _plain_decoders(limits)
+        self.plain_ballot, self._plain_example = _plain_decoders(limits)
+        """`plain_ballot` gives a ballot's valid fields, but leaves its rankings as JSON text.
+
+        It raises ValueError for all else. Call `check_depth` on a long value first.
+        """
 
     def stream(self, key: bytes | None) -> str:
         if not key:
@@ -70,20 +76,21 @@ class Decoder:
 
     def ballot(self, value: bytes | None, timestamp: int | None) -> Ballot:
         """Decode a ballot. `timestamp` is the record's, and stands in for a missing `ts`."""
-        if value is None or len(value) > 2 * MAX_DEPTH:
-            value = _check_shape(value)
-        try:
-            plain = self._plain_ballot(value)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return self._any_ballot(value, timestamp)
-        ordering, truth, ts = plain.ranking, plain.truth, plain.ts
-        if len(set(ordering)) < len(ordering) or (truth and len(set(truth)) < len(truth)):
-            return self._any_ballot(value, timestamp)
-        if ts is None:
-            ts = timestamp
-        elif type(ts) is str:
-            ts = _time(ts, timestamp)
-        return Ballot(ordering, None, plain.unranked == "below", ts, plain.weight, plain.id, truth)
+        message = _decode(_ballots, _check_shape(value))
+        limit = self._limits.max_ballot_items, Reason.TOO_MANY_ITEMS
+        ordering, ties = self._ranking("ranking", message.ranking, *limit)
+        weight = 1.0 if message.weight is None else message.weight
+        if not MIN_WEIGHT <= weight <= MAX_WEIGHT:
+            _refuse(Reason.BAD_WEIGHT, f"`weight` is {weight:g}; it must be from 1e-6 to 1e6.")
+        return Ballot(
+            ordering,
+            ties,
+            message.unranked == "below",
+            event_time(message.ts, timestamp),
+            weight,
+            self._event_id(message.id),
+            self._truth(message.truth, *limit),
+        )
 
     def example(self, value: bytes | None, timestamp: int | None) -> Example:
         value = _check_shape(value)
@@ -94,7 +101,9 @@ class Decoder:
         ordering, truth = plain.ranking, plain.truth
         if any(ids and len(set(ids)) < len(ids) for ids in (ordering, truth)):
             return self._any_example(value, timestamp)
-        return Example(plain.features, ordering, None, _time(plain.ts, timestamp), plain.id, truth)
+        return Example(
+            plain.features, ordering, None, event_time(plain.ts, timestamp), plain.id, truth
+        )
 
     def _any_example(self, value: bytes, timestamp: int | None) -> Example:
         message = _decode(_examples, value)
@@ -112,24 +121,7 @@ class Decoder:
             message.features,
             ordering,
             ties,
-            _time(message.ts, timestamp),
-            self._event_id(message.id),
-            self._truth(message.truth, *limit),
-        )
-
-    def _any_ballot(self, value: bytes, timestamp: int | None) -> Ballot:
-        message = _decode(_ballots, value)
-        limit = self._limits.max_ballot_items, Reason.TOO_MANY_ITEMS
-        ordering, ties = self._ranking("ranking", message.ranking, *limit)
-        weight = 1.0 if message.weight is None else message.weight
-        if not MIN_WEIGHT <= weight <= MAX_WEIGHT:
-            _refuse(Reason.BAD_WEIGHT, f"`weight` is {weight:g}; it must be from 1e-6 to 1e6.")
-        return Ballot(
-            ordering,
-            ties,
-            message.unranked == "below",
-            _time(message.ts, timestamp),
-            weight,
+            event_time(message.ts, timestamp),
             self._event_id(message.id),
             self._truth(message.truth, *limit),
         )
@@ -198,7 +190,6 @@ def _plain_decoders(limits: Limits) -> list[Callable[[bytes], Any]]:
 
     # A character takes at most four bytes, so these ids are within the limit.
     short_id: Any = sized(str, limits.max_id_bytes // 4)
-    items = sized(list[short_id], limits.max_ballot_items)
     labels = sized(list[short_id], limits.max_labels)
     feature: Any = Annotated[float, Meta(ge=-MAX_FEATURE, le=MAX_FEATURE)]
     common: list[Any] = [
@@ -206,10 +197,10 @@ def _plain_decoders(limits: Limits) -> list[Callable[[bytes], Any]]:
         ("id", short_id | None, None),
     ]
     ballot: list[Any] = [
-        ("ranking", items),
+        ("ranking", msgspec.Raw),
         ("unranked", Unranked, "unknown"),
         ("weight", Annotated[float, Meta(ge=MIN_WEIGHT, le=MAX_WEIGHT)], 1.0),
-        ("truth", items | None, None),
+        ("truth", msgspec.Raw, msgspec.Raw()),
     ]
     example: list[Any] = [
         ("features", sized(list[feature], limits.max_features)),
@@ -225,13 +216,17 @@ def _plain_decoders(limits: Limits) -> list[Callable[[bytes], Any]]:
 def _check_shape(value: bytes | None) -> bytes:
     if value is None:
         _refuse(Reason.NULL_VALUE, "The record's value is null.")
+    check_depth(value)
+    return value
+
+
+def check_depth(value: bytes) -> None:
     # Measured, not left to RecursionError: that would depend on the caller's own stack.
     if value.count(b"[") + value.count(b"{") > MAX_DEPTH:
         brackets = _STRINGS.sub(b"", value).translate(None, _NOT_BRACKETS)
         depths = accumulate(1 if bracket in b"[{" else -1 for bracket in brackets)
         if any(depth > MAX_DEPTH for depth in depths):
             _refuse(Reason.TOO_DEEP, f"The JSON is nested more than {MAX_DEPTH} levels deep.")
-    return value
 
 
 def _decode(decoder: msgspec.json.Decoder[T], value: bytes) -> T:
@@ -247,7 +242,7 @@ def _decode(decoder: msgspec.json.Decoder[T], value: bytes) -> T:
         _refuse(Reason.NOT_JSON, f"{error}. The value must be strict JSON, without NaN.")
 
 
-def _time(ts: str | float | None, timestamp: int | None) -> int | None:
+def event_time(ts: str | float | None, timestamp: int | None) -> int | None:
     if ts is None:
         return timestamp
     try:

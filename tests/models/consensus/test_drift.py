@@ -29,7 +29,7 @@ def test_one_alert_says_what_moved_how_far_and_since_when():
     assert change.since_events == approx(2000, abs=15)
     assert change.before == SEVEN
     assert change.pairs[0] == (SEVEN[2], SEVEN[3], approx(before), approx(after))
-    assert (ranker.alert_count, ranker.last_alert_ts) == (1, 1234)
+    assert ranker.alert_count == 1
 
 
 def test_before_is_the_old_consensus_though_the_model_has_long_moved_on():

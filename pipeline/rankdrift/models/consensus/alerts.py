@@ -12,6 +12,7 @@ FIRST_NOTE = drift.WARM_UP
 
 _MOST_NOTES = 12
 _SHORTEST_PERIOD = 32
+_CALM_PERIOD = 128
 _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a pair wrongly
 
 History = list[tuple[int, list[int]]]
@@ -29,9 +30,12 @@ def note_consensus(history: History, events: int, rows: list[int]) -> None:
         del history[1 + worth.index(min(worth))]
 
 
-def next_note(events: int, live: int) -> int:
-    """When to note the consensus again. That reads every item, so a big catalogue waits longer."""
-    return events + max(_SHORTEST_PERIOD, min(live // 4, events // 4))
+def next_note(events: int, calm: int, live: int) -> int:
+    """When to note the consensus again, `calm` ballots after the last alert.
+
+    A calm stream has less to note. A note reads every item, so a big catalogue also waits longer.
+    """
+    return events + max(_SHORTEST_PERIOD, min(calm // 2, _CALM_PERIOD), min(live, events) // 4)
 
 
 def take_change(state: State, ids: list[str], history: History) -> Change:

@@ -4,7 +4,8 @@ Kernels take a ballot as `rows`, its items' rows best first, and `ends`: for eac
 first position that is ranked strictly lower.
 """
 
-from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.layout import Floats, Record, Records, Rows
 from rankdrift.models.consensus.tuner import flushed
 from rankdrift.models.tally import RECENT_WEIGHT
 

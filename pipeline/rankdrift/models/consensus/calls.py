@@ -6,11 +6,11 @@ types, so they must be given the arrays of a `State` and no others.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from rankdrift.models._compile import entry_point
 from rankdrift.models.consensus import kernels
 from rankdrift.models.consensus.results import ModelName
 from rankdrift.models.consensus.state import State
@@ -33,14 +33,11 @@ def calls_for(model: ModelName) -> Calls:
     }[model]
     state, scores = State.empty(model, Forgetting(), alerts=True), np.empty(0)
     arrays = state.head, state.items, state.memory
-    ballot = b"", b"", b"", False, 1.0, 1.0, 0.0, False
+    rows = np.empty(0, np.int64)
+    ballot = rows, rows, rows, False, 1.0, 1.0, 0.0, False
     return Calls(
-        _compiled(learn, *arrays, state.links, state.tests, *ballot),
-        _compiled(score, *arrays, scores),
-        _compiled(confide, *arrays, state.links, b"", scores),
-        _compiled(kernels.describe, state.head, state.experts),
+        entry_point(learn, *arrays, state.links, state.tests, scores, *ballot),
+        entry_point(score, *arrays, scores),
+        entry_point(confide, *arrays, state.links, rows, scores),
+        entry_point(kernels.describe, state.head, state.experts),
     )
-
-
-def _compiled(kernel: Any, *example: object) -> Any:
-    return kernel.compile(tuple(map(numba.typeof, example)))

@@ -2,9 +2,10 @@
 
 import math
 
+from rankdrift.models._compile import routine
 from rankdrift.models.consensus import fborda, pairwise, tuner
 from rankdrift.models.consensus.fborda import ATTENDED, POINTS, SQUARES
-from rankdrift.models.consensus.layout import OPPONENTS, Floats, Record, Records, routine
+from rankdrift.models.consensus.layout import OPPONENTS, Floats, Record, Records
 from rankdrift.models.consensus.pairwise import CUT, GAMES, NOISE, ODDS, PRECISION, WINS
 from rankdrift.models.consensus.tuner import fade
 

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
+from rankdrift.models._compile import routine
 from rankdrift.models.consensus import tuner
 from rankdrift.models.consensus.ballots import SUBSET, TOP_K
-from rankdrift.models.consensus.layout import WATCHED, Record, Records, Rows, Tests, routine
+from rankdrift.models.consensus.layout import WATCHED, Record, Records, Rows, Tests
 
 LOG_ODDS_SHIFTS = (0.5, 1.5, 4.0, -0.5, -1.5, -4.0)
 WARM_UP = 20

@@ -6,7 +6,8 @@ decay when it is next touched, so a ballot's cost does not depend on the catalog
 
 import math
 
-from rankdrift.models.consensus.layout import Floats, Record, Records, Rows, routine
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.layout import Floats, Record, Records, Rows
 from rankdrift.models.consensus.tuner import fade, flushed
 
 # memory[row, field, expert]. ATTENDED is the weight of the complete ballots that listed the item.

@@ -1,44 +1,46 @@
 """The compiled calls: one per ballot, and one per question.
 
-A call from Python costs as much as a short ballot's arithmetic, so each does a whole job, and lists
-arrive as bytes, which Python builds faster than arrays. Each model has its own calls, so a stream
-of complete ballots never waits for the pairwise model to compile.
+A call from Python costs as much as a short ballot's arithmetic, so each does a whole job. Each
+model has its own calls, so a stream of complete ballots never waits for the pairwise model to
+compile.
 """
 
 import math
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
+from rankdrift.models._compile import inlined, kernel, routine, short_kernel
 from rankdrift.models.consensus import ballots, confidence, drift, fborda, pairwise, tuner
 from rankdrift.models.consensus.ballots import COMPLETE, SUBSET, TOP_K
 from rankdrift.models.consensus.layout import (
+    EXPERTS,
     NO_ROW,
     WATCHED,
-    Bytes,
     Floats,
     Record,
     Records,
     Rows,
     Tests,
-    routine,
 )
 from rankdrift.models.mallows import theta_for_distance
 
 # What learning a ballot can signal, as bits
 ALARM, SUBSETS_ARE_COMMON = 1, 2
 
+_DRIFT_ROOM = (WATCHED + drift.columns(WATCHED) + 1) // 2  # in floats, for int32s
 
-@kernel
+
+@short_kernel
 def learn_fborda(
     heads: Records,
     items: Records,
     memory: Floats,
     links: Records,
     tests: Tests,
-    ordering: Bytes,
-    ties: Bytes,
-    truth: Bytes,
+    work: Floats,
+    rows: Rows,
+    ties: Rows,
+    true_rows: Rows,
     below: bool,
     weight: float,
     discount: float,
@@ -50,12 +52,8 @@ def learn_fborda(
     `elapsed` is in half-lives. A `recount` adds weight to a ballot that was already observed.
     """
     head, experts = heads[0], memory.shape[2]
-    rows, true_rows = np.frombuffer(ordering, np.int64), np.frombuffer(truth, np.int64)
-    length = max(len(rows), len(true_rows))
-    ends, scores = np.empty(len(rows), np.int64), np.empty(length)
-    room = np.empty(WATCHED + tests.shape[1], np.int32)
-    table = np.empty((len(rows) + 1, experts))
-    losses, means = table[0], table[1:]
+    ends, scores, room, table, spare = _share_out(work, tests, rows, true_rows, experts)
+    losses, means = table[0], table[1 : len(rows) + 1]
     _begin(head, items, rows, weight, elapsed, recount)
     weight *= discount
 
@@ -70,7 +68,7 @@ def learn_fborda(
         row = rows[position]
         score = fborda.fill_means(head, items, memory, row, means[position])
         scores[position] = score if items[row].listed else math.nan
-    ballots.fill_ends(np.frombuffer(ties, np.int64), ends)
+    ballots.fill_ends(ties, ends)
     kind, wrong = (
         ballots.kind_of(head, items, rows, below),
         ballots.distance(scores[: len(rows)], ends),
@@ -80,7 +78,7 @@ def learn_fborda(
         if below and len(rows) == 1:
             fborda.fill_winner_losses(means, losses)
         else:
-            tuner.fill_discord(means.reshape(-1), ends, np.empty(means.size), losses)
+            tuner.fill_discord(means.reshape(-1), ends, spare, losses)
         tuner.reweigh(head, losses, weight)
     tuner.remember(head, experts, weight, elapsed, 1.0)
     head.overdue += elapsed
@@ -102,16 +100,17 @@ def learn_fborda(
     return alarm * ALARM + ballots.subsets_are_common(head) * SUBSETS_ARE_COMMON
 
 
-@kernel
+@short_kernel
 def learn_pairwise(
     heads: Records,
     items: Records,
     memory: Floats,
     links: Records,
     tests: Tests,
-    ordering: Bytes,
-    ties: Bytes,
-    truth: Bytes,
+    work: Floats,
+    rows: Rows,
+    ties: Rows,
+    true_rows: Rows,
     below: bool,
     weight: float,
     discount: float,
@@ -120,11 +119,7 @@ def learn_pairwise(
 ) -> int:
     """As `learn_fborda`."""
     head, experts = heads[0], memory.shape[2]
-    rows, true_rows = np.frombuffer(ordering, np.int64), np.frombuffer(truth, np.int64)
-    length = max(len(rows), len(true_rows))
-    ends, scores = np.empty(len(rows), np.int64), np.empty(length)
-    room = np.empty(WATCHED + tests.shape[1], np.int32)
-    table = np.empty((2 * len(rows) + 3, experts))
+    ends, scores, room, table, spare = _share_out(work, tests, rows, true_rows, experts)
     odds, scratch = table[: len(rows)], table[len(rows) :]
     _begin(head, items, rows, weight, elapsed, recount)
     weight *= discount
@@ -142,7 +137,7 @@ def learn_pairwise(
             pairwise.admit(head, memory, links, row)
         score = pairwise.fill_strengths(head, memory, row, odds[position])
         scores[position] = score if items[row].listed else math.nan
-    ballots.fill_ends(np.frombuffer(ties, np.int64), ends)
+    ballots.fill_ends(ties, ends)
     kind, wrong = (
         ballots.kind_of(head, items, rows, below),
         ballots.distance(scores[: len(rows)], ends),
@@ -152,7 +147,7 @@ def learn_pairwise(
         if len(rows) == 2 and ends[0] == 1:
             pairwise.fill_pair_losses(odds, scratch[0])
         else:
-            tuner.fill_discord(odds.reshape(-1), ends, np.empty(odds.size), scratch[0])
+            tuner.fill_discord(odds.reshape(-1), ends, spare, scratch[0])
         tuner.reweigh(head, scratch[0], weight)
     tuner.remember(head, experts, weight, elapsed, 1.0 if below else len(rows) / head.live)
     head.age += elapsed
@@ -169,6 +164,24 @@ def learn_pairwise(
     if kind == TOP_K:
         pairwise.sweep(head, items, memory, links, scratch)
     return alarm * ALARM
+
+
+def work_space(length: int) -> Floats:
+    """Room for learning a ballot, and its truth, of up to this length."""
+    return np.empty(_DRIFT_ROOM + 2 * length + (3 * length + 3) * EXPERTS)
+
+
+@inlined
+def _share_out(
+    work: Floats, tests: Tests, rows: Rows, true_rows: Rows, experts: int
+) -> tuple[Rows, Floats, Tests, Floats, Floats]:
+    length = len(rows)
+    room = work[:_DRIFT_ROOM].view(np.int32)[: WATCHED + tests.shape[1]]
+    start = _DRIFT_ROOM + length + max(length, len(true_rows))
+    ends, scores = work[_DRIFT_ROOM:][:length].view(np.int64), work[_DRIFT_ROOM + length : start]
+    stop = start + (2 * length + 3) * experts
+    table = work[start:stop].reshape(2 * length + 3, experts)
+    return ends, scores, room, table, work[stop : stop + length * experts]
 
 
 @routine
@@ -206,10 +219,9 @@ def score_pairwise(heads: Records, items: Records, memory: Floats, scores: Float
 
 @kernel
 def confide_fborda(
-    heads: Records, items: Records, memory: Floats, links: Records, ordering: Bytes, scores: Floats
+    heads: Records, items: Records, memory: Floats, links: Records, rows: Rows, scores: Floats
 ) -> None:
     """Replace the scores of an ordering with the confidence in each item against the next."""
-    rows = np.frombuffer(ordering, np.int64)
     lower = confidence.fborda_uncertainty(heads[0], items, memory, rows[0])
     for position in range(len(rows) - 1):
         higher = lower
@@ -221,10 +233,10 @@ def confide_fborda(
 
 @kernel
 def confide_pairwise(
-    heads: Records, items: Records, memory: Floats, links: Records, ordering: Bytes, scores: Floats
+    heads: Records, items: Records, memory: Floats, links: Records, rows: Rows, scores: Floats
 ) -> None:
     """As `confide_fborda`."""
-    rows, scratch = np.frombuffer(ordering, np.int64), np.empty((2, memory.shape[2]))
+    scratch = np.empty((2, memory.shape[2]))
     lower = confidence.pairwise_variance(heads[0], items, memory, links, rows[0], scratch)
     for position in range(len(rows) - 1):
         first, second = rows[position], rows[position + 1]

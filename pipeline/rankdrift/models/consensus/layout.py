@@ -1,13 +1,9 @@
 """The records that kernels work on. They are stored as they are, so a change is a new format."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 Record = Any
 Records = NDArray[Any]
@@ -84,12 +80,3 @@ LINKS = np.dtype(
     ],
     align=True,
 )
-
-
-def routine(function: F) -> F:
-    """Let kernels call a function that allocates nothing.
-
-    Counting references to its array arguments would cost more than most of these do.
-    """
-    jitable = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-    return jitable(function)

@@ -7,7 +7,8 @@ item knows decays when it appears, so that being shown often is neither a gain n
 
 import math
 
-from rankdrift.models.consensus.layout import OPPONENTS, Floats, Record, Records, Rows, routine
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.layout import OPPONENTS, Floats, Record, Records, Rows
 from rankdrift.models.consensus.tuner import fade, flushed
 
 # memory[row, field, expert]. The quadratic is PULL·s - PRECISION·s²/2 in the strength s. NOISE is

@@ -1,18 +1,17 @@
 """The consensus of one stream, by item id."""
 
-import struct
 import sys
 from numbers import Integral
 from typing import Literal, Self, get_args
 
 import numpy as np
 
+from rankdrift.models.clock import Clock
 from rankdrift.models.consensus import alerts as reports
 from rankdrift.models.consensus import carry_over, kernels, stored
 from rankdrift.models.consensus.calls import calls_for
 from rankdrift.models.consensus.catalogue import Catalogue
-from rankdrift.models.consensus.clock import Clock
-from rankdrift.models.consensus.layout import Floats
+from rankdrift.models.consensus.layout import Bytes, Floats, Rows
 from rankdrift.models.consensus.results import Change, ModelName, Summary
 from rankdrift.models.consensus.state import State
 from rankdrift.models.forgetting import Forgetting
@@ -22,6 +21,15 @@ from rankdrift.models.tally import Tally
 ModelChoice = Literal["auto", "fborda", "pairwise"]
 
 _NEVER = sys.maxsize
+
+# Buffers for ballots of usual length, and views of each length, so that no ballot allocates.
+_USUAL = 256
+_WORK = kernels.work_space(_USUAL)
+_NOTHING = np.zeros(0, np.int64)
+_ROWS, _TRUE_ROWS = np.zeros((2, _USUAL), np.int64)
+_FIRST_ROWS, _FIRST_TRUE_ROWS = (
+    [rows[:length] for length in range(_USUAL + 1)] for rows in (_ROWS, _TRUE_ROWS)
+)
 
 
 class ConsensusRanker:
@@ -51,6 +59,7 @@ class ConsensusRanker:
         "_half_life",
         "_held",
         "_history",
+        "_last_alert_events",
         "_max_items",
         "_next_note",
         "_pinned",
@@ -58,7 +67,6 @@ class ConsensusRanker:
         "_ts",
         "alert_count",
         "events",
-        "last_alert_ts",
         "model",
         "needs_time",
     )
@@ -78,7 +86,7 @@ class ConsensusRanker:
         parsed = Forgetting.parse(forgetting)
         self.events = 0
         self.alert_count = 0
-        self.last_alert_ts: int | None = None
+        self._last_alert_events = 0
         self.needs_time = parsed.half_life_ms is not None
         self._half_life = parsed.half_life_ms or 0.0
         self._clock = Clock() if self.needs_time else None
@@ -151,39 +159,58 @@ class ConsensusRanker:
             self._ts = ts
             if self._clock is not None:
                 elapsed, discount = self._tick(self._clock, ts, (ordering, ties, below, weight))
-        code_of = self._catalogue.codes.__getitem__
-        try:
-            rows, sizes = b"" if ties else b"".join(map(code_of, ordering)), b""
-        except KeyError:
-            rows = b""
-        if not rows:
-            rows, sizes = self._encode(ordering, ties)
-        try:
-            true_rows = b"".join(map(code_of, truth)) if truth else b""
-        except KeyError:
-            true_rows = self._catalogue.encode(truth or ())
+        rows, sizes = self._encode(ordering, ties)
+        true_rows = self._catalogue.encode(truth) if truth else _NOTHING
+        state, work = self._state, _work_space(max(len(ordering), len(truth or ())))
+        signals = self._calls.learn(
+            state.head, state.items, state.memory, state.links, state.tests, work,
+            rows, sizes, true_rows, below, weight, discount, elapsed, False,
+        )  # fmt: skip
+        self.events += 1
+        return self._follow_up(signals)
 
+    def _update_known(
+        self, ranking: Bytes, truth: Bytes, below: bool, weight: float, ts: int | None, limit: int
+    ) -> Change | Literal[False] | None:
+        """The engine's short cut: `update`, with `ranking` and `truth` as valid JSON text.
+
+        Returns False, and changes nothing, unless each lists up to `limit` distinct live items
+        with no ties. Calls share buffers, so only one thread may make them.
+        """
+        index = self._catalogue.index
+        length = index.find(index.names, index.slots, ranking, _ROWS)
+        true_length = index.find(index.names, index.slots, truth, _TRUE_ROWS) if truth else 0
+        if not 0 < length <= limit or (truth and not 0 < true_length <= limit):
+            return False
+        if self._clock is not None:
+            ids = self._catalogue.ids
+            ordering = [ids[row] for row in _ROWS[:length].tolist()]
+            true_ordering = [ids[row] for row in _TRUE_ROWS[:true_length].tolist()]
+            return ts is not None and self.update(ordering, None, below, weight, ts, true_ordering)
+        if ts is not None:
+            self._ts = ts
         state = self._state
         signals = self._calls.learn(
-            state.head, state.items, state.memory, state.links, state.tests,
-            rows, sizes, true_rows, below, weight, discount, elapsed, False,
+            state.head, state.items, state.memory, state.links, state.tests, _WORK,
+            _FIRST_ROWS[length], _NOTHING, _FIRST_TRUE_ROWS[true_length],
+            below, weight, 1.0, 0.0, False,
         )  # fmt: skip
         self.events += 1
         if signals or self.events >= self._next_note:
             return self._follow_up(signals)
         return None
 
-    def _encode(self, ordering: list[str], ties: list[int] | None) -> tuple[bytes, bytes]:
-        """The rows and tie sizes of a ballot that has ties or new items."""
+    def _encode(self, ordering: list[str], ties: list[int] | None) -> tuple[Rows, Rows]:
+        """The rows and tie sizes of a ballot. New items join here."""
         if ties:
             ordering, ties = _canonical(ordering, ties, self._max_items)
         ordering = ordering[: self._max_items]
         catalogue, state = self._catalogue, self._state
-        if new := sum([item not in catalogue.codes for item in ordering]):
+        if new := sum([item not in catalogue.rows for item in ordering]):
             state.reserve(len(catalogue.ids) + new, self._max_items)
             if retired := catalogue.admit(ordering, state.items, self._max_items):
                 state.clear(retired)
-        return catalogue.encode(ordering), struct.pack(f"{len(ties)}q", *ties) if ties else b""
+        return catalogue.encode(ordering), np.array(ties, np.int64) if ties else _NOTHING
 
     def _tick(self, clock: Clock, ts: int, ballot: stored.HeldBallot) -> tuple[float, float]:
         held, self._held = self._held, None
@@ -191,9 +218,10 @@ class ConsensusRanker:
             # The first ballot after the gap was counted before it. Give back what the gap takes.
             ordering, ties, below, weight = held
             state, (rows, sizes) = self._state, self._encode(ordering, ties)
+            work = _work_space(len(ordering))
             self._calls.learn(
-                state.head, state.items, state.memory, state.links, state.tests,
-                rows, sizes, b"", below, weight, 1 - 0.5**gap, gap, True,
+                state.head, state.items, state.memory, state.links, state.tests, work,
+                rows, sizes, _NOTHING, below, weight, 1 - 0.5**gap, gap, True,
             )  # fmt: skip
         step = clock.advance(ts, self._half_life)
         if clock.ahead is not None:
@@ -207,12 +235,13 @@ class ConsensusRanker:
             self._adopt(self._state)
         if self.events >= self._next_note:
             rows = self._catalogue.encode(self.predict_one(reports.MOST_BEFORE))
-            reports.note_consensus(self._history, self.events, memoryview(rows).cast("q").tolist())
-            self._next_note = reports.next_note(self.events, len(self._catalogue.ids))
+            reports.note_consensus(self._history, self.events, rows.tolist())
+            calm = self.events - self._last_alert_events
+            self._next_note = reports.next_note(self.events, calm, len(self._catalogue.ids))
         if not signals & kernels.ALARM:
             return None
         self.alert_count += 1
-        self.last_alert_ts = self._ts
+        self._last_alert_events = self.events
         return reports.take_change(self._state, self._catalogue.ids, self._history)
 
     def predict_one(self, top: int | None = None) -> list[str]:
@@ -265,7 +294,7 @@ class ConsensusRanker:
             stored.Stored(
                 stored.FORMAT, self.model, self._state.experts, head, items, memory, links, tests,
                 ids, self._ts, self._clock, self._held, self._history, self._next_note,
-                self.alert_count, self.last_alert_ts,
+                self.alert_count, self._last_alert_events,
             )
         )  # fmt: skip
 
@@ -288,7 +317,7 @@ class ConsensusRanker:
         if not saved.ids:
             return self
         self.events, self._ts = int(state.head["events"][0]), saved.ts
-        self.alert_count, self.last_alert_ts = saved.alert_count, saved.last_alert_ts
+        self.alert_count, self._last_alert_events = saved.alert_count, saved.last_alert_events
         if self.needs_time and saved.clock is not None:
             self._clock, self._held = saved.clock, saved.held
         ids = saved.ids
@@ -307,6 +336,10 @@ class ConsensusRanker:
             self._adopt(state)
         carry_over.change_forgetting(state, Forgetting.parse(forgetting))
         return self
+
+
+def _work_space(length: int) -> Floats:
+    return _WORK if length <= _USUAL else kernels.work_space(length)
 
 
 def _canonical(

@@ -5,9 +5,9 @@ import numpy as np
 from msgspec import Struct
 
 from rankdrift.errors import RankdriftError
+from rankdrift.models.clock import Clock
 from rankdrift.models.consensus import drift
 from rankdrift.models.consensus.alerts import History
-from rankdrift.models.consensus.clock import Clock
 from rankdrift.models.consensus.layout import EXPERTS, HEAD, ITEM, LINKS, WATCHED, Records
 from rankdrift.models.consensus.results import ModelName
 from rankdrift.models.consensus.state import FIELDS, NO_LINKS, State
@@ -37,7 +37,7 @@ class Stored(_Versioned, array_like=True, gc=False):
     history: History
     next_note: int
     alert_count: int
-    last_alert_ts: int | None
+    last_alert_events: int
 
 
 encode = msgspec.msgpack.Encoder().encode

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from rankdrift.models.consensus.layout import EXPERTS, Floats, Record, Rows, routine
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.layout import EXPERTS, Floats, Record, Rows
 
 RHOS = np.array([1 - 2.0**-j for j in range(1, EXPERTS)] + [1.0])
 RATE = 0.4

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankdrift.models.consensus.clock import Clock
+from rankdrift.models.clock import Clock
 from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.voting import add_overall

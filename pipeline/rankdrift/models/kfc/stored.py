@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.errors import RankdriftError
-from rankdrift.models.consensus.clock import Clock
+from rankdrift.models.clock import Clock
 from rankdrift.models.tally import Tally
 
 FORMAT = 1
