@@ -12,7 +12,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/rankdrift \
     && /opt/rankdrift/bin/pip install --no-cache-dir . \
-    && NUMBA_CACHE_DIR=/opt/rankdrift/kernels sh deploy/image/compile_kernels.sh
+    && NUMBA_CACHE_DIR=/opt/rankdrift/kernels rankdrift compile
 
 FROM base
 RUN useradd --uid 10001 --user-group --no-create-home rankdrift

@@ -37,8 +37,7 @@ def worker(
 
     from rankdrift.kafka.worker import Worker
 
-    # A fetch makes thousands of short-lived records. At the default thresholds they outlive
-    # collections and bring on full ones, which took a quarter of the worker's time.
+    # Full collections walk numba's and Faust's many objects, and every stream's. Keep them rare.
     gc.freeze()
     gc.set_threshold(50_000)
 

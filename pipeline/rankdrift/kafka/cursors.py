@@ -1,6 +1,7 @@
 """How the worker asks for records, and what it gets back."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rankdrift.messages.records import Record
@@ -32,7 +33,8 @@ class Batch:
     partition: int
     start: int
     end: int
-    records: list[Record]
+    records: Iterable[Record]
+    """May be read only once."""
     deleted: bool = False
     handled: asyncio.Event = field(default_factory=asyncio.Event)
 

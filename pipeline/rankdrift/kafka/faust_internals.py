@@ -7,17 +7,20 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, dropwhile
 from typing import Any, Protocol
 
 import faust
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import OffsetResetStrategy, PartitionRecords
+from aiokafka.consumer import fetcher
 from aiokafka.errors import (
     IllegalStateError,
     KafkaError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
 )
+from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import OffsetAndMetadata
 from faust.app import BootStrategy as DefaultBootStrategy
 from faust.transport.drivers import aiokafka as driver
@@ -25,6 +28,7 @@ from faust.types.tuples import TP, ConsumerMessage
 
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.cursors import Batch, Cursor
+from rankdrift.messages.records import Record
 
 logger = logging.getLogger(__name__)
 # Faust names a subclass's logger for its module, which would pass its chatter off as ours.
@@ -32,10 +36,10 @@ FAUST_LOGGER = logging.getLogger("faust")
 
 Place = tuple[str, int]
 
-FETCH_RECORDS = 5000
 FETCH_WAIT_MS = 100
 # A fetch costs about a millisecond however little it brings, so small ones are spaced out.
 FETCH_PACE_SECONDS = 0.03
+BACKLOG_RECORDS = 1000
 COMMIT_SECONDS = 5.0
 
 
@@ -57,6 +61,34 @@ class BatchSchema(faust.Schema[None, Batch]):
         return message.value
 
 
+class _WholeBatch:
+    def __init__(self, batch: Any) -> None:
+        self.batch = batch
+        self.offset = batch.next_offset - 1
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.batch, name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self,))
+
+
+class _WholeBatches:
+    def __init__(self, data: bytes) -> None:
+        self._records = records = MemoryRecords(data)
+        self.has_next, self.size_in_bytes = records.has_next, records.size_in_bytes
+
+    def next_batch(self) -> Any:
+        batch = self._records.next_batch()
+        return batch if batch.is_control_batch else _WholeBatch(batch)
+
+
+def _from_offset(offset: int, batches: list[Iterable[Record]]) -> Iterator[Record]:
+    """Unpacks each record only as it is used, while it is in the processor's cache."""
+    # A fetch may begin in the middle of a producer's batch.
+    return dropwhile(lambda record: record.offset < offset, chain.from_iterable(batches))
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
     logger = FAUST_LOGGER
     heard_at = 0.0
@@ -67,10 +99,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._fetch_max_wait_ms = FETCH_WAIT_MS
         consumer._isolation_level = "read_committed"
         # A position out of range must be reported, not replaced.
-        consumer._auto_offset_reset = OffsetResetStrategy.to_str(OffsetResetStrategy.NONE)
-        # The C record has the four fields of `Record`. aiokafka's copy of it costs more than
-        # learning the ballot does.
-        PartitionRecords._consumer_record = lambda _self, _tp, record: record
+        consumer._auto_offset_reset = "none"
+        # aiokafka's Python for each record costs as much as learning the ballot does. So it is
+        # shown each producer batch as one record, and hands back the batch, whose C records
+        # have the four fields of `Record`.
+        fetcher.MemoryRecords = _WholeBatches
+        fetcher.PartitionRecords._consumer_record = lambda _self, _tp, whole: whole.batch
         return consumer
 
     async def fetch(self, wanted: dict[Place, int]) -> dict[Place, tuple[Batch, int | None]]:
@@ -89,9 +123,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not states:
             return {}
         try:
-            records = await consumer.getmany(
-                *states, timeout_ms=2 * FETCH_WAIT_MS, max_records=FETCH_RECORDS
-            )
+            batches = await consumer.getmany(*states, timeout_ms=2 * FETCH_WAIT_MS)
         except NoOffsetForPartitionError:
             return {}  # Left over from before the seek.
         except OffsetOutOfRangeError as error:
@@ -100,10 +132,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not assignment.active:
             return {}
         self.heard_at = max(self.heard_at, *((s.timestamp or 0) / 1000 for s in states.values()))
-        return {
-            tp: (Batch(tp.partition, wanted[tp], state.position, records.get(tp, [])), state.lso)
-            for tp, state in states.items()
-        }
+        fetched = {}
+        for tp, state in states.items():
+            records = _from_offset(wanted[tp], batches.get(tp, []))
+            fetched[tp] = Batch(tp.partition, wanted[tp], state.position, records), state.lso
+        return fetched
 
     async def _past_deleted(self, tp: Any, offset: int) -> dict[Place, tuple[Batch, int | None]]:
         first = (await self._ensure_consumer().beginning_offsets([tp]))[tp]
@@ -149,10 +182,10 @@ class PullConsumer(driver.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
-    async def _drain_messages(self, fetcher: Any) -> None:
+    async def _drain_messages(self, service: Any) -> None:
         # Faust takes a cancellation that reaches it during a rebalance for a crash.
         with contextlib.suppress(asyncio.CancelledError):
-            while not (self.should_stop or fetcher.should_stop):
+            while not (self.should_stop or service.should_stop):
                 await self._pull()
 
     async def _pull(self) -> None:
@@ -173,7 +206,7 @@ class PullConsumer(driver.Consumer):
             async with asyncio.timeout(1):
                 for batch in delivered:
                     await batch.handled.wait()
-        if not delivered or sum(cursor.lag for cursor in cursors.values()) < FETCH_RECORDS / 5:
+        if not delivered or sum(cursor.lag for cursor in cursors.values()) < BACKLOG_RECORDS:
             await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
 
     def _readable(self) -> dict[Place, Cursor]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rankdrift.models.consensus import drift
+from rankdrift.models.consensus.layout import WATCHED
 from rankdrift.models.consensus.results import Change
 from rankdrift.models.consensus.state import State
 
@@ -13,6 +14,7 @@ FIRST_NOTE = drift.WARM_UP
 _MOST_NOTES = 12
 _SHORTEST_PERIOD = 32
 _CALM_PERIOD = 128
+_PAIR_SLOTS = np.array(np.tril_indices(WATCHED, -1))
 _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a pair wrongly
 
 History = list[tuple[int, list[int]]]
@@ -44,7 +46,7 @@ def take_change(state: State, ids: list[str], history: History) -> Change:
     events, watched = int(head["events"]), head["watched"][: head["watching"]]
     tests = state.tests[:, : drift.pair_count(len(watched))]
     seen, wins = tests[drift.SEEN], tests[drift.WINS]
-    later, earlier = (watched[slots] for slots in np.tril_indices(len(watched), -1))
+    later, earlier = watched[_PAIR_SLOTS[:, : tests.shape[1]]]
 
     # A test's run began where its evidence did: that is the likeliest onset.
     ratios = tests[drift.RATIOS : drift.RUNS].view(np.float32)

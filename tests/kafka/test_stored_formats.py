@@ -1,0 +1,88 @@
+"""State that a release stored opens in every later one.
+
+A sample is two changelog partitions, and the consensus and prediction that each stream gave when it
+was written. Never change one. For a new format, run this file as a module to add its sample.
+"""
+
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from rankdrift.kafka.changelog import FORMAT
+from rankdrift.kafka.cursors import Batch
+from rankdrift.kafka.owned import OwnedPartition
+from rankdrift.kafka.topics import INPUTS, Topic
+from rankdrift.messages.records import Record
+from rankdrift.settings.load import load_settings
+from tests.fuzzing import encode
+from tests.traffic import Traffic
+
+FOLDER = Path(__file__).with_name("stored")
+COUNT = 500
+
+
+def recovered(kind, entries):
+    owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), load_settings(expire_after="1h"))
+    records = [Record(offset, None, *entry) for offset, entry in enumerate(entries)]
+    owned.cursor.target = len(records)
+    owned.read_changelog(Batch(0, 0, len(records), records))
+    assert owned.finish_recovery()
+    return owned
+
+
+def apply(owned, pairs):
+    start = owned.cursor.position
+    records = [Record(at, at * 1000, *pair) for at, pair in enumerate(pairs, start)]
+    return owned.apply(Batch(0, start, start + len(records), records))
+
+
+def what_it_knows(owned):
+    known = {}
+    for name, stream in owned.engine.streams.items():
+        known[name] = {"events": stream.model.events, "repeats": stream.repeats}
+        known[name] |= {"ids": list(stream.ids), "error": stream.model.error.total}
+        if owned.kind == "rankings":
+            consensus = stream.consensus()
+            fields = "ranking", "scores", "model", "epoch", "offset", "effective_events", "rho"
+            known[name] |= {field: getattr(consensus, field) for field in fields}
+        else:
+            known[name] |= {"ranking": stream.model.predict_one([0.2, 0.7])}
+    return known
+
+
+@pytest.mark.parametrize("kind", INPUTS)
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_sample_opens_whole_and_goes_on(kind, number):
+    sample = msgspec.msgpack.decode((FOLDER / f"format{number}.msgpack").read_bytes())[kind]
+    owned = recovered(kind, sample["changelog"])
+
+    assert (owned.cursor.position, owned.engine.timeline.clock) == (COUNT + 1, (COUNT - 1) * 1000)
+    known = what_it_knows(owned)
+    assert known.keys() == sample["known"].keys()
+    for name, facts in sample["known"].items():
+        for fact, value in facts.items():
+            assert known[name][fact] == pytest.approx(value), (name, fact)
+
+    # A ballot, or the label of a query that was waiting.
+    name = "b0" if kind == "rankings" else "e0"
+    assert apply(owned, [(name.encode(), encode({"id": "late", "ranking": ["b", "a"]}))]) == []
+    assert what_it_knows(owned)[name]["events"] == known[name]["events"] + 1
+
+
+def write_sample():
+    traffic, sample = Traffic(streams=3), {}
+    query = b"e0", encode({"id": "late", "features": [0.1, 0.1]})
+    inputs = traffic.ballots(COUNT + 1), [*traffic.examples(COUNT), query]
+    for kind, pairs in zip(INPUTS, inputs, strict=True):
+        owned = recovered(kind, [])
+        apply(owned, pairs)
+        owned.take_touched()
+        entries = [*owned.stream_entries(), *owned.manifest_entries()]
+        sample[kind] = {"changelog": entries, "known": what_it_knows(owned)}
+    with (FOLDER / f"format{FORMAT}.msgpack").open("xb") as file:
+        file.write(msgspec.msgpack.encode(sample))
+
+
+if __name__ == "__main__":
+    write_sample()
