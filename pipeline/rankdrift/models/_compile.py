@@ -33,7 +33,7 @@ def routine(function: F) -> F:
     Counting references to its array arguments would cost more than most of these do.
     """
     jitable = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-    return cast(F, jitable(function))
+    return jitable(function)
 
 
 def inlined(function: F) -> F:
@@ -46,7 +46,7 @@ def entry_point(compiled: Any, *example: object) -> Any:
     return compiled.compile(tuple(map(numba.typeof, example)))
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile(function: F, **options: Any) -> F:
     try:
         return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:  # No folder can be written, so each process compiles for itself.
