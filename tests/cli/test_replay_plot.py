@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from rankdrift.cli import replay_history
-from rankdrift.cli.replay_history import Histories
-from rankdrift.cli.replay_plot import MOST_DRAWN, moving_mean, replay_figure
-from rankdrift.cli.replay_run import Replay
+from rankdrift.cli.replay import history as replay_history
+from rankdrift.cli.replay.history import Histories
+from rankdrift.cli.replay.plot import MOST_DRAWN, moving_mean, replay_figure
+from rankdrift.cli.replay.run import Replay
 from rankdrift.files import FileEvent
 from rankdrift.messages.outputs import Drift
 from rankdrift.messages.records import Record

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from rankdrift.engine.mixture_schedule import Schedule
-from rankdrift.engine.mixture_windows import Windows
-from rankdrift.engine.mixtures import fit_window
+from rankdrift.engine.mixtures.fitting import fit_window
+from rankdrift.engine.mixtures.schedule import Schedule
+from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError

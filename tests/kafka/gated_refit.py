@@ -6,10 +6,10 @@ from pathlib import Path
 
 from benchmarks.mixture_scenarios import draw
 from rankdrift.cli.main import main
-from rankdrift.kafka import refit_fits
+from rankdrift.kafka.refit import fits
 from rankdrift.models.mixture import fit_mixture
 
-fit_window = refit_fits.fit_window
+fit_window = fits.fit_window
 
 
 def gated(window, *arguments):
@@ -21,5 +21,5 @@ def gated(window, *arguments):
 
 
 if __name__ == "__main__":
-    refit_fits.fit_window = gated
+    fits.fit_window = gated
     main()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from rankdrift.cli.common import Brokers, Config, MetricsPort, Prefix, printable
-from rankdrift.cli.mixture_flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.errors import RankdriftError
 from rankdrift.settings.load import load_settings
 
@@ -46,7 +46,7 @@ def refit(
     )
 
     from rankdrift.kafka.refit import RefitWorker
-    from rankdrift.kafka.refit_fits import BACKGROUND_THREAD
+    from rankdrift.kafka.refit.fits import BACKGROUND_THREAD
     from rankdrift.monitoring.logs import configure_logging
 
     configure_logging(settings.service)

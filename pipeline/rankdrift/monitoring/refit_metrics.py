@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from rankdrift.engine.mixture_schedule import Schedule, StreamFits
-from rankdrift.engine.mixtures import camps_of
+from rankdrift.engine.mixtures.fitting import camps_of
+from rankdrift.engine.mixtures.schedule import Schedule, StreamFits
 from rankdrift.models.mixture.result import abstained_share
 
 Outcome = Literal["published", "too_few_ballots", "failed"]

@@ -18,7 +18,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from rankdrift.cli.common import printable, warn
-from rankdrift.cli.replay_history import MOST_STREAMS, TOP, Histories, History, Sample
+from rankdrift.cli.replay.history import MOST_STREAMS, TOP, Histories, History, Sample
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.errors import UsageError
 from rankdrift.models.tally import Tally

@@ -1,4 +1,4 @@
-"""`rankdrift mixture`: one mixture fit for each stream of a file."""
+"""The command: reads the ballots, fits each stream, and prints the fits."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ import typer
 
 from rankdrift.cli.common import Config, Json, Plot, console, print_json, warn
 from rankdrift.cli.file_options import File, file_flags, open_events, progress
-from rankdrift.cli.mixture_flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileOptions
 from rankdrift.messages.rejections import BadRecordError
@@ -16,7 +16,7 @@ from rankdrift.settings.load import Settings, load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
 
 if TYPE_CHECKING:
-    from rankdrift.engine.mixture_windows import Windows
+    from rankdrift.engine.mixtures.windows import Windows
 
 _REJECTIONS_SHOWN = 10
 
@@ -54,8 +54,8 @@ def mixture(
     if plot is not None and (plot.is_dir() or not plot.parent.is_dir()):
         raise UsageError(f"cannot write the plot to {plot}: name a file in a folder that exists")
 
-    from rankdrift.cli.mixture_table import describe_mixture
-    from rankdrift.engine.mixtures import check_settings, fit_window
+    from rankdrift.cli.mixture.table import describe_mixture
+    from rankdrift.engine.mixtures.fitting import check_settings, fit_window
     from rankdrift.models.mixture import MixtureError
 
     check_settings(settings.mixtures)
@@ -78,7 +78,7 @@ def mixture(
             else:
                 console().print(describe_mixture(message))
     if plot is not None and messages:
-        from rankdrift.cli.mixture_plot import plot_mixtures
+        from rankdrift.cli.mixture.plot import plot_mixtures
 
         plot_mixtures(messages, plot)
     if failures:
@@ -88,7 +88,7 @@ def mixture(
 
 
 def _read(events: EventFile, settings: Settings) -> "list[Windows]":
-    from rankdrift.engine.mixture_windows import Windows
+    from rankdrift.engine.mixtures.windows import Windows
 
     partitions: dict[tuple[str | None, int], Windows] = {}
     positions: dict[Windows, int] = {}

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rankdrift.engine.mixture_windows import Snapshot, Windows
-from rankdrift.engine.mixtures import Fitted
+from rankdrift.engine.mixtures.fitting import Fitted
+from rankdrift.engine.mixtures.windows import Snapshot, Windows
 from rankdrift.messages.outputs import Mixture
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError

@@ -8,7 +8,7 @@ from rich.table import Table
 
 from rankdrift.cli.common import console, plain, print_json
 from rankdrift.cli.describe import describe
-from rankdrift.cli.replay_run import Replay, identity
+from rankdrift.cli.replay.run import Replay, identity
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.partition import AnyStream

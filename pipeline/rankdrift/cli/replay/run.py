@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from rankdrift.cli.common import warn
-from rankdrift.cli.replay_history import Histories
+from rankdrift.cli.replay.history import Histories
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import UsageError

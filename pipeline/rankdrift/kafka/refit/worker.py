@@ -1,4 +1,4 @@
-"""The refit worker: keeps windows of recent ballots, and publishes each stream's mixture.
+"""The refit worker's loop: reads ballots, follows rebalances, and commits.
 
 This thread only polls, and never waits long for a fit or for reading back earlier mixtures. So
 neither costs the worker its place in the group.
@@ -13,13 +13,13 @@ from functools import partial
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from rankdrift.engine.mixture_schedule import Schedule
-from rankdrift.engine.mixture_windows import Windows
-from rankdrift.engine.mixtures import check_settings
+from rankdrift.engine.mixtures.fitting import check_settings
+from rankdrift.engine.mixtures.schedule import Schedule
+from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import new_consumer, to_record
-from rankdrift.kafka.refit_fits import Fitter, in_background
-from rankdrift.kafka.refit_recovery import (
+from rankdrift.kafka.refit.fits import Fitter, in_background
+from rankdrift.kafka.refit.recovery import (
     GROUP,
     count_partitions,
     read_published,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from rankdrift.engine.mixture_schedule import Schedule, StreamFits
-from rankdrift.engine.mixtures import Fitted, fit_window
+from rankdrift.engine.mixtures.fitting import Fitted, fit_window
+from rankdrift.engine.mixtures.schedule import Schedule, StreamFits
 from rankdrift.kafka.clients import Publisher
 from rankdrift.messages.outputs import encode_output
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError

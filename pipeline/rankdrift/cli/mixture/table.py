@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rankdrift.cli.common import plain
-from rankdrift.engine.mixtures import camps_of
+from rankdrift.engine.mixtures.fitting import camps_of
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp
 from rankdrift.models.mixture.result import abstained_share

@@ -1,4 +1,4 @@
-"""`rankdrift replay`: the worker's own logic over a file, with no broker."""
+"""The command: its flags, and the order of its steps."""
 
 import os
 import sys
@@ -34,9 +34,9 @@ def replay(
     prefix: Prefix = None,
 ) -> None:
     """Learn from a file exactly as the worker would from a topic."""
-    from rankdrift.cli.replay_history import Histories
-    from rankdrift.cli.replay_run import Replay
-    from rankdrift.cli.replay_summary import JsonReport, TextReport
+    from rankdrift.cli.replay.history import Histories
+    from rankdrift.cli.replay.run import Replay
+    from rankdrift.cli.replay.summary import JsonReport, TextReport
     from rankdrift.settings.load import load_settings
 
     if plot:
@@ -59,7 +59,7 @@ def replay(
     run.finish()
     report.finish(run, events.skipped)
     if plot and histories:
-        from rankdrift.cli.replay_plot import draw
+        from rankdrift.cli.replay.plot import draw
 
         draw(histories, Path(events.name).name, plot)
 

@@ -16,8 +16,8 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from rankdrift.cli.common import printable, warn
-from rankdrift.cli.mixture_table import camp_title, headline
-from rankdrift.engine.mixtures import camps_of
+from rankdrift.cli.mixture.table import camp_title, headline
+from rankdrift.engine.mixtures.fitting import camps_of
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp

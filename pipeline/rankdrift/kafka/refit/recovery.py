@@ -13,8 +13,8 @@ from collections.abc import Collection
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
-from rankdrift.engine.mixture_schedule import Schedule
-from rankdrift.engine.mixture_windows import Windows
+from rankdrift.engine.mixtures.schedule import Schedule
+from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import connect, new_consumer
 from rankdrift.kafka.topics import BrokerAwayError

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from rankdrift.engine.mixture_windows import Snapshot
+from rankdrift.engine.mixtures.windows import Snapshot
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Component, Interval, Mixture
 from rankdrift.models.mixture import Bounds, Camp, MixtureError, Prior

@@ -1,0 +1,1 @@
+"""Windows of recent ballots, when each is due a fit, and the message that a fit becomes."""
