@@ -52,6 +52,14 @@ def warn(message: str) -> None:
     print(f"warning: {printable(message)}", file=sys.stderr)
 
 
+def print_error(error: RankdriftError) -> None:
+    print(f"error: {printable(str(error))}", file=sys.stderr)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
 def print_json(message: Output) -> None:
     sys.stdout.buffer.write(encode_output(message) + b"\n")
 
@@ -74,7 +82,7 @@ def run(app: typer.Typer) -> None:
         finally:
             sys.stdout.flush()
     except RankdriftError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print_error(error)
         sys.exit(error.exit_status)
     except BrokenPipeError:
         # The reader (`head`, say) has left. Python would complain again when it flushes at exit.

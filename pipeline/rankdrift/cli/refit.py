@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.common import Brokers, Config, MetricsPort, Prefix, printable
+from rankdrift.cli.common import Brokers, Config, MetricsPort, Prefix, print_error
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.errors import RankdriftError
 from rankdrift.settings.load import load_settings
@@ -55,7 +55,7 @@ def refit(
     try:
         worker.run(stop.is_set)
     except RankdriftError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print_error(error)
         status = error.exit_status
     if any(thread.name == BACKGROUND_THREAD for thread in threading.enumerate()):
         # All is delivered. Python's own shutdown can crash a thread that is in compiled code.

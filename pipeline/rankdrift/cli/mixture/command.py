@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rankdrift.cli.common import Config, Json, Plot, console, print_json, warn
+from rankdrift.cli.common import Config, Json, Plot, console, counted, print_json, warn
 from rankdrift.cli.file_options import File, file_flags, open_events, progress
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.cli.plotting import check_plot_path
 from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileOptions
+from rankdrift.files.problems import Problems
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.settings.load import Settings, load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
 
 if TYPE_CHECKING:
     from rankdrift.engine.mixtures.windows import Windows
-
-_REJECTIONS_SHOWN = 10
 
 
 @file_flags
@@ -51,16 +51,16 @@ def mixture(
         window_ballots=window_ballots,
         window_age=window_age,
     )
-    if plot is not None and (plot.is_dir() or not plot.parent.is_dir()):
-        raise UsageError(f"cannot write the plot to {plot}: name a file in a folder that exists")
+    if plot is not None:
+        check_plot_path(plot, file)
 
     from rankdrift.cli.mixture.table import describe_mixture
     from rankdrift.engine.mixtures.fitting import check_settings, fit_window
     from rankdrift.models.mixture import MixtureError
 
     check_settings(settings.mixtures)
-    events = open_events(file, options)
-    partitions = _read(events, settings)
+    with open_events(file, options) as events:
+        partitions = _read(events, settings)
     homes = Counter(stream for windows in partitions for stream in windows.streams)
     messages, failures = [], []
     for windows in partitions:
@@ -92,7 +92,7 @@ def _read(events: EventFile, settings: Settings) -> "list[Windows]":
 
     partitions: dict[tuple[str | None, int], Windows] = {}
     positions: dict[Windows, int] = {}
-    rejected = examples = 0
+    problems, examples = Problems(events.name, warn), 0
     with progress(events) as tracked:
         for event in tracked:
             if event.kind != "rankings":
@@ -109,16 +109,15 @@ def _read(events: EventFile, settings: Settings) -> "list[Windows]":
             try:
                 windows.add(event.record)
             except BadRecordError as error:
-                rejected += 1
-                if rejected <= _REJECTIONS_SHOWN:
-                    warn(f"{events.name}, line {event.line}: {error.reason}: {error.detail}")
-    if rejected > _REJECTIONS_SHOWN:
-        warn(f"{events.name}: {rejected:,} bad ballots were skipped in all")
+                cause = f"rejected ({error.reason})"
+                problems.report(event.line, cause, f"{error.reason}: {error.detail}")
+    problems.finish()
     if not any(windows.streams for windows in partitions.values()):
-        held = (
-            "only examples, which have features" if examples and not rejected else "no valid ballot"
-        )
+        only_examples = examples and not problems.counts
+        held = "only examples, which have features" if only_examples else "no valid ballot"
         raise UsageError(f"{events.name}: holds {held}; a mixture is fitted to ballots")
     if examples:
-        warn(f"{events.name}: skipped {examples:,} examples; a mixture is fitted to ballots")
+        warn(
+            f"{events.name}: skipped {counted(examples, 'example')}; a mixture is fitted to ballots"
+        )
     return list(partitions.values())

@@ -3,12 +3,10 @@
 Both share one row for each item, so the order needs no labels of its own however many there are.
 """
 
-import warnings
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
@@ -17,15 +15,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from rankdrift.cli.common import printable, warn
 from rankdrift.cli.mixture.table import camp_title, headline
+from rankdrift.cli.plotting import label, literal_text, save
 from rankdrift.engine.mixtures.fitting import camps_of
-from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp
 
 _MOST_STREAMS = 6
 _COLUMNS = 2
 _MOST_ITEMS_WITH_ARROWS = 12
-_LABEL_CHARACTERS = 28
 
 
 def plot_mixtures(messages: list[Mixture], path: Path) -> None:
@@ -37,17 +34,12 @@ def plot_mixtures(messages: list[Mixture], path: Path) -> None:
         0.4 + _rows(message) * (1.1 + 0.22 * len(message.components[0].ranking))
         for message in messages
     ]
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with literal_text():
         figure = Figure(figsize=(7.5 * columns, sum(heights)), layout="constrained")
         panels = figure.subfigures(len(messages), squeeze=False, height_ratios=heights)
         for message, panel in zip(messages, panels.flat, strict=True):
             _draw_stream(panel, message, columns)
-        try:
-            known = path.suffix.lower() in (".svg", ".pdf")
-            figure.savefig(path, format=None if known else "png", dpi=min(110, 16e3 / sum(heights)))
-        except OSError as error:
-            raise UsageError(f"cannot write the plot to {path}: {error.strerror}") from None
+        save(figure, path)
 
 
 def _rows(message: Mixture) -> int:
@@ -84,7 +76,7 @@ def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.2g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_yticks(places, [_label(item) for item in ranking], fontsize=9)
+    axes.set_yticks(places, [label(item) for item in ranking], fontsize=9)
     axes.set_xlabel("strength, with its interval")
     axes.set_title(camp_title(camp), loc="left", fontsize=11)
     axes.grid(color="0.92")
@@ -126,8 +118,3 @@ def _draw_matrix(axes: Axes, camp: Camp, colour: str) -> None:
         axes.broken_barh([(column + 0.5, 1) for _, column in marks], (row - 0.4, 0.8), color=colour)
     axes.plot([1, len(place)], [0, len(place) - 1], color="0.7", linewidth=0.7)
     axes.set(xlim=(0.5, len(place) + 0.5), xlabel="surely above #")
-
-
-def _label(item: str) -> str:
-    text = printable(item)
-    return text if len(text) <= _LABEL_CHARACTERS else text[: _LABEL_CHARACTERS - 1] + "…"

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.common import plain
+from rankdrift.cli.common import counted, plain
 from rankdrift.engine.mixtures.fitting import camps_of
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp
@@ -25,12 +25,9 @@ def describe_mixture(message: Mixture) -> Group:
 
 
 def headline(message: Mixture) -> str:
-    camps, ballots = len(message.components), message.rankings
+    camps, ballots = counted(len(message.components), "camp"), counted(message.rankings, "ballot")
     state = "" if message.converged else ", not converged"
-    return (
-        f"{message.stream}: {camps} camp{'s' * (camps != 1)} in {ballots:,} "
-        f"ballot{'s' * (ballots != 1)} ({message.method}{state})"
-    )
+    return f"{message.stream}: {camps} in {ballots} ({message.method}{state})"
 
 
 def camp_title(camp: Camp) -> str:

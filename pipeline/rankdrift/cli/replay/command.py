@@ -1,6 +1,5 @@
 """The command: its flags, and the order of its steps."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ import typer
 
 from rankdrift.cli.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
 from rankdrift.cli.file_options import File, file_flags, open_events, progress
-from rankdrift.errors import UsageError
+from rankdrift.cli.plotting import check_plot_path
 from rankdrift.files import FileOptions
 
 Every = Annotated[
@@ -40,7 +39,7 @@ def replay(
     from rankdrift.settings.load import load_settings
 
     if plot:
-        _check_plot_path(plot, file)
+        check_plot_path(plot, file)
     with open_events(file, options) as events:
         settings = load_settings(
             config,
@@ -71,11 +70,3 @@ def _explain_unordered(*, own_settings: bool) -> None:
     )
     if own_settings:
         warn("your own settings apply; any forgetting or alerts follow the order of the lines")
-
-
-def _check_plot_path(plot: Path, file: str) -> None:
-    """Before the replay, which may be long, or of a pipe that cannot be read again."""
-    if os.path.realpath(plot) == os.path.realpath(file):
-        raise UsageError(f"--plot {plot} would overwrite the input")
-    if plot.is_dir() or not plot.parent.is_dir() or not os.access(plot.parent, os.W_OK):
-        raise UsageError(f"--plot {plot}: give a file name in a folder that can be written to")

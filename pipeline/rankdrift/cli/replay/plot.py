@@ -1,6 +1,5 @@
 """Draws a replay: each stream's leading ranks over time with its alerts, and its errors."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -17,10 +16,10 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from rankdrift.cli.common import printable, warn
+from rankdrift.cli.common import warn
+from rankdrift.cli.plotting import label, literal_text, save
 from rankdrift.cli.replay.history import MOST_STREAMS, TOP, Histories, History, Sample
 from rankdrift.engine.ballots import BallotStream
-from rankdrift.errors import UsageError
 from rankdrift.models.tally import Tally
 
 MOST_DRAWN = 4
@@ -34,14 +33,8 @@ Legend = list[tuple[Artist, str]]
 
 
 def draw(histories: Histories, title: str, path: Path) -> None:
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = replay_figure(histories, title)
-        suffix = path.suffix[1:].lower()
-        try:
-            figure.savefig(path, dpi=110, format=suffix if suffix in ("svg", "pdf") else "png")
-        except OSError as error:
-            raise UsageError(f"cannot write the plot {path}: {error.strerror}") from None
+    with literal_text():
+        save(replay_figure(histories, title), path)
 
 
 def replay_figure(histories: Histories, title: str) -> Figure:
@@ -54,7 +47,7 @@ def replay_figure(histories: Histories, title: str) -> Figure:
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")
     panels = figure.subfigures(len(drawn), 1, squeeze=False, height_ratios=heights)
     for panel, history in zip(panels.flat, drawn, strict=True):
-        panel.suptitle(f"{_label(title, 60)}, stream {_label(history.stream.name)}")
+        panel.suptitle(f"{label(title, 60)}, stream {label(history.stream.name)}")
         _draw_stream(panel, history)
     return figure
 
@@ -106,7 +99,7 @@ def _draw_lines(axes: Axes, x: Sequence[Any], ranks: dict[str, np.ndarray]) -> L
     items = sorted(ranks, key=lambda item: np.nan_to_num(ranks[item][-1], nan=TOP + 1))
     for item, colour in zip(items, COLOURS, strict=False):
         (line,) = axes.plot(x, ranks[item], color=colour, marker="o", markevery=[-1])
-        legend.append((line, _label(item)))
+        legend.append((line, label(item)))
     axes.set(ylabel="rank", ylim=(len(ranks) + 0.5, 0.5), yticks=range(1, len(ranks) + 1))
     return legend
 
@@ -126,7 +119,7 @@ def _draw_rows(axes: Axes, x: Sequence[Any], ranks: dict[str, np.ndarray]) -> Le
         cmap=ListedColormap(colours),
         norm=BoundaryNorm(_BANDS, len(colours)),
     )
-    axes.set_yticks(range(len(items)), [_label(item) for item in items], fontsize=8)
+    axes.set_yticks(range(len(items)), [label(item) for item in items], fontsize=8)
     axes.invert_yaxis()
     return [
         (Patch(color=colour), f"rank {low}" + (f" to {high - 1}" if high > low + 1 else ""))
@@ -162,8 +155,3 @@ def moving_mean(tallies: list[Tally]) -> np.ndarray:
     scored = counts[1:] - counts[starts]
     means: np.ndarray = (totals[1:] - totals[starts]) / np.where(scored > 0, scored, np.nan)
     return means
-
-
-def _label(text: str, most: int = 28) -> str:
-    text = printable(text)
-    return text if len(text) <= most else text[: most - 1] + "…"

@@ -6,7 +6,7 @@ from collections import Counter
 from rich.console import Console
 from rich.table import Table
 
-from rankdrift.cli.common import console, plain, print_json
+from rankdrift.cli.common import console, counted, plain, print_json
 from rankdrift.cli.describe import describe
 from rankdrift.cli.replay.run import Replay, identity
 from rankdrift.engine.ballots import BallotStream
@@ -49,7 +49,7 @@ class TextReport:
         for kind, most in MOST_LINES.items():
             if 0 < most < self._counts[kind]:
                 print(
-                    f"... {_count(self._counts[kind] - most, f'more {kind} message')} (see --json)"
+                    f"... {counted(self._counts[kind] - most, f'more {kind} message')} (see --json)"
                 )
         out = console()
         streams = sorted(run.streams(), key=lambda stream: -stream.model.events)
@@ -66,12 +66,14 @@ class TextReport:
                 _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
         if len(streams) > MOST_STREAMS:
             _say(
-                out, "", f"... {_count(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)"
+                out,
+                "",
+                f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)",
             )
         if skipped or run.rejections:
             out.print()
         if skipped:
-            _say(out, "", f"Skipped: {_count(skipped, 'row')}")
+            _say(out, "", f"Skipped: {counted(skipped, 'row')}")
         if run.rejections:
             reasons = (f"{count:,} {reason}" for reason, count in run.rejections.most_common())
             _say(out, "", f"Rejected: {', '.join(reasons)}")
@@ -79,7 +81,7 @@ class TextReport:
 
 def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -> None:
     consensus, model = stream.consensus(), stream.model
-    sizes = f"{_count(consensus.events, 'ballot')}, {_count(consensus.items, 'item')}"
+    sizes = f"{counted(consensus.events, 'ballot')}, {counted(consensus.items, 'item')}"
     _say(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
     out.print(_order_table(consensus))
     memory = f"about {consensus.effective_events:,.0f} ballots"
@@ -98,7 +100,7 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -
 
 def _print_examples(out: Console, name: str, stream: ExampleStream) -> None:
     model = stream.model
-    _say(out, "\n", f"{name}: {_count(model.events, 'labelled example')}", "bold")
+    _say(out, "\n", f"{name}: {counted(model.events, 'labelled example')}", "bold")
     facts: dict[str, str | bool] = {
         "KFC error": _share(model.error, "of an example's pairs, before learning it"),
         "Constant ranking": _share(model.constant_error, "without using the features"),
@@ -150,7 +152,3 @@ def _share(tally: Tally, meaning: str) -> str | bool:
 
 def _say(out: Console, before: str, text: str, style: str = "") -> None:
     out.print(before, plain(text, style), sep="", soft_wrap=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,53 @@
+"""What the commands' plots share. Importing this does not load matplotlib."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rankdrift.cli.common import printable
+from rankdrift.errors import UsageError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DPI = 110
+_MOST_PIXELS_HIGH = 16_000
+
+
+def check_plot_path(plot: Path, file: str) -> None:
+    """Call it before reading, which may be long, or of a pipe that cannot be read again."""
+    if os.path.realpath(plot) == os.path.realpath(file):
+        raise UsageError(f"--plot {plot} would overwrite the input")
+    if plot.is_dir() or not plot.parent.is_dir() or not os.access(plot.parent, os.W_OK):
+        raise _cannot_write(plot, "give --plot a file name in a folder that can be written to")
+
+
+@contextmanager
+def literal_text() -> Iterator[None]:
+    """Draw and save inside this, so that users' names are never read as mathematics."""
+    import matplotlib
+
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def save(figure: "Figure", path: Path) -> None:
+    suffix = path.suffix[1:].lower()
+    dpi = min(_DPI, _MOST_PIXELS_HIGH / figure.get_figheight())
+    try:
+        figure.savefig(path, dpi=dpi, format=suffix if suffix in ("svg", "pdf") else "png")
+    except OSError as error:
+        raise _cannot_write(path, error.strerror) from None
+
+
+def label(text: str, most: int = 28) -> str:
+    text = printable(text)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _cannot_write(path: Path, cause: str | None) -> UsageError:
+    return UsageError(f"cannot write the plot to {path}: {cause}")
