@@ -1,8 +1,10 @@
 import json
 import os
 import pty
+import random
 import subprocess
 import sys
+from itertools import combinations
 from types import SimpleNamespace
 
 import pytest
@@ -133,6 +135,31 @@ def test_the_summary_stays_short_and_names_what_matters(run):
         "Rejected: 500 not_json",
     ):
         assert part in text
+
+
+def test_an_item_that_left_is_marked_until_it_is_retired(run):
+    def duels(items, count):
+        pairs = list(combinations(items, 2))
+        return [{"ranking": pairs[n % len(pairs)]} for n in range(count)]
+
+    content = json_lines(duels(["gone", *"abc"], 123) + duels("abcd", 193))
+    out = run(content).out
+    (marked,) = (line.split() for line in out.splitlines() if "ballots ago" in line)
+    assert (marked[1], marked[-3]) == ("gone", "193")
+    assert out.count("--max-live-items") == 1
+    retired = run(content, "--max-live-items", 4).out
+    assert "4 items" in retired
+    assert "gone" not in retired and "--max-live-items" not in retired
+
+
+def test_items_that_are_merely_rare_are_not_marked(run):
+    draw = random.Random(0)
+    ballots = [{"ranking": sorted(draw.sample(range(20), 2))} for _ in range(1900)]
+    for place in range(0, 1900, 300):
+        ballots[place] = {"ranking": ["rare", 0]}
+    out = run(json_lines(ballots)).out
+    assert "pairwise model" in out and "rare" in out
+    assert "ballots ago" not in out
 
 
 def test_names_cannot_drive_the_terminal(run):

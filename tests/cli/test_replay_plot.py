@@ -1,4 +1,6 @@
 import json
+import random
+from itertools import combinations
 
 import pytest
 
@@ -50,6 +52,22 @@ def test_items_that_come_and_go_get_a_row_each():
     (stream,) = histories.of
     assert [cells[item][-1] for item in stream.model.predict_one(12)] == list(range(1, 13))
     assert cells["b0"].mask[:100].all()
+
+
+@pytest.mark.parametrize("items", [4, 14])
+def test_a_leader_that_left_is_marked(items):
+    duels = [{"ranking": pair} for pair in combinations(range(items), 2)]
+    random.Random(0).shuffle(duels)
+    ballots = duels * 10 + [duel for duel in duels if 0 not in duel["ranking"]] * 30
+    ranks, _ = replay_figure(replayed(ballots)[0], "file").axes
+    labels = [text.get_text() for text in ranks.get_legend().get_texts()]
+    if items == 4:
+        assert [label for label in labels if "unlisted" in label] == ["0 (long unlisted)"]
+    else:
+        rows = [label.get_text() for label in ranks.get_yticklabels()]
+        grey = dict(zip(rows, ranks.collections[1].get_array().filled(0), strict=True))
+        assert [item for item in rows if grey[item][-1]] == ["0"]
+        assert not grey["0"][:100].any()
 
 
 def test_examples_show_kfc_below_the_constant_ranking():

@@ -15,6 +15,12 @@ Every = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Also print a stream's consensus every N ballots."),
 ]
+MaxLiveItems = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Past N items, a stream's longest unlisted retire. Default: 10000."
+    ),
+]
 
 # Equal ballots arrive in runs there, and each run would look like a change of mind.
 UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False}
@@ -29,6 +35,7 @@ def replay(
     plot: Plot = None,
     forgetting: ForgettingFlag = None,
     scale: Scale = None,
+    max_live_items: MaxLiveItems = None,
     config: Config = None,
     prefix: Prefix = None,
 ) -> None:
@@ -46,10 +53,13 @@ def replay(
             defaults=None if events.ordered else UNORDERED_DEFAULTS,
             forgetting=forgetting,
             scale=scale,
+            max_live_items=max_live_items,
             prefix=prefix,
         )
         if not events.ordered:
             _explain_unordered(own_settings=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
+            if plot:
+                warn("the plot follows the order of the lines, which is not an order in time")
         report = JsonReport(live=events.size is None) if json else TextReport()
         histories = Histories() if plot else None
         run = Replay(events.name, settings, report.show, every, histories)

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from rankdrift.cli.common import console, counted, plain, print_json
 from rankdrift.cli.describe import describe
+from rankdrift.cli.replay.absences import long_absences
 from rankdrift.cli.replay.run import Replay, identity
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import ExampleStream
@@ -20,6 +21,11 @@ MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}
 MOST_ITEMS = 25
 MOST_TABLES = 5
 MOST_STREAMS = 30
+_ITEMS_IN_A_LINE = 10
+_ABSENCE_REMEDY = (
+    "Unlisted items keep their scores. If they have left for good, set --max-live-items near "
+    "the number still in use."
+)
 
 
 class JsonReport:
@@ -83,8 +89,11 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -
     consensus, model = stream.consensus(), stream.model
     sizes = f"{counted(consensus.events, 'ballot')}, {counted(consensus.items, 'item')}"
     _say(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
-    out.print(_order_table(consensus))
-    memory = f"about {consensus.effective_events:,.0f} ballots"
+    absences = long_absences(model, consensus.ranking[:MOST_ITEMS])
+    out.print(_order_table(consensus, absences))
+    if absences:
+        _say(out, "", f"  {_ABSENCE_REMEDY}", "yellow")
+    memory = f"about {counted(round(consensus.effective_events), 'ballot')}"
     _print_facts(
         out,
         stream,
@@ -108,17 +117,20 @@ def _print_examples(out: Console, name: str, stream: ExampleStream) -> None:
     _print_facts(out, stream, facts)
 
 
-def _order_table(consensus: Consensus) -> Table:
+def _order_table(consensus: Consensus, absences: dict[str, int]) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2))
     table.add_column("#", justify="right")
     table.add_column("Item", overflow="fold")
     table.add_column("Score", justify="right")
     table.add_column("Confidence over next", justify="right")
+    if absences:
+        table.add_column("Last listed", justify="right", style="yellow")
     confidences = [*(f"{confidence:.2f}" for confidence in consensus.confidence), ""]
     shown = consensus.ranking[:MOST_ITEMS]
     for index, item in enumerate(shown):
         score = f"{consensus.scores[item]:.3f}"
-        table.add_row(str(index + 1), plain(item), score, confidences[index])
+        mark = [f"{absences[item]:,} ballots ago"] if item in absences else []
+        table.add_row(str(index + 1), plain(item), score, confidences[index], *mark)
     if consensus.items > len(shown):
         table.add_row("", f"... {consensus.items - len(shown):,} more")
     return table
@@ -137,7 +149,10 @@ def _print_facts(out: Console, stream: AnyStream, facts: dict[str, str | bool]) 
 
 def _one_line(stream: AnyStream) -> str:
     if isinstance(stream, BallotStream):
-        return describe(stream.consensus())
+        consensus = stream.consensus()
+        absent = len(long_absences(stream.model, consensus.ranking[:_ITEMS_IN_A_LINE]))
+        mark = f"; {absent} of these long unlisted (see --max-live-items)" if absent else ""
+        return describe(consensus) + mark
     errors = (
         f"{stream.model.error.mean or 0:.1%}, constant {stream.model.constant_error.mean or 0:.1%}"
     )

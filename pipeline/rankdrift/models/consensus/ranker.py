@@ -271,6 +271,11 @@ class ConsensusRanker:
             len(self._catalogue.ids),
         )
 
+    def listings(self, item: str) -> tuple[int, int, int]:
+        """How many ballots listed a live item, and `events` at the first and the last of them."""
+        record = self._state.items[self._catalogue.rows[item]]
+        return int(record["listed"]), int(record["first_event"]), int(record["last_event"])
+
     def _scores(self) -> Floats:
         state, scores = self._state, np.empty(len(self._catalogue.ids))
         self._calls.score(state.head, state.items, state.memory, scores)
