@@ -72,6 +72,17 @@ def test_boxes_and_per_stream_settings_come_from_the_settings_file(mixture):
     assert {camp.id: camp.preferred[0][0] for camp in paper.components} == {1: "0", 2: "7"}
 
 
+def test_the_plot_cannot_overwrite_the_input(mixture, tmp_path):
+    result = mixture(ballots(5), "--plot", tmp_path / "ballots.jsonl")
+    assert "would overwrite the input" in str(result.exception)
+
+
+def test_an_age_without_times_is_not_ignored_in_silence(mixture):
+    lines = ballots(5, stream="timed", ts=1000) + ballots(5, stream="untimed")
+    stderr = mixture(lines, "--window-age", "1d").stderr
+    assert "'untimed' has no times" in stderr and "'timed'" not in stderr
+
+
 def test_one_stream_without_a_fit_does_not_hide_the_others(mixture):
     result = mixture([{"stream": "alone", "ranking": ["a"]}, *ballots(20)], "--json")
     assert decode_output(result.stdout).stream == "default"

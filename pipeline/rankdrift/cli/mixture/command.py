@@ -72,6 +72,8 @@ def mixture(
                 continue
             if homes[stream] > 1:
                 message.notes.append(f"The stream is split; this is partition {windows.partition}.")
+            if windows.streams[stream].lacks_times:
+                warn(f"stream {stream!r} has no times, so window_age leaves no ballot out")
             messages.append(message)
             if json:
                 print_json(message)

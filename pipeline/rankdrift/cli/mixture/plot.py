@@ -76,7 +76,9 @@ def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.2g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_yticks(places, [label(item) for item in ranking], fontsize=9)
+    # Numbered, since a long order is drawn as a matrix whose columns go by number.
+    names = [f"{label(item)}  {place}" for place, item in enumerate(ranking, 1)]
+    axes.set_yticks(places, names, fontsize=9)
     axes.set_xlabel("strength, with its interval")
     axes.set_title(camp_title(camp), loc="left", fontsize=11)
     axes.grid(color="0.92")

@@ -59,6 +59,11 @@ class Window:
     def __len__(self) -> int:
         return len(self._offsets) - self._outdated()
 
+    @property
+    def lacks_times(self) -> bool:
+        """Whether `window_age` is set, but no ballot has had a time for it to go by."""
+        return self._age_ms is not None and self._clock == EARLIEST_MS
+
     def add(self, record: Record) -> None:
         """Take one record, or raise `BadRecordError` and change nothing."""
         ballot = self._decode(record.value, record.timestamp)
