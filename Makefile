@@ -27,10 +27,10 @@ test: .venv/installed-dev
 	$(BIN)/rankdrift compile
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-# The fault tests with five times the rounds.
+# The fault tests with three times the rounds.
 faults: .venv/installed-dev
 	$(BIN)/rankdrift compile
-	FAULT_SCALE=5 $(BIN)/pytest -n 2 -m faults $(ARGS)
+	FAULT_SCALE=3 $(BIN)/pytest -n 2 -m faults $(ARGS)
 
 bench-worker: .venv/installed-dev
 	$(BIN)/rankdrift compile

@@ -7,7 +7,7 @@ ITEMS = list("abcdefgh")
 
 BAD_BALLOTS = {
     "not_json": b'{"ranking": ["a", "b"], "weight": NaN}',
-    "not_utf8": b'{"ranking": ["\xff", "b"]}',
+    "not_utf8": b'{"ranking": ["a", "b"], "extra": "\xff"}',
     "null_value": None,
     "too_deep": b'{"ranking": ["a", "b"], "extra": ' + b"[" * 3000 + b"]" * 3000 + b"}",
     "bad_field": b'{"ranking": "a"}',

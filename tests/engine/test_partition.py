@@ -185,6 +185,21 @@ def test_neither_one_wild_timestamp_nor_any_ts_expires_a_stream():
     assert [e.stream for hour in (9, 9, 12, 12) for e in send(BALLOT, "busy", hour)] == ["idle"]
 
 
+def test_a_stray_old_timestamp_does_not_age_its_neighbours():
+    send = Feed("rankings", expire_after="30h")
+    history = [("a", 0), ("a", 0), ("c", 29), ("a", 0), *[("a", hour) for hour in (29, 29, 31, 31)]]
+    assert [output for stream, hour in history for output in send(BALLOT, stream, hour)] == []
+
+
+def test_time_that_passes_while_expiry_is_off_does_not_count():
+    send = Feed("rankings", expire_after="1h")
+    send(BALLOT, "a", 0), send(BALLOT, "b", 0)
+    send.partition = restored(send.partition, load_settings())
+    send(BALLOT, "a", 50), send(BALLOT, "b", 50)
+    send.partition = restored(send.partition, load_settings(expire_after="1h"))
+    assert send(BALLOT, "c", 50) + send(BALLOT, "c", 50) == []
+
+
 def test_the_first_stream_after_a_long_silence_survives_it():
     send = Feed("rankings", expire_after="1h")
     for stream, hour in [("old", 0), ("old", 0), ("first", 50), ("second", 50)]:

@@ -1,6 +1,7 @@
 """Nothing is lost or counted twice, whatever Kafka does to its logs and offsets."""
 
 import json
+import os
 import signal
 import time
 
@@ -11,7 +12,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from rankdrift import Expired, Subscriber
 from rankdrift.kafka.topics import WORKER_GROUP, changelog
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic, stored_state
-from tests.processes import wait_until
+from tests.processes import need_programs, run, wait_until
 from tests.traffic import Traffic
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]
@@ -182,3 +183,16 @@ def test_compressed_input_is_read(pipeline):
     pipeline.drain(pipeline.start("worker"))
     events = {m["stream"]: m["events"] for m in pipeline.messages("consensus")}
     assert events == dict.fromkeys(codecs, 200)
+
+
+def test_a_header_whose_name_is_not_utf8_does_not_stop_the_worker(pipeline):
+    need_programs("kcat")
+    votes = "".join(
+        f"{key}|{value}\n" for key, value in [("s", '{"ranking":[1,2]}'), ("s", "")] * 9
+    )
+    for codec in ("none", "gzip"):
+        place = ["-b", pipeline.connection.brokers, "-t", pipeline.name("rankings"), "-p", 0]
+        flags = ["-K", "|", "-Z", "-z", codec, "-H", os.fsdecode(b"caf\xe9=1")]
+        assert run("kcat", "-P", *place, *flags, input=votes).returncode == 0
+    pipeline.drain(pipeline.start("worker"))
+    assert [m["events"] for m in audit(pipeline) if m["type"] == "consensus"] == [18]

@@ -187,5 +187,5 @@ def test_it_runs_on_the_embedded_broker(spawn):
 
 
 def test_missing_topics_are_named_with_the_fix(kafka):
-    with pytest.raises(RankdriftError, match=r"no topic absent\.rankings: run `rankdrift topics`"):
+    with pytest.raises(RankdriftError, match=r"topics absent\.rankings.*`rankdrift topics`"):
         RefitWorker(load_settings(brokers=kafka, prefix="absent."))

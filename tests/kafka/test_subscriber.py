@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from rankdrift import Mixture, Prediction, Subscriber
 from rankdrift.messages.outputs import encode_output
@@ -66,6 +67,16 @@ def test_it_can_follow_one_stream_from_now_on(pipeline):
     with subscribe(pipeline, Prediction, stream="s", start="latest") as subscriber:
         publish(pipeline, "predictions", [prediction(2, "other"), prediction(3)])
         assert read_until(subscriber, prediction(3)) == [prediction(3)]
+
+
+def test_it_follows_a_partition_that_is_added_later(pipeline, monkeypatch):
+    monkeypatch.setattr("rankdrift.kafka.subscriber.PARTITION_CHECK_SECONDS", 0)
+    name = pipeline.name("predictions")
+    with subscribe(pipeline, Prediction) as subscriber:
+        pipeline.admin.create_partitions([NewPartitions(name, 3)])[name].result()
+        wait_until(lambda: len(pipeline.partitions("predictions")) == 3, "the new partition")
+        pipeline.send("predictions", [("s", encode_output(prediction(1)))], partition=2)
+        assert read_until(subscriber, prediction(1)) == [prediction(1)]
 
 
 def test_a_type_must_be_named():

@@ -1,6 +1,6 @@
 """One readable line for each output message."""
 
-from rankdrift.cli.common import printable
+from rankdrift.cli.common import counted, printable
 from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction, Rejected
 
 
@@ -20,7 +20,9 @@ def _details(message: Output) -> str:
             return f"{order(message.ranking)}  ({message.events:,} ballots, {message.model})"
         case Prediction():
             subject = "" if message.id is None else f"{message.id}: "
-            score = "" if message.distance is None else f"  ({message.distance} pairs wrong)"
+            score = (
+                "" if message.distance is None else f"  ({counted(message.distance, 'pair')} wrong)"
+            )
             return f"{subject}{order(message.ranking) or '(no labels yet)'}{score}"
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"

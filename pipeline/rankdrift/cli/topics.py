@@ -7,6 +7,7 @@ import typer
 from rich.table import Table
 
 from rankdrift.cli.common import Brokers, Config, Prefix, console
+from rankdrift.errors import UsageError
 from rankdrift.kafka.topics import DEFAULT_PARTITIONS, check_topics, delete_state, ensure_topics
 from rankdrift.settings.load import load_settings
 
@@ -39,6 +40,8 @@ def topics(
     """Create the topics that are missing, and check the others."""
     connection = load_settings(config, brokers=brokers, prefix=prefix).connection
     if reset_state is not None:
+        if partitions is not None:
+            raise UsageError("a reset keeps the input's partition count: leave out --partitions")
         delete_state(connection, reset_state.value)
     created = ensure_topics(connection, partitions, replicas)
     table = Table("topic", "partitions", "", box=None)

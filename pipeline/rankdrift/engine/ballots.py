@@ -7,7 +7,7 @@ import msgspec
 
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
-from rankdrift.messages.decoding import SHALLOW_BYTES, check_depth, event_time
+from rankdrift.messages.decoding import SHALLOW_BYTES, check_shape, event_time
 from rankdrift.messages.outputs import Consensus, Drift, PairShift
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.messages.times import to_datetime
@@ -44,9 +44,9 @@ class BallotStream(Stream):
         # others, and all bad ones, take the general path.
         model = self.model
         try:
-            if value and len(value) > SHALLOW_BYTES:
-                check_depth(value)
-            plain = self._decode_plain(value or b"")
+            if value is None or len(value) > SHALLOW_BYTES or not value.isascii():
+                value = check_shape(value)
+            plain = self._decode_plain(value)
             ts = timestamp if plain.ts is None else event_time(plain.ts, None)
         except (ValueError, BadRecordError):
             return self._apply_any(value, timestamp, offset)

@@ -18,6 +18,7 @@ class Timeline(Struct):
     previous_time: int | None = None
     previous_offset: int = 0
     marks: list[tuple[int, int]] = []
+    latest_unmarked: int = 0
 
     def advance(self, timestamp: int, offset: int, limit_ms: float) -> bool:
         """Note a record before it is applied. True if the floor rose."""
@@ -29,9 +30,13 @@ class Timeline(Struct):
             elif agreed > self.clock:
                 step = limit_ms / _STEPS
                 if agreed // step > self.clock // step:
-                    self.marks.append((self.clock, self.previous_offset))
+                    # A stray old timestamp may have held the clock behind the records it marks.
+                    time = max(self.clock, min(self.latest_unmarked, agreed))
+                    self.marks.append((time, self.previous_offset))
+                    self.latest_unmarked = 0
                 self.clock = agreed
                 while self.marks and self.marks[0][0] + limit_ms <= agreed:
                     self.floor = self.marks.pop(0)[1]
+            self.latest_unmarked = max(self.latest_unmarked, self.previous_time)
         self.previous_time, self.previous_offset = timestamp, offset
         return self.floor > floor

@@ -77,7 +77,9 @@ class Partition:
 
     def restore(self, position: int, timeline: Timeline, snapshots: Mapping[str, bytes]) -> None:
         """Resume from the snapshots that the streams gave at `position`."""
-        self.position, self.timeline = position, timeline
+        self.position = position
+        # A clock that stood still while expiry was off would later jump, and expire live streams.
+        self.timeline = timeline if self._expire_after_ms else Timeline(timeline.floor)
         for name, snapshot in snapshots.items():
             stream = self._new_stream(name)
             stream.restore(snapshot)

@@ -116,15 +116,22 @@ def usable_time(timestamp: int) -> int | None:
 
 
 class Publisher:
-    """An idempotent producer that never lets a lost message pass in silence."""
+    """An idempotent producer that never lets a lost message pass in silence.
 
-    def __init__(self, connection: Connection, delivery_seconds: float = 120.0) -> None:
+    With `gapless`, no message is delivered after an earlier one has failed. None then times out by
+    itself, so the caller must `flush` often.
+    """
+
+    def __init__(
+        self, connection: Connection, delivery_seconds: float = 120.0, *, gapless: bool = False
+    ) -> None:
         self._delivery_seconds = delivery_seconds
         self._failure: str | None = None
         config = client_config(connection) | {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as Java and aiokafka hash
-            "message.timeout.ms": int(delivery_seconds * 1000),
+            "enable.gapless.guarantee": gapless,
+            "message.timeout.ms": 0 if gapless else int(delivery_seconds * 1000),
             "queue.buffering.max.kbytes": 65_536,
             "delivery.report.only.error": True,
             "on_delivery": self._on_failure,
@@ -140,12 +147,15 @@ class Publisher:
         headers: list[tuple[str, Any]] | None = None,
     ) -> None:
         """Queue a message, waiting while the queue is full."""
+        waits = 0
         while True:
             try:
                 self._producer.produce(topic, value, key, partition, headers=headers)
             except BufferError:
-                self._producer.poll(0.01)
+                time.sleep(0.01)
                 self.check()
+                if (waits := waits + 1) > 100 * (self._delivery_seconds + 5):
+                    raise RankdriftError(f"cannot write to {topic}: Kafka takes nothing") from None
             except KafkaException as error:
                 raise RankdriftError(f"cannot write to {topic}: {error.args[0].str()}") from None
             else:
@@ -153,7 +163,10 @@ class Publisher:
 
     def check(self) -> None:
         """Raise if any message has failed so far."""
-        self._producer.poll(0)
+        try:
+            self._producer.poll(0)
+        except KafkaException as error:
+            self._failure = self._failure or f"cannot write to Kafka: {error.args[0].str()}"
         if self._failure is not None:
             raise RankdriftError(self._failure)
 
@@ -163,7 +176,7 @@ class Publisher:
         # An empty queue is not enough: failed messages leave it too.
         self.check()
         if waiting:
-            raise RankdriftError(f"Kafka did not acknowledge {waiting} messages in time")
+            raise RankdriftError(f"cannot write to Kafka: {waiting} messages got no answer in time")
 
     def _on_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:

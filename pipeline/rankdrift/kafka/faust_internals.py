@@ -1,4 +1,4 @@
-"""Every use of Faust's and aiokafka's internals, each with its reason.
+"""Every use of the internals of Faust and its consumer, each with its reason.
 
 tests/kafka/test_faust_internals.py fails when an upgrade changes the code relied on here.
 """
@@ -7,28 +7,24 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterable, Iterator
-from itertools import chain, dropwhile
 from typing import Any, Protocol
 
 import faust
 from aiokafka import TopicPartition
-from aiokafka.consumer import fetcher
 from aiokafka.errors import (
     IllegalStateError,
     KafkaError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
 )
-from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import OffsetAndMetadata
 from faust.app import BootStrategy as DefaultBootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
 from rankdrift.errors import RankdriftError
+from rankdrift.kafka.aiokafka_internals import fetch_whole_batches, records_from
 from rankdrift.kafka.cursors import Batch, Cursor
-from rankdrift.messages.records import Record
 
 logger = logging.getLogger(__name__)
 # Faust names a subclass's logger for its module, which would pass its chatter off as ours.
@@ -61,34 +57,6 @@ class BatchSchema(faust.Schema[None, Batch]):
         return message.value
 
 
-class _WholeBatch:
-    def __init__(self, batch: Any) -> None:
-        self.batch = batch
-        self.offset = batch.next_offset - 1
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.batch, name)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self,))
-
-
-class _WholeBatches:
-    def __init__(self, data: bytes) -> None:
-        self._records = records = MemoryRecords(data)
-        self.has_next, self.size_in_bytes = records.has_next, records.size_in_bytes
-
-    def next_batch(self) -> Any:
-        batch = self._records.next_batch()
-        return batch if batch.is_control_batch else _WholeBatch(batch)
-
-
-def _from_offset(offset: int, batches: list[Iterable[Record]]) -> Iterator[Record]:
-    """Unpacks each record only as it is used, while it is in the processor's cache."""
-    # A fetch may begin in the middle of a producer's batch.
-    return dropwhile(lambda record: record.offset < offset, chain.from_iterable(batches))
-
-
 class _Thread(driver.AIOKafkaConsumerThread):
     logger = FAUST_LOGGER
     heard_at = 0.0
@@ -100,11 +68,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"
         # A position out of range must be reported, not replaced.
         consumer._auto_offset_reset = "none"
-        # aiokafka's Python for each record costs as much as learning the ballot does. So it is
-        # shown each producer batch as one record, and hands back the batch, whose C records
-        # have the four fields of `Record`.
-        fetcher.MemoryRecords = _WholeBatches
-        fetcher.PartitionRecords._consumer_record = lambda _self, _tp, whole: whole.batch
+        fetch_whole_batches()
         return consumer
 
     async def fetch(self, wanted: dict[Place, int]) -> dict[Place, tuple[Batch, int | None]]:
@@ -121,7 +85,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if not state.has_valid_position or state.position != wanted[tp]:
                 consumer.seek(tp, wanted[tp])
         if not states:
-            return {}
+            with subscription.fetch_context():  # or aiokafka takes a spare worker for a stuck one
+                return {}
         try:
             batches = await consumer.getmany(*states, timeout_ms=2 * FETCH_WAIT_MS)
         except NoOffsetForPartitionError:
@@ -134,7 +99,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         self.heard_at = max(self.heard_at, *((s.timestamp or 0) / 1000 for s in states.values()))
         fetched = {}
         for tp, state in states.items():
-            records = _from_offset(wanted[tp], batches.get(tp, []))
+            records = records_from(wanted[tp], batches.get(tp, []))
             fetched[tp] = Batch(tp.partition, wanted[tp], state.position, records), state.lso
         return fetched
 

@@ -59,12 +59,16 @@ class Outbox:
         for stream in self._claim(owned, owned.engine.streams.values()):
             self._send_consensus(owned, stream)
 
-    def send_newly_split(self, partitions: list[OwnedPartition]) -> None:
-        """Publish each part of a stream that was just found split: one may be overwritten."""
-        for kind, name in self._claims.split - self._kept_apart:
+    def send_split_changes(self, partitions: list[OwnedPartition]) -> None:
+        """Move a consensus to its own partition when its stream splits, and back when that ends."""
+        topic = self._topics["consensus"]
+        for kind, name in self._claims.split ^ self._kept_apart:
             for owned in partitions:
                 stream = owned.engine.streams.get(name)
                 if owned.kind == kind and isinstance(stream, BallotStream):
+                    if (kind, name) in self._kept_apart:
+                        own = owned.number % topic.partitions
+                        self._publisher.send(topic.name, name.encode(), None, own)
                     self._send_consensus(owned, stream)
         self._kept_apart = set(self._claims.split)
 

@@ -1,17 +1,19 @@
 """Follows rankdrift's outputs as typed messages, without repeats or stale ones."""
 
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaException, Message, TopicPartition
 
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.clients import connect, new_consumer
-from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER
+from rankdrift.kafka.clients import new_consumer
+from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, count_partitions
 from rankdrift.messages.outputs import Expired, Mixture, Output, decode_output
 from rankdrift.settings.load import load_settings
 
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=Output)
 
+PARTITION_CHECK_SECONDS = 30.0
 REMEMBERED_STREAMS = 1_000_000
 
 
@@ -55,21 +58,25 @@ class Subscriber(Generic[M]):
         self._newest: OrderedDict[tuple[object, ...], Any] = OrderedDict()
 
         tags = {"consensus" if t is Expired else str(t.__struct_config__.tag) for t in types}
-        known = connect(connection).list_topics(timeout=connection.connect_timeout).topics
-        places = []
-        for name in sorted(connection.name(OUTPUTS[tag]) for tag in tags):
-            if name not in known:
-                raise RankdriftError(f"missing topic {name}: create it with `rankdrift topics`")
-            places += [TopicPartition(name, p, OFFSET_BEGINNING) for p in known[name].partitions]
+        counts = count_partitions(connection, *(OUTPUTS[tag] for tag in tags))
+        places = [
+            TopicPartition(connection.name(short), number, OFFSET_BEGINNING)
+            for short, count in counts.items()
+            for number in range(count)
+        ]
         self._consumer = new_consumer(connection, "subscriber")
         if start == "latest":
             # Looked up now, so that nothing published after this call is missed.
             ends = [TopicPartition(p.topic, p.partition, OFFSET_END) for p in places]
             places = self._consumer.offsets_for_times(ends, connection.connect_timeout)
         self._consumer.assign(places)
+        self._places = {(place.topic, place.partition) for place in places}
+        self._looked_at = time.monotonic()
 
     def poll(self, timeout: float = 1.0) -> list[M]:
         """The new messages that are waiting. Waits up to `timeout` seconds for a first record."""
+        if time.monotonic() - self._looked_at > PARTITION_CHECK_SECONDS:
+            self._follow_new_partitions()
         first = self._consumer.poll(timeout)
         if first is None:
             return []
@@ -88,6 +95,16 @@ class Subscriber(Generic[M]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _follow_new_partitions(self) -> None:
+        self._looked_at = time.monotonic()
+        for name in {topic for topic, _ in self._places}:
+            with suppress(KafkaException):  # The next look will do.
+                numbers = self._consumer.list_topics(name, timeout=1).topics[name].partitions
+                if new := {(name, number) for number in numbers} - self._places:
+                    places = [TopicPartition(*place, OFFSET_BEGINNING) for place in new]
+                    self._consumer.incremental_assign(places)
+                    self._places |= new
 
     def _read(self, record: Message) -> Output | None:
         if (error := record.error()) is not None:

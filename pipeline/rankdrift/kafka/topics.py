@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, get_args
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from rankdrift.errors import RankdriftError
@@ -70,11 +70,7 @@ class BrokerAwayError(RankdriftError):
 def check_topics(connection: Connection, admin: AdminClient | None = None) -> dict[str, Topic]:
     """Return all topics by short name, or raise an error that names the fix."""
     topics = describe_topics(connection, admin or connect(connection))
-    if missing := [connection.name(short) for short in CONFIGS if short not in topics]:
-        raise RankdriftError(
-            f"missing topics {', '.join(missing)}: create them with `rankdrift topics` "
-            "(same --brokers and --prefix)"
-        )
+    _refuse_missing([connection.name(short) for short in CONFIGS if short not in topics])
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
         if source.partitions != state.partitions:
@@ -83,6 +79,28 @@ def check_topics(connection: Connection, admin: AdminClient | None = None) -> di
                 f"{state.partitions}; they must match. {reset_advice(kind)}"
             )
     return topics
+
+
+def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
+    """For a client that uses only these topics, and may not be allowed to see the others."""
+    known = _list_topics(connection).topics
+    _refuse_missing([name for name in map(connection.name, shorts) if name not in known])
+    return {short: len(known[connection.name(short)].partitions) for short in shorts}
+
+
+def _refuse_missing(names: list[str]) -> None:
+    if names:
+        raise RankdriftError(
+            f"missing topics {', '.join(names)}: create them with `rankdrift topics` "
+            "(same --brokers and --prefix)"
+        )
+
+
+def _list_topics(connection: Connection) -> ClusterMetadata:
+    try:
+        return connect(connection).list_topics(timeout=connection.connect_timeout)
+    except KafkaException as error:
+        raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
 
 
 def reset_advice(kind: InputKind) -> str:
@@ -181,10 +199,7 @@ def delete_state(connection: Connection, kind: InputKind) -> None:
 @cache
 def _embedded_topics(connection: Connection) -> dict[str, Topic]:
     """The topics, if this is librdkafka's mock cluster: it answers no admin request."""
-    try:
-        cluster = connect(connection).list_topics(timeout=connection.connect_timeout)
-    except KafkaException as error:
-        raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
+    cluster = _list_topics(connection)
     if not str(cluster.cluster_id).startswith("mockCluster"):
         return {}
     return {

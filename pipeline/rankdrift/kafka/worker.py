@@ -32,6 +32,7 @@ from rankdrift.settings.load import Settings
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.04
+OBSERVE_SECONDS = 1.0
 TOPIC_CHECK_SECONDS = 5.0
 UNHEARD_SECONDS = 10.0
 LEAVE_SECONDS = 10.0
@@ -53,7 +54,8 @@ class Worker:
 
         self._health = Health(patience_seconds=service.delivery_seconds + 60)
         self._metrics = WorkerMetrics(service)
-        self._publisher = Publisher(connection, service.delivery_seconds)
+        # Subscribers drop an output that comes after a later one, so none may be overtaken.
+        self._publisher = Publisher(connection, service.delivery_seconds, gapless=True)
         self._claims = Claims(connection, self._publisher)
         self._outbox = Outbox(self.topics, self._publisher, self._claims, self._metrics)
         self._app, self._tables = build_app(self)
@@ -65,7 +67,7 @@ class Worker:
         self._reorders = Duty(0)
         self._checkpoints = Duty(service.checkpoint_seconds)
         self._republishing = Duty(service.republish_seconds)
-        self._observing = Duty(1.0)
+        self._following = Duty(0.5)
 
     async def run(self) -> None:
         """Work until SIGTERM or SIGINT. Raises the failure that ended it otherwise."""
@@ -74,7 +76,8 @@ class Worker:
         serve(self._metrics.registry, self._health, self.settings.service)
         self._claims.catch_up(self.settings.connection.connect_timeout)
         # The model is loaded, or on a first run compiled, while the group forms.
-        jobs = self._start_app(), self._watch_topics(), asyncio.to_thread(ConsensusRanker)
+        loading = asyncio.to_thread(ConsensusRanker)
+        jobs = self._start_app(), self._watch_topics(), self._keep_observing(), loading
         tasks = [asyncio.create_task(job) for job in jobs]
         with self.failing_fast():
             while not self._stopping.is_set():
@@ -171,10 +174,9 @@ class Worker:
                 for owned in live:
                     self._outbox.send_all(owned)
                     owned.committed_position = None  # in case the broker has forgotten it
-            if self._observing.start_if_due():
+            if self._following.start_if_due():
                 self._claims.follow()
-                self._outbox.send_newly_split(live)
-                self._observe(live)
+                self._outbox.send_split_changes(live)
 
     async def _checkpoint(self) -> int:
         started = time.monotonic()
@@ -185,8 +187,16 @@ class Worker:
         self._metrics.count_checkpoint(time.monotonic() - started, checkpoint.bytes_written)
         return checkpoint.bytes_written
 
-    def _observe(self, live: list[OwnedPartition]) -> None:
+    async def _keep_observing(self) -> None:
+        """Apart from the ticks, so that health is still judged while a checkpoint is stuck."""
+        with self.failing_fast():
+            while not self._stopping.is_set():
+                self._observe()
+                await asyncio.sleep(OBSERVE_SECONDS if self._health.ready else 0.2)
+
+    def _observe(self) -> None:
         owned = self._owned()
+        live = [partition for partition in owned if partition.recovered]
         settled = self._app.tables.actives_ready and len(live) == len(owned)
         progress = sum(partition.cursor.position for partition in owned)
         if progress != self._progress or (settled and not any(o.cursor.lag for o in live)):

@@ -61,7 +61,7 @@ class Decoder:
         self.plain_ballot, self._plain_example = _plain_decoders(limits)
         """`plain_ballot` gives a ballot's valid fields, but leaves its rankings as JSON text.
 
-        It raises ValueError for all else. Call `check_depth` on a long value first.
+        It raises ValueError for all else. A long or non-ASCII value needs `check_shape` first.
         """
 
     def stream(self, key: bytes | None) -> str:
@@ -76,7 +76,7 @@ class Decoder:
 
     def ballot(self, value: bytes | None, timestamp: int | None) -> Ballot:
         """Decode a ballot. `timestamp` is the record's, and stands in for a missing `ts`."""
-        message = _decode(_ballots, _check_shape(value))
+        message = _decode(_ballots, check_shape(value))
         limit = self._limits.max_ballot_items, Reason.TOO_MANY_ITEMS
         ordering, ties = self._ranking("ranking", message.ranking, *limit)
         weight = 1.0 if message.weight is None else message.weight
@@ -93,10 +93,10 @@ class Decoder:
         )
 
     def example(self, value: bytes | None, timestamp: int | None) -> Example:
-        value = _check_shape(value)
+        value = check_shape(value)
         try:
             plain = self._plain_example(value)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError:
             return self._any_example(value, timestamp)
         ordering, truth = plain.ranking, plain.truth
         if any(ids and len(set(ids)) < len(ids) for ids in (ordering, truth)):
@@ -213,27 +213,25 @@ def _plain_decoders(limits: Limits) -> list[Callable[[bytes], Any]]:
     ]
 
 
-def _check_shape(value: bytes | None) -> bytes:
+def check_shape(value: bytes | None) -> bytes:
     if value is None:
         _refuse(Reason.NULL_VALUE, "The record's value is null.")
-    check_depth(value)
-    return value
-
-
-def check_depth(value: bytes) -> None:
+    try:
+        value.decode()  # msgspec would pass over bad bytes in a field that it ignores.
+    except UnicodeDecodeError:
+        _refuse(Reason.NOT_UTF8, "The value is not UTF-8 text.")
     # Measured, not left to RecursionError: that would depend on the caller's own stack.
     if value.count(b"[") + value.count(b"{") > MAX_DEPTH:
         brackets = _STRINGS.sub(b"", value).translate(None, _NOT_BRACKETS)
         depths = accumulate(1 if bracket in b"[{" else -1 for bracket in brackets)
         if any(depth > MAX_DEPTH for depth in depths):
             _refuse(Reason.TOO_DEEP, f"The JSON is nested more than {MAX_DEPTH} levels deep.")
+    return value
 
 
 def _decode(decoder: msgspec.json.Decoder[T], value: bytes) -> T:
     try:
-        return decoder.decode(value.decode())
-    except UnicodeDecodeError:
-        _refuse(Reason.NOT_UTF8, "The value is not UTF-8 text.")
+        return decoder.decode(value)
     except msgspec.ValidationError as error:
         field = _FIELD.search(str(error))
         reason = _FIELD_REASONS.get(field[1] if field else "", Reason.BAD_FIELD)

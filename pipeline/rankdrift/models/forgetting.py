@@ -19,6 +19,15 @@ def parse_duration(text: str) -> float:
     return float(match[1]) * _UNIT_MS[match[2]]
 
 
+def check_duration(name: str, text: str | None) -> None:
+    """Validate an optional setting, naming it in the error."""
+    try:
+        if text is not None:
+            parse_duration(text)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
 @dataclass(frozen=True, slots=True)
 class Forgetting:
     """A fixed `rho`, a `half_life_ms`, or neither, which means self-tuned."""

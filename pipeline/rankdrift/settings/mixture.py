@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rankdrift.models.forgetting import parse_duration
+from rankdrift.models.forgetting import check_duration, parse_duration
 
 MAX_WINDOW_BALLOTS = 100_000_000
 
@@ -32,11 +32,7 @@ class MixtureSettings(Struct, frozen=True, kw_only=True):
     refit_seconds: Annotated[float, Meta(ge=0.1, le=604_800)] = 60.0
 
     def __post_init__(self) -> None:
-        if self.window_age is not None:
-            try:
-                parse_duration(self.window_age)
-            except ValueError as error:
-                raise ValueError(f"window_age: {error}") from None
+        check_duration("window_age", self.window_age)
 
     @property
     def window_age_ms(self) -> float | None:

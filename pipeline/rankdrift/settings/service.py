@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rankdrift.models.forgetting import parse_duration
+from rankdrift.models.forgetting import check_duration, parse_duration
 
 
 class ServiceSettings(Struct, frozen=True, kw_only=True):
@@ -22,11 +22,7 @@ class ServiceSettings(Struct, frozen=True, kw_only=True):
     delivery_seconds: Annotated[float, Meta(ge=1, le=1800)] = 120.0
 
     def __post_init__(self) -> None:
-        if self.expire_after is not None:
-            try:
-                parse_duration(self.expire_after)
-            except ValueError as error:
-                raise ValueError(f"expire_after: {error}") from None
+        check_duration("expire_after", self.expire_after)
 
     @property
     def expire_after_ms(self) -> float | None:

@@ -15,8 +15,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from rankdrift.engine.mixtures.schedule import Schedule
 from rankdrift.engine.mixtures.windows import Windows
-from rankdrift.errors import RankdriftError
-from rankdrift.kafka.clients import connect, new_consumer
+from rankdrift.kafka.clients import new_consumer
 from rankdrift.kafka.topics import BrokerAwayError
 from rankdrift.messages.outputs import Mixture
 from rankdrift.settings.connection import Connection
@@ -26,20 +25,6 @@ logger = logging.getLogger(__name__)
 
 GROUP = "refit"
 _decode_mixture = msgspec.json.Decoder(Mixture).decode
-
-
-def count_partitions(connection: Connection) -> int:
-    """Of the rankings topic. Only the two topics that refit uses need exist, or be open to it."""
-    try:
-        topics = connect(connection).list_topics(timeout=connection.connect_timeout).topics
-    except KafkaException as error:
-        raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
-    for name in map(connection.name, ("rankings", "mixtures")):
-        if name not in topics:
-            raise RankdriftError(
-                f"there is no topic {name}: run `rankdrift topics` (same --brokers and --prefix)"
-            )
-    return len(topics[connection.name("rankings")].partitions)
 
 
 def settings_digest(settings: Settings) -> str:

@@ -21,12 +21,11 @@ from rankdrift.kafka.clients import new_consumer, to_record
 from rankdrift.kafka.refit.fits import Fitter, in_background
 from rankdrift.kafka.refit.recovery import (
     GROUP,
-    count_partitions,
     read_published,
     resume,
     settings_digest,
 )
-from rankdrift.kafka.topics import BrokerAwayError
+from rankdrift.kafka.topics import BrokerAwayError, count_partitions
 from rankdrift.messages.outputs import Mixture
 from rankdrift.messages.records import Record
 from rankdrift.monitoring.refit_metrics import RefitMetrics
@@ -49,7 +48,8 @@ class RefitWorker:
         check_settings(settings.mixtures)
         self._settings, self._once = settings, once
         self._topic = settings.connection.name("rankings")
-        self._partition_count = count_partitions(settings.connection)
+        counts = count_partitions(settings.connection, "rankings", "mixtures")
+        self._partition_count = counts["rankings"]
         self._digest = settings_digest(settings)
         self._partitions: dict[int, Schedule] = {}
         self._recalls: list[tuple[list[Schedule], Future[list[Mixture]]]] = []
