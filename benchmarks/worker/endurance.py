@@ -86,6 +86,8 @@ def second_worker(bench):
             for key, value in complete_ballots(32, total):
                 producer.produce(pipeline.name("rankings"), value, key)
             producer.commit_transaction(600)
+            partitions = pipeline.partitions("rankings")
+            wait_until(lambda p=pipeline, ps=partitions: sum(p.ends(ps)) > total, "the markers")
             start = time.monotonic()
             rates.append(total / (watch_drain(pipeline, workers)[-1][2] - start))
     figure = f"{rates[0]:,.0f} and {rates[1]:,.0f} events/s; {rates[1] / rates[0]:.2f}×"

@@ -1,6 +1,7 @@
 """An input partition while this worker owns it: first recovered, then kept up to date."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +25,7 @@ class OwnedPartition:
         self.changelog_topic = settings.connection.name(changelog(kind))
         self.engine = Partition(kind, number, settings)
         self.changelog = Changelog()
+        self.assigned_at = time.monotonic()
         self.recovered = False
         self.cursor = Cursor()
         """Over the changelog until `recovered`, then over the input."""

@@ -63,7 +63,6 @@ class Worker:
         self._stopping = asyncio.Event()
         self._failure: BaseException | None = None
         self._progress = 0
-        self._released_at = time.monotonic()
         self._reorders = Duty(0)
         self._checkpoints = Duty(service.checkpoint_seconds)
         self._republishing = Duty(service.republish_seconds)
@@ -125,7 +124,7 @@ class Worker:
                 for owned in recovered:
                     self._outbox.send_all(owned)
                 if recovered:
-                    seconds = time.monotonic() - self._released_at
+                    seconds = time.monotonic() - recovered[0].assigned_at
                     self._metrics.recovery_seconds.set(seconds)
                     logger.info(
                         "recovered %d streams on partitions %s of %s in %.1f s",
@@ -143,7 +142,6 @@ class Worker:
                     await self._checkpoint()
             for table in self._tables:
                 table.release()
-            self._released_at = time.monotonic()
 
     def _owned(self) -> list[OwnedPartition]:
         return [owned for table in self._tables for owned in table.owned()]
