@@ -12,6 +12,7 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable .
+	$(BIN)/rankdrift compile fborda kfc
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/uv
