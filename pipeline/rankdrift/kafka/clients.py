@@ -16,6 +16,8 @@ from rankdrift.settings.connection import Connection
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
+# At every start librdkafka calls this property experimental, which no user can act on.
+_client_log.addFilter(lambda record: "property enable.gapless" not in record.getMessage())
 
 # The settings behind the properties that librdkafka names in its errors.
 _TLS_FILES = {
@@ -130,12 +132,13 @@ class Publisher:
         config = client_config(connection) | {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as Java and aiokafka hash
-            "enable.gapless.guarantee": gapless,
-            "message.timeout.ms": 0 if gapless else int(delivery_seconds * 1000),
+            "message.timeout.ms": int(delivery_seconds * 1000),
             "queue.buffering.max.kbytes": 65_536,
             "delivery.report.only.error": True,
             "on_delivery": self._on_failure,
         }
+        if gapless:
+            config |= {"enable.gapless.guarantee": True, "message.timeout.ms": 0}
         self._producer: Producer = _create(Producer, config)
 
     def send(
