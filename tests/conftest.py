@@ -18,6 +18,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit it.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
