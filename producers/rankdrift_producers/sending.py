@@ -8,12 +8,12 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 import msgspec
-from confluent_kafka import KafkaException
 from msgspec import Raw
 
 from rankdrift.cli.common import warn
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.clients import Publisher, connect
+from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.topics import list_topics
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 
@@ -83,12 +83,7 @@ class KafkaSink:
 
     def __init__(self, settings: Settings) -> None:
         self._connection = settings.connection
-        admin = connect(self._connection)
-        try:
-            # Asking for one topic by name could create it, with the wrong number of partitions.
-            self._topics = set(admin.list_topics(timeout=self._connection.connect_timeout).topics)
-        except KafkaException as error:
-            raise RankdriftError(f"cannot list Kafka's topics: {error.args[0].str()}") from None
+        self._topics = set(list_topics(self._connection).topics)
         self._publisher = Publisher(self._connection, settings.service.delivery_seconds)
 
     def send(self, event: Event) -> None:

@@ -48,7 +48,7 @@ class Partition:
                 continue
             self.position = offset + 1
             if timestamp is not None:
-                if not 0 <= timestamp <= LATEST_MS:
+                if not 0 <= timestamp <= LATEST_MS:  # `usable_time`, without a call per record
                     timestamp = None
                 elif expire_after_ms and self.timeline.advance(timestamp, offset, expire_after_ms):
                     outputs += self._expire(offset)

@@ -13,7 +13,7 @@ from rankdrift.files.json_lines import fill_unranked, kind_of_topic
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import BadRowError, Problems
 from rankdrift.messages.records import Record
-from rankdrift.messages.times import LATEST_MS
+from rankdrift.messages.times import usable_time
 
 
 class _DumpLine(Struct, gc=False):
@@ -52,9 +52,7 @@ def _event(line: str, number: int, options: FileOptions) -> FileEvent:
     kind = kind_of_topic(dumped.topic)
     if options.unranked and kind == "rankings" and value:
         value = fill_unranked(value, options.unranked)
-    timestamp = dumped.ts
-    if timestamp is not None and (dumped.tstype == "unknown" or not 0 <= timestamp <= LATEST_MS):
-        timestamp = None
+    timestamp = None if dumped.ts is None or dumped.tstype == "unknown" else usable_time(dumped.ts)
     record = Record(dumped.offset, timestamp, key, value)
     return FileEvent(kind, dumped.partition, record, number, dumped.topic)
 

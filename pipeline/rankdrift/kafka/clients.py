@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.records import Record
-from rankdrift.messages.times import LATEST_MS
+from rankdrift.messages.times import usable_time
 from rankdrift.settings.connection import Connection
 
 _client_log = logging.getLogger("librdkafka")
@@ -110,11 +110,6 @@ def to_record(message: Message) -> Record:
     return Record(
         message.offset() or 0, usable_time(message.timestamp()[1]), message.key(), message.value()
     )
-
-
-def usable_time(timestamp: int) -> int | None:
-    """A Kafka timestamp, or None where it is absent (-1) or no date can hold it."""
-    return timestamp if 0 <= timestamp <= LATEST_MS else None
 
 
 class Publisher:

@@ -83,7 +83,7 @@ def check_topics(connection: Connection, admin: AdminClient | None = None) -> di
 
 def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
     """For a client that uses only these topics, and may not be allowed to see the others."""
-    known = _list_topics(connection).topics
+    known = list_topics(connection).topics
     _refuse_missing([name for name in map(connection.name, shorts) if name not in known])
     return {short: len(known[connection.name(short)].partitions) for short in shorts}
 
@@ -96,7 +96,8 @@ def _refuse_missing(names: list[str]) -> None:
         )
 
 
-def _list_topics(connection: Connection) -> ClusterMetadata:
+def list_topics(connection: Connection) -> ClusterMetadata:
+    """All of them: asking for one by name could create it, with the wrong partition count."""
     try:
         return connect(connection).list_topics(timeout=connection.connect_timeout)
     except KafkaException as error:
@@ -199,7 +200,7 @@ def delete_state(connection: Connection, kind: InputKind) -> None:
 @cache
 def _embedded_topics(connection: Connection) -> dict[str, Topic]:
     """The topics, if this is librdkafka's mock cluster: it answers no admin request."""
-    cluster = _list_topics(connection)
+    cluster = list_topics(connection)
     if not str(cluster.cluster_id).startswith("mockCluster"):
         return {}
     return {

@@ -20,6 +20,11 @@ def to_milliseconds(time: datetime) -> int:
     return (time - _EPOCH) // _MILLISECOND
 
 
+def usable_time(timestamp: int) -> int | None:
+    """A Kafka timestamp, or None where it is absent (-1) or no date can hold it."""
+    return timestamp if 0 <= timestamp <= LATEST_MS else None
+
+
 def parse_time(value: str | float) -> int:
     """Read RFC 3339 text or epoch milliseconds; raise ValueError with the cause otherwise."""
     if isinstance(value, str):
