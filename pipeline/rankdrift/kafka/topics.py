@@ -15,6 +15,7 @@ from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
 
 DEFAULT_PARTITIONS = 8
+_SPREAD_SECONDS = 3.0
 INPUTS: tuple[InputKind, ...] = get_args(InputKind)
 OUTPUTS = {
     "consensus": "consensus",
@@ -69,7 +70,13 @@ class BrokerAwayError(RankdriftError):
 
 def check_topics(connection: Connection, admin: AdminClient | None = None) -> dict[str, Topic]:
     """Return all topics by short name, or raise an error that names the fix."""
-    topics = describe_topics(connection, admin or connect(connection))
+    admin = admin or connect(connection)
+    # Each request may go to another broker, and one may not yet have heard of new topics.
+    deadline = time.monotonic() + _SPREAD_SECONDS
+    while len(topics := describe_topics(connection, admin)) < len(CONFIGS):
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
     _refuse_missing([connection.name(short) for short in CONFIGS if short not in topics])
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
