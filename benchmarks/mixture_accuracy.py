@@ -5,43 +5,18 @@ python -m benchmarks.mixture_accuracy [--seeds 100]
 
 import argparse
 import sys
-from collections import Counter
 
-import numpy as np
-
-from benchmarks.mixture_scenarios import PAPER_STRENGTHS, PAPER_WEIGHTS, draw, subsets
 from rankdrift.models.mixture import fit_mixture
+from support.coverage import score_fits, shares
+from support.mixtures import PAPER_STRENGTHS, draw, subsets
 
 MOST_ABSTAINED = {50: 1.0, 500: 0.35, 5000: 0.05}
 
 
-def score(fit):
-    """Judge each fitted camp against the true camp that is nearest in log strengths."""
-    tally, missed = Counter(fits=1, two_camps=len(fit.components) == 2), 0
-    for camp in fit.components:
-        bounds = np.array([camp.strengths[str(item)] for item in range(8)])
-        nearest = np.abs(np.log(PAPER_STRENGTHS / bounds[:, 0])).sum(axis=1).argmin()
-        strengths = PAPER_STRENGTHS[nearest]
-        bounds, truth = np.vstack([bounds, camp.weight]), [*strengths, PAPER_WEIGHTS[nearest]]
-        covered = int(((bounds[:, 1] <= truth) & (truth <= bounds[:, 2])).sum())
-        missed += len(truth) - covered
-        asserted = camp.asserted()
-        wrong = sum(int(strengths[int(a)] < strengths[int(b)]) for a, b in asserted)
-        tally.update(intervals=len(truth), covered=covered, wrong=wrong)
-        tally.update(pairs=28, asserted=len(asserted))
-    tally["all_covered"] = not missed
-    return tally
-
-
 def measure(name, count, seeds, cut=None, components=2, **options):
     """Print a row. Returns the coverage, and the shares of pairs wrong and abstained on."""
-    tally = Counter()
-    for seed in range(seeds):
-        rankings = draw(count, seed)
-        tally += score(fit_mixture(cut(rankings) if cut else rankings, components, **options))
-    coverage = tally["covered"] / tally["intervals"]
-    wrong = tally["wrong"] / max(tally["asserted"], 1)
-    abstained = 1 - tally["asserted"] / tally["pairs"]
+    tally = score_fits(count, seeds, cut, components, **options)
+    coverage, wrong, abstained = shares(tally)
     if components == "auto":
         name += f" (found 2 in {tally['two_camps'] / seeds:.0%})"
     figures = f"{coverage:.1%} | {tally['all_covered'] / seeds:.0%} | {wrong:.2%} | {abstained:.1%}"

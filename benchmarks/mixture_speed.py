@@ -10,12 +10,12 @@ import time
 import choix
 import numpy as np
 
-from benchmarks.mixture_scenarios import draw, random_strengths, scipy_bound, table_of
 from rankdrift.models.mixture import Prior, fit_mixture
 from rankdrift.models.mixture.ballots import BallotLog
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
 from rankdrift.models.mixture.em import Point, climb
 from rankdrift.models.mixture.table import tabulate
+from support.mixtures import draw, random_strengths, scipy_bound, table_of
 
 FOUR_CAMPS = random_strengths(4, 10), [0.4, 0.3, 0.2, 0.1]
 

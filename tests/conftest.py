@@ -5,8 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deploy.kafka.local_kafka import Cluster, missing_programs
-from tests.pipeline import Pipeline
-from tests.processes import Process, need
+from support.pipeline import Pipeline
+from support.processes import Process
+from tests.programs import need
 
 settings.register_profile(
     "seeded",

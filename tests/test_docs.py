@@ -7,7 +7,7 @@ import pytest
 from rankdrift import Consensus, Drift, Mixture, Prediction, Rejected
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.load import KEYS
-from tests.processes import ROOT
+from support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

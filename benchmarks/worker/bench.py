@@ -11,8 +11,8 @@ import psutil
 
 from rankdrift.kafka.clients import Publisher
 from rankdrift_producers.scenarios import mallows_ballots
-from tests.pipeline import Pipeline
-from tests.processes import Process
+from support.pipeline import Pipeline
+from support.processes import Process
 
 PARTITIONS = 4
 

@@ -12,7 +12,7 @@ from benchmarks.worker.bench import (
     watch_drain,
 )
 from rankdrift.kafka.topics import changelog
-from tests.processes import wait_until
+from support.processes import wait_until
 
 STREAMS = 10_000
 ROUNDS = 20

@@ -15,7 +15,7 @@ from benchmarks.worker.bench import (
     start_worker,
     watch_drain,
 )
-from tests.processes import BIN, ROOT
+from support.processes import BIN, ROOT
 
 PEERS = Path(__file__).with_name("peers")
 ROUNDS = 3  # taken in turns, as a shared machine changes speed by the minute

@@ -10,12 +10,12 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from rankdrift.cli.common import Brokers, Config, Prefix, new_app, run, warn
-from rankdrift.cli.file_options import File, file_flags, open_events, progress
 from rankdrift.errors import UsageError
 from rankdrift.files import FileOptions
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings, load_settings
+from rankdrift.terminal.common import Brokers, Config, Prefix, new_app, run, warn
+from rankdrift.terminal.file_options import File, file_flags, open_events, progress
 from rankdrift_producers.from_file import file_events
 from rankdrift_producers.sending import Event, send, to_kafka
 

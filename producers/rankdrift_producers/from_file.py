@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from rankdrift.cli.common import warn
 from rankdrift.files import FileEvent
+from rankdrift.terminal.common import warn
 from rankdrift_producers.sending import Event
 
 _LARGEST_RECORD = 999_000  # Kafka's default limit, less a batch's own bytes

@@ -10,12 +10,12 @@ from typing import NamedTuple, Protocol
 import msgspec
 from msgspec import Raw
 
-from rankdrift.cli.common import warn
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import Publisher
 from rankdrift.kafka.topics import list_topics
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
+from rankdrift.terminal.common import warn
 
 _LONGEST_BURST_SECONDS = 1.0
 _NULL = Raw(b"null")

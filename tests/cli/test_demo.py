@@ -7,7 +7,7 @@ from rich.console import Console
 from rankdrift.cli.demo.scene import EXAMPLES, Scene
 from rankdrift.cli.demo.view import draw
 from rankdrift.messages.outputs import Prediction
-from tests.processes import wait_until
+from support.processes import wait_until
 
 
 def gone(process):

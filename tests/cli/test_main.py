@@ -1,7 +1,7 @@
 import pytest
 
 import rankdrift
-from tests.processes import run
+from support.processes import run
 
 
 @pytest.mark.parametrize(

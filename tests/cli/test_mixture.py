@@ -4,11 +4,11 @@ import pytest
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
-from benchmarks.mixture_scenarios import draw
 from rankdrift.cli.main import app
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import decode_output
 from rankdrift.models.mixture import fit_mixture
+from support.mixtures import draw
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from rankdrift.cli.common import new_app
 from rankdrift.cli.replay import replay
 from rankdrift.engine.partition import Partition
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import encode_output
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
-from tests import processes
+from rankdrift.terminal.common import new_app
+from support import processes
 from tests.shared_data import data_file
 
 ITEMS = list("abcdefg")
@@ -182,7 +182,7 @@ def test_a_terminal_gets_a_bar_that_stays_out_of_the_results(tmp_path):
     path = tmp_path / "input"
     path.write_text(json_lines(REVERSAL))
     script = (
-        "import sys; from rankdrift.cli import file_options as f; f.BAR_AFTER_SECONDS = 0\n"
+        "import sys; from rankdrift.terminal import file_options as f; f.BAR_AFTER_SECONDS = 0\n"
         "with f.progress(f.open_events(sys.argv[1], f.FileOptions())) as events:\n"
         "    for event in events: print(event.line)"
     )

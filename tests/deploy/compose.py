@@ -11,7 +11,8 @@ from urllib.parse import urlencode
 import yaml
 
 from deploy.kafka.local_kafka import Node, free_port
-from tests.processes import ROOT, Process, http_get, need, run
+from support.processes import ROOT, Process, http_get, run
+from tests.programs import need
 
 
 def read_services(*overlays, env=None):

@@ -10,8 +10,9 @@ from kubernetes_validate import ValidationError, validate
 
 from deploy.grafana import build_dashboards
 from rankdrift.settings.load import load_settings
+from support.processes import ROOT, run
 from tests.deploy.compose import read_services
-from tests.processes import ROOT, need_programs, run
+from tests.programs import need_programs
 
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()

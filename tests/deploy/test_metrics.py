@@ -9,7 +9,7 @@ from rankdrift.messages.records import Record
 from rankdrift.monitoring.refit_metrics import RefitMetrics
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import load_settings
-from tests.processes import ROOT
+from support.processes import ROOT
 
 PAGE = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8")
 RULES = (ROOT / "deploy/prometheus/rules.yml").read_text(encoding="utf-8")

@@ -12,8 +12,9 @@ from deploy.kafka.local_kafka import missing_programs
 from rankdrift.kafka.clients import new_consumer
 from rankdrift.kafka.topics import OUTPUTS, check_topics
 from rankdrift.settings.connection import Connection
+from support.processes import ROOT, run, wait_until
 from tests.deploy.compose import Stack, queries_of
-from tests.processes import ROOT, need, need_programs, run, wait_until
+from tests.programs import need, need_programs
 from tests.schemas.validation import check_output, load
 from tests.shared_data import data_file
 

@@ -2,7 +2,8 @@ import json
 import re
 import signal
 
-from tests.processes import ROOT, need_programs, run
+from support.processes import ROOT, run
+from tests.programs import need_programs
 
 EXAMPLES = ROOT / "examples"
 

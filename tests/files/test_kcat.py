@@ -5,7 +5,7 @@ from confluent_kafka import Producer
 
 from rankdrift.kafka.embedded import embedded_broker
 from rankdrift.messages.records import Record
-from tests.processes import need_programs
+from tests.programs import need_programs
 
 
 def dumped(offset, payload, topic="rankdrift.rankings", **fields):

@@ -12,7 +12,7 @@ from rankdrift.kafka.clients import to_record
 from rankdrift.kafka.topics import INPUTS, changelog
 from rankdrift.messages.outputs import encode_output
 from rankdrift.settings.load import load_settings
-from tests.processes import run
+from support.processes import run
 
 # `make faults` raises this: more records, and more rounds of each fault.
 SCALE = int(os.environ.get("FAULT_SCALE", "1"))

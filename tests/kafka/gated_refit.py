@@ -4,10 +4,10 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks.mixture_scenarios import draw
 from rankdrift.cli.main import main
 from rankdrift.kafka.refit import fits
 from rankdrift.models.mixture import fit_mixture
+from support.mixtures import draw
 
 fit_window = fits.fit_window
 

@@ -6,9 +6,10 @@ from contextlib import closing
 import pytest
 
 from deploy.kafka.local_kafka import Cluster, free_port, missing_programs
+from support.pipeline import Pipeline
+from support.processes import wait_until
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic
-from tests.pipeline import Pipeline
-from tests.processes import need, wait_until
+from tests.programs import need
 from tests.traffic import Traffic
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]

@@ -2,7 +2,8 @@
 
 import json
 
-from tests.processes import need_programs, run
+from support.processes import run
+from tests.programs import need_programs
 from tests.shared_data import data_file
 
 

@@ -11,8 +11,9 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from rankdrift import Expired, Subscriber
 from rankdrift.kafka.topics import WORKER_GROUP, changelog
+from support.processes import run, wait_until
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic, stored_state
-from tests.processes import need_programs, run, wait_until
+from tests.programs import need_programs
 from tests.traffic import Traffic
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]

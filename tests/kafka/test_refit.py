@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.mixture_scenarios import draw
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded import embedded_broker
 from rankdrift.kafka.refit import RefitWorker
 from rankdrift.settings.load import load_settings
-from tests.pipeline import Pipeline
-from tests.processes import ROOT
+from support.mixtures import draw
+from support.pipeline import Pipeline
+from support.processes import ROOT
 
 QUICK = {"refit_seconds": 0.1, "components": 2}
 

@@ -19,8 +19,9 @@ from deploy.kafka.local_kafka import Cluster, free_port, missing_programs
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import connect
 from rankdrift.settings.connection import Connection
-from tests.pipeline import Pipeline
-from tests.processes import ROOT, need, need_programs, run, wait_until
+from support.pipeline import Pipeline
+from support.processes import ROOT, run, wait_until
+from tests.programs import need, need_programs
 
 PASSWORD = "s3cret, with=signs & ü"
 KEY_PASSWORD = "key-s3cret"

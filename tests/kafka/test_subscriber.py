@@ -5,7 +5,7 @@ from confluent_kafka.admin import NewPartitions
 
 from rankdrift import Mixture, Prediction, Subscriber
 from rankdrift.messages.outputs import encode_output
-from tests.processes import wait_until
+from support.processes import wait_until
 
 
 def prediction(offset, stream="s", partition=0):

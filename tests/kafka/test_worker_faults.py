@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from rankdrift.messages.rejections import Reason
+from support.processes import wait_until
 from tests.kafka import dying_worker
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic
-from tests.processes import wait_until
 from tests.traffic import Traffic
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]

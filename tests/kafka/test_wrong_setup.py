@@ -8,8 +8,8 @@ import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from rankdrift.kafka.topics import changelog, describe_topics
-from tests.pipeline import Pipeline
-from tests.processes import run, wait_until
+from support.pipeline import Pipeline
+from support.processes import run, wait_until
 
 BALLOT = {"ranking": ["a", "b"]}
 

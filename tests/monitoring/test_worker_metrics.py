@@ -13,8 +13,8 @@ from rankdrift.monitoring.service import Health, serve
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import load_settings
 from rankdrift.settings.service import ServiceSettings
+from support.processes import http_get
 from tests.fuzzing import encode
-from tests.processes import http_get
 
 
 def feed(partition, stream, count=1, ranking="abc"):

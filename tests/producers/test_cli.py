@@ -7,7 +7,7 @@ import pytest
 
 from rankdrift.files import read_events
 from rankdrift_producers import cli
-from tests.pipeline import Pipeline
+from support.pipeline import Pipeline
 
 
 @pytest.fixture

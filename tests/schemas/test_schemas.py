@@ -7,7 +7,7 @@ from jsonschema import Draft7Validator, ValidationError
 from rankdrift.messages.decoding import Decoder, Limits
 from rankdrift.messages.rejections import BadRecordError
 from schemas import generate
-from tests.processes import run
+from support.processes import run
 from tests.schemas.validation import check_output, load
 
 

@@ -4,7 +4,7 @@ import json
 
 from jsonschema import Draft7Validator
 
-from tests.processes import ROOT
+from support.processes import ROOT
 
 
 def load(name):

@@ -6,8 +6,8 @@ import msgspec
 import typer
 from rich.table import Table
 
-from rankdrift.cli.common import Json, console
 from rankdrift.errors import UsageError
+from rankdrift.terminal.common import Json, console
 
 _USUAL_RHOS = (0.9, 0.95, 0.99, 0.999)
 

@@ -1,7 +1,7 @@
 """One readable line for each output message."""
 
-from rankdrift.cli.common import counted, printable
 from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction, Rejected
+from rankdrift.terminal.common import counted, printable
 
 
 def order(ranking: list[str], most: int = 10) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from rankdrift.cli.advise import advise
-from rankdrift.cli.common import new_app, run
 from rankdrift.cli.compile import compile_models
 from rankdrift.cli.demo import demo
 from rankdrift.cli.mixture import mixture
@@ -15,6 +14,7 @@ from rankdrift.cli.replay import replay
 from rankdrift.cli.tail import tail
 from rankdrift.cli.topics import topics
 from rankdrift.cli.worker import worker
+from rankdrift.terminal.common import new_app, run
 
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
 for command in (demo, topics, worker, refit, tail, replay, mixture, advise):

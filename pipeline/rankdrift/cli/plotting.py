@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rankdrift.cli.common import printable
 from rankdrift.errors import UsageError
+from rankdrift.terminal.common import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.common import Brokers, Config, MetricsPort, Prefix, print_error
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.errors import RankdriftError
 from rankdrift.settings.load import load_settings
+from rankdrift.terminal.common import Brokers, Config, MetricsPort, Prefix, print_error
 
 
 def refit(

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.common import Brokers, Config, Json, Prefix, print_json
 from rankdrift.cli.describe import describe
 from rankdrift.errors import UsageError
 from rankdrift.kafka.subscriber import Subscriber
@@ -20,6 +19,7 @@ from rankdrift.messages.outputs import (
     Prediction,
     Rejected,
 )
+from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json
 
 _TYPES: dict[str, tuple[type[Output], ...]] = {
     "consensus": (Consensus, Expired),

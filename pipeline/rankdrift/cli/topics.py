@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from rankdrift.cli.common import Brokers, Config, Prefix, console
 from rankdrift.errors import UsageError
 from rankdrift.kafka.topics import DEFAULT_PARTITIONS, check_topics, delete_state, ensure_topics
 from rankdrift.settings.load import load_settings
+from rankdrift.terminal.common import Brokers, Config, Prefix, console
 
 
 class Input(StrEnum):

@@ -4,11 +4,11 @@ import gc
 import logging
 import os
 
-from rankdrift.cli.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.topics import check_topics
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.settings.load import load_settings
+from rankdrift.terminal.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
 
 logger = logging.getLogger(__name__)
 

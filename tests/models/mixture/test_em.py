@@ -3,10 +3,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from benchmarks.mixture_scenarios import draw, log_probability, table_of
 from rankdrift.models.mixture import Prior
 from rankdrift.models.mixture.em import Point, climb, expect, step
 from rankdrift.models.mixture.information import find_mode, information
+from support.mixtures import draw, log_probability, table_of
 from tests.models.mixture import reference
 from tests.models.mixture.reference import messy_rankings, random_point
 

@@ -6,13 +6,13 @@ import choix
 import numpy as np
 import pytest
 
-from benchmarks.mixture_accuracy import measure
-from benchmarks.mixture_scenarios import PAPER_STRENGTHS, draw, random_strengths, subsets, table_of
 from rankdrift.files import read_events
 from rankdrift.messages.decoding import Decoder, Limits
 from rankdrift.models.mixture import MixtureError, Prior, fit_mixture
 from rankdrift.models.mixture.identity import warm_start
 from rankdrift.models.mixture.information import find_mode
+from support.coverage import score_fits, shares
+from support.mixtures import PAPER_STRENGTHS, draw, random_strengths, subsets, table_of
 from tests.shared_data import data_file
 
 FLAT = Prior(shape=(1 + 1e-12, 1 + 1e-12))
@@ -51,12 +51,12 @@ def test_dublin_west_as_top_k_lists():
 
 
 def test_the_papers_scenario_is_covered_with_few_errors_and_abstentions():
-    coverage, wrong, abstained = measure("complete", 500, seeds=15)
+    coverage, wrong, abstained = shares(score_fits(500, seeds=15))
     assert coverage >= 0.95 and wrong <= 0.005 and abstained <= 0.35
 
 
 def test_intervals_are_no_wider_than_their_confidence_needs():
-    coverage, _, _ = measure("complete", 1000, seeds=15, confidence=0.5, simultaneous=False)
+    coverage, _, _ = shares(score_fits(1000, seeds=15, confidence=0.5, simultaneous=False))
     assert 0.45 < coverage < 0.7
 
 

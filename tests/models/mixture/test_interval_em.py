@@ -4,9 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from benchmarks.mixture_scenarios import draw, log_probability, scipy_bound, table_of
 from rankdrift.models.mixture import MixtureError, Prior, fit_mixture, interval_em
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
+from support.mixtures import draw, log_probability, scipy_bound, table_of
 from tests.models.mixture import reference
 
 EXACT = 1e-9

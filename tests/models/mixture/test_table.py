@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.mixture_scenarios import table_of
 from rankdrift.models.mixture.ballots import BallotLog
 from rankdrift.models.mixture.table import tabulate
+from support.mixtures import table_of
 from tests.models.mixture.reference import messy_rankings
 
 

@@ -13,7 +13,6 @@ import msgspec
 import typer
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
-from rankdrift.cli.common import Brokers, Config, Json, MetricsPort, Prefix, print_json
 from rankdrift.cli.demo.children import Children
 from rankdrift.cli.demo.scene import BALLOTS, Scene
 from rankdrift.cli.demo.stage import Stage
@@ -25,6 +24,7 @@ from rankdrift.kafka.topics import check_topics, ensure_topics
 from rankdrift.messages.outputs import Consensus, Drift, Mixture, Prediction, Rejected
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.load import VARIABLE_PREFIX, load_settings
+from rankdrift.terminal.common import Brokers, Config, Json, MetricsPort, Prefix, print_json
 
 _FRAME_SECONDS = 0.25
 

@@ -8,9 +8,9 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.common import console, plain
 from rankdrift.cli.demo.scene import BALLOTS, CAMPS, EXAMPLES, Scene
 from rankdrift.cli.describe import order
+from rankdrift.terminal.common import console, plain
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WAITING = Text("starting… (the first run also compiles the models)", style="dim")

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rankdrift.cli.common import Config, Json, Plot, console, counted, print_json, warn
-from rankdrift.cli.file_options import File, file_flags, open_events, progress
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.cli.plotting import check_plot_path
 from rankdrift.errors import UsageError
@@ -16,6 +14,8 @@ from rankdrift.files.problems import Problems
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.settings.load import Settings, load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
+from rankdrift.terminal.common import Config, Json, Plot, console, counted, print_json, warn
+from rankdrift.terminal.file_options import File, file_flags, open_events, progress
 
 if TYPE_CHECKING:
     from rankdrift.engine.mixtures.windows import Windows

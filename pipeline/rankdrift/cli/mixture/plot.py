@@ -13,12 +13,12 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from rankdrift.cli.common import printable, warn
 from rankdrift.cli.mixture.table import camp_title, headline
 from rankdrift.cli.plotting import label, literal_text, save
 from rankdrift.engine.mixtures.fitting import camps_of
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp
+from rankdrift.terminal.common import printable, warn
 
 _MOST_STREAMS = 6
 _COLUMNS = 2

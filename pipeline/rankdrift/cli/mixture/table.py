@@ -4,11 +4,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.common import counted, plain
 from rankdrift.engine.mixtures.fitting import camps_of
 from rankdrift.messages.outputs import Mixture
 from rankdrift.models.mixture import Camp
 from rankdrift.models.mixture.result import abstained_share
+from rankdrift.terminal.common import counted, plain
 
 
 def describe_mixture(message: Mixture) -> Group:

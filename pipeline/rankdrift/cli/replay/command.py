@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
-from rankdrift.cli.file_options import File, file_flags, open_events, progress
 from rankdrift.cli.plotting import check_plot_path
 from rankdrift.files import FileOptions
+from rankdrift.terminal.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
+from rankdrift.terminal.file_options import File, file_flags, open_events, progress
 
 Every = Annotated[
     int | None,

@@ -16,11 +16,11 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from rankdrift.cli.common import warn
 from rankdrift.cli.plotting import label, literal_text, save
 from rankdrift.cli.replay.history import MOST_STREAMS, TOP, Histories, History, Sample
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.models.tally import Tally
+from rankdrift.terminal.common import warn
 
 MOST_DRAWN = 4
 MOST_ROWS = 24

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import msgspec
 
-from rankdrift.cli.common import warn
 from rankdrift.cli.replay.history import Histories
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream, Partition
@@ -15,6 +14,7 @@ from rankdrift.files import FileEvent
 from rankdrift.files.problems import Problems
 from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
 from rankdrift.settings.load import Settings
+from rankdrift.terminal.common import warn
 
 MOST_SPLIT_WARNINGS = 10
 

@@ -6,7 +6,6 @@ from collections import Counter
 from rich.console import Console
 from rich.table import Table
 
-from rankdrift.cli.common import console, counted, plain, print_json
 from rankdrift.cli.describe import describe
 from rankdrift.cli.replay.absences import long_absences
 from rankdrift.cli.replay.run import Replay, identity
@@ -15,6 +14,7 @@ from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.messages.outputs import Consensus, Output
 from rankdrift.models.tally import Tally
+from rankdrift.terminal.common import console, counted, plain, print_json
 
 # Rejections are left out because stderr reports them, by line.
 MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rankdrift.cli.common import console, printable, warn
 from rankdrift.files import EventFile, FileEvent, FileOptions, read_events
+from rankdrift.terminal.common import console, printable, warn
 
 File = Annotated[
     str,

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from rankdrift.kafka.clients import client_config, connect, new_consumer
 from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, ensure_topics
 from rankdrift.settings.connection import Connection
-from tests.processes import run, wait_until
+from support.processes import run, wait_until
 
 
 class Pipeline:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,22 +10,10 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]
-
-
-def need(*missing):
-    """Skip for lack of these programs; under CI, which installs them, fail instead."""
-    if missing:
-        stop = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
-        stop(f"needs {' and '.join(missing)} on PATH")
-
-
-def need_programs(*programs):
-    need(*(program for program in programs if shutil.which(program) is None))
 
 
 def wait_until(condition, what, seconds=90):

@@ -1,0 +1,1 @@
+"""What `rankdrift` and `rankdrift-produce` share: flags, safe text and exit statuses."""
