@@ -7,9 +7,9 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 from rankdrift.engine.partition import Partition
-from rankdrift.kafka.changelog import Changelog
 from rankdrift.kafka.clients import to_record
 from rankdrift.kafka.topics import INPUTS, changelog
+from rankdrift.kafka.worker.changelog import Changelog
 from rankdrift.messages.outputs import encode_output
 from rankdrift.settings.load import load_settings
 from support.processes import run

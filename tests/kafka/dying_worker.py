@@ -5,7 +5,7 @@ import signal
 import sys
 
 from rankdrift.cli.main import main
-from rankdrift.kafka.checkpoint import Checkpoint
+from rankdrift.kafka.worker.checkpoint import Checkpoint
 
 STEPS = ["flush_outputs", "write_streams", "write_manifests", "delete_old_versions"]
 STAGES = [

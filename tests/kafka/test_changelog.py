@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankdrift.engine.expiry import Timeline
-from rankdrift.kafka.changelog import CHUNK_BYTES, Changelog, DamagedStateError, Manifest
+from rankdrift.kafka.worker.changelog import CHUNK_BYTES, Changelog, DamagedStateError, Manifest
 
 
 def truth(position):

@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from rankdrift.kafka.changelog import FORMAT
-from rankdrift.kafka.cursors import Batch
-from rankdrift.kafka.owned import OwnedPartition
+from rankdrift.kafka.slices import Backlog
 from rankdrift.kafka.topics import INPUTS, Topic
+from rankdrift.kafka.worker.changelog import FORMAT
+from rankdrift.kafka.worker.cursors import Fetch
+from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from tests.fuzzing import encode
@@ -26,7 +27,8 @@ def recovered(kind, entries):
     owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), load_settings(expire_after="1h"))
     records = [Record(offset, None, *entry) for offset, entry in enumerate(entries)]
     owned.cursor.target = len(records)
-    owned.read_changelog(Batch(0, 0, len(records), records))
+    owned.cursor.fetch = Fetch(len(records), Backlog([records]))
+    owned.read_changelog()
     assert owned.finish_recovery()
     return owned
 
@@ -34,7 +36,10 @@ def recovered(kind, entries):
 def apply(owned, pairs):
     start = owned.cursor.position
     records = [Record(at, at * 1000, *pair) for at, pair in enumerate(pairs, start)]
-    return owned.apply(Batch(0, start, start + len(records), records))
+    owned.cursor.fetch, outputs = Fetch(start + len(records), Backlog([records])), []
+    while owned.cursor.fetch:
+        outputs += owned.apply_slice(1)
+    return outputs
 
 
 def what_it_knows(owned):

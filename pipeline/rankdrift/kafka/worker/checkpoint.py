@@ -1,14 +1,13 @@
 """The checkpoint: what makes each record count once, wherever the process dies."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 
-from rankdrift.kafka.changelog import Entry
 from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.outbox import Outbox
-from rankdrift.kafka.owned import OwnedPartition
-
-Commit = Callable[[dict[tuple[str, int], int]], Awaitable[bool]]
+from rankdrift.kafka.worker.changelog import Entry
+from rankdrift.kafka.worker.outbox import Outbox
+from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.kafka.worker.runtime import Commit
 
 
 class Checkpoint:

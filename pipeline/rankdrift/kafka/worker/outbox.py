@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
-from rankdrift.kafka.claims import Claims
 from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.owned import OwnedPartition
 from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
+from rankdrift.kafka.worker.claims import Claims
+from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.outputs import Expired, Output, encode_output
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 

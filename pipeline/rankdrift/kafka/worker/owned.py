@@ -7,11 +7,12 @@ from contextlib import contextmanager
 
 from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.changelog import Changelog, DamagedStateError, Entry, Manifest
-from rankdrift.kafka.cursors import Batch, Cursor
+from rankdrift.kafka.slices import Slicer
 from rankdrift.kafka.topics import Topic, changelog, reset_advice
+from rankdrift.kafka.worker.changelog import Changelog, DamagedStateError, Entry, Manifest
+from rankdrift.kafka.worker.cursors import Cursor, Place
 from rankdrift.messages.outputs import Output
-from rankdrift.messages.records import InputKind
+from rankdrift.messages.records import InputKind, Record
 from rankdrift.settings.load import Settings
 
 logger = logging.getLogger(__name__)
@@ -34,22 +35,22 @@ class OwnedPartition:
         self.unsaved: set[AnyStream] = set()
         self.published: dict[str, tuple[int, list[str]]] = {}
         """The offset and order of each stream's last consensus."""
+        self._slicer = Slicer(kind, settings)
 
     @property
-    def reading(self) -> tuple[str, int]:
+    def reading(self) -> Place:
         return self.topic.name if self.recovered else self.changelog_topic, self.number
 
     @property
     def changed(self) -> bool:
         return self.recovered and self.cursor.position > self.saved_position
 
-    def read_changelog(self, batch: Batch) -> None:
-        if not self.recovered and batch.continues(self.cursor):
-            with self._naming_the_changelog():
-                for record in batch.records:
-                    if record.offset >= self.cursor.position:
-                        self.changelog.read(record.key, record.value)
-            self.cursor.position = batch.end
+    def read_changelog(self) -> None:
+        assert self.cursor.fetch is not None
+        with self._naming_the_changelog():
+            for record in self.cursor.fetch.records:
+                self.changelog.read(record.key, record.value)
+        self.cursor.finish_fetch()
 
     def finish_recovery(self) -> bool:
         """Rebuild the streams if the whole changelog has been read. True if that happened now."""
@@ -67,20 +68,19 @@ class OwnedPartition:
         self.recovered = True
         return True
 
-    def apply(self, batch: Batch) -> list[Output]:
-        if not self.recovered or not batch.continues(self.cursor):
-            return []
-        if batch.deleted and self.cursor.position > 0:
-            self.engine.source.counts["lost"] += batch.end - self.cursor.position
-            logger.error(
-                "%s[%d] offsets %d to %d were deleted before they were read; going on after "
-                "them. Raise the topic's retention above the longest outage",
-                *self.reading,
-                self.cursor.position,
-                batch.end - 1,
-            )
-        outputs = self.engine.apply(batch.records)
-        self.cursor.position = batch.end
+    def apply_slice(self, seconds: float) -> list[Output]:
+        """Apply about this much of the cursor's fetch. A checkpoint may follow any slice."""
+        fetch = self.cursor.fetch
+        assert fetch is not None
+        if fetch.deleted and self.cursor.position > 0:
+            self._report_lost(fetch.end)
+        outputs = []
+        with self._slicer.slice(fetch.records, seconds) as records:
+            if records:
+                outputs = self._apply(records)
+                self.cursor.position = records[-1].offset + 1
+        if not fetch.records:
+            self.cursor.finish_fetch()
         return outputs
 
     def take_touched(self) -> list[AnyStream]:
@@ -116,6 +116,25 @@ class OwnedPartition:
     def mark_saved(self) -> None:
         self.saved_position = self.cursor.position
         self.unsaved.clear()
+
+    def _apply(self, records: list[Record]) -> list[Output]:
+        try:
+            return self.engine.apply(records)
+        except Exception as error:
+            raise RuntimeError(
+                f"the engine failed in {self.topic.name}[{self.number}], offsets "
+                f"{records[0].offset} to {records[-1].offset}"
+            ) from error
+
+    def _report_lost(self, end: int) -> None:
+        self.engine.source.counts["lost"] += end - self.cursor.position
+        logger.error(
+            "%s[%d] offsets %d to %d were deleted before they were read; going on after "
+            "them. Raise the topic's retention above the longest outage",
+            *self.reading,
+            self.cursor.position,
+            end - 1,
+        )
 
     def _check_topic(self, manifest: Manifest) -> None:
         if manifest.topic_id != self.topic.id:

@@ -1,0 +1,92 @@
+"""Cuts fetched records into slices that each take a bounded time.
+
+A fetch is no unit of work: a megabyte can hold a few milliseconds of it, or, compressed, an hour.
+Outputs do not depend on where slices end, so a clock may decide that.
+"""
+
+import math
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+from operator import attrgetter
+
+from rankdrift.messages.records import InputKind, Record
+from rankdrift.settings.load import Settings
+
+# A record weighs 1, plus the square of its length in these units: a ballot's cost can grow with
+# its pairs.
+_UNIT_BYTES = 256
+_FIRST_WEIGHT = 64
+# A clock cannot foresee a jump from cheap records to costly ones, so these cap what one can cost.
+_MOST_BALLOT_WEIGHT = 12_000
+_MOST_EXAMPLES_COMPARED = 3_000_000
+
+_value = attrgetter("value")
+
+
+def _weigh(records: Iterable[Record]) -> float:
+    """The part of their weight that is due to length. No Python runs for each record."""
+    return (math.hypot(*map(len, filter(None, map(_value, records)))) / _UNIT_BYTES) ** 2
+
+
+class Backlog:
+    """Records that wait their turn. `chunks` is read no further than one ahead of need."""
+
+    def __init__(self, chunks: Iterable[list[Record]]) -> None:
+        self._chunks = filter(None, chunks)
+        self._next: list[Record] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._peek())
+
+    def __iter__(self) -> Iterator[Record]:
+        while chunk := self._peek():
+            self._next = None
+            yield from chunk
+
+    def take(self, limit: float) -> tuple[list[Record], float]:
+        """The next records, at least one, that weigh up to `limit` together; and their weight."""
+        taken: list[Record] = []
+        total = 0.0
+        while chunk := self._peek():
+            weight = len(chunk) + _weigh(chunk)
+            if total + weight > limit:
+                break
+            taken += chunk
+            total += weight
+            self._next = None
+        if chunk and not taken:
+            totals = list(accumulate(1 + _weigh([record]) for record in chunk))
+            count = max(bisect_right(totals, limit), 1)
+            taken, total, self._next = chunk[:count], totals[count - 1], chunk[count:] or None
+        return taken, total
+
+    def _peek(self) -> list[Record]:
+        if self._next is None:
+            self._next = next(self._chunks, [])
+        return self._next
+
+
+class Slicer:
+    """Sizes one partition's slices by what its last one cost."""
+
+    def __init__(self, kind: InputKind, settings: Settings) -> None:
+        self._most: float = _MOST_BALLOT_WEIGHT
+        if kind == "examples":
+            streams = [settings.streams.default, *(own for _, own in settings.streams.overrides)]
+            window = max(own.kfc_window for own in streams)
+            self._most = min(self._most, _MOST_EXAMPLES_COMPARED / window)
+        self._weight_per_second: float | None = None
+
+    @contextmanager
+    def slice(self, backlog: Backlog, seconds: float) -> Iterator[list[Record]]:
+        """As many records as the block, which is timed, should get through in `seconds`."""
+        rate = self._weight_per_second
+        limit = _FIRST_WEIGHT if rate is None else rate * seconds
+        records, weight = backlog.take(min(limit, self._most))
+        started = time.perf_counter()
+        yield records
+        if records:
+            self._weight_per_second = weight / max(time.perf_counter() - started, 1e-6)

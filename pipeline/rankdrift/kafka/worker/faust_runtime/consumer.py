@@ -1,0 +1,165 @@
+"""Faust's consumer, made to follow the worker's cursors and to give partitions turns."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.types.tuples import TP, ConsumerMessage
+
+from rankdrift.kafka.worker.cursors import Cursor, Place
+from rankdrift.kafka.worker.faust_runtime.fetching import FAUST_LOGGER, FetchThread
+from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.kafka.worker.shutdown import Shutdown
+
+TURN_SECONDS = 0.05
+ROUND_SECONDS = 0.4
+# A fetch costs about a millisecond however little it brings, so small ones are spaced out.
+FETCH_PACE_SECONDS = 0.03
+BACKLOG_RECORDS = 1000
+
+
+@dataclass
+class Turn:
+    """The value of a Faust message: leave to work on a partition's fetch for this long."""
+
+    owned: OwnedPartition
+    cursor: Cursor
+    seconds: float
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def is_current(self, owned: OwnedPartition | None) -> bool:
+        """False once a rebalance, the end of recovery or another turn has overtaken it."""
+        return owned is self.owned and owned.cursor is self.cursor and self.cursor.fetch is not None
+
+
+class TurnSchema(faust.Schema[None, Turn]):
+    """Hands a `Turn` through as it is. Bad JSON must reach the engine, not end in Faust's log."""
+
+    def loads_key(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.key
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class PullConsumer(driver.Consumer):
+    """Works in rounds: fetches for the cursors that need it, then gives each partition one turn.
+
+    Stock Faust spends over a millisecond on each message, and around a rebalance it seeks and
+    clears its queues in an order that drops records. Here a dropped turn leaves its records on the
+    cursor, for the next round.
+    """
+
+    logger = FAUST_LOGGER
+    partitions: Callable[[], list[OwnedPartition]]
+    pause: asyncio.Lock
+    shutdown: Shutdown
+    _thread: FetchThread
+
+    @property
+    def seconds_unheard(self) -> float:
+        return time.time() - self._thread.heard_at
+
+    async def commit_positions(self, offsets: dict[Place, int]) -> bool:
+        return bool(await self._thread.call_thread(self._thread.try_commit, offsets))
+
+    def _new_consumer_thread(self) -> FetchThread:
+        return FetchThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _drain_messages(self, service: Any) -> None:
+        # Faust takes a cancellation that reaches it during a rebalance for a crash, and logs any
+        # other error with a traceback.
+        with contextlib.suppress(asyncio.CancelledError), self.shutdown.on_error():
+            while not (self.should_stop or service.should_stop or self.shutdown.requested):
+                started = time.monotonic()
+                await self._fetch()
+                worked = await self._give_turns()
+                cursors = [owned.cursor for owned in self._readable().values()]
+                behind = any(cursor.fetch for cursor in cursors) or (
+                    sum(cursor.lag for cursor in cursors) >= BACKLOG_RECORDS
+                )
+                if not (worked and behind):
+                    await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
+
+    async def _fetch(self) -> None:
+        async with self.pause:
+            cursors = {place: owned.cursor for place, owned in self._readable().items()}
+        busy = {place: cursor.fetch.end for place, cursor in cursors.items() if cursor.fetch}
+        wanted = {place: cursor.position for place, cursor in cursors.items()} | busy
+        answers = await self._thread.call_thread(self._thread.fetch, wanted, busy)
+        for place, (fetch, partition_end) in answers.items():
+            cursor = cursors[place]
+            if partition_end is not None:
+                cursor.end = partition_end
+            if fetch.end > cursor.position:
+                cursor.fetch = fetch
+
+    async def _give_turns(self) -> bool:
+        waiting = [owned for owned in self._readable().values() if owned.cursor.fetch]
+        turns = []
+        for owned in waiting:
+            if self._readable().get(owned.reading) is owned and (fetch := owned.cursor.fetch):
+                seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))
+                turns.append(Turn(owned, owned.cursor, seconds))
+                await self.callback(self._as_message(turns[-1], fetch.end))
+        # The timeout covers a turn that Faust drops.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                for turn in turns:
+                    await turn.done.wait()
+        return bool(turns)
+
+    def _readable(self) -> dict[Place, OwnedPartition]:
+        if not (self.flow_active and self.app.flow_control.is_active()):
+            return {}
+        active = self._get_active_partitions()
+        return {owned.reading: owned for owned in self.partitions() if owned.reading in active}
+
+    def _as_message(self, turn: Turn, end: int) -> Any:
+        # Recovery ends when it sees the changelog's last offset, which compaction may have
+        # removed. A fetch's end is always there.
+        place = turn.owned.reading
+        value: Any = turn
+        return ConsumerMessage(
+            *place,
+            offset=end - 1,
+            timestamp=0.0,
+            timestamp_type=0,
+            headers=None,
+            key=None,
+            value=value,
+            checksum=None,
+            serialized_key_size=1,
+            serialized_value_size=1,
+            tp=TP(*place),
+            generation_id=self.app.consumer_generation_id,
+        )
+
+    async def highwaters(self, *partitions: TP) -> Any:
+        # Faust can report a recovery complete when a rebalance has cut it short, so the worker
+        # keeps each target to check for itself.
+        cursors = {owned.reading: owned.cursor for owned in self.partitions()}
+        ends = await super().highwaters(*partitions)
+        for place, end in ends.items():
+            if place in cursors:
+                cursors[place].target = end
+        return ends
+
+    # The cursors alone decide what is read.
+    async def perform_seek(self) -> None:
+        pass
+
+    async def seek_wait(self, partitions: Any) -> None:
+        pass
+
+    # These take a partition that is paused on purpose for one that is stuck.
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        pass
+
+    def verify_recovery_event_path(self, now: float, tp: TP) -> None:
+        pass

@@ -1,0 +1,33 @@
+"""Judges whether the worker is alive and ready, and refreshes the metrics of what it owns."""
+
+import asyncio
+
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.worker.claims import Claims
+from rankdrift.kafka.worker.runtime import Runtime
+from rankdrift.monitoring.service import Health
+from rankdrift.monitoring.worker_metrics import WorkerMetrics
+
+OBSERVE_SECONDS = 1.0
+UNHEARD_SECONDS = 10.0
+
+
+async def watch_health(
+    runtime: Runtime, claims: Claims, health: Health, metrics: WorkerMetrics
+) -> None:
+    """Never waits for a pause, so that health is still judged while a checkpoint is stuck."""
+    last_progress = 0
+    while True:
+        owned = runtime.partitions
+        live = [partition for partition in owned if partition.recovered]
+        settled = runtime.settled and len(live) == len(owned)
+        progress = sum(partition.cursor.position for partition in owned)
+        if progress != last_progress or (settled and not any(o.cursor.lag for o in live)):
+            health.beat()
+        last_progress = progress
+        if not health.alive:
+            raise RankdriftError("no progress for too long; check the brokers and the group")
+        health.ready = settled and (not live or runtime.seconds_unheard < UNHEARD_SECONDS)
+        lags = [(partition.engine, partition.cursor.lag) for partition in live]
+        metrics.observe(lags, claims.split, ready=health.ready)
+        await asyncio.sleep(OBSERVE_SECONDS if health.ready else 0.2)
