@@ -10,9 +10,8 @@ from typing import NamedTuple, Protocol
 import msgspec
 from msgspec import Raw
 
-from rankdrift.errors import RankdriftError
-from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.topics import list_topics
+from rankdrift.kafka.clients import Publisher, connect
+from rankdrift.kafka.topics import count_partitions
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import warn
@@ -83,16 +82,15 @@ class KafkaSink:
 
     def __init__(self, settings: Settings) -> None:
         self._connection = settings.connection
-        self._topics = set(list_topics(self._connection).topics)
+        connect(self._connection)  # fails at once, even if the first event is slow to come
+        self._checked: set[str] = set()
         self._publisher = Publisher(self._connection, settings.service.delivery_seconds)
 
     def send(self, event: Event) -> None:
         topic = self._connection.name(event.topic)
-        if topic not in self._topics:
-            raise RankdriftError(
-                f"the topic {topic} does not exist: create it with `rankdrift topics`, "
-                "using the same --brokers and --prefix"
-            )
+        if topic not in self._checked:
+            count_partitions(self._connection, event.topic)
+            self._checked.add(topic)
         fields = None if event.timestamp is None else _fields(event)
         value = event.value if fields is None else msgspec.json.encode(fields)
         self._publisher.send(topic, event.key, value)

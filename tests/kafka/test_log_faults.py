@@ -1,16 +1,21 @@
 """Nothing is lost or counted twice, whatever Kafka does to its logs and offsets."""
 
+import asyncio
 import json
 import os
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from rankdrift import Expired, Subscriber
+from rankdrift.errors import RankdriftError
 from rankdrift.kafka.topics import WORKER_GROUP, changelog
+from rankdrift.kafka.worker import Worker
+from rankdrift.settings.load import load_settings
 from support.processes import run, wait_until
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic, stored_state
 from tests.programs import need_programs
@@ -174,6 +179,28 @@ def test_retention_passing_the_offsets_keeps_the_state_and_reports_real_loss(pip
     events, lost, log = work()
     assert (events, lost) == (180, 20)
     assert "offsets 150 to 169 were deleted before they were read" in log
+
+
+def test_no_output_overtakes_one_that_the_broker_refused(pipeline):
+    async def workers_publisher():
+        connection = pipeline.connection
+        worker = Worker(load_settings(brokers=connection.brokers, prefix=connection.prefix))
+        worker._claims.close()
+        return worker._publisher
+
+    configure(pipeline, "drift", {"max.message.bytes": 1000})
+    publisher, topic = asyncio.run(workers_publisher()), pipeline.name("drift")
+    publisher.send(topic, b"s", b"before")
+    publisher.flush()
+    publisher.send(topic, b"s", b"x" * 2000)
+    with pytest.raises(RankdriftError, match="cannot write"):
+        publisher.flush()
+
+    # A worker goes on sending until it next checks.
+    with suppress(RankdriftError):
+        publisher.send(topic, b"s", b"after")
+        publisher.flush()
+    assert [record.value() for record in pipeline.read("drift")] == [b"before"]
 
 
 def test_compressed_input_is_read(pipeline):

@@ -1,11 +1,15 @@
 """Nothing is lost or counted twice when workers die, stall, join and leave."""
 
 import signal
+import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from rankdrift.kafka.topics import WORKER_GROUP
 from rankdrift.messages.rejections import Reason
+from support.pipeline import Pipeline
 from support.processes import wait_until
 from tests.kafka import dying_worker
 from tests.kafka.audit import SCALE, audit, live_traffic, send_traffic
@@ -90,6 +94,33 @@ def test_workers_joining_and_leaving_hand_their_streams_over(pipeline):
             old = new
     pipeline.drain(old)
     audit(pipeline)
+
+
+def test_a_spare_worker_stays_in_its_group_and_takes_over(kafka, spawn):
+    idle_limit = 2  # seconds without a fetch, after which aiokafka leaves the group
+    with closing(Pipeline(kafka, spawn)) as pipeline:
+        group = pipeline.create_topics(partitions=1).name(WORKER_GROUP)
+
+        def members():
+            return len(pipeline.admin.describe_consumer_groups([group])[group].result().members)
+
+        def shares():
+            return sorted(len(worker.samples("rankdrift_streams")) for worker in workers)
+
+        workers = [
+            pipeline.start("worker", faust_broker_max_poll_interval=idle_limit) for _ in range(2)
+        ]
+        for worker in workers:
+            worker.wait_until_ready()
+        wait_until(lambda: shares() == [0, 2] and members() == 2, "one worker to be spare")
+        spare, active = sorted(workers, key=partitions_of)
+        outlasted = time.monotonic() + 2 * idle_limit
+        wait_until(lambda: members() < 2 or time.monotonic() > outlasted, "the limit to pass")
+        assert members() == 2
+
+        assert active.stop() == 0
+        pipeline.send("rankings", [("s", {"ranking": ["a", "b"]})])
+        pipeline.drain(spare)
 
 
 def test_a_worker_resumed_after_its_session_ended_does_no_harm(pipeline):

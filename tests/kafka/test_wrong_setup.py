@@ -1,15 +1,22 @@
 """A wrong set-up gets one quick message that names the fix."""
 
 import json
+import signal
 import socket
+import time
+from concurrent.futures import Future
 from contextlib import closing
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewPartitions, NewTopic
+from msgspec.structs import replace
 
-from rankdrift.kafka.topics import changelog, describe_topics
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.topics import BrokerAwayError, changelog, check_topics, describe_topics
 from support.pipeline import Pipeline
 from support.processes import run, wait_until
+from tests.kafka.patching import patched
 
 BALLOT = {"ranking": ["a", "b"]}
 
@@ -20,9 +27,9 @@ def last_words(worker):
     return worker.log.splitlines()[-1]
 
 
-def learn_something(pipeline):
+def learn_something(pipeline, **options):
     pipeline.send("rankings", [("s", BALLOT)] * 10, partition=0)
-    worker = pipeline.start("worker")
+    worker = pipeline.start("worker", **options)
     pipeline.drain(worker)
     return worker
 
@@ -103,6 +110,47 @@ def test_a_recreated_input_is_not_skipped_in_silence(pipeline):
     assert [json.loads(line)["events"] for line in lines] == [10, 3]
 
 
+def test_a_recreated_input_that_a_fetch_meets_first_gets_one_line_too(pipeline):
+    unwatched = patched("rankdrift.kafka.worker.topic_watch", CHECK_SECONDS=3600)
+    worker = learn_something(pipeline, program=unwatched, session_seconds=60)
+    worker.popen.send_signal(signal.SIGSTOP)  # so that it never sees the topic absent
+    recreate(pipeline, "rankings")
+    worker.popen.send_signal(signal.SIGCONT)
+    assert "[0] ends before offset 10, which was already read" in last_words(worker)
+
+
+class LaggingAdmin:
+    """Its first looks at the topics go to a broker that has heard of none of them."""
+
+    def __init__(self, admin, stale_looks):
+        self.create_topics = admin.create_topics
+        self.looks = 0
+        self._admin, self._stale_looks = admin, stale_looks
+
+    def describe_topics(self, topics, **options):
+        self.looks += 1
+        if self.looks > self._stale_looks:
+            return self._admin.describe_topics(topics, **options)
+        unknown = Future()
+        unknown.set_exception(KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART)))
+        return dict.fromkeys(topics.topic_names, unknown)
+
+
+def test_only_the_controller_can_call_a_topic_missing(pipeline):
+    connection = pipeline.connection
+    assert check_topics(connection, LaggingAdmin(pipeline.admin, 3)) == topics(pipeline)
+
+    # A running worker rides this error out.
+    with pytest.raises(BrokerAwayError, match="has not yet heard of"):
+        check_topics(replace(connection, connect_timeout=1), LaggingAdmin(pipeline.admin, 10**6))
+
+    admin = LaggingAdmin(pipeline.admin, 0)
+    with pytest.raises(RankdriftError, match="missing topics"):
+        check_topics(replace(connection, prefix="never-made."), admin)
+    assert admin.looks == 1
+    assert "never-made.rankings" not in pipeline.admin.list_topics(timeout=30).topics
+
+
 def test_state_from_a_newer_format_asks_for_an_upgrade_and_is_left_alone(pipeline):
     pipeline.send(changelog("rankings"), [(b'[2,"whatever"]', b"?")], partition=0)
     pipeline.send("rankings", [("s", BALLOT)], partition=0)
@@ -132,3 +180,22 @@ def test_a_stream_on_two_partitions_is_loud_and_neither_merged_nor_overwritten(p
         return {(m["partition"], m["events"], m["ranking"][0]) for m in last.values()}
 
     wait_until(lambda: what_compaction_keeps() == {(0, 3, "a"), (1, 5, "b")}, "both parts")
+
+
+def test_a_split_that_ends_leaves_no_consensus_on_its_side_partition(pipeline):
+    pipeline.send("drift", [("s", b"")])
+    (home,) = (record.partition() for record in pipeline.read("drift"))  # where the key hashes to
+    side, start = 1 - home, int(time.time() * 1000) - 10 * 3_600_000
+
+    def what_compaction_keeps():
+        last = {r.partition(): r.value() for r in pipeline.read("consensus") if r.key() == b"s"}
+        return {number: json.loads(value)["events"] for number, value in last.items() if value}
+
+    worker = pipeline.start("worker", expire_after="1h")
+    pipeline.send("rankings", [("s", BALLOT)] * 3, partition=home, timestamp=start)
+    pipeline.send("rankings", [("s", BALLOT)] * 5, partition=side, timestamp=start)
+    worker.wait_for(lambda: what_compaction_keeps() == {home: 3, side: 5}, "both parts")
+
+    later = start + 3 * 3_600_000
+    pipeline.send("rankings", [("other", BALLOT)] * 3, partition=home, timestamp=later)
+    worker.wait_for(lambda: what_compaction_keeps() == {home: 5}, "the survivor alone", 30)

@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
 
 from rankdrift.errors import RankdriftError
+from rankdrift.kafka.embedded_admin import EmbeddedAdmin, is_embedded
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import usable_time
 from rankdrift.settings.connection import Connection
@@ -63,8 +64,8 @@ def connect(connection: Connection) -> AdminClient:
     deadline = time.monotonic() + connection.connect_timeout
     while (left := deadline - time.monotonic()) > 0:
         with suppress(KafkaException):
-            admin.list_topics(timeout=min(left, 2.0))
-            return admin
+            cluster = admin.list_topics(timeout=min(left, 2.0))
+            return EmbeddedAdmin(client_config(connection)) if is_embedded(cluster) else admin
         admin.poll(0.05)  # The wait matters: a broker that hangs up fails the call at once.
         while causes:
             if (cause := causes.pop(0)).code() == KafkaError._ALL_BROKERS_DOWN:
@@ -161,20 +162,32 @@ class Publisher:
 
     def check(self) -> None:
         """Raise if any message has failed so far."""
-        try:
+        with self._raising_failures():
             self._producer.poll(0)
-        except KafkaException as error:
-            self._failure = self._failure or f"cannot write to Kafka: {error.args[0].str()}"
-        if self._failure is not None:
-            raise RankdriftError(self._failure)
 
     def flush(self) -> None:
         """Return only when the broker has acknowledged every message."""
-        waiting = self._producer.flush(self._delivery_seconds + 5)
         # An empty queue is not enough: failed messages leave it too.
-        self.check()
+        with self._raising_failures():
+            waiting = self._producer.flush(self._delivery_seconds + 5)
+            self._producer.poll(0)
         if waiting:
             raise RankdriftError(f"cannot write to Kafka: {waiting} messages got no answer in time")
+
+    @contextmanager
+    def _raising_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (KafkaException, SystemError) as error:
+            # A fatal error comes wrapped when a delivery report is served in the same call.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if not isinstance(cause, KafkaException):
+                raise
+            self._failure = self._failure or f"cannot write to Kafka: {cause.args[0].str()}"
+        if self._failure is not None:
+            raise RankdriftError(self._failure)
 
     def _on_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:

@@ -5,12 +5,12 @@ Outputs do not depend on where slices end, so a clock may decide that.
 """
 
 import math
-import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from operator import attrgetter
+from time import perf_counter
 
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.settings.load import Settings
@@ -86,7 +86,7 @@ class Slicer:
         rate = self._weight_per_second
         limit = _FIRST_WEIGHT if rate is None else rate * seconds
         records, weight = backlog.take(min(limit, self._most))
-        started = time.perf_counter()
+        started = perf_counter()
         yield records
         if records:
-            self._weight_per_second = weight / max(time.perf_counter() - started, 1e-6)
+            self._weight_per_second = weight / max(perf_counter() - started, 1e-6)

@@ -1,12 +1,12 @@
 """The topics rankdrift uses: their names, their creation, and the checks made before a run."""
 
 import time
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from rankdrift.errors import RankdriftError
@@ -14,8 +14,11 @@ from rankdrift.kafka.clients import connect
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
 
+T = TypeVar("T")
+
 DEFAULT_PARTITIONS = 8
 _SPREAD_SECONDS = 3.0
+_IMPOSSIBLE_REPLICAS = 10_000
 INPUTS: tuple[InputKind, ...] = get_args(InputKind)
 OUTPUTS = {
     "consensus": "consensus",
@@ -71,12 +74,7 @@ class BrokerAwayError(RankdriftError):
 def check_topics(connection: Connection, admin: AdminClient | None = None) -> dict[str, Topic]:
     """Return all topics by short name, or raise an error that names the fix."""
     admin = admin or connect(connection)
-    # Each request may go to another broker, and one may not yet have heard of new topics.
-    deadline = time.monotonic() + _SPREAD_SECONDS
-    while len(topics := describe_topics(connection, admin)) < len(CONFIGS):
-        if time.monotonic() > deadline:
-            break
-        time.sleep(0.1)
+    topics = _once_spread(connection, admin, CONFIGS, describe_topics)
     _refuse_missing([connection.name(short) for short in CONFIGS if short not in topics])
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
@@ -90,9 +88,9 @@ def check_topics(connection: Connection, admin: AdminClient | None = None) -> di
 
 def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
     """For a client that uses only these topics, and may not be allowed to see the others."""
-    known = list_topics(connection).topics
-    _refuse_missing([name for name in map(connection.name, shorts) if name not in known])
-    return {short: len(known[connection.name(short)].partitions) for short in shorts}
+    counts = _once_spread(connection, connect(connection), shorts, _list_partitions)
+    _refuse_missing([connection.name(short) for short in shorts if short not in counts])
+    return {short: counts[short] for short in shorts}
 
 
 def _refuse_missing(names: list[str]) -> None:
@@ -103,12 +101,60 @@ def _refuse_missing(names: list[str]) -> None:
         )
 
 
-def list_topics(connection: Connection) -> ClusterMetadata:
-    """All of them: asking for one by name could create it, with the wrong partition count."""
+def _list_partitions(connection: Connection, admin: AdminClient) -> dict[str, int]:
     try:
-        return connect(connection).list_topics(timeout=connection.connect_timeout)
+        # All of them: asking for one by name could create it, with the wrong partition count.
+        known = admin.list_topics(timeout=connection.connect_timeout).topics
     except KafkaException as error:
         raise BrokerAwayError(f"cannot list the topics: {error.args[0].str()}") from None
+    names = {short: connection.name(short) for short in CONFIGS}
+    return {short: len(known[name].partitions) for short, name in names.items() if name in known}
+
+
+def _once_spread(
+    connection: Connection,
+    admin: AdminClient,
+    shorts: Collection[str],
+    look: Callable[[Connection, AdminClient], dict[str, T]],
+) -> dict[str, T]:
+    """What `look` finds, with none of `shorts` left out that exists.
+
+    Each look may go to another broker, and brokers hear of a new topic one by one. So one broker's
+    silence proves nothing, even after another has named the topic: the controller decides.
+    """
+    found = look(connection, admin)
+    exists = _ask_controller(connection, admin, [short for short in shorts if short not in found])
+    started = time.monotonic()
+    while awaited := [s for s in exists if exists[s] is not False and s not in found]:
+        waited = time.monotonic() - started
+        if certain := [connection.name(short) for short in awaited if exists[short]]:
+            if waited > connection.connect_timeout:
+                raise BrokerAwayError(f"a broker has not yet heard of {', '.join(certain)}")
+        elif waited > _SPREAD_SECONDS:
+            break
+        time.sleep(0.05)
+        found |= look(connection, admin)
+    return found
+
+
+def _ask_controller(
+    connection: Connection, admin: AdminClient, shorts: Collection[str]
+) -> dict[str, bool | None]:
+    """Whether each topic exists; None if this account may not ask.
+
+    Only a write reaches the controller, so this is a dry run of a creation that could not succeed.
+    """
+    if not shorts:
+        return {}
+    probes = [NewTopic(connection.name(short), 1, _IMPOSSIBLE_REPLICAS) for short in shorts]
+    timeout = connection.connect_timeout
+    answers = admin.create_topics(probes, validate_only=True, request_timeout=timeout)
+    meanings = {KafkaError.TOPIC_ALREADY_EXISTS: True, KafkaError.INVALID_REPLICATION_FACTOR: False}
+    exists = {}
+    for short in shorts:
+        error = answers[connection.name(short)].exception()
+        exists[short] = False if error is None else meanings.get(error.args[0].code())
+    return exists
 
 
 def reset_advice(kind: InputKind) -> str:
@@ -119,9 +165,7 @@ def reset_advice(kind: InputKind) -> str:
 
 
 def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
-    """Those of rankdrift's topics that exist, by short name."""
-    if embedded := _embedded_topics(connection):
-        return embedded
+    """Those of rankdrift's topics that one broker knows, by short name."""
     names = TopicCollection([connection.name(short) for short in CONFIGS])
     answers = admin.describe_topics(names, request_timeout=connection.connect_timeout)
     topics = {}
@@ -142,7 +186,9 @@ def ensure_topics(
 ) -> list[str]:
     """Create the missing topics and check them all. Returns the names of those created."""
     admin = connect(connection)
-    existing = describe_topics(connection, admin)
+    found = _once_spread(connection, admin, CONFIGS, describe_topics)
+    exists = _ask_controller(connection, admin, found)  # a broker may still name a deleted one
+    existing = {short: topic for short, topic in found.items() if exists[short] is not False}
     counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS) | {CLAIMS: 1}
     for kind in INPUTS:
         if kind in existing:
@@ -161,7 +207,6 @@ def ensure_topics(
     ]
     if wanted:
         _wait_for(admin.create_topics(wanted), "create", KafkaError.TOPIC_ALREADY_EXISTS)
-        _await_metadata(connection, admin, set(CONFIGS), present=True)
     check_topics(connection, admin)
     check_compaction(connection, admin, [s for s in existing if CONFIGS[s]])
     return [topic.topic for topic in wanted]
@@ -170,7 +215,7 @@ def ensure_topics(
 def check_compaction(connection: Connection, admin: AdminClient, shorts: list[str]) -> None:
     """Refuse topics whose policy would delete the only copy of an idle stream's state."""
     resources = [ConfigResource(ResourceType.TOPIC, connection.name(short)) for short in shorts]
-    if not resources or _embedded_topics(connection):
+    if not resources:
         return
     answers = admin.describe_configs(resources, request_timeout=connection.connect_timeout)
     for resource, answer in answers.items():
@@ -201,20 +246,7 @@ def delete_state(connection: Connection, kind: InputKind) -> None:
     doomed = {changelog(kind), CLAIMS}
     answers = admin.delete_topics([connection.name(short) for short in doomed])
     _wait_for(answers, "delete", KafkaError.UNKNOWN_TOPIC_OR_PART)
-    _await_metadata(connection, admin, doomed, present=False)
-
-
-@cache
-def _embedded_topics(connection: Connection) -> dict[str, Topic]:
-    """The topics, if this is librdkafka's mock cluster: it answers no admin request."""
-    cluster = list_topics(connection)
-    if not str(cluster.cluster_id).startswith("mockCluster"):
-        return {}
-    return {
-        short: Topic(name, len(cluster.topics[name].partitions), str(cluster.cluster_id))
-        for short in CONFIGS
-        if (name := connection.name(short)) in cluster.topics
-    }
+    _await_deletion(connection, admin, doomed)
 
 
 def _wait_for(answers: dict[str, Any], verb: str, harmless: int) -> None:
@@ -226,13 +258,8 @@ def _wait_for(answers: dict[str, Any], verb: str, harmless: int) -> None:
                 raise RankdriftError(f"cannot {verb} {name}: {error.args[0].str()}") from None
 
 
-def _await_metadata(
-    connection: Connection, admin: AdminClient, shorts: set[str], *, present: bool
-) -> None:
-    """Brokers learn of a change a moment after the controller confirms it."""
+def _await_deletion(connection: Connection, admin: AdminClient, shorts: set[str]) -> None:
+    """Brokers learn of it a moment after the controller confirms it."""
     deadline = time.monotonic() + connection.connect_timeout
-    while time.monotonic() < deadline:
-        known = describe_topics(connection, admin)
-        if all((short in known) == present for short in shorts):
-            return
+    while shorts & describe_topics(connection, admin).keys() and time.monotonic() < deadline:
         time.sleep(0.05)

@@ -1,0 +1,79 @@
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankdrift.kafka import slices
+from rankdrift.kafka.slices import Backlog, Slicer
+from rankdrift.messages.records import Record
+from rankdrift.settings.load import load_settings
+from support.backlogs import ALL_TIED
+
+SMALL = b"x" * 100
+
+
+def backlog_of(values, chunk=128):
+    records = [Record(offset, None, b"s", value) for offset, value in enumerate(values)]
+    return Backlog(records[at : at + chunk] for at in range(0, len(records), chunk))
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Works through (value, seconds) pairs on a made-up clock: each slice's length and time."""
+    now = [0.0]
+    monkeypatch.setattr(slices, "perf_counter", lambda: now[0])
+
+    def run(load, kind="rankings", **settings):
+        backlog = backlog_of(value for value, _ in load)
+        slicer, done = Slicer(kind, load_settings(**settings)), []
+        while backlog:
+            with slicer.slice(backlog, 0.05) as records:
+                seconds = 1e-4 + sum(load[record.offset][1] for record in records)
+                now[0] += seconds
+            done.append((len(records), seconds))
+        return zip(*done, strict=True)
+
+    return run
+
+
+@given(
+    st.lists(st.sampled_from([None, b"", SMALL, ALL_TIED])),
+    st.integers(1, 9),
+    st.floats(0, 1000),
+)
+def test_slices_hold_each_record_once_and_in_order(values, chunk, limit):
+    backlog, offsets = backlog_of(values, chunk), []
+    while backlog:
+        records, weight = backlog.take(limit)
+        assert len(records) == 1 or (records and weight <= limit)
+        offsets += [record.offset for record in records]
+    assert offsets == list(range(len(values)))
+
+
+def test_a_backlog_is_unpacked_only_as_far_as_needed():
+    numbers = count()
+    backlog = Backlog([Record(number, None, b"s", None)] for number in numbers)
+    assert len(backlog.take(10)[0]) == 10
+    assert next(numbers) == 11
+
+
+def test_cheap_ballots_come_in_thousands(work):
+    lengths, _ = work([(SMALL, 1.5e-6)] * 50_000)
+    assert min(lengths[1:-1]) > 5000
+
+
+def test_a_jump_to_long_ballots_is_foreseen(work):
+    _, seconds = work([(SMALL, 1.5e-6)] * 30_000 + [(ALL_TIED, 5e-3)] * 2000)
+    assert max(seconds) < 0.5
+
+
+def test_a_jump_to_a_huge_window_is_foreseen(work):
+    load = [(SMALL, 2e-5)] * 5000 + [(SMALL, 5e-3)] * 2000
+    _, seconds = work(load, "examples", kfc_window=100_000)
+    assert max(seconds) < 0.5
+
+
+def test_slices_shrink_for_a_cost_that_nothing_foretold(work):
+    _, seconds = work([(SMALL, 2e-3)] * 5000)
+    assert max(seconds[1:]) < 0.06
