@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from itertools import chain, combinations, product
 from statistics import median
 
 from river.drift import ADWIN
@@ -19,15 +20,29 @@ MOST_FALSE_ALARMS = 1.0  # per 100,000 ballots
 MOST_DELAY = {("7 items", "swap"): 50, ("7 items", "reversal"): 6}
 
 
-def watch(ballots, with_adwin):
-    """Yield each ballot's alert, and whether ADWIN fires on its distance from the consensus."""
-    ranker, adwin, total = ConsensusRanker(), ADWIN(), 0.0
+class PairwiseAdwin:
+    """One of river's ADWINs, with its defaults, on the wins of each pair of items."""
+
+    def __init__(self, items):
+        self.items = items
+        self.detectors = {pair: ADWIN() for pair in combinations(sorted(items), 2)}
+
+    def fires(self, ordering, below):
+        unlisted = set(self.items).difference(ordering) if below else ()
+        fired = False
+        for winner, loser in chain(combinations(ordering, 2), product(ordering, unlisted)):
+            in_order = winner < loser
+            detector = self.detectors[(winner, loser) if in_order else (loser, winner)]
+            detector.update(in_order)
+            fired |= detector.drift_detected
+        return fired
+
+
+def watch(items, ballots):
+    """Yield each ballot's alert, and whether any pair's ADWIN fires on it."""
+    ranker, adwin = ConsensusRanker(), PairwiseAdwin(items)
     for ordering, below, _ in ballots:
-        change = ranker.update(ordering, None, below, 1.0, None, None)
-        if with_adwin:
-            before, total = total, ranker.error.total
-            adwin.update((total - before) * math.comb(len(ordering), 2))
-        yield change, adwin.drift_detected
+        yield ranker.update(ordering, None, below, 1.0, None, None), adwin.fires(ordering, below)
 
 
 def false_alarms(options):
@@ -36,13 +51,13 @@ def false_alarms(options):
     for name, (n, show) in streams.SHAPES.items():
         ours = theirs = 0
         for seed in seeds:
-            ballots = streams.phases([(streams.shuffled_items(n, seed), RUN)], seed, show)
-            for change, fired in watch(ballots, with_adwin=n == 7):
+            items = streams.shuffled_items(n, seed)
+            for change, fired in watch(items, streams.phases([(items, RUN)], seed, show)):
                 ours += change is not None
                 theirs += fired
         scale = 100_000 / (RUN * len(seeds))
-        peer = f"  ADWIN {theirs * scale:.2f}" if n == 7 else ""
-        yield report(f"  {name:12} {ours * scale:.2f}{peer}", ours * scale < MOST_FALSE_ALARMS)
+        line = f"  {name:12} {ours * scale:.2f}  ADWIN {theirs * scale:.2f}"
+        yield report(line, ours * scale < MOST_FALSE_ALARMS)
 
 
 def changed(ordering, how, place):
@@ -58,7 +73,7 @@ def trial(n, show, how, seed):
     calm = CALM if show in (streams.complete, streams.top_5) else CALM_FOR_SUBSETS
     ballots = streams.phases([(old, calm), (new, PATIENCE)], seed, show)
     alerts, adwin_delay = [], math.inf
-    for delay, (change, fired) in enumerate(watch(ballots, with_adwin=n == 7), 1 - calm):
+    for delay, (change, fired) in enumerate(watch(old, ballots), 1 - calm):
         if delay > 0 and change:
             alerts.append((delay, abs(change.since_events - calm)))
         if delay > 0 and fired:
@@ -78,9 +93,8 @@ def delays(options):
                 onset = median(alerts[0][1] for alerts in found)
                 repeats = sum(len(alerts) > 1 for alerts in found)
                 line += f"  onset off by {onset:5.1f}  repeated {repeats}"
-            if n == 7:
-                adwin = [delay for _, delay in trials]
-                line += f"  ADWIN: delay {median(adwin)}, found {sum(map(math.isfinite, adwin))}"
+            adwin = [delay for _, delay in trials]
+            line += f"  ADWIN: delay {median(adwin)}, found {sum(map(math.isfinite, adwin))}"
             yield report(line, delay <= MOST_DELAY.get((name, how), math.inf))
 
 

@@ -59,17 +59,23 @@ def against_choix():
 
 
 def against_scipy():
+    """The unit of work: both bounds of each of 200 orderings, over one box, as a fit needs them."""
     rng = np.random.default_rng(0)
-    table = table_of(draw(2000), 8)
-    lowers = rng.uniform(0.1, 1, (50, 8))
-    boxes = list(zip(lowers, lowers * rng.uniform(1, 3, lowers.shape), strict=True))
-    log_probability_bounds(table, *boxes[0])
+    table = table_of([rng.permutation(8).tolist() for _ in range(200)], 8)
+    lower = rng.uniform(0.1, 1, 8)
+    upper = lower * rng.uniform(1, 3, 8)
+    orderings = table.orderings.reshape(-1, 8)
+
+    def with_scipy():
+        return [[scipy_bound(lower[o], upper[o], sign) for o in orderings] for sign in (1, -1)]
+
+    np.testing.assert_allclose(log_probability_bounds(table, lower, upper), with_scipy(), atol=1e-4)
     theirs, ours = seconds(
-        lambda: [scipy_bound(*box, sign) for box in boxes for sign in (1, -1)],
-        lambda: [log_probability_bounds(table, *box) for box in boxes],
-        rounds=7,
-    ) / [2 * len(boxes), 2 * len(boxes) * len(table.starts)]
-    print(f"One bound, 8 items: scipy {theirs * 1e6:.0f} µs, exact {ours * 1e6:.2f} µs")
+        with_scipy, lambda: [log_probability_bounds(table, lower, upper) for _ in range(100)]
+    ) / [1, 100]
+    print(
+        f"Both bounds of 200 orderings of 8: scipy {theirs * 1e3:.0f} ms, exact {ours * 1e3:.2f} ms"
+    )
     print(f"  {theirs / ours:.0f}× (target 500×)")
     return theirs / ours >= 500
 

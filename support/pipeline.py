@@ -2,11 +2,12 @@
 
 import json
 import uuid
+from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from rankdrift.kafka.clients import client_config, connect, new_consumer
-from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, ensure_topics
+from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, delete_state, ensure_topics
 from rankdrift.settings.connection import Connection
 from support.processes import run, wait_until
 
@@ -26,6 +27,15 @@ class Pipeline:
     def create_topics(self, partitions=2):
         ensure_topics(self.connection, partitions)
         return self
+
+    def forget_state(self):
+        """Leave the inputs as they are, as if no worker had read them."""
+        for kind in INPUTS:
+            delete_state(self.connection, kind)
+        group = self.name(WORKER_GROUP)
+        with suppress(KafkaException):  # there is none before the first worker
+            self.admin.delete_consumer_groups([group])[group].result()
+        self.create_topics(len(self.partitions("rankings")))
 
     def producer(self, **config):
         defaults = {"enable.idempotence": True, "partitioner": "murmur2_random"}

@@ -5,16 +5,22 @@ from pathlib import Path
 
 from benchmarks.worker import __doc__ as description
 from benchmarks.worker.bench import Bench
-from benchmarks.worker.endurance import endurance, second_worker
+from benchmarks.worker.endurance import backlog, endurance, second_worker
 from benchmarks.worker.latency import latency
-from benchmarks.worker.throughput import peers, shapes
+from benchmarks.worker.throughput import SHAPES, frameworks, shapes
 from deploy.kafka.local_kafka import Cluster
 
-PARTS = {part.__name__: part for part in (peers, shapes, latency, endurance, second_worker)}
+PARTS = {
+    part.__name__: part for part in (shapes, frameworks, latency, backlog, endurance, second_worker)
+}
 
 parser = argparse.ArgumentParser(description=description)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
 parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
+parser.add_argument("--shape", action="append", choices=SHAPES, help="default: all")
+parser.add_argument(
+    "--against", metavar="PROGRAM", help="another release's `rankdrift`, to measure beside this one"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
@@ -23,7 +29,7 @@ with (
     tempfile.TemporaryDirectory(prefix="rankdrift-bench-") as folder,
     Cluster(Path(folder, "kafka")) as cluster,
 ):
-    bench = Bench(cluster.address, Path(folder), arguments.scale)
+    bench = Bench(cluster.address, Path(folder), arguments)
     for name in arguments.parts or PARTS:
         PARTS[name](bench)
 sys.exit(1 if bench.missed else 0)

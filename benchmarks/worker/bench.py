@@ -1,16 +1,11 @@
-"""What the parts of the worker benchmark share: input, processes, and checked results."""
+"""What the parts of the worker benchmark share: topics, processes, and checked results."""
 
-import itertools
 import signal
 import time
 from contextlib import contextmanager
 
-import msgspec
-import numpy as np
 import psutil
 
-from rankdrift.kafka.clients import Publisher
-from rankdrift_producers.scenarios import mallows_ballots
 from support.pipeline import Pipeline
 from support.processes import Process
 
@@ -18,8 +13,9 @@ PARTITIONS = 4
 
 
 class Bench:
-    def __init__(self, brokers, folder, scale):
-        self.brokers, self.folder, self.scale = brokers, folder, scale
+    def __init__(self, brokers, folder, options):
+        self.brokers, self.folder = brokers, folder
+        self.scale, self.shapes, self.against = options.scale, options.shape, options.against
         self.missed = []
         self._processes = []
 
@@ -50,9 +46,9 @@ class Bench:
             self.missed.append(what)
 
 
-def start_worker(pipeline):
+def start_worker(pipeline, program="rankdrift"):
     """With every default, but for the listener that tells us when it is ready."""
-    return pipeline.start("worker", session_seconds=15)
+    return pipeline.start("worker", program=(program,), session_seconds=15)
 
 
 def cpu_seconds(process):
@@ -64,34 +60,15 @@ def megabytes(process):
     return psutil.Process(process.popen.pid).memory_info().rss / 1e6
 
 
-def complete_ballots(streams, total):
-    """Ten items. Two neighbours swap after every 1,000 of a stream's ballots."""
-    scenario = mallows_ballots([f"item-{n}" for n in range(10)], every=1000)
-    pool = [
-        msgspec.json.encode({"ranking": ballot.ranking})
-        for ballot in itertools.islice(scenario, 90_000)  # there and back: it repeats seamlessly
-    ]
-    keys = [f"stream-{n}".encode() for n in range(streams)]
-    for n in range(total):
-        turn, stream = divmod(n, streams)
-        yield keys[stream], pool[(turn + stream * 2801) % len(pool)]
-
-
-def partial_ballots(catalogue, total, unranked):
-    """Ten items each, drawn evenly from the catalogue, for 32 streams."""
-    rng = np.random.default_rng(0)
-    for n in range(total):
-        shown = rng.choice(catalogue, 10, replace=False)
-        ordering = shown[np.argsort(shown / catalogue + rng.normal(0, 0.2, 10))].tolist()
-        ballot = {"ranking": [f"item-{item:04}" for item in ordering], "unranked": unranked}
-        yield f"stream-{n % 32}".encode(), msgspec.json.encode(ballot)
-
-
-def fill(pipeline, records, topic="rankings"):
-    publisher, name = Publisher(pipeline.connection), pipeline.name(topic)
+def fill(pipeline, records, topic="rankings", batched=True):
+    """A live producer, with an event now and then, sends each in a batch of its own."""
+    config = {"queue.buffering.max.messages": 0, "delivery.report.only.error": True}
+    if not batched:
+        config |= {"batch.num.messages": 1, "enable.idempotence": False, "acks": 1}
+    producer, name = pipeline.producer(**config), pipeline.name(topic)
     for key, value in records:
-        publisher.send(name, key, value)
-    publisher.flush()
+        producer.produce(name, value, key)
+    assert producer.flush(900) == 0
 
 
 def watch_drain(pipeline, workers, seconds=1800):

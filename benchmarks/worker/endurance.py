@@ -1,17 +1,19 @@
-"""Memory and changelog over ten million events, recovery after them, and a second worker."""
+"""The worker under strain: ten million events, recovery, a costly backlog, a second worker."""
 
 import itertools
 import signal
 import time
 
 from benchmarks.worker.bench import (
-    complete_ballots,
     fill,
     megabytes,
     start_worker,
     watch_drain,
 )
+from benchmarks.worker.loads import complete_ballots
+from rankdrift import Consensus, Subscriber
 from rankdrift.kafka.topics import changelog
+from support.backlogs import send_tied_ballots
 from support.processes import wait_until
 
 STREAMS = 10_000
@@ -19,11 +21,18 @@ ROUNDS = 20
 
 
 def endurance(bench):
+    _endure(bench, "rankdrift")
+    if bench.against:
+        print("The other release:")
+        _endure(bench, bench.against)
+
+
+def _endure(bench, program):
     per_round = int(10_000_000 * bench.scale) // ROUNDS
     records = complete_ballots(STREAMS, per_round * ROUNDS)
     memory, on_disk = [], []
     with bench.pipeline() as pipeline:
-        worker = start_worker(pipeline).wait_until_ready()
+        worker = start_worker(pipeline, program).wait_until_ready()
         fill(pipeline, complete_ballots(1, 100))
         pipeline.drain(worker)
         empty = megabytes(worker)
@@ -36,7 +45,7 @@ def endurance(bench):
         written = worker.metric("rankdrift_checkpoint_bytes_total") / 1e6
 
         worker.stop(signal.SIGKILL)
-        successor = start_worker(pipeline).wait_until_ready()
+        successor = start_worker(pipeline, program).wait_until_ready()
         recovery = successor.metric("rankdrift_recovery_seconds")
         assert successor.metric("rankdrift_streams") == STREAMS
 
@@ -63,6 +72,30 @@ def size(folder, pattern):
         except FileNotFoundError:
             continue  # The cleaner got there first.
     return total / 1e6
+
+
+def backlog(bench):
+    """How the worker responds while one fetch holds 80,000 all-tied ballots of 1,000 items."""
+    with bench.pipeline() as pipeline:
+        send_tied_ballots(pipeline, partition=0)
+        worker, (first, *_) = start_worker(pipeline), pipeline.partitions("rankings")
+        worker.wait_for(lambda: pipeline.committed([first]), "a checkpoint in the backlog")
+        connection = pipeline.connection
+        with Subscriber(Consensus, brokers=connection.brokers, prefix=connection.prefix) as heard:
+            waits = []
+            for stream in map(str, range(10)):
+                start = time.monotonic()
+                pipeline.send("rankings", [(stream, {"ranking": ["a", "b"]})], partition=1)
+                while stream not in [message.stream for message in heard.poll(0.01)]:
+                    assert worker.running
+                waits.append(time.monotonic() - start)
+        start = time.monotonic()
+        assert worker.stop() == 0
+        stopping = time.monotonic() - start
+        assert pipeline.uncommitted(), "the backlog ended first"
+    slowest = max(waits)
+    bench.report("slowest answer on another partition", f"{slowest:.2f} s", "2 s", slowest < 2)
+    bench.report("from SIGTERM to exit", f"{stopping:.2f} s", "5 s", stopping < 5)
 
 
 def second_worker(bench):

@@ -1,19 +1,28 @@
 """From produce to output, and the worker's share of a core, at a live 1,000 events a second."""
 
+import json
 import threading
 import time
+from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.worker.bench import complete_ballots, cpu_seconds, start_worker
-from benchmarks.worker.throughput import examples
-from rankdrift import Consensus, Prediction, Subscriber
+from benchmarks.worker.bench import cpu_seconds, start_worker
+from benchmarks.worker.loads import complete_ballots, examples
+from rankdrift import Consensus, ConsensusRanker, Prediction, Subscriber
 
 RATE = 1000
 WARM_UP_SECONDS = 5
 
 
 def latency(bench):
+    _measure(bench, "rankdrift")
+    if bench.against:
+        print("The other release:")
+        _measure(bench, bench.against)
+
+
+def _measure(bench, program):
     seconds = WARM_UP_SECONDS + max(int(60 * bench.scale), 5)
     total = RATE * seconds
     ballots = (("rankings", *record) for record in complete_ballots(32, total))
@@ -21,7 +30,7 @@ def latency(bench):
     # One event in ten is an example, which always has an output.
     events = [next(labelled if n % 10 == 0 else ballots) for n in range(total)]
     with bench.pipeline() as pipeline:
-        worker = start_worker(pipeline).wait_until_ready()
+        worker = start_worker(pipeline, program).wait_until_ready()
         pipeline.send("rankings", [("warm-up", {"ranking": ["a", "b"]})])
         pipeline.send("examples", [("warm-up", {"features": [0], "ranking": ["a"]})] * 2)
         pipeline.drain(worker)
@@ -34,22 +43,38 @@ def latency(bench):
         finally:
             done.set()
             listener.join()
+        orders = orders_by_ballot(pipeline.read("rankings"))
 
-    delays, orders = {Prediction: [], Consensus: []}, {}
+    delays, published = {Prediction: [], Consensus: []}, {}
     for message, at in received:
+        cause = message.offset
         if isinstance(message, Consensus):
+            before, published[message.stream] = published.get(message.stream), message.ranking
             # Only a change of order is due at once; the rest waits for a checkpoint.
-            changed = orders.get(message.stream) != message.ranking
-            orders[message.stream] = message.ranking
-            if not changed:
+            if before in (None, message.ranking):
                 continue
-        if (start := sent.get((message.topic, message.partition, message.offset))) is not None:
+            for offset, order in reversed(orders[message.stream]):
+                if offset <= message.offset:
+                    if order == before:
+                        break
+                    cause = offset
+        if (start := sent.get((message.topic, message.partition, cause))) is not None:
             delays[type(message)].append((at - start) * 1000)
     for kind, name in {Prediction: "prediction", Consensus: "reordered consensus"}.items():
         median, p99 = np.percentile(delays[kind], [50, 99])
         figure = f"median {median:.0f} ms, p99 {p99:.0f} ms, of {len(delays[kind]):,}"
         bench.report(f"produce to {name}", figure, "p99 under 250 ms", p99 < 250)
     bench.report("worker's share of a core", f"{share:.0%}", "under 30%", share < 0.3)
+
+
+def orders_by_ballot(records):
+    """Each stream's offsets, with its order after each: a message may cover many ballots."""
+    rankers, orders = defaultdict(ConsensusRanker), defaultdict(list)
+    for record in records:
+        stream = record.key().decode()
+        rankers[stream].learn_one(json.loads(record.value())["ranking"])
+        orders[stream].append((record.offset(), rankers[stream].predict_one()))
+    return orders
 
 
 def produce(pipeline, events, sent, worker):

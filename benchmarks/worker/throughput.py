@@ -1,20 +1,15 @@
-"""Events per CPU-second while draining a backlog, beside three peers and across shapes."""
+"""Events per CPU-second while draining a backlog: beside other consumers, and across shapes."""
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from benchmarks.worker.bench import (
-    PARTITIONS,
-    complete_ballots,
-    fill,
-    partial_ballots,
-    start_worker,
-    watch_drain,
-)
+from benchmarks.worker import loads
+from benchmarks.worker.bench import PARTITIONS, fill, start_worker, watch_drain
 from support.processes import BIN, ROOT
 
 PEERS = Path(__file__).with_name("peers")
@@ -22,9 +17,46 @@ ROUNDS = 3  # taken in turns, as a shared machine changes speed by the minute
 QUIX = "quixstreams==3.28.1"
 
 
-def worker_rate(pipeline):
+class Shape(NamedTuple):
+    """`least` is the target beside `loop`, a hand-written consumer."""
+
+    load: partial
+    events: int
+    loop: str | None = "plain_loop.py"
+    least: float | None = None
+    topic: str = "rankings"
+    batched: bool = True
+
+
+_complete = partial(loads.complete_ballots, loads.STREAMS)
+_pairs = partial(loads.partial_ballots, 50, 2)
+SHAPES = {
+    "complete": Shape(_complete, 3_000_000, least=1),
+    "id-and-ts": Shape(partial(_complete, dress=loads.with_id_and_time), 2_000_000, least=1),
+    "tie": Shape(partial(_complete, dress=loads.with_a_tie), 3_000_000, None),
+    "pairs": Shape(_pairs, 3_000_000, "elo_loop.py"),
+    "complete-unbatched": Shape(_complete, 1_000_000, batched=False),
+    "pairs-unbatched": Shape(_pairs, 1_000_000, "elo_loop.py", batched=False),
+    "10000-streams": Shape(partial(loads.complete_ballots, 10_000), 1_500_000),
+    "top-10-of-50": Shape(partial(loads.partial_ballots, 50, 10, unranked="below"), 1_500_000),
+    "top-10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10, unranked="below"), 1_000_000),
+    "10-of-50": Shape(partial(loads.partial_ballots, 50, 10), 1_000_000),
+    "10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10), 750_000),
+    "examples": Shape(partial(loads.examples), 250_000, None, topic="examples"),
+}
+# The most that the second shape may cost, over the first
+SLOWDOWNS = {
+    ("complete", "tie"): 1.5,
+    ("complete", "10000-streams"): 2,
+    ("top-10-of-50", "top-10-of-5000"): 2,
+    ("10-of-50", "10-of-5000"): 2,
+}
+
+
+def worker_rate(pipeline, program="rankdrift"):
     """From its first checkpoint to its last, which leaves out start-up as the peers do."""
-    worker = start_worker(pipeline)
+    pipeline.forget_state()
+    worker = start_worker(pipeline, program)
     total = pipeline.uncommitted()
     marks = watch_drain(pipeline, [worker])
     worker.stop()
@@ -50,21 +82,19 @@ def quix_python():
     return python
 
 
-def peers(bench):
-    total = int(1_500_000 * bench.scale)
+def frameworks(bench):
+    total = int(SHAPES["complete"].events * bench.scale)
     entrants = {
-        "hand-written loop": (0.5, "plain_loop.py", total, sys.executable),
-        "Quix Streams": (5, "quix_app.py", total // 10, quix_python()),
-        "idiomatic Faust agent": (50, "faust_agent.py", total // 150, sys.executable),
+        "Quix Streams": (5, "quix_app.py", total // 20, quix_python()),
+        "Faust agent that writes state for each event": (50, "faust_agent.py", total // 300),
     }
     ours, theirs = [], {name: [] for name in entrants}
     for _ in range(ROUNDS):
         with bench.pipeline() as pipeline:
-            fill(pipeline, complete_ballots(32, total))
+            fill(pipeline, _complete(total))
             ours.append(worker_rate(pipeline))
             for name, (_, *how) in entrants.items():
                 theirs[name].append(peer_rate(bench, pipeline, *how))
-    bench.report("rankdrift worker, 10 items, 32 streams", f"{np.median(ours):,.0f} events/CPU-s")
     for name, (least, *_) in entrants.items():
         ratio, spread = compare(ours, theirs[name])
         figure = f"{np.median(theirs[name]):,.0f} events/CPU-s; rankdrift is {spread}"
@@ -72,37 +102,39 @@ def peers(bench):
 
 
 def shapes(bench):
-    total = int(1_500_000 * bench.scale)
+    rates = {name: measure(bench, name) for name in bench.shapes or SHAPES}
+    for (cheap, costly), most in SLOWDOWNS.items():
+        if cheap in rates and costly in rates:
+            ratio, spread = compare(rates[cheap], rates[costly])
+            bench.report(
+                f"cost of {costly} over {cheap}", spread, f"at most {most}×", ratio <= most
+            )
 
-    def rate(records, topic="rankings"):
-        with bench.pipeline() as pipeline:
-            fill(pipeline, records, topic)
-            return worker_rate(pipeline)
 
-    def slowdown(what, *loads):
-        small, large = np.array([[rate(load) for load in loads] for _ in range(ROUNDS)]).T
-        ratio, spread = compare(small, large)
-        figure = f"{np.median(small):,.0f} and {np.median(large):,.0f} events/CPU-s; {spread}"
-        bench.report(what, figure, "at most 2×", ratio <= 2)
-
-    slowdown("32 and 10,000 streams", *(list(complete_ballots(n, total)) for n in (32, 10_000)))
-    for what, unranked in {"top-10 lists": "below", "subsets of 10": "unknown"}.items():
-        loads = [list(partial_ballots(n, total // 2, unranked)) for n in (50, 5000)]
-        slowdown(f"catalogues of 50 and 5,000, {what}", *loads)
-    figure = f"{rate(examples(total // 10), 'examples'):,.0f} events/CPU-s"
-    bench.report("examples: 24 features, 7 labels, 8 streams", figure)
+def measure(bench, name):
+    shape, ours, loop, other = SHAPES[name], [], [], []
+    total = int(shape.events * bench.scale)
+    with bench.pipeline() as pipeline:
+        fill(pipeline, shape.load(total), shape.topic, batched=shape.batched)
+        for _ in range(ROUNDS):
+            ours.append(worker_rate(pipeline))
+            if shape.loop:
+                loop.append(peer_rate(bench, pipeline, shape.loop, total))
+            if bench.against:
+                other.append(worker_rate(pipeline, bench.against))
+    bench.report(name, f"{np.median(ours):,.0f} events/CPU-s")
+    if loop:
+        ratio, spread = compare(ours, loop)
+        figure = f"{np.median(loop):,.0f}; rankdrift is {spread}"
+        target = f"at least {shape.least}×" if shape.least else ""
+        bench.report(f"  {shape.loop}", figure, target, ratio >= (shape.least or 0))
+    if other:
+        figure = f"{np.median(other):,.0f}; this one is {compare(ours, other)[1]}"
+        bench.report("  the other release", figure)
+    return ours
 
 
 def compare(first, second):
     """The median of the rounds' ratios, and it in words with their range."""
     ratios = np.divide(first, second)
     return np.median(ratios), f"{np.median(ratios):.2f}× ({ratios.min():.2f} to {ratios.max():.2f})"
-
-
-def examples(total):
-    rng = np.random.default_rng(0)
-    for n in range(total):
-        features = rng.normal(size=24).round(3)
-        ranking = [f"label-{i}" for i in np.argsort(features[:7] + rng.normal(0, 0.3, 7))]
-        example = {"features": features.tolist(), "ranking": ranking}
-        yield f"stream-{n % 8}".encode(), msgspec.json.encode(example)

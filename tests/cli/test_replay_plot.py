@@ -24,7 +24,7 @@ def replayed(messages, kind="rankings"):
         for offset, message in enumerate(messages)
     )
     run = Replay("file", Settings(), outputs.append, histories=histories)
-    run.feed(FileEvent(kind, 0, record, record.offset + 1) for record in records)
+    run.feed((FileEvent(kind, 0, record, record.offset + 1) for record in records), lambda: False)
     return histories, outputs
 
 

@@ -1,6 +1,5 @@
 import json
 import random
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +9,6 @@ from rankdrift.engine.mixtures.schedule import Schedule
 from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.records import Record
-from rankdrift.messages.rejections import BadRecordError
 from rankdrift.settings.load import load_settings
 
 NOW = 1_700_000_000_000
@@ -59,8 +57,7 @@ def test_windows_take_just_the_ballots_that_the_worker_counts(settings):
     worker, windows = Partition("rankings", 0, loaded), Windows("rankings", 0, loaded)
     for one in messy_records(300):
         worker.apply([one])
-        with suppress(BadRecordError):
-            windows.add(one)
+        windows.apply([one])
         counted = {name: worker.consensus(name).events for name in worker.streams}
         assert {name: len(window) for name, window in windows.streams.items()} == counted
 

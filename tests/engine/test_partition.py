@@ -1,12 +1,10 @@
 import json
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import settings as search
 from hypothesis import strategies as st
 
-from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.expiry import Timeline
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import encode_output
@@ -95,25 +93,13 @@ def test_no_input_stops_the_engine_and_a_rejection_changes_nothing(forgetting, b
     values=st.lists(valid_ballots.map(encode) | ballot_values | awkward_ballots, max_size=40),
     live_items=st.sampled_from([3, 100]),
 )
-def test_the_short_cut_for_known_items_changes_nothing(forgetting, values, live_items):
+def test_one_batch_equals_its_records_one_by_one(forgetting, values, live_items):
     settings = load_settings(forgetting=forgetting, max_live_items=live_items, max_ballot_items=5)
     known = [encode({"ranking": [name, "a"]}) for name in [*AWKWARD_NAMES, *"bcdefg"]]
     records = [Record(n, n if n % 9 else None, b"s", v) for n, v in enumerate(known + values)]
-    quick, general = Partition("rankings", 0, settings), Partition("rankings", 0, settings)
-    with patch.object(BallotStream, "apply", BallotStream._apply_any):
-        expected = general.apply(records)
-    assert quick.apply(records) == expected
-    assert state(quick) == state(general)
-
-
-def test_plain_ballots_take_the_short_cut_while_items_come_and_go():
-    send = Feed("rankings", max_live_items=40)
-    for number in range(500):
-        ballot = {"ranking": [f"item {number}", number], "truth": [number], "id": number}
-        send(ballot)
-        with patch.object(BallotStream, "_apply_any", side_effect=AssertionError):
-            send(ballot | {"id": f"again {number}", "ts": "2025-03-01T12:00:00Z"})
-    assert send.partition.consensus("s").events == 1000
+    whole, single = Partition("rankings", 0, settings), Partition("rankings", 0, settings)
+    assert whole.apply(records) == [out for record in records for out in single.apply([record])]
+    assert state(whole) == state(single)
 
 
 def test_a_repeated_id_is_dropped_only_while_it_is_recent():

@@ -4,10 +4,10 @@ from contextlib import suppress
 import pytest
 from jsonschema import Draft7Validator, ValidationError
 
-from rankdrift.messages.decoding import Decoder, Limits
 from rankdrift.messages.rejections import BadRecordError
 from schemas import generate
 from support.processes import run
+from tests import decoded
 from tests.schemas.validation import check_output, load
 
 
@@ -88,8 +88,8 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
     ],
 )
 def test_input_schemas_agree_with_the_worker(name, message, valid):
-    decoded = None
+    read = None
     with suppress(BadRecordError):
-        decoded = getattr(Decoder(Limits()), name)(json.dumps(message).encode(), None)
-    assert (decoded is not None) == valid
+        read = getattr(decoded, name)(json.dumps(message).encode())
+    assert (read is not None) == valid
     assert Draft7Validator(load(name)).is_valid(message) == valid

@@ -1,24 +1,6 @@
-"""A hand-written loop: batches, a fast JSON parser, and no durability or outputs."""
+"""A hand-written FBorda, with no durability or outputs."""
 
-from collections import defaultdict
+from consumer_loop import run
+from plain_fborda import learn
 
-import msgspec
-from confluent_kafka import Consumer
-from plain_fborda import BROKERS, COUNT, TOPIC, Meter, learn
-
-consumer = Consumer(
-    {
-        "bootstrap.servers": BROKERS,
-        "group.id": f"{TOPIC}.loop.{COUNT}",
-        "auto.offset.reset": "earliest",
-        "enable.auto.commit": False,
-        "fetch.queue.backoff.ms": 10,
-    }
-)
-consumer.subscribe([TOPIC])
-streams, meter, decode = defaultdict(dict), Meter(), msgspec.json.Decoder().decode
-while True:
-    records = consumer.consume(5000, 0.1)
-    for record in records:
-        learn(streams[record.key()], decode(record.value())["ranking"])
-    meter.add(len(records))
+run(learn)

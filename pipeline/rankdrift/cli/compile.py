@@ -1,16 +1,14 @@
 """`rankdrift compile`."""
 
+import os
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, cast, get_args
 
 import typer
 
+from rankdrift.model_names import ModelName
 
-class Model(StrEnum):
-    fborda = "fborda"
-    pairwise = "pairwise"
-    kfc = "kfc"
-    mixture = "mixture"
+Model = StrEnum("Model", [*get_args(ModelName), "kfc", "mixture"])  # type: ignore[misc]
 
 
 def compile_models(
@@ -21,26 +19,23 @@ def compile_models(
     """Compile the models now, so that the first run after an install does not wait for it."""
     from concurrent.futures import ProcessPoolExecutor
 
-    if models and len(models) == 1:
-        _exercise(models[0])
-        return
-    with ProcessPoolExecutor(len(Model)) as pool:
-        list(pool.map(_exercise, models or Model))
+    names = [str(model) for model in models or Model]
+    # A fixed ρ and a half-life share a form of their own, which only a full compile includes.
+    jobs = [(name, "auto") for name in names]
+    jobs += [(name, "1d") for name in get_args(ModelName) if not models]
+    with ProcessPoolExecutor(min(len(jobs), os.cpu_count() or 1)) as pool:
+        list(pool.map(_exercise, *zip(*jobs, strict=True)))
 
 
-def _exercise(model: Model) -> None:
+def _exercise(model: str, forgetting: str) -> None:
     """numba compiles a kernel at its first call, and keeps the result on disk."""
-    from rankdrift import KFC, ConsensusRanker, fit_mixture
+    from rankdrift import fit_mixture
+    from rankdrift.engine.rehearsal import rehearse_ballots, rehearse_examples
+    from rankdrift.settings.stream import StreamSettings
 
-    rankings = [list("abcd")] * 60 + [list("dcba")] * 60
-    if model is Model.mixture:
-        fit_mixture(rankings)
-    elif model is Model.kfc:
-        kfc = KFC()
-        for number, ranking in enumerate(rankings):
-            kfc.update([float(number)], ranking, None, None, ranking)
-        kfc.predict_one([0.0])
+    if model == "mixture":
+        fit_mixture([list("abcd")] * 60 + [list("dcba")] * 60)
+    elif model == "kfc":
+        rehearse_examples(StreamSettings())
     else:
-        ranker = ConsensusRanker(model="fborda" if model is Model.fborda else "pairwise")
-        for ranking in rankings:
-            ranker.learn_one(ranking)
+        rehearse_ballots(StreamSettings(model=cast(ModelName, model), forgetting=forgetting))

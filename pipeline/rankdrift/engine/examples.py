@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
+from rankdrift.codecs.examples import ExampleBatch
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
 from rankdrift.messages.inputs import Example
-from rankdrift.messages.outputs import Prediction
+from rankdrift.messages.outputs import Output, Prediction
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.models.kfc import KFC
+from rankdrift.models.kfc.ranker import KFC, Labelled
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -33,10 +34,12 @@ class _Stored(msgspec.Struct, array_like=True):
     model: bytes
 
 
+_Lesson = tuple[int, Example, Labelled]  # after its offset
+
 _decode_stored = msgspec.msgpack.Decoder(_Stored).decode
 
 
-class ExampleStream(Stream):
+class ExampleStream(Stream[ExampleBatch]):
     """`ids` holds the ids that have had their label."""
 
     __slots__ = ("_feature_count", "_queries", "model")
@@ -47,10 +50,34 @@ class ExampleStream(Stream):
         self._feature_count = 0
         self._queries: OrderedDict[str, _Query] = OrderedDict()
 
-    def apply(self, value: bytes | None, timestamp: int | None, offset: int) -> Prediction | None:
-        example = self.source.decoder.example(value, timestamp)
+    def take(self, batch: ExampleBatch) -> list[Output]:
+        outputs: list[Output] = []
+        lessons: list[_Lesson] = []
+        for record, example in batch:
+            try:
+                features = self._admit(example, record.offset)
+            except BadRecordError as error:
+                outputs.append(self.source.reject(record, error))
+                continue
+            if features is None:
+                continue
+            if example.ordering is not None:
+                labelled = self._labelled(example, features, example.ordering)
+                lessons.append((record.offset, example, labelled))
+                continue
+            # A query's answer rests on every example before it.
+            outputs += self._learn(lessons)
+            lessons = []
+            ranking = self._answer(example.id, features)
+            identity = self._identity(record.offset)
+            outputs.append(Prediction(**identity, id=example.id, ranking=ranking, distance=None))
+        return outputs + self._learn(lessons)
+
+    def _admit(self, example: Example, offset: int) -> list[float] | None:
+        """The example's features, or its query's. None for a repeat."""
         if example.ordering is not None and example.id in self.ids:
-            self._drop_repeat(offset)
+            self.last_offset = offset
+            self._count_repeats(1)
             return None
         features = self._check(example)
         if self.last_offset < 0 and self.model.collapses:
@@ -61,15 +88,7 @@ class ExampleStream(Stream):
             )
         self.last_offset = offset
         self._feature_count = len(features)
-        if example.ordering is None:
-            ranking, distance = self._answer(example.id, features), None
-        else:
-            ranking, distance = self._learn(example, features, example.ordering)
-        if example.features is None:
-            return None
-        return Prediction(
-            **self._identity(offset), id=example.id, ranking=ranking, distance=distance
-        )
+        return features
 
     def snapshot(self) -> bytes:
         return msgspec.msgpack.encode(
@@ -92,7 +111,7 @@ class ExampleStream(Stream):
         self.model = KFC.restore(stored.model, self.settings.forgetting, **self._model_options())
 
     def _check(self, example: Example) -> list[float]:
-        """Refuse what this stream cannot use; return the example's features, or its query's."""
+        """Refuse what this stream cannot use."""
         if example.ordering is not None and example.ts is None and self.model.needs_time:
             raise missing_time()
         if example.features is None:
@@ -120,18 +139,32 @@ class ExampleStream(Stream):
                 self._queries.popitem(last=False)
         return predicted
 
-    def _learn(
-        self, example: Example, features: list[float], ordering: list[str]
-    ) -> tuple[list[str], int | None]:
+    def _labelled(self, example: Example, features: list[float], ordering: list[str]) -> Labelled:
         predicted = None
         if example.id is not None:
             self.ids.add(example.id)
             query = self._queries.pop(example.id, None)
             if query is not None and example.features is None:
                 predicted = query.predicted
-        return self.model.update(
-            features, ordering, example.ties, example.ts, example.truth, predicted
-        )
+        return Labelled(features, ordering, example.ties, example.ts, example.truth, predicted)
+
+    def _learn(self, lessons: list[_Lesson]) -> list[Prediction]:
+        """A late label has no prediction of its own."""
+        outcomes = self.model._update_many([labelled for _, _, labelled in lessons])
+        topic, partition, stream = self.place
+        return [
+            Prediction(
+                stream=stream,
+                topic=topic,
+                partition=partition,
+                offset=offset,
+                id=example.id,
+                ranking=ranking,
+                distance=distance,
+            )
+            for (offset, example, _), (ranking, distance) in zip(lessons, outcomes, strict=True)
+            if example.features is not None
+        ]
 
     def _model_options(self) -> dict[str, Any]:
         settings = self.settings

@@ -71,6 +71,10 @@ class EventFile:
     def skipped(self) -> int:
         return self._problems.counts.total()
 
+    def idle(self) -> bool:
+        """Whether this is a pipe whose writer has sent nothing further."""
+        return self._source.idle()
+
     def __iter__(self) -> Iterator[FileEvent]:
         with self, self._named_errors():
             first = next(self._reading.events, None)

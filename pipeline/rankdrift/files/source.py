@@ -4,6 +4,7 @@ import io
 import math
 import os
 import re
+import select
 import stat
 import sys
 from collections.abc import Iterator
@@ -51,6 +52,11 @@ class Source:
         if self.size is None:
             return 0
         return self.size if self._bytes.closed else self._bytes.tell()
+
+    def idle(self) -> bool:
+        if self.size is not None or self._bytes.closed:
+            return False
+        return sys.platform == "win32" or not select.select([self._bytes], [], [], 0)[0]
 
     def lines(self, problems: Problems) -> Iterator[str]:
         """Every line, ending in "\\n" at most. Bytes that do not decode become surrogates."""

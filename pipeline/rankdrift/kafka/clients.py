@@ -149,7 +149,8 @@ class Publisher:
         waits = 0
         while True:
             try:
-                self._producer.produce(topic, value, key, partition, headers=headers)
+                # No callbacks of its own and no timestamp. Keywords would cost a third more.
+                self._producer.produce(topic, value, key, partition, None, None, 0, headers)
             except BufferError:
                 time.sleep(0.01)
                 self.check()

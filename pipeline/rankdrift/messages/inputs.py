@@ -1,4 +1,4 @@
-"""Input messages: as users write them, and as the engine sees them once validated."""
+"""Input messages: as users write them, and an example once it is validated."""
 
 from typing import Annotated, Literal
 
@@ -17,7 +17,7 @@ WireTime = Annotated[str | float, Meta(description="RFC 3339, or epoch milliseco
 Unranked = Literal["unknown", "below"]
 
 
-class BallotMessage(Struct, omit_defaults=True):
+class BallotMessage(Struct, omit_defaults=True, gc=False):
     """One ranking of items, on the rankings topic."""
 
     ranking: WireRanking
@@ -36,22 +36,6 @@ class ExampleMessage(Struct, omit_defaults=True):
     ranking: WireRanking | None = None
     ts: WireTime | None = None
     truth: WireRanking | None = None
-
-
-class Ballot(Struct, gc=False):
-    """A valid ballot.
-
-    `ordering` holds distinct items, best first. `ties` holds the sizes of its consecutive groups
-    of equals, or is None when nothing is tied. `below` marks a top-k list.
-    """
-
-    ordering: list[str]
-    ties: list[int] | None
-    below: bool
-    ts: int | None
-    weight: float
-    id: str | None
-    truth: list[str] | None
 
 
 class Example(Struct, gc=False):

@@ -1,10 +1,12 @@
 """Output messages. Their field names are a contract: add to them, never rename one."""
 
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+
+from rankdrift.model_names import ModelName
 
 T = TypeVar("T")
 
@@ -33,7 +35,7 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     ranking: list[str]
     scores: dict[str, float]
     confidence: list[float]
-    model: Literal["fborda", "pairwise"]
+    model: ModelName
     events: int
     epoch: int
     effective_events: float

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 # The years 1 to 9999: what RFC 3339 and datetime can both hold.
@@ -13,16 +13,16 @@ LATEST_MS = 253_402_300_799_999
 
 
 def to_datetime(ms: int | None) -> datetime | None:
-    return None if ms is None else _EPOCH + ms * _MILLISECOND
+    return None if ms is None else EPOCH + ms * _MILLISECOND
 
 
 def to_milliseconds(time: datetime) -> int:
-    return (time - _EPOCH) // _MILLISECOND
+    return (time - EPOCH) // _MILLISECOND
 
 
-def usable_time(timestamp: int) -> int | None:
+def usable_time(timestamp: int | None) -> int | None:
     """A Kafka timestamp, or None where it is absent (-1) or no date can hold it."""
-    return timestamp if 0 <= timestamp <= LATEST_MS else None
+    return timestamp if timestamp is not None and 0 <= timestamp <= LATEST_MS else None
 
 
 def parse_time(value: str | float) -> int:

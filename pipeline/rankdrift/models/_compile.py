@@ -1,15 +1,25 @@
-"""The ways kernels are compiled.
+"""The ways kernels are compiled and cached.
 
 None uses fastmath, which would let the same ballots give other bits on another processor.
 """
 
+import hashlib
+import inspect
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload_method, register_jitable
+
+from rankdrift.models.lanes import type_of
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Counting references to array arguments would cost more than most routines do.
+_ROUTINE = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -28,26 +38,46 @@ def short_kernel(function: F) -> F:
 
 
 def routine(function: F) -> F:
-    """Let kernels call a function that allocates nothing.
+    """Let kernels call a function that allocates nothing. It becomes part of its caller."""
+    return cast(F, register_jitable(forceinline=True, **_ROUTINE)(function))
 
-    Counting references to its array arguments would cost more than most of these do.
+
+def method(declared: F) -> F:
+    """Let kernels call the method of this name, as a routine, on any named tuple that has it."""
+
+    def choose(owner: Any, *_: Any) -> Any:
+        return getattr(owner.instance_class, declared.__name__, None)
+
+    choose.__signature__ = inspect.signature(declared)  # type: ignore[attr-defined]
+    options = {"jit_options": _ROUTINE | {"forceinline": True}, "strict": False}
+    overload_method(numba.types.BaseNamedTuple, declared.__name__, **options)(choose)
+    return declared
+
+
+def entry_point(function: F, *example: object, allocates: bool = False) -> F:
+    """A routine's machine code for arguments like these, whose records may hold lanes.
+
+    Calling it checks no types, which saves microseconds: pass only arguments like the example.
     """
-    jitable = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-    return jitable(function)
-
-
-def inlined(function: F) -> F:
-    """As `routine`, for one that returns views, which only works once it is part of its caller."""
-    return cast(F, numba.njit(inline="always")(function))
-
-
-def entry_point(compiled: Any, *example: object) -> Any:
-    """A kernel's machine code for arguments like these. Calling it checks no types."""
-    return compiled.compile(tuple(map(numba.typeof, example)))
+    signature = tuple(map(type_of, example))
+    # Its own cache file, or two processes that compile two signatures could swap their code.
+    twin = FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ += "_" + hashlib.sha256(str(signature).encode()).hexdigest()[:8]
+    return cast(F, _compile(cast(Any, twin), _nrt=allocates).compile(signature))
 
 
 def _compile(function: F, **options: Any) -> F:
     try:
-        return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
+        compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
     except RuntimeError:  # No folder can be written, so each process compiles for itself.
         return cast(F, numba.njit(error_model="numpy", **options)(function))
+    # numba looks at the kernel's own file alone, and would miss a change in what it calls.
+    index = compiled._cache._cache_file
+    index._source_stamp = index._source_stamp, _models_digest()
+    return cast(F, compiled)
+
+
+@cache
+def _models_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()

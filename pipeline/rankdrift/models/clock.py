@@ -1,10 +1,24 @@
 """A stream's event time under a half-life, from its ballots' timestamps alone."""
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
+
+from rankdrift.models._compile import routine, short_kernel
+from rankdrift.models.runs import NO_TIME, Record, Records
 
 TRUSTED_HALF_LIVES = 4
 """A timestamp further than this from the clock needs other ballots to bear it out."""
 
+STEP = np.dtype(
+    [
+        ("gap", "f8"),  # half-lives that, as this ballot confirms, passed before the previous one
+        ("elapsed", "f8"),  # half-lives that pass with this ballot
+        ("discount", "f8"),  # the factor on its weight
+    ]
+)
+
+_HANDS = np.dtype([(name, "i8") for name in ("now", "support", "ahead", "behind")])
 _LONGEST_STEP = 200.0  # half-lives; nothing is left by then, and ages keep their precision
 _LEAST_DISCOUNT = 2.0**-100
 _MOST_SUPPORT = 1000
@@ -23,34 +37,52 @@ class Clock(Struct, array_like=True, gc=False):
     ahead: int | None = None
     behind: int = 0
 
-    def confirm_jump(self, ts: int, half_life: float) -> float:
-        """Jump if this ballot is the second in a row far ahead. Returns the half-lives passed."""
-        ahead, self.ahead = self.ahead, None
-        if ahead is None or self.now is None:
-            return 0.0
-        time = min(ahead, ts)
-        elapsed = (time - self.now) / half_life
-        if elapsed <= TRUSTED_HALF_LIVES:
-            return 0.0
-        self.now, self.support = time, 1
-        return min(elapsed, _LONGEST_STEP)
+    def follow(self, times: NDArray[np.int64], half_life: float) -> Records:
+        """Move through these ballots' times, and return a STEP for each."""
+        now, ahead = (NO_TIME if time is None else time for time in (self.now, self.ahead))
+        hands = np.array([(now, self.support, ahead, self.behind)], _HANDS)
+        steps = np.empty(len(times), STEP)
+        _follow(hands, np.ascontiguousarray(times), half_life, steps)
+        now, self.support, ahead, self.behind = hands.item(0)
+        self.now, self.ahead = (None if time == NO_TIME else time for time in (now, ahead))
+        return steps
 
-    def advance(self, ts: int, half_life: float) -> tuple[float, float]:
-        """Return the half-lives that pass with this ballot, and the factor on its weight."""
-        now = ts if self.now is None else self.now
-        step = (ts - now) / half_life
-        if step < -TRUSTED_HALF_LIVES:
-            self.behind += 1
-            if self.behind <= self.support:
-                return 0.0, max(2.0**step, _LEAST_DISCOUNT)
-            # More ballots contradict the clock than ever agreed with it: the clock is wrong.
-            self.now, self.support, self.behind = ts, 1, 0
+
+@short_kernel
+def _follow(hands: Records, times: NDArray[np.int64], half_life: float, steps: Records) -> None:
+    for index, step in enumerate(steps):
+        step.gap = _confirm_jump(hands[0], times[index], half_life)
+        step.elapsed, step.discount = _advance(hands[0], times[index], half_life)
+
+
+@routine
+def _confirm_jump(clock: Record, ts: int, half_life: float) -> float:
+    """Jump if this ballot is the second in a row far ahead. Returns the half-lives passed."""
+    ahead, clock.ahead = clock.ahead, NO_TIME
+    time = min(ahead, ts)
+    elapsed = (float(time) - clock.now) / half_life
+    if ahead == NO_TIME or elapsed <= TRUSTED_HALF_LIVES:
+        return 0.0
+    clock.now, clock.support = time, 1
+    return float(min(elapsed, _LONGEST_STEP))
+
+
+@routine
+def _advance(clock: Record, ts: int, half_life: float) -> tuple[float, float]:
+    now = ts if clock.now == NO_TIME else clock.now
+    step = (float(ts) - now) / half_life
+    if step < -TRUSTED_HALF_LIVES:
+        clock.behind += 1
+        if clock.behind <= clock.support:
+            return 0.0, max(2.0**step, _LEAST_DISCOUNT)
+        # More ballots contradict the clock than ever agreed with it: the clock is wrong.
+        clock.now, clock.support, clock.behind = ts, 1, 0
+        return 0.0, 1.0
+    clock.behind = 0
+    if step > TRUSTED_HALF_LIVES:
+        if clock.support > 1:
+            clock.ahead = ts
             return 0.0, 1.0
-        self.behind = 0
-        if step > TRUSTED_HALF_LIVES:
-            if self.support > 1:
-                self.ahead = ts
-                return 0.0, 1.0
-            self.support = 0  # only one ballot is at stake, as is usual in a sparse stream
-        self.now, self.support = max(now, ts), min(self.support + 1, _MOST_SUPPORT)
-        return (min(step, _LONGEST_STEP), 1.0) if step >= 0 else (0.0, 2.0**step)
+        clock.support = 0  # only one ballot is at stake, as is usual in a sparse stream
+    clock.now, clock.support = max(now, ts), min(clock.support + 1, _MOST_SUPPORT)
+    return (min(step, _LONGEST_STEP), 1.0) if step >= 0 else (0.0, 2.0**step)

@@ -36,7 +36,7 @@ def log_normaliser(n: int, theta: float) -> float:
     return math.fsum(math.log(math.expm1(-j * theta) / math.expm1(-theta)) for j in range(1, n + 1))
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def _distance_moments(n: int, theta: float) -> tuple[float, float]:
     """The mean and variance of the distance from the consensus."""
     if n * theta < _NEARLY_UNIFORM:

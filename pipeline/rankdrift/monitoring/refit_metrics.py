@@ -83,7 +83,7 @@ class RefitMetrics(Collector):
             ),
             "split_streams": (
                 "Streams on more than one of this instance's partitions.",
-                sum(count > 1 for count in Tally(window.stream for window in windows).values()),
+                sum(count > 1 for count in Tally(window.name for window in windows).values()),
             ),
         }
         for name, (text, value) in totals.items():

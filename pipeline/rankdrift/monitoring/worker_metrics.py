@@ -69,8 +69,11 @@ class WorkerMetrics(Collector):
             self._by_input[name].labels(partition.kind).inc(count)
 
     def count_outputs(self, kind: InputKind, outputs: list[Output]) -> None:
-        for name, count in Tally(output.type for output in outputs).items():
-            self._by_type[name].inc(count)
+        counts = Tally[type[Output]](map(type, outputs))
+        for output_type, count in counts.items():
+            self._by_type[str(output_type.__struct_config__.tag)].inc(count)
+        if not (counts[Rejected] or counts[Drift]):
+            return
         for output in outputs:
             if isinstance(output, Rejected):
                 self._rejected.labels(kind, output.reason).inc()

@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from rankdrift.errors import UsageError
-from rankdrift.messages.decoding import Limits
 from rankdrift.settings.connection import SECRET_KEYS, Connection
+from rankdrift.settings.limits import Limits
 from rankdrift.settings.mixture import MixtureSettings
 from rankdrift.settings.service import ServiceSettings
 from rankdrift.settings.stream import StreamSettings

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rankdrift.models.forgetting import check_duration, parse_duration
+from rankdrift.durations import check_duration, parse_duration
 
 MAX_WINDOW_BALLOTS = 100_000_000
 

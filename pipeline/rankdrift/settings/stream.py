@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from rankdrift.model_names import ModelChoice
 from rankdrift.models.forgetting import Forgetting
 
 
@@ -11,7 +12,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     forgetting: str | float = "auto"
     recent_ids: Annotated[int, Meta(ge=0, le=1_000_000)] = 1000
 
-    model: Literal["auto", "fborda", "pairwise"] = "auto"
+    model: ModelChoice = "auto"
     alerts: bool = True
     top: Annotated[int, Meta(ge=1)] = 100
     max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000

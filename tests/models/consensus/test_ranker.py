@@ -2,7 +2,6 @@
 
 import math
 import random
-from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -10,7 +9,16 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from rankdrift.models.consensus import ConsensusRanker
-from tests.models.consensus.voters import SEVEN, feed, names, scores, subsets, taught, votes
+from tests.models.consensus.voters import (
+    SEVEN,
+    feed,
+    messy_ballots,
+    names,
+    scores,
+    subsets,
+    taught,
+    votes,
+)
 
 SETTINGS = st.fixed_dictionaries(
     {
@@ -21,25 +29,6 @@ SETTINGS = st.fixed_dictionaries(
     }
 )
 SEEDS = st.integers(0, 2**32)
-
-
-def messy_ballots(seed, count=120):
-    """The arguments of `update`: every kind of ballot, and a reversal half-way."""
-    rng, ts = random.Random(seed), 0
-    items = names(rng.choice([3, 8, 45]))
-    odd = rng.choice([0.02, 0.3, 0.9])
-    for index in range(count):
-        ordering, ties = items[:: 1 if index < count / 2 else -1], None
-        if rng.random() < odd:
-            ordering = rng.sample([*items, f"new{index}"], rng.randint(1, len(items)))
-        if rng.random() < odd:
-            cuts = sorted({0, len(ordering), *rng.choices(range(len(ordering)), k=3)})
-            ties = [end - start for start, end in pairwise(cuts)]
-        weight = rng.choice([1e-6, 0.3, 1e6]) if rng.random() < odd else 1.0
-        ts += rng.choice([0, 10, 700, 10**7 * (rng.random() < 0.2)])
-        stamp = rng.choice([-(10**13), 10**14, ts - 900]) if rng.random() < odd / 3 else ts
-        truth = [*items, "never listed"] if rng.random() < 0.3 else None
-        yield ordering, ties, rng.random() < odd / 2, weight, stamp, truth
 
 
 def assert_sound(ranker, max_items):
@@ -98,13 +87,6 @@ def test_any_state_goes_on_under_any_other_settings(old, new, seed):
         ranker.update(*ballot)
     assert ranker.events == len(ballots)
     assert ConsensusRanker.restore(ranker.snapshot(), **new).snapshot() == ranker.snapshot()
-
-
-def test_it_works_before_any_ballot():
-    ranker = ConsensusRanker()
-    assert ranker.predict_one() == []
-    assert ranker.summary()[:5] == ([], [], [], "fborda", 0.0)
-    assert ranker.error.mean is None
 
 
 def test_errors_are_scored_before_learning():

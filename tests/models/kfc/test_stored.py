@@ -1,3 +1,4 @@
+import pickle
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +45,15 @@ def trained(count, *arguments, **options):
     for step, example in enumerate(islice(label_examples(4, drift="none", seed=5), count)):
         feed(model, example.features, example.ranking, step * 1000)
     return model
+
+
+def test_a_pickle_goes_on_exactly_as_the_original():
+    model = trained(60, "7d", rule="count", window=40)
+    twin = pickle.loads(pickle.dumps(model))
+    for example in islice(label_examples(4, seed=6), 30):
+        arguments = example.features, example.ranking, 10**6
+        assert feed(twin, *arguments) == feed(model, *arguments)
+    assert twin.snapshot() == model.snapshot()
 
 
 @given(SETTINGS, EXAMPLES)

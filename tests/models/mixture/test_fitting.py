@@ -1,3 +1,4 @@
+import json
 import math
 from dataclasses import replace
 from itertools import pairwise
@@ -7,7 +8,6 @@ import numpy as np
 import pytest
 
 from rankdrift.files import read_events
-from rankdrift.messages.decoding import Decoder, Limits
 from rankdrift.models.mixture import MixtureError, Prior, fit_mixture
 from rankdrift.models.mixture.identity import warm_start
 from rankdrift.models.mixture.information import find_mode
@@ -38,9 +38,9 @@ def test_one_camp_matches_choix():
 
 
 def test_dublin_west_as_top_k_lists():
-    path, decoder = data_file("preflib/00001-00000002.soi"), Decoder(Limits())
+    path = data_file("preflib/00001-00000002.soi")
     events = read_events(path, warn=lambda _: None)
-    rankings = [decoder.ballot(event.record.value, None).ordering for event in events]
+    rankings = [json.loads(event.record.value)["ranking"] for event in events]
     fit = fit_mixture(rankings, 1, unranked="below", prior=FLAT)
     names = [
         line.split(": ")[1].strip() for line in path.read_text().splitlines() if "E NAME " in line

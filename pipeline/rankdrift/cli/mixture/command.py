@@ -11,7 +11,7 @@ from rankdrift.cli.plotting import check_plot_path
 from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileOptions
 from rankdrift.files.problems import Problems
-from rankdrift.messages.rejections import BadRecordError
+from rankdrift.messages.outputs import Rejected
 from rankdrift.settings.load import Settings, load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
 from rankdrift.terminal.common import Config, Json, Plot, console, counted, print_json, warn
@@ -90,29 +90,26 @@ def mixture(
 
 
 def _read(events: EventFile, settings: Settings) -> "list[Windows]":
+    from rankdrift.cli.feeding import Feeder
     from rankdrift.engine.mixtures.windows import Windows
 
-    partitions: dict[tuple[str | None, int], Windows] = {}
-    positions: dict[Windows, int] = {}
-    problems, examples = Problems(events.name, warn), 0
+    topic = settings.connection.name("rankings")
+    feeder = Feeder(lambda event: Windows(event.topic or topic, event.partition, settings))
+    partitions, problems, examples = feeder.partitions, Problems(events.name, warn), 0
+
+    def flush() -> None:
+        for line, output in feeder.flush():
+            if isinstance(output, Rejected):
+                cause = f"rejected ({output.reason})"
+                problems.report(line, cause, f"{output.reason}: {output.detail}")
+
     with progress(events) as tracked:
         for event in tracked:
             if event.kind != "rankings":
                 examples += 1
-                continue
-            windows = partitions.get((event.topic, event.partition))
-            if windows is None:
-                topic = event.topic or settings.connection.name("rankings")
-                windows = Windows(topic, event.partition, settings)
-                partitions[event.topic, event.partition] = windows
-            if event.record.offset <= positions.get(windows, -1):
-                continue  # dumps that overlap
-            positions[windows] = event.record.offset
-            try:
-                windows.add(event.record)
-            except BadRecordError as error:
-                cause = f"rejected ({error.reason})"
-                problems.report(event.line, cause, f"{error.reason}: {error.detail}")
+            elif feeder.add(event) and feeder.full:
+                flush()
+    flush()
     problems.finish()
     if not any(windows.streams for windows in partitions.values()):
         only_examples = examples and not problems.counts

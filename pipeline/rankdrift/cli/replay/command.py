@@ -64,7 +64,7 @@ def replay(
         histories = Histories() if plot else None
         run = Replay(events.name, settings, report.show, every, histories)
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
-            run.feed(tracked)
+            run.feed(tracked, events.idle)
     run.finish()
     report.finish(run, events.skipped)
     if plot and histories:

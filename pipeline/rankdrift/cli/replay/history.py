@@ -1,5 +1,6 @@
 """What a replay's plot needs to remember of each stream, in bounded memory."""
 
+import sys
 from datetime import datetime
 from typing import NamedTuple
 
@@ -75,21 +76,25 @@ class Histories:
     def __init__(self) -> None:
         self.of: dict[AnyStream, History] = {}
         self.complete = True
-        self._alert: Drift | None = None
+        self._latest: dict[tuple[str, int, str], History] = {}
+
+    def events_until_due(self, stream: AnyStream | None) -> int:
+        """How many more a stream can learn before it must be seen. None is one yet to start."""
+        if stream is not None and stream in self.of:
+            return self.of[stream].due - stream.model.events
+        return 1 if len(self.of) < MOST_STREAMS else sys.maxsize
 
     def mark(self, alert: Drift) -> None:
-        """Hold an alert for its stream, which is the next to be seen."""
-        self._alert = alert
+        if history := self._latest.get((alert.topic, alert.partition, alert.stream)):
+            history.mark(alert)
 
     def see(self, stream: AnyStream) -> None:
-        alert, self._alert = self._alert, None
         history = self.of.get(stream)
         if history is None:
+            self._latest.pop(stream.place, None)
             if len(self.of) == MOST_STREAMS:
                 self.complete = False
                 return
-            history = self.of[stream] = History(stream)
-        if alert:
-            history.mark(alert)
+            history = self.of[stream] = self._latest[stream.place] = History(stream)
         if stream.model.events >= history.due:
             history.sample()

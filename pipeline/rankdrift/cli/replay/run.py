@@ -1,11 +1,13 @@
 """Drives the engine with a file's events, as the worker does with a topic's."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import msgspec
 
+from rankdrift.cli.feeding import Feeder
 from rankdrift.cli.replay.history import Histories
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream, Partition
@@ -38,26 +40,48 @@ class Replay:
         self._every = every
         self._histories = histories
         self._problems = Problems(file_name, warn)
-        self._partitions: dict[tuple[str, int], Partition] = {}
+        self._feeder = Feeder(self._new_partition)
+        self._partitions = self._feeder.partitions
+        self._until_due: dict[tuple[Partition, bytes | None], int] = {}
         self._shown: dict[tuple[str, int, str], tuple[int, int]] = {}
 
-    def feed(self, events: Iterable[FileEvent]) -> None:
-        # One record at a time costs the engine little, and ties each output to its line.
+    def feed(self, events: Iterable[FileEvent], idle: Callable[[], bool]) -> None:
+        """`idle` says that the next event may be long in coming."""
         watching = self._every or self._histories
-        for event in events:
-            place = event.topic or event.kind, event.partition
-            partition = self._partitions.get(place)
-            if partition is None:
-                partition = self._partitions[place] = self._new_partition(event)
-            if event.record.offset < partition.position:
-                cause = "skipped (offset already passed)"
-                self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
-                continue
-            for output in partition.apply((event.record,)):
-                self._note(output, event.line)
-                self._show(output)
-            if watching and partition.touched:
+        try:
+            for event in events:
+                if (partition := self._feeder.add(event)) is None:
+                    cause = "skipped (offset already passed)"
+                    self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
+                due = watching and partition and self._count_down(partition, event.record.key)
+                if due or self._feeder.full or idle():
+                    self._flush()
+        finally:
+            self._flush()
+
+    def _count_down(self, partition: Partition, key: bytes | None) -> bool:
+        """Whether this record may bring its stream to a count at which it must be looked at."""
+        left = self._until_due.get((partition, key)) or self._events_until_due(partition, key)
+        self._until_due[partition, key] = left - 1
+        return left <= 1
+
+    def _events_until_due(self, partition: Partition, key: bytes | None) -> int:
+        if self._settings.service.expire_after:
+            return 1  # any record may start its stream's count again
+        stream = partition.streams.get((key or b"").decode(errors="surrogateescape"))
+        waits = [self._histories.events_until_due(stream)] if self._histories else []
+        if self._every and partition.kind == "rankings":
+            waits.append(self._every - (stream.model.events if stream else 0) % self._every)
+        return min(waits, default=sys.maxsize)
+
+    def _flush(self) -> None:
+        for line, output in self._feeder.flush():
+            self._note(output, line)
+            self._show(output)
+        for partition in {partition for partition, _ in self._until_due}:
+            while partition.touched:
                 self._watch(partition.touched.pop())
+        self._until_due.clear()
 
     def finish(self) -> None:
         """Give the closing warnings. Raises `UsageError` if no record was of use."""
@@ -77,7 +101,7 @@ class Replay:
     def final_consensuses(self) -> Iterator[Consensus]:
         """Each stream's consensus, unless `every` has just shown that very message."""
         for stream in self.streams():
-            shown = self._shown.get(identity(stream))
+            shown = self._shown.get(stream.place)
             if isinstance(stream, BallotStream) and not (shown and shown[1] == stream.last_offset):
                 yield stream.consensus()
 
@@ -108,8 +132,8 @@ class Replay:
         if self._every and isinstance(stream, BallotStream):
             events = stream.model.events
             # A dropped repeat leaves the count where it was.
-            if events % self._every == 0 and self._shown.get(identity(stream), (0,))[0] != events:
-                self._shown[identity(stream)] = events, stream.last_offset
+            if events % self._every == 0 and self._shown.get(stream.place, (0,))[0] != events:
+                self._shown[stream.place] = events, stream.last_offset
                 self._show(stream.consensus())
 
     def _warn_of_split_streams(self) -> None:
@@ -124,7 +148,3 @@ class Replay:
             )
         if len(split) > MOST_SPLIT_WARNINGS:
             warn(f"{len(split) - MOST_SPLIT_WARNINGS:,} more streams are split likewise")
-
-
-def identity(stream: AnyStream) -> tuple[str, int, str]:
-    return stream.source.topic, stream.source.partition, stream.name

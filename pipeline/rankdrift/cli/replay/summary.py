@@ -8,7 +8,7 @@ from rich.table import Table
 
 from rankdrift.cli.describe import describe
 from rankdrift.cli.replay.absences import long_absences
-from rankdrift.cli.replay.run import Replay, identity
+from rankdrift.cli.replay.run import Replay
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.partition import AnyStream
@@ -65,7 +65,7 @@ class TextReport:
             if homes[stream.source.topic, name] > 1:
                 name += f" (partition {stream.source.partition})"
             if place < MOST_TABLES and isinstance(stream, BallotStream):
-                _print_ballots(out, name, stream, run.alerts[identity(stream)])
+                _print_ballots(out, name, stream, run.alerts[stream.place])
             elif place < MOST_TABLES and isinstance(stream, ExampleStream):
                 _print_examples(out, name, stream)
             else:

@@ -5,14 +5,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 from rankdrift.engine.mixtures.fitting import Fitted
 from rankdrift.engine.mixtures.windows import Snapshot, Windows
 from rankdrift.messages.outputs import Mixture
 from rankdrift.messages.records import Record
-from rankdrift.messages.rejections import BadRecordError
 
 
 @dataclass
@@ -56,10 +54,11 @@ class Schedule:
         return self.recalled and self.position >= self.end
 
     def add(self, records: Iterable[Record]) -> None:
-        for record in records:
-            self.position = record.offset + 1
-            with suppress(BadRecordError):  # the worker alone publishes rejections
-                self._changed[self.windows.add(record).stream] = None
+        windows = self.windows
+        windows.apply(records)  # the worker alone publishes rejections
+        self.position = max(self.position, windows.position)
+        self._changed |= dict.fromkeys(sorted(window.name for window in windows.touched))
+        windows.touched.clear()
 
     def recall(self, published: Mapping[str, Mixture]) -> None:
         """Resume from the mixtures published earlier. Under other settings, none is current."""
@@ -81,7 +80,7 @@ class Schedule:
             if window.offset == fits.tried_offset:
                 del self._changed[stream]
                 continue
-            due_at = max(fits.tried_at + window.settings.refit_seconds, now)
+            due_at = max(fits.tried_at + window.mixture.refit_seconds, now)
             fits.owed_at = due_at if fits.owed_at is None else fits.owed_at
             if due_at <= now:
                 due.append(stream)

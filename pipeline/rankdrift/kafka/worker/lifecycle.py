@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import Awaitable
 
+from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.clients import Publisher, connect
 from rankdrift.kafka.topics import INPUTS, changelog, check_compaction, check_topics
 from rankdrift.kafka.worker.claims import Claims
@@ -16,7 +17,6 @@ from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
 from rankdrift.kafka.worker.timers import Timers
 from rankdrift.kafka.worker.topic_watch import watch_topics
-from rankdrift.models.consensus import ConsensusRanker
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
@@ -60,7 +60,7 @@ class Worker:
             self._start(watch_topics(connection, self._admin, self._topics)),
             self._start(watch_health(self._runtime, self._claims, self._health, self._metrics)),
             # The model is loaded, or on a first run compiled, while the group forms.
-            self._start(asyncio.to_thread(ConsensusRanker)),
+            self._start(asyncio.to_thread(rehearse_ballots, self._settings.streams.default)),
         ]
         with self._shutdown.on_error():
             while not self._shutdown.requested:

@@ -1,6 +1,7 @@
 """Decides which outputs go out, and to which topic and partition."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import groupby
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
@@ -12,6 +13,9 @@ from rankdrift.messages.outputs import Expired, Output, encode_output
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 
 _BY_KEY = -1
+
+
+_kind: Callable[[Output], type[Output]] = type
 
 
 class Outbox:
@@ -26,17 +30,21 @@ class Outbox:
 
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
         """Publish predictions, alerts, rejections and expiries."""
-        headers = [(SOURCE_HEADER, owned.topic.id)]
-        for output in outputs:
-            if isinstance(output, Expired):
-                self._send_expiry(owned, output)
+        headers = [(SOURCE_HEADER, owned.topic.id.encode())]
+        send = self._publisher.send
+        for kind, run in groupby(outputs, _kind):
+            if kind is Expired:
+                for expired in run:
+                    assert isinstance(expired, Expired)
+                    self._send_expiry(owned, expired)
                 continue
-            # Keyless rejections share a partition, so that they stay in order.
-            key, partition = (
-                (None, 0) if output.stream is None else (output.stream.encode(), _BY_KEY)
-            )
-            topic = self._topics[output.type].name
-            self._publisher.send(topic, key, encode_output(output), partition, headers)
+            topic = self._topics[str(kind.__struct_config__.tag)].name
+            for output in run:
+                if output.stream is None:
+                    # Keyless rejections share a partition, so that they stay in order.
+                    send(topic, None, encode_output(output), 0, headers)
+                else:
+                    send(topic, output.stream.encode(), encode_output(output), _BY_KEY, headers)
         self._metrics.count_outputs(owned.kind, outputs)
 
     def send_reordered(self, owned: OwnedPartition) -> None:

@@ -1,29 +1,30 @@
 """The live items: which row of the model's arrays each one has."""
 
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
-from rankdrift.models.consensus.layout import NO_ROW, Records, Rows
-from rankdrift.models.consensus.names import NameIndex
+from rankdrift.models.consensus.driver import NO_ROW
+from rankdrift.models.consensus.model import Rows
+from rankdrift.models.runs import Records
 
 
 class Catalogue:
-    __slots__ = ("_oldest", "ids", "index", "rows")
+    __slots__ = ("_oldest", "ids", "rows")
 
     def __init__(self, ids: Iterable[str] = ()) -> None:
         self.ids = list(ids)
         self.rows = {item: row for row, item in enumerate(self.ids)}
-        self.index = NameIndex(self.ids)
         self._oldest: list[tuple[int, int]] = []
 
-    def encode(self, ordering: Iterable[str]) -> Rows:
+    def encode(self, ids: list[str]) -> Rows:
         """The rows of these items, with NO_ROW for those that are not live."""
-        return np.array([self.rows.get(item, NO_ROW) for item in ordering], np.int64)
+        return np.fromiter(map(self.rows.get, ids, repeat(NO_ROW)), np.int64, len(ids))
 
-    def admit(self, ordering: list[str], items: Records, limit: int) -> list[int]:
-        """Give each of a ballot's items a row. Returns the rows taken from items that retire."""
-        taken: list[int] = []
+    def admit(self, ordering: list[str], items: Records, limit: int) -> dict[str, int]:
+        """Give each of a ballot's items a row. Returns the items that retire, with their rows."""
+        retired = {}
         spared: set[str] = set()
         for item in ordering:
             if item in self.rows:
@@ -31,15 +32,12 @@ class Catalogue:
             if len(self.ids) < limit:
                 self.rows[item] = len(self.ids)
                 self.ids.append(item)
-                self.index.note(self.ids, len(self.ids) - 1)
                 continue
             spared = spared or set(ordering)
             row = self._longest_unseen(items["last_event"], spared)
-            self.rows[item] = self.rows.pop(self.ids[row])
+            retired[self.ids[row]] = self.rows[item] = self.rows.pop(self.ids[row])
             self.ids[row] = item
-            self.index.note(self.ids, row)
-            taken.append(row)
-        return taken
+        return retired
 
     def _longest_unseen(self, last_events: Records, spared: set[str]) -> int:
         # One sort serves many retirements. An entry is void once its item is seen again, and

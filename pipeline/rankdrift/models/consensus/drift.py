@@ -5,164 +5,218 @@ last alarm. It keeps the likelihood ratio itself rather than its logarithm, whic
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.models._compile import routine
 from rankdrift.models.consensus import tuner
-from rankdrift.models.consensus.ballots import SUBSET, TOP_K
-from rankdrift.models.consensus.layout import WATCHED, Record, Records, Rows, Tests
+from rankdrift.models.consensus.ledger import SUBSET, TOP_K, Ballot, Ledger
+from rankdrift.models.lanes import Lanes, count, gather, load, maximum, singles, spread, where
+from rankdrift.models.runs import Record, Records
 
+Slots = NDArray[np.int32]
+
+WATCHED = 30
 LOG_ODDS_SHIFTS = (0.5, 1.5, 4.0, -0.5, -1.5, -4.0)
 WARM_UP = 20
 THRESHOLD = math.exp(12)
 """An alarm needs this likelihood ratio times the number of pairs that the ballot compares."""
 
-# tests[field, pair]. Each shift has a ratio, as a float32's bits, and a run: the observations
-# since that ratio was last 1, times RUN_UNIT, plus the wins among them. STARTS holds the ballots
-# counted before each run, masked.
-SHIFTS = len(LOG_ODDS_SHIFTS)
-RATIOS, RUNS, STARTS, SEEN = range(0, 4 * SHIFTS, SHIFTS)
-WINS, FIELDS = SEEN + 1, SEEN + 2
 EVENT_MASK = (1 << 31) - 1
 RUN_UNIT = 1 << 15
+BLOCK = 8
+"""Pairs are kept and tested in blocks of this many lanes."""
 
+PAIRS = np.dtype([("seen", "<i4", (BLOCK,)), ("wins", "<i4", (BLOCK,))])
+TESTS = np.dtype(
+    [
+        ("ratio", "<f4", (BLOCK,)),
+        # The observations since the ratio was last 1, times RUN_UNIT, plus the wins among them
+        ("run", "<i4", (BLOCK,)),
+        ("onset", "<i4", (BLOCK,)),  # the ballots counted before that run, masked
+    ]
+)
+WATCH = np.dtype(
+    [
+        ("priority", "<f8"),  # recent points or, in subsets, appearances
+        ("top_k_listings", "<i4"),  # while watched, since the last alarm
+        ("slot", "<i4"),
+    ]
+)
+
+# The pair of slots a < b is number b(b - 1)/2 + a, and its wins are those of a. The lanes that
+# fill up the last block compare slot 0 with itself.
+LATER, EARLIER = np.pad(np.tril_indices(WATCHED, -1), [(0, 0), (0, BLOCK)]).astype(np.int32)
+
+_FREE = -1
+_LANES = np.arange(BLOCK, dtype=np.int32)
 _ODDS_SHIFTS = np.exp(LOG_ODDS_SHIFTS).astype(np.float32)
-_LANES = 8  # pairs are tested in whole vectors
 _MOST_SEEN = 1 << 30
 _LONGEST_RUN = RUN_UNIT * (RUN_UNIT - 1)
 _LOST, _WON = RUN_UNIT, RUN_UNIT + 1
-_HEAT_EXPERT = 7  # heat fades as this expert does, over about 256 ballots
-_HEAT_MARGIN = 1.25  # a change of watched item loses its pairs' history, so it must be clear
+_PRIORITY_EXPERT = 7  # priority fades as this expert does, over about 256 ballots
+_PRIORITY_MARGIN = 1.25  # a change of watched item loses its pairs' history, so it must be clear
+
+
+class Detector(NamedTuple):
+    """The row in each watched slot, a WATCH for each item, and tests by block and shift.
+
+    All are empty when alerts are off.
+    """
+
+    watched: Slots
+    items: Records
+    pairs: Records
+    tests: Records
+
+    @classmethod
+    def blank(cls, items: int, *, alerts: bool) -> Self:
+        items *= alerts
+        blocks = blocks_for(items)
+        return cls(
+            np.full(WATCHED * alerts, _FREE, np.int32),
+            np.zeros(items, WATCH),
+            np.zeros(blocks, PAIRS),
+            np.zeros((blocks, len(LOG_ODDS_SHIFTS)), TESTS),
+        )
+
+    @property
+    def on(self) -> bool:
+        return len(self.watched) > 0
 
 
 @routine
 def pair_count(slots: int) -> int:
-    """The pair of slots a < b is at pair_count(b) + a. Its wins are those of a."""
     return slots * (slots - 1) // 2
 
 
 @routine
-def columns(items: int) -> int:
-    """The width of `tests` in a catalogue of this size."""
-    return (pair_count(min(items, WATCHED)) + _LANES - 1) // _LANES * _LANES
+def blocks_for(items: int) -> int:
+    return (pair_count(min(items, WATCHED)) + BLOCK - 1) // BLOCK
 
 
 @routine
-def is_watched(head: Record, items: Records, row: int) -> bool:
-    slot = items[row].slot
-    return bool(slot < head.watching and head.watched[slot] == row)
+def observe(detector: Detector, ledger: Ledger, ballot: Ballot, levels: Slots) -> bool:
+    """Advance the tests of the pairs that a ballot compares; True on an alarm.
 
-
-@routine
-def _heat(head: Record, item: Record) -> float:
-    return float(item.heat * tuner.power(_HEAT_EXPERT, head.events - item.last_event))
-
-
-@routine
-def choose_watched(head: Record, items: Records, tests: Tests, rows: Rows, kind: int) -> None:
-    """Watch the items with most recent points or, in subsets, appearances.
-
-    Only a listed item can have become hotter, so the hottest of them challenges the coldest.
+    `levels` is scratch space: each slot's rank on the ballot, or 0 where it has none.
     """
-    challenger, best = -1, 0.0
-    step = 0.0 if kind == SUBSET else 1 / len(rows)
-    for position in range(len(rows)):
-        row = rows[position]
-        item = items[row]
-        item.heat = _heat(head, item) + 1 - position * step
-        item.last_event = head.events
-        if is_watched(head, items, row):
+    _choose_watched(detector, ledger, ballot)
+    top_k = ballot.kind == TOP_K
+    for slot in range(WATCHED):
+        levels[slot] = (len(ballot.places) + 1) * (top_k & (detector.watched[slot] != _FREE))
+    first, last = (0, WATCHED) if top_k else (WATCHED, 0)
+    for place in ballot.places:
+        watch = detector.items[place.row]
+        if detector.watched[watch.slot] == place.row:
+            levels[watch.slot] = place.end
+            watch.top_k_listings += top_k and watch.top_k_listings < _MOST_SEEN
+            first, last = min(first, watch.slot), max(last, watch.slot)
+    if first >= last:
+        return False
+
+    earlier_events = (ledger.counts[0].events - 1) & EVENT_MASK
+    compared, highest = 0, spread(0, detector.tests[0, 0].ratio)
+    for block in range(
+        pair_count(first + 1) // BLOCK, min(blocks_for(last + 1), len(detector.pairs))
+    ):
+        pairs = detector.pairs[block]
+        a = gather(levels, load(EARLIER[block * BLOCK :], pairs.seen))
+        b = gather(levels, load(LATER[block * BLOCK :], pairs.seen))
+        counted = (a != 0) & (b != 0) & (a != b)
+        if count(counted):
+            compared += count(counted)
+            ratios = _test(pairs, detector.tests[block], counted, a < b, earlier_events)
+            highest = maximum(highest, ratios)
+    return count(highest > THRESHOLD * compared) > 0
+
+
+@routine
+def _test(pairs: Record, tests: Records, counted: Lanes, won: Lanes, earlier_events: int) -> Lanes:
+    """Advance a block's tests. Returns the highest ratio of each pair that was tested."""
+    seen, wins = pairs.seen, pairs.wins
+    tested = counted & (seen >= WARM_UP)
+    outcome = where(tested, where(won, spread(_WON, seen), _LOST), 0)
+    games, successes = singles(seen) + 1 + 1, singles(wins) + 1  # Laplace's rule
+    highest = spread(0, games)
+    for shift in range(len(_ODDS_SHIFTS)):
+        test, odds = tests[shift], spread(_ODDS_SHIFTS[shift], games)
+        evidence = where(won, games * odds, games) / (games + successes * (odds - 1))
+        ratio = maximum(test.ratio, 1) * where(tested, evidence, 1)
+        going = (ratio > 1) & (test.run < _LONGEST_RUN)
+        test.onset = where(test.run != 0, test.onset, earlier_events)
+        test.ratio = where(going, ratio, 1)
+        test.run = where(going, test.run + outcome, 0)
+        highest = maximum(highest, test.ratio)
+    halve = seen >= _MOST_SEEN
+    seen, wins = where(halve, seen >> 1, seen), where(halve, wins >> 1, wins)
+    pairs.seen, pairs.wins = where(counted, seen + 1, seen), where(counted & won, wins + 1, wins)
+    return where(tested, highest, 0)
+
+
+@routine
+def _priority(detector: Detector, ledger: Ledger, row: int) -> float:
+    unseen_for = ledger.counts[0].events - ledger.items[row].last_event
+    return float(detector.items[row].priority * tuner.power(_PRIORITY_EXPERT, unseen_for))
+
+
+@routine
+def _choose_watched(detector: Detector, ledger: Ledger, ballot: Ballot) -> None:
+    """Only a listed item's priority can have risen, so the highest challenges the lowest."""
+    watched, top_k = detector.watched, ballot.kind == TOP_K
+    challenger, best = _FREE, 0.0
+    step = 0.0 if ballot.kind == SUBSET else 1 / len(ballot.places)
+    for position, place in enumerate(ballot.places):
+        watch = detector.items[place.row]
+        watch.priority = _priority(detector, ledger, place.row) + 1 - position * step
+        ledger.items[place.row].last_event = ledger.counts[0].events
+        if watched[watch.slot] == place.row:
             continue
-        if head.watching < WATCHED:
-            head.watching += 1
-            watch(head, items, tests, row, head.watching - 1, kind == TOP_K)
-        elif item.heat > best:
-            challenger, best = row, item.heat
-    if challenger >= 0:
-        coldest, least = -1, best / _HEAT_MARGIN
+        if watched[WATCHED - 1] == _FREE:
+            free = 0
+            while watched[free] != _FREE:
+                free += 1
+            give_slot(detector, ledger, place.row, free, top_k)
+        elif watch.priority > best:
+            challenger, best = place.row, watch.priority
+    if challenger != _FREE:
+        weakest, lowest = _FREE, best / _PRIORITY_MARGIN
         for slot in range(WATCHED):
-            heat = _heat(head, items[head.watched[slot]])
-            if heat < least:
-                coldest, least = slot, heat
-        if coldest >= 0:
-            watch(head, items, tests, challenger, coldest, kind == TOP_K)
+            priority = _priority(detector, ledger, watched[slot])
+            if priority < lowest:
+                weakest, lowest = slot, priority
+        if weakest != _FREE:
+            give_slot(detector, ledger, challenger, weakest, top_k)
 
 
 @routine
-def watch(head: Record, items: Records, tests: Tests, row: int, slot: int, top_k: bool) -> None:
-    """Give a slot to an item, and start its pairs afresh."""
-    item = items[row]
-    head.watched[slot], item.slot, item.charted = row, slot, 0
-    for other in range(head.watching):
-        if other != slot:
-            # It lost to the other item in every top-k ballot from before it was first listed.
-            # Without that history a new hit would look as if it had always been one.
-            losses = items[head.watched[other]].charted - (head.events - item.first_event)
-            pair = pair_count(max(slot, other)) + min(slot, other)
-            for field in range(FIELDS):
-                tests[field, pair] = 0
-            tests[SEEN, pair] = max(losses, 0) if top_k else 0
-            tests[WINS, pair] = tests[SEEN, pair] if other < slot else 0
+def give_slot(detector: Detector, ledger: Ledger, row: int, slot: int, top_k: bool) -> None:
+    """Watch an item, and start its pairs afresh."""
+    detector.watched[slot] = row
+    detector.items[row].slot, detector.items[row].top_k_listings = slot, 0
+    listed_for = ledger.counts[0].events - ledger.items[row].first_event
+    for other, rival in enumerate(detector.watched):
+        if other == slot or rival == _FREE:
+            continue
+        # It lost to the other item in every top-k ballot from before it was first listed.
+        # Without that history a new hit would look as if it had always been one.
+        losses = max(detector.items[rival].top_k_listings - listed_for, 0) * top_k
+        block, lane = divmod(pair_count(max(slot, other)) + min(slot, other), BLOCK)
+        pairs = detector.pairs[block]
+        own = load(_LANES, pairs.seen) == lane
+        pairs.seen = where(own, losses, pairs.seen)
+        pairs.wins = where(own, losses * (other < slot), pairs.wins)
+        for test in detector.tests[block]:
+            test.ratio = where(own, 0, test.ratio)
+            test.run, test.onset = where(own, 0, test.run), where(own, 0, test.onset)
 
 
 @routine
-def compare(
-    head: Record, items: Records, rows: Rows, ends: Rows, kind: int, levels: Tests, outcomes: Tests
-) -> tuple[int, int, int]:
-    """Write what a ballot adds to each watched pair's runs: nothing where it does not compare them.
-
-    Returns the number of pairs compared, and the span of `outcomes` that holds them.
-    """
-    for slot in range(WATCHED):  # lower is better, and 0 is nowhere
-        levels[slot] = len(rows) + 1 if kind == TOP_K else 0
-    for position in range(len(rows)):
-        if is_watched(head, items, rows[position]):
-            item = items[rows[position]]
-            levels[item.slot] = ends[position]
-            item.charted += kind == TOP_K and item.charted < _MOST_SEEN
-    for pair in range(len(outcomes)):
-        outcomes[pair] = 0
-    compared, start, stop = 0, len(outcomes), 0
-    for later in range(head.watching):
-        level, first, before = levels[later], pair_count(later), compared
-        of_later = outcomes[first:]
-        for slot in range(later if level else 0):
-            counts = (levels[slot] != 0) & (levels[slot] != level)
-            of_later[slot] = counts * (_WON if levels[slot] < level else _LOST)
-            compared += counts
-        if compared > before:
-            start, stop = min(start, first), first + later
-    return compared, start // _LANES * _LANES, (stop + _LANES - 1) // _LANES * _LANES
-
-
-@routine
-def test(head: Record, tests: Tests, outcomes: Tests, span: tuple[int, int, int]) -> bool:
-    """Advance the tests of the compared pairs; True on an alarm. No branches, so it vectorises."""
-    compared, start, stop = span
-    one, limit = np.float32(1), np.float32(THRESHOLD * compared)
-    outcomes, seen, wins = outcomes[start:stop], tests[SEEN][start:], tests[WINS][start:]
-    ratios, events = tests.view(np.float32), np.int32((head.events - 1) & EVENT_MASK)
-    alarm = False
-    for shift in range(SHIFTS):
-        odds, ratio = _ODDS_SHIFTS[shift], ratios[RATIOS + shift][start:]
-        run, began = tests[RUNS + shift][start:], tests[STARTS + shift][start:]
-        for pair in range(len(outcomes)):
-            outcome = np.int32(outcomes[pair] * (seen[pair] >= WARM_UP))
-            total = np.float32(seen[pair]) + one + one
-            spread = total + (np.float32(wins[pair]) + one) * (odds - one)
-            evidence = (total * odds if outcome == _WON else total) / spread
-            new = max(ratio[pair], one) * (evidence if outcome else one)
-            going = (new > one) & (run[pair] < _LONGEST_RUN)
-            # Written as a choice, this would become a masked store, which is slow.
-            began[pair] = max(
-                np.int32(began[pair] * (run[pair] != 0)), np.int32(events * (run[pair] == 0))
-            )
-            ratio[pair] = new if going else one
-            run[pair] = np.int32((run[pair] + outcome) * going)
-            alarm |= going & (outcome != 0) & (new > limit)
-    for pair in range(len(outcomes)):
-        halve = seen[pair] >= _MOST_SEEN
-        seen[pair] = (seen[pair] >> halve) + (outcomes[pair] != 0)
-        wins[pair] = (wins[pair] >> halve) + (outcomes[pair] == _WON)
-    return alarm
+def forget(detector: Detector, ledger: Ledger, row: int) -> None:
+    """Erase a retired item. The one that takes its row takes its slot too."""
+    watch = detector.items[row]
+    watch.priority = 0.0
+    if detector.watched[watch.slot] == row:
+        give_slot(detector, ledger, row, watch.slot, False)

@@ -5,154 +5,284 @@ decay when it is next touched, so a ballot's cost does not depend on the catalog
 """
 
 import math
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from rankdrift.models._compile import routine
-from rankdrift.models.consensus.layout import Floats, Record, Records, Rows
-from rankdrift.models.consensus.tuner import fade, flushed
+from rankdrift.models.consensus import tuner as tuning
+from rankdrift.models.consensus.ledger import (
+    COMPLETE,
+    REGULAR_LISTINGS,
+    SUBSET,
+    TOP_K,
+    Ballot,
+    Ledger,
+)
+from rankdrift.models.consensus.model import Floats, Handover, Rows
+from rankdrift.models.consensus.tuner import fade, flushed, per_expert
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.lane_math import log
+from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total
+from rankdrift.models.runs import Record, Records
 
-# memory[row, field, expert]. ATTENDED is the weight of the complete ballots that listed the item.
-FIELDS = 3
-POINTS, SQUARES, ATTENDED = range(FIELDS)
+MOST_INHERITED_BALLOTS = 50
+"""The most that an order taken from another model is worth."""
 
 _PRIOR_BALLOTS = 2.0  # middling ballots that stand in for those that a newcomer missed
 _MIDDLE_STEP = 0.01
 _RAREST_WINNER = 0.02
+_DOUBT = 3.0  # gives unanimous ballots about the confidence of Laplace's rule of succession
+_LOGIT_SCALE = 1.7  # about matches Bradley-Terry strengths on the paper's Mallows ballots
+_SAMPLED = 32  # a longer subset's expected wins come from a sample of its items
+
+
+class _Layouts(NamedTuple):
+    totals: np.dtype[Any]
+    sums: np.dtype[Any]
+    work: np.dtype[Any]
+
+
+@cache
+def layouts(experts: int) -> _Layouts:
+    totals = [
+        ("tuner", tuning.layout(experts)),
+        # Of the ballots that gave points: their weight, and that of the complete ones
+        *per_expert(experts, "point_weight", "complete_weight"),
+        ("point_ballots", "<i8"),
+        ("middle_points", "<f8"),
+        ("age", "<f8"),
+        ("overdue", "<f8"),  # half-lives that the sums have yet to decay by
+    ]
+    # `attended` is the weight of the complete ballots that listed the item, as of `age`.
+    sums = [*per_expert(experts, "points", "squares", "attended"), ("age", "<f8")]
+    return _Layouts(np.dtype(totals), np.dtype(sums), np.dtype(per_expert(experts, "score")))
+
+
+class FBorda(NamedTuple):
+    totals: Records
+    sums: Records
+
+    @classmethod
+    def empty(cls, forgetting: Forgetting) -> Self:
+        return cls.blank(tuning.new_tuner(forgetting), 0)
+
+    @classmethod
+    def blank(cls, tuner: Records, items: int) -> Self:
+        layout = layouts(tuner.dtype["rho"].shape[0])
+        self = cls(np.zeros(1, layout.totals), np.zeros(items, layout.sums))
+        self.totals["tuner"] = tuner
+        return self
+
+    @property
+    def work(self) -> np.dtype[Any]:
+        return layouts(self.sums.dtype["points"].shape[0]).work
+
+    def score(self, ledger: Ledger, row: int) -> float:
+        totals = self.totals[0]
+        return total(totals.tuner.trust * _means(totals, self.sums[row], ledger.counts[0]))
+
+    def predict(self, ledger: Ledger, ballot: Ballot) -> None:
+        totals = self.totals[0]
+        for position, place in enumerate(ballot.places):
+            means = _means(totals, self.sums[place.row], ledger.counts[0])
+            ballot.work[position].score = means
+            place.predicted = total(totals.tuner.trust * means)
+
+    def learn(self, ledger: Ledger, ballot: Ballot) -> None:
+        totals, tuner = self.totals[0], self.totals[0].tuner
+        if len(tuner.rho) > 1:
+            tuning.reweigh(tuner, _losses(ballot), ballot.weight / ledger.counts[0].usual_weight)
+        tuning.remember(tuner, ballot, 1.0)
+        totals.overdue += ballot.elapsed
+        if ballot.kind == SUBSET:
+            _nudge(self, ledger, ballot)
+            return
+        _add_points(self, ballot)
+        if ballot.kind == COMPLETE and _lists_newcomer(ledger, ballot):
+            _discount_newcomers(self, ballot)
+
+    def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
+        first, first_error, first_thinness = _uncertainty(self, ledger, higher)
+        second, second_error, second_thinness = _uncertainty(self, ledger, lower)
+        gap, thinness = first - second, max(first_thinness, second_thinness)
+        # A point that one item gains is often one that its neighbour loses, so the errors add up.
+        variance = (first_error + second_error) ** 2
+        variance += _DOUBT * thinness * (gap * gap + 1) * min(1.0, 4 * thinness)
+        return 0.5 + 0.5 * math.erf(gap / math.sqrt(2 * variance))
+
+    def memory(self, ledger: Ledger) -> tuple[float, float]:
+        return tuning.memory(self.totals[0].tuner)
+
+    def hand_over(self, ledger: Ledger, scores: Floats) -> Handover:
+        totals = self.totals[0]
+        low, high = scores.min(initial=0), scores.max(initial=2 * totals["middle_points"])
+        shares = (scores - low + 0.01) / (high - low + 0.02)
+        strengths = _LOGIT_SCALE * np.log(shares / (1 - shares))
+        return Handover(
+            strengths, totals["point_ballots"] >= REGULAR_LISTINGS, self.totals["tuner"]
+        )
+
+    @classmethod
+    def take_over(cls, ledger: Ledger, handover: Handover) -> Self:
+        """Start from an order, as if complete ballots had given it."""
+        counts, strengths, live = ledger.counts[0], handover.strengths, len(handover.strengths)
+        ascending = np.sort(strengths)
+        beaten, matched = (ascending.searchsorted(strengths, side) for side in ("left", "right"))
+        points = ((beaten + matched + 1) / 2)[:, None]
+        weight = handover.tuner["weight"].clip(max=MOST_INHERITED_BALLOTS * counts["usual_weight"])
+        self = cls.blank(handover.tuner, len(ledger.items))
+        totals, sums = self.totals, self.sums[:live]
+        sums["points"], sums["attended"] = weight * points, weight
+        # The ballots' spread is unknown, so take the widest that is plausible: that of a shuffle.
+        sums["squares"] = weight * (points**2 + live**2 / 12)
+        totals["point_weight"] = totals["complete_weight"] = weight
+        totals["point_ballots"] = min(counts["events"], MOST_INHERITED_BALLOTS)
+        totals["middle_points"] = (live + 1) / 2
+        return self
+
+    def forgetting_as(self, forgetting: Forgetting) -> Self:
+        old, tuner = self.totals["tuner"], tuning.new_tuner(forgetting)
+        if (expert := tuning.heir(old, tuner)) is None:
+            return self
+        new = self.blank(tuner, len(self.sums))
+        tuning.inherit(self.totals, new.totals, expert)
+        tuning.inherit(self.sums, new.sums, expert)
+        left = old["rho"][0, expert] ** (self.totals["age"] - self.sums["age"])
+        for name in ("points", "squares", "attended"):
+            new.sums[name] *= left[:, None]
+        new.totals["age"] = new.totals["overdue"] = new.sums["age"] = 0
+        return new
+
+    def keeping(self, rows: Rows) -> Self:
+        return self._replace(sums=self.sums[rows])
+
+
+MODEL = FBorda
 
 
 @routine
-def weights(head: Record, attended: float, expert: int) -> tuple[float, float]:
+def _weights(totals: Record, attended: Lanes, counts: Record) -> tuple[Lanes, Lanes]:
     """The weight of an item's prior, and of all that its mean is taken over."""
-    missed = max(head.complete_weight[expert] - attended, 0.0)
-    prior = min(missed, _PRIOR_BALLOTS * head.usual_weight)
-    return prior, max(head.point_weight[expert] - missed + prior, 1e-100)
+    missed = maximum(totals.complete_weight - attended, 0.0)
+    prior = minimum(missed, _PRIOR_BALLOTS * counts.usual_weight)
+    return prior, maximum(totals.point_weight - missed + prior, 1e-100)
 
 
 @routine
-def fill_means(head: Record, items: Records, memory: Floats, row: int, means: Floats) -> float:
-    """Write each expert's mean points for an item, and return their blend."""
-    score, gap = 0.0, head.age - items[row].age
-    for expert in range(len(means)):
-        left = fade(head, len(means), expert, gap)
-        prior, weight = weights(head, memory[row, ATTENDED, expert] * left, expert)
-        mean = (memory[row, POINTS, expert] * left + prior * head.middle_points) / weight
-        means[expert] = mean
-        score += head.trust[expert] * mean
-    return score
+def _means(totals: Record, sums: Record, counts: Record) -> Lanes:
+    left = fade(totals.tuner, totals.age - sums.age)
+    prior, weight = _weights(totals, sums.attended * left, counts)
+    return (sums.points * left + prior * totals.middle_points) / weight
 
 
 @routine
-def fill_winner_losses(means: Floats, losses: Floats) -> None:
-    """A top-1 ballot lists no pair. Its item's mean is the chance that an expert gave it."""
-    for expert in range(len(losses)):
-        losses[expert] = -math.log(max(means[0, expert], 0.0) + _RAREST_WINNER)
+def _uncertainty(model: FBorda, ledger: Ledger, row: int) -> tuple[float, float, float]:
+    """An item's score, its standard error, and one over the number of ballots behind it."""
+    totals, sums = model.totals[0], model.sums[row]
+    tuner, middle = totals.tuner, totals.middle_points
+    left = fade(tuner, totals.age - sums.age)
+    prior, weight = _weights(totals, sums.attended * left, ledger.counts[0])
+    mean = (sums.points * left + prior * middle) / weight
+    square = (sums.squares * left + prior * middle * middle) / weight
+    size = minimum(tuning.sample_sizes(tuner), totals.point_ballots)
+    share = tuner.trust / sqrt(size * weight / totals.point_weight)
+    error = total(share * sqrt(maximum(square - mean * mean, 0.0)))
+    return total(tuner.trust * mean), error, total(share) ** 2
 
 
 @routine
-def add_points(
-    head: Record,
-    items: Records,
-    memory: Floats,
-    rows: Rows,
-    ends: Rows,
-    complete: bool,
-    weight: float,
-) -> None:
-    """Learn a complete or top-k ballot."""
-    experts, before, attended = memory.shape[2], head.age, weight * complete
-    age = head.age = before + (head.overdue if head.timed else 1.0)
-    head.overdue = 0.0
-    for expert in range(experts):
-        left = fade(head, experts, expert, age - before)
-        head.point_weight[expert] = head.point_weight[expert] * left + weight
-        head.complete_weight[expert] = flushed(head.complete_weight[expert] * left) + attended
-    head.point_ballots += 1
-    step = max(_MIDDLE_STEP, 1 / head.point_ballots)
-    head.middle_points += step * ((len(rows) + 1) / 2 - head.middle_points)
-
-    start = 0
-    for position in range(len(rows)):
-        if position and ends[position] != ends[position - 1]:
-            start = position
-        points = len(rows) - (start + ends[position] - 1) / 2
-        item, sums, earned = items[rows[position]], memory[rows[position]], weight * points
-        gap, item.age = age - item.age, age
-        for expert in range(experts):
-            left = fade(head, experts, expert, gap)
-            sums[POINTS, expert] = sums[POINTS, expert] * left + earned
-            sums[SQUARES, expert] = sums[SQUARES, expert] * left + earned * points
-            sums[ATTENDED, expert] = flushed(sums[ATTENDED, expert] * left) + attended
+def _losses(ballot: Ballot) -> Lanes:
+    if ballot.kind == TOP_K and len(ballot.places) == 1:
+        # It lists no pair. Its item's mean is the chance that an expert gave it.
+        return -log(maximum(ballot.work[0].score, 0.0) + _RAREST_WINNER)
+    return tuning.discordance(ballot)
 
 
 @routine
-def discount_newcomers(head: Record, memory: Floats, rows: Rows, ends: Rows, weight: float) -> None:
+def _points(place: Record, length: int) -> float:
+    """Tied items share theirs."""
+    return float(length - (place.start + place.end - 1) / 2)
+
+
+@routine
+def _add_points(model: FBorda, ballot: Ballot) -> None:
+    totals, tuner = model.totals[0], model.totals[0].tuner
+    weight, length = ballot.weight, len(ballot.places)
+    attended = weight * (ballot.kind == COMPLETE)
+    age = totals.age + (totals.overdue if tuner.timed else 1.0)
+    left = fade(tuner, age - totals.age)
+    totals.age, totals.overdue = age, 0.0
+    totals.point_weight = totals.point_weight * left + weight
+    totals.complete_weight = flushed(totals.complete_weight * left) + attended
+    totals.point_ballots += 1
+    step = max(_MIDDLE_STEP, 1 / totals.point_ballots)
+    totals.middle_points += step * ((length + 1) / 2 - totals.middle_points)
+
+    for place in ballot.places:
+        sums, points = model.sums[place.row], _points(place, length)
+        left, sums.age = fade(tuner, age - sums.age), age
+        sums.points = sums.points * left + weight * points
+        sums.squares = sums.squares * left + weight * points * points
+        sums.attended = flushed(sums.attended * left) + attended
+
+
+@routine
+def _lists_newcomer(ledger: Ledger, ballot: Ballot) -> bool:
+    late = False
+    for place in ballot.places:
+        late |= ledger.items[place.row].first_event > 1
+    return late
+
+
+@routine
+def _discount_newcomers(model: FBorda, ballot: Ballot) -> None:
     """Keep the means of items that joined late on the scale of the others.
 
     An old item's mean holds a point for beating a newcomer only in the part of the memory that
     the newcomer attended. So that a newcomer's mean estimates the same sum, beating another is
     worth 1 - m·m', where m and m' are the shares of the memory that the two missed.
     """
-    for expert in range(memory.shape[2]):
-        beaten, end = 0.0, len(rows)
-        while end:
-            start, tied = end, 0.0
-            while start and ends[start - 1] == end:
-                start -= 1
-                tied += _missed_share(head, memory, rows[start], expert)
-            for position in range(start, end):
-                row = rows[position]
-                cut = _missed_share(head, memory, row, expert) * (beaten + tied / 2)
-                points = len(rows) - (start + end - 1) / 2
-                memory[row, POINTS, expert] -= weight * cut
-                memory[row, SQUARES, expert] -= weight * cut * (2 * points - cut)
-            beaten, end = beaten + tied, start
+    totals, places = model.totals[0], ballot.places
+    beaten, end = spread(0.0, totals.point_weight), len(places)
+    while end:
+        equals, tied = places[places[end - 1].start : end], spread(0.0, beaten)
+        for place in equals:
+            tied += _missed_share(totals, model.sums[place.row])
+        for place in equals:
+            sums = model.sums[place.row]
+            cut = _missed_share(totals, sums) * (beaten + tied / 2)
+            sums.points -= ballot.weight * cut
+            sums.squares -= ballot.weight * cut * (2 * _points(place, len(places)) - cut)
+        beaten, end = beaten + tied, end - len(equals)
 
 
 @routine
-def _missed_share(head: Record, memory: Floats, row: int, expert: int) -> float:
-    missed = head.complete_weight[expert] - memory[row, ATTENDED, expert]
-    return float(max(missed, 0.0) / head.point_weight[expert])
+def _missed_share(totals: Record, sums: Record) -> Lanes:
+    return maximum(totals.complete_weight - sums.attended, 0.0) / totals.point_weight
 
 
 @routine
-def has_newcomer(items: Records, rows: Rows) -> bool:
-    late = False
-    for position in range(len(rows)):
-        late |= items[rows[position]].first_event > 1
-    return late
-
-
-@routine
-def nudge(
-    head: Record,
-    items: Records,
-    memory: Floats,
-    rows: Rows,
-    ends: Rows,
-    means: Floats,
-    weight: float,
-) -> None:
+def _nudge(model: FBorda, ledger: Ledger, ballot: Ballot) -> None:
     """Learn from a subset, whose points would depend on who is missing.
 
     As in Elo's system, each mean moves by the wins that its item was not expected to have.
     """
-    stride = (len(rows) + 31) // 32  # long ballots expect against a sample
-    start = 0
-    for position in range(len(rows)):
-        row = rows[position]
-        if position and ends[position] != ends[position - 1]:
-            start = position
-        lead = (len(rows) - start - ends[position]) / 2  # wins above an even result
-        unseen_for, items[row].age = head.age - items[row].age, head.age
-        for expert in range(memory.shape[2]):
-            for field in range(FIELDS):
-                memory[row, field, expert] *= fade(head, memory.shape[2], expert, unseen_for)
-            mean, expected, sampled = means[position, expert], 0.0, 0
-            for other in range(stride // 2, len(rows), stride):
-                gap = mean - means[other, expert]
-                expected += gap / (2 + 2 * abs(gap))
-                sampled += 1
-            earlier = min(items[row].listed * head.usual_weight, head.weight[expert])
-            move = (lead - expected * len(rows) / sampled) * weight / (weight + earlier)
-            _, total = weights(head, memory[row, ATTENDED, expert], expert)
-            memory[row, POINTS, expert] += total * move
-            memory[row, SQUARES, expert] += total * move * (2 * mean + move)
+    totals, counts, length = model.totals[0], ledger.counts[0], len(ballot.places)
+    stride = (length + _SAMPLED - 1) // _SAMPLED
+    for position, place in enumerate(ballot.places):
+        sums, mean = model.sums[place.row], ballot.work[position].score
+        left, sums.age = fade(totals.tuner, totals.age - sums.age), totals.age
+        sums.attended *= left
+        expected, sampled = spread(0.0, mean), 0
+        for other in range(stride // 2, length, stride):
+            gap = mean - ballot.work[other].score
+            expected += gap / (2 + 2 * abs(gap))
+            sampled += 1
+        lead = (length - place.start - place.end) / 2  # wins above an even result
+        earlier = minimum(totals.tuner.weight, ledger.items[place.row].listed * counts.usual_weight)
+        move = (lead - expected * length / sampled) * ballot.weight / (ballot.weight + earlier)
+        _, weight = _weights(totals, sums.attended, counts)
+        sums.points = sums.points * left + weight * move
+        sums.squares = sums.squares * left + weight * move * (2 * mean + move)

@@ -1,8 +1,8 @@
 """What a consensus ranker reports."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-ModelName = Literal["fborda", "pairwise"]
+from rankdrift.model_names import ModelName
 
 
 class Summary(NamedTuple):

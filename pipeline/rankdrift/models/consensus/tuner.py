@@ -3,123 +3,135 @@
 This is Herbster and Warmuth's fixed-share rule. A fixed ρ or a half-life is one expert.
 """
 
-import math
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from rankdrift.models._compile import routine
-from rankdrift.models.consensus.layout import EXPERTS, Floats, Record, Rows
+from rankdrift.models.consensus.ledger import NEGLIGIBLE, Ballot
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.lane_math import exp
+from rankdrift.models.lanes import Lanes, least, load, spread, sqrt, total, where
+from rankdrift.models.runs import Record, Records
 
-RHOS = np.array([1 - 2.0**-j for j in range(1, EXPERTS)] + [1.0])
+RHOS = np.array([1 - 2.0**-j for j in range(1, 10)] + [1.0])
 RATE = 0.4
 SHARE = 0.001
 
-_USUAL_WEIGHT_STEP = 0.01
-_NEGLIGIBLE = 1e-150
-
 # _POWERS[d, i] is RHOS ** (i * 64**d), so that any gap decays in three look-ups.
 _POWERS = RHOS ** (np.arange(64) * 64 ** np.arange(3)[:, None])[..., None]
-_POWERS[_POWERS < _NEGLIGIBLE] = 0.0
+_POWERS[_POWERS < NEGLIGIBLE] = 0.0
+
+
+def per_expert(experts: int, *names: str) -> list[Any]:
+    """Fields of a record that hold a number for each expert."""
+    return [(name, "<f8", (experts,)) for name in names]
+
+
+@cache
+def layout(experts: int) -> np.dtype[Any]:
+    """`rho` is the decay per unit of age: a ballot, or if `timed` a half-life."""
+    fields = per_expert(experts, "rho", "trust", "weight", "weight_squares")
+    return np.dtype([*fields, ("timed", "<i8")])
+
+
+def new_tuner(forgetting: Forgetting) -> Records:
+    rhos = RHOS if forgetting.auto else np.array([forgetting.rho or 0.5])
+    tuner = np.zeros(1, layout(len(rhos)))
+    tuner["rho"], tuner["trust"] = rhos, 1 / len(rhos)
+    tuner["timed"] = forgetting.half_life_ms is not None
+    return tuner
+
+
+def heir(old: Records, new: Records) -> int | None:
+    """The old expert whose memory all the new ones start with. None if the tuners are alike.
+
+    A fixed ρ keeps the nearest, and a half-life the most trusted.
+    """
+    if old["timed"] == new["timed"] and np.array_equal(old["rho"], new["rho"]):
+        return None
+    distances = -old["trust"] if new["timed"] else np.abs(old["rho"] - new["rho"][0, 0])
+    return int(distances.argmin())
+
+
+def inherit(old: Records, new: Records, expert: int) -> None:
+    """Copy records into those of another number of experts, giving each this one's values."""
+    for name in new.dtype.names or ():
+        if name == "tuner":
+            for sums in ("weight", "weight_squares"):
+                new[name][sums] = old[name][sums][:, expert, None]
+        else:
+            new[name] = old[name][..., expert, None] if new.dtype[name].shape else old[name]
 
 
 @routine
-def flushed(value: float) -> float:
-    """Zero for a sum that has all but decayed: denormals are slow and never go away."""
-    return value if abs(value) > _NEGLIGIBLE else 0.0
+def flushed(sums: Lanes) -> Lanes:
+    """Zero for sums that have all but decayed: denormals are slow and never go away."""
+    return where(abs(sums) > NEGLIGIBLE, sums, 0.0)
 
 
 @routine
 def power(expert: int, gap: int) -> float:
     """RHOS[expert] ** gap."""
+    if gap < 64:
+        return float(_POWERS[0, gap, expert])
     gap = min(gap, 64**3 - 1)
-    low, middle, high = gap & 63, gap >> 6 & 63, gap >> 12 & 63
+    low, middle, high = gap & 63, gap >> 6 & 63, gap >> 12
     return float(_POWERS[0, low, expert] * _POWERS[1, middle, expert] * _POWERS[2, high, expert])
 
 
 @routine
-def fade(head: Record, experts: int, expert: int, gap: float) -> float:
-    """The share of an expert's memory that is left after `gap` ballots or half-lives."""
-    if gap == 0:
-        return 1.0
-    if gap == 1:
-        return float(head.rho[expert])
-    return flushed(head.rho[expert] ** gap) if experts == 1 else power(expert, int(gap))
+def fade(tuner: Record, age: float) -> Lanes:
+    """The share of each expert's memory that is left at this age."""
+    rho = tuner.rho
+    if age == 0 or age == 1:
+        return rho if age else spread(1.0, rho)
+    if len(rho) == 1:
+        return flushed(spread(rho[0] ** age, rho))
+    gap = min(int(age), 64**3 - 1)
+    low, middle, high = _POWERS[0, gap & 63], _POWERS[1, gap >> 6 & 63], _POWERS[2, gap >> 12]
+    return load(low, rho) * load(middle, rho) * load(high, rho)
 
 
 @routine
-def fill_discord(scores: Floats, ends: Rows, room: Floats, losses: Floats) -> None:
-    """Each expert's discordant pairs, less a constant. `scores` is flat: by position, then expert.
-
-    Comparing it with itself, shifted by whole positions, makes loops long enough to vectorise.
-    """
-    experts = len(losses)
-    for index in range(len(room)):
-        room[index] = 0.0
-    for shift in range(1, len(ends)):
-        lower = scores[shift * experts :]
-        for index in range(len(lower)):
-            a, b = scores[index], lower[index]
-            room[index] += 0.5 if a < b else -0.5 if a > b else 0.0
-    for expert in range(experts):
-        loss = 0.0
-        for position in range(len(ends)):
-            index = position * experts + expert
-            loss += room[index]
-            for tied in range(position + 1, ends[position]):
-                a, b = scores[index], scores[tied * experts + expert]
-                loss -= 0.5 if a < b else -0.5 if a > b else 0.0
-        losses[expert] = loss
+def discordance(ballot: Ballot) -> Lanes:
+    """The pairs that each expert's `work.score` has wrong, less a constant."""
+    work = ballot.work
+    losses = spread(0.0, work[0].score)
+    for position, place in enumerate(ballot.places):
+        higher = work[position].score
+        own = spread(0.0, higher)  # apart from `losses`, so that places do not wait for each other
+        for lower in work[place.end :]:
+            own = where(higher < lower.score, own + 1, where(higher > lower.score, own - 1, own))
+        losses += own
+    return losses / 2
 
 
 @routine
-def reweigh(head: Record, losses: Floats, weight: float) -> None:
+def reweigh(tuner: Record, losses: Lanes, relative_weight: float) -> None:
     """Move trust to the experts with the least loss. A light ballot moves it less."""
-    rate = RATE * min(1.0, weight / head.usual_weight)
-    least = losses[0]
-    for expert in range(len(losses)):
-        least = min(least, losses[expert])
-    total = 0.0
-    for expert in range(len(losses)):
-        if losses[expert] > least:
-            head.trust[expert] *= math.exp(rate * (least - losses[expert]))
-        total += head.trust[expert]
-    scale = (1 - SHARE) / total
-    for expert in range(len(losses)):
-        head.trust[expert] = head.trust[expert] * scale + SHARE / len(losses)
+    trust = tuner.trust * exp(RATE * min(1.0, relative_weight) * (least(losses) - losses))
+    tuner.trust = trust * ((1 - SHARE) / total(trust)) + SHARE / len(trust)
 
 
 @routine
-def note_weight(head: Record, weight: float) -> None:
-    """Follow the geometric mean of recent weights: the unit of every prior."""
-    if head.events == 1:
-        head.usual_weight = weight
-    elif weight != head.usual_weight:
-        step = max(_USUAL_WEIGHT_STEP, 1 / head.events)
-        head.usual_weight *= (weight / head.usual_weight) ** step
-
-
-@routine
-def remember(head: Record, experts: int, weight: float, elapsed: float, reach: float) -> None:
+def remember(tuner: Record, ballot: Ballot, reach: float) -> None:
     """Add a ballot to the size of each memory. `reach` is the share of the items that it ages."""
-    by_time = 0.5**elapsed if head.timed else 0.0
-    for expert in range(experts):
-        left = by_time if head.timed else 1 - (1 - head.rho[expert]) * reach
-        head.weight[expert] = head.weight[expert] * left + weight
-        head.weight_squares[expert] = head.weight_squares[expert] * left * left + weight * weight
+    left = spread(0.5**ballot.elapsed, tuner.rho) if tuner.timed else 1 - (1 - tuner.rho) * reach
+    tuner.weight = tuner.weight * left + ballot.weight
+    tuner.weight_squares = tuner.weight_squares * left * left + ballot.weight * ballot.weight
 
 
 @routine
-def sample_size(head: Record, expert: int) -> float:
-    """Kish's effective sample size of one expert's memory."""
-    return float(head.weight[expert] ** 2 / head.weight_squares[expert])
+def sample_sizes(tuner: Record) -> Lanes:
+    """Kish's effective sample size of each expert's memory."""
+    return tuner.weight * tuner.weight / tuner.weight_squares
 
 
 @routine
-def effective_events(head: Record, experts: int) -> float:
-    """The sample size of the blend, taking the experts' errors to be fully correlated."""
-    if experts == 1:
-        return sample_size(head, experts - 1)
-    error = 0.0
-    for expert in range(experts):
-        error += head.trust[expert] / math.sqrt(sample_size(head, expert))
-    return 1 / (error * error)
+def memory(tuner: Record) -> tuple[float, float]:
+    """The sample size and ρ of the blend, taking the experts' errors to be fully correlated."""
+    sizes = sample_sizes(tuner)
+    size = sizes[0] if len(sizes) == 1 else total(tuner.trust / sqrt(sizes)) ** -2
+    return size, min(total(tuner.trust * tuner.rho), 1.0)

@@ -1,5 +1,7 @@
 """The array types that KFC's kernels share."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Votes = NDArray[np.int16]
+Buffer = Any  # an `array.array` or a NumPy array, which a kernel reads alike
 Weights = NDArray[np.int32]
 Indices = NDArray[np.uint32]
 

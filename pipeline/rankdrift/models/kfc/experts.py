@@ -1,13 +1,13 @@
 """The experts that a choice of forgetting, rule and size leaves to the tuner."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.kfc.arrays import Floats, Weights
-from rankdrift.models.kfc.voting import BUDGET, COUNT, FRACTION, FULL_WEIGHT, to_weights
+from rankdrift.models.kfc.arrays import Floats
+from rankdrift.models.kfc.voting import BUDGET, COUNT, FRACTION, FULL_WEIGHT, Memories, weigh
 
 RULES = {"fraction": FRACTION, "count": COUNT, "budget": BUDGET}
 RHOS = (0.9, 0.95, 0.98, 0.99, 0.995, 1.0)
@@ -36,32 +36,28 @@ class Experts:
     """An expert for each memory (a ρ, or the half-life) and each size of neighbourhood.
 
     When the size is tuned, one more expert for each memory ignores the features. Under a half-life
-    the arrays describe ρ = 1, and time does the forgetting.
+    the memories describe ρ = 1, and time does the forgetting.
     """
 
-    rule: int
     rhos: Floats
     """Each expert's ρ."""
-    weights: Weights
-    """By memory and age."""
-    sizes: Floats
-    """By memory, rising; a budget is in the units of `weights`."""
-    masses: Floats
-    """The running sums of `weights`."""
-    steps: Floats
-    """The decay and the gain of `add_overall` for each memory, then for the constant ranking."""
+    memories: Memories
 
-    def limits(self, mass: Floats) -> Floats:
-        """The sizes as `neighbourhoods` takes them, given a column of each memory's weight."""
-        return self.sizes * mass if self.rule == FRACTION else self.sizes
-
-    @cached_property
-    def full_limits(self) -> Floats:
-        return self.limits(self.masses[:, -1:])
+    def under_half_life(self, weights: Floats) -> Memories:
+        """The one memory, given the weight that time has left to each example."""
+        rule, _, _, sizes, steps = self.memories
+        heaviest = weights.max()
+        return Memories(
+            rule,
+            *weigh(weights[None] / heaviest),
+            sizes / heaviest if rule == BUDGET else sizes,
+            steps,
+        )
 
     @property
     def collapse(self) -> bool:
-        return self.rule == BUDGET and bool((self.masses[:, -1] <= self.sizes[:, 0]).all())
+        rule, _, masses, sizes, _ = self.memories
+        return rule == BUDGET and bool((masses[:, -1] <= sizes[:, 0]).all())
 
 
 @lru_cache(maxsize=32)
@@ -74,12 +70,8 @@ def experts_for(forgetting: Forgetting, rule: str, size: float | None, window: i
     sizes = np.tile(choices, (len(rhos), 1))
     if rule == "budget":  # the paper's newest point weighs ρ
         sizes *= FULL_WEIGHT / np.maximum(rhos[:, None], 1e-100)
-    weights = to_weights(factors.cumprod(axis=1))
+    steps = np.array([[*rhos, 1.0], np.ones(len(rhos) + 1)])
     return Experts(
-        rule=RULES[rule],
         rhos=np.concatenate([rhos.repeat(len(choices)), rhos if size is None else []]),
-        weights=weights,
-        masses=weights.cumsum(axis=1, dtype=np.float64),
-        sizes=sizes,
-        steps=np.array([[*rhos, 1.0], np.ones(len(rhos) + 1)]),
+        memories=Memories(RULES[rule], *weigh(factors.cumprod(axis=1)), sizes, steps),
     )

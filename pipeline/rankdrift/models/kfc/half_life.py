@@ -22,13 +22,13 @@ class HalfLife:
     def arrive(self, ts: int, evidence: Evidence) -> Floats:
         """Age the evidence for a new example. Returns its steps for `add_overall`."""
         window = evidence.window
-        if gap := self.clock.confirm_jump(ts, self.milliseconds):
+        gap, elapsed, weight = self.clock.follow(np.array([ts]), self.milliseconds).item(0)
+        if gap:
             # The newest point was the first after the gap, so only the others age by it.
             decay = 0.5**gap
             self.weights[1:] *= decay
             steps = np.array([[decay, 1.0], [1 - decay, 0.0]])
             add_overall(evidence.overall, steps, window.votes, window.start)
-        elapsed, weight = self.clock.advance(ts, self.milliseconds)
         decay = 0.5**elapsed
         aged = self.weights[: window.limit - 1] * decay
         self.weights = np.maximum(np.concatenate([[weight], aged]), _LEAST_WEIGHT)

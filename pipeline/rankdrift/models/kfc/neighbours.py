@@ -3,8 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import kernel
+from rankdrift.models._compile import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Indices, Singles, unsigned
+from rankdrift.models.lanes import load, store, zeros
+
+BLOCK = 32
+"""The points whose distances are summed at once."""
 
 _FARTHEST = 1e17  # squares of coordinates must fit single precision
 _DIGIT_BITS = 8
@@ -17,23 +21,38 @@ def scaled(feature: float, centre: float, factor: float) -> float:
     return min(max((feature - centre) * factor, -_FARTHEST), _FARTHEST)
 
 
+def empty_points(features: int, columns: int) -> Singles:
+    """Zeros, padded to fours of features and to blocks of columns that start on a cache line."""
+    shape = -(-features // 4) * 4, -(-columns // BLOCK) * BLOCK
+    cells = np.zeros(shape[0] * shape[1] + BLOCK, np.float32)
+    first = -cells.ctypes.data // cells.itemsize % BLOCK
+    return cells[first : first - BLOCK].reshape(shape)
+
+
 @kernel
 def squared_distances(
     query: Floats, frame: Floats, points: Singles, start: int, count: int
 ) -> Singles:
-    """To the `count` columns of `points` from `start`. Zeros pad its rows to a multiple of 4."""
+    """To the `count` columns from `start`, of points laid out by `empty_points`."""
     at = np.zeros(len(points), np.float32)
     for j in range(len(query)):
         at[j] = scaled(query[j], frame[0, j], frame[1, j])
-    distances = np.zeros(count, np.float32)
-    for j in range(0, len(points), 4):  # four features to a pass saves loads and stores
-        a, b, c, d = at[j], at[j + 1], at[j + 2], at[j + 3]
-        for age in range(count):
-            i = unsigned(start + age)
-            w, x = points[j, i] - a, points[j + 1, i] - b
-            y, z = points[j + 2, i] - c, points[j + 3, i] - d
-            distances[age] += (w * w + x * x) + (y * y + z * z)
-    return distances
+    distances = np.empty(points.shape[1], np.float32)
+    for block in range(start - start % BLOCK, start + count, BLOCK):
+        _sum_squares(points, at, unsigned(block), distances)
+    return distances[start : start + count]
+
+
+@routine
+def _sum_squares(points: Singles, at: Singles, block: np.uint64, distances: Singles) -> None:
+    total = zeros(BLOCK, np.float32)
+    for j in range(0, len(points), 4):
+        w = load(points[j][block:], total) - at[j]
+        x = load(points[j + 1][block:], total) - at[j + 1]
+        y = load(points[j + 2][block:], total) - at[j + 2]
+        z = load(points[j + 3][block:], total) - at[j + 3]
+        total += (w * w + x * x) + (y * y + z * z)
+    store(distances[block:], total)
 
 
 @kernel

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
 
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc import stored
-from rankdrift.models.kfc.arrays import Floats, Votes, Weights
+from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import check_settings, experts_for
 from rankdrift.models.kfc.half_life import HalfLife
+from rankdrift.models.kfc.steps import Stretch, compiled
 from rankdrift.models.kfc.stored import pack, unpack
-from rankdrift.models.kfc.tuning import blend, compare, judge, record
-from rankdrift.models.kfc.voting import BUDGET, borda_votes, to_weights
+from rankdrift.models.kfc.tuning import Tuner, compare, record
+from rankdrift.models.kfc.voting import Memories, borda_votes
 from rankdrift.models.kfc.window import Window
 from rankdrift.models.rankings import Ranking, flatten
 from rankdrift.models.tally import Tally
@@ -23,8 +25,22 @@ from rankdrift.models.tally import Tally
 Rule = Literal["fraction", "count", "budget"]
 Scale = Literal["standard", "none"]
 
-_FLOAT = np.dtype(np.float64)
 _LARGEST_FEATURE = 1e30
+
+
+class Labelled(msgspec.Struct, gc=False):
+    """A valid example. For a late label, `predicted` is the answer that its query got."""
+
+    features: list[float]
+    ordering: list[str]
+    ties: list[int] | None = None
+    ts: int | None = None
+    truth: list[str] | None = None
+    predicted: list[str] | None = None
+
+
+Outcome = tuple[list[str], int | None]
+"""A prediction, and its discordant pairs."""
 
 
 class KFC:
@@ -56,30 +72,30 @@ class KFC:
         max_labels: int = 100,
     ) -> None:
         check_settings(rule, size, scale, window, max_labels)
-        self._forgetting = Forgetting.parse(forgetting)
+        self._given_forgetting, self._forgetting = forgetting, Forgetting.parse(forgetting)
         self._rule, self._size, self._scale = rule, None if size is None else float(size), scale
         self._window_limit, self._max_labels = window, max_labels
         self._experts = experts_for(self._forgetting, rule, self._size, window)
-        self._trust = np.full(len(self._experts.rhos), 1 / len(self._experts.rhos))
+        experts = len(self._experts.rhos)
+        self._tuner = Tuner(trust=np.full(experts, 1 / experts), tallies=np.zeros((3, 3)))
         self._evidence: Evidence | None = None
         half_life = self._forgetting.half_life_ms
         self._half_life = None if half_life is None else HalfLife(half_life)
-        self._tallies = np.zeros((3, 3))
 
     @property
     def error(self) -> Tally:
         """The share of each ranking's untied pairs that the prediction before it got wrong."""
-        return _tally(self._tallies[0])
+        return _tally(self._tuner.tallies[0])
 
     @property
     def constant_error(self) -> Tally:
         """The same for Borda's ranking of all earlier examples, blind to features and drift."""
-        return _tally(self._tallies[1])
+        return _tally(self._tuner.tallies[1])
 
     @property
     def truth_error(self) -> Tally:
         """The Kendall distance from the prediction to `truth`, where `update` is given one."""
-        return _tally(self._tallies[2])
+        return _tally(self._tuner.tallies[2])
 
     @property
     def events(self) -> int:
@@ -100,7 +116,7 @@ class KFC:
     def rho(self) -> float | None:
         """The forgetting factor: under `auto` the tuner's weighted mean, under a half-life None."""
         if self._forgetting.auto:
-            return min(math.fsum(self._trust * self._experts.rhos), 1.0)
+            return min(math.fsum(self._tuner.trust * self._experts.rhos), 1.0)
         return self._forgetting.rho
 
     @property
@@ -111,10 +127,12 @@ class KFC:
     def predict_one(self, features: Sequence[float]) -> list[str]:
         """The live labels, best first; equal ones by id. Empty before the first example."""
         query = self._checked(features)
-        if self._evidence is None:
+        evidence = self._evidence
+        if evidence is None:
             return []
-        scores = self._scores(self._evidence, query)
-        return self._evidence.named(blend(scores, self._trust))
+        state = evidence.past, evidence.counters, self._memories(), self._tuner
+        ordering: list[str] = evidence.named(compiled().predict(*state, query))
+        return ordering
 
     def learn_one(
         self, features: Sequence[float], ranking: Ranking, *, ts: int | None = None
@@ -140,39 +158,73 @@ class KFC:
         ts: int | None,
         truth: list[str] | None,
         predicted: list[str] | None = None,
-    ) -> tuple[list[str], int | None]:
+    ) -> Outcome:
         """Predict, score and learn an example that is known to be valid, in one search.
 
         Returns the prediction and its discordant pairs. For a late label, `predicted` is the answer
         that its query got, which is scored instead.
         """
-        if ts is None and self._half_life is not None:
-            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
-        point = np.fromiter(features, _FLOAT, len(features))
-        votes = borda_votes(len(ordering), ties)
-        evidence = self._evidence = self._evidence or self._first_evidence(len(point))
-        slots = evidence.slots(ordering)
-        distance, late_error = None, math.nan
-        if predicted is not None:
-            distance, late_error = (
-                _compare(predicted, ordering, votes) if predicted else (None, -1.0)
-            )
-        if evidence.events:
-            scores = self._scores(evidence, point)
-            order, discordant = judge(scores, self._trust, slots, votes, self._tallies, late_error)
-            if predicted is None:
-                predicted, distance = evidence.named(order), discordant
-        if truth and predicted:
-            missed, _ = _compare(predicted, truth, borda_votes(len(truth), None))
-            record(self._tallies[2], float(missed))
+        return self._update_many([Labelled([*features], ordering, ties, ts, truth, predicted)])[0]
 
-        steps = self._experts.steps
-        if self._half_life is not None and ts is not None:
-            steps = self._half_life.arrive(ts, evidence)
-        evidence.add(point, ordering, slots, votes, steps)
-        if evidence.window.needs_rescale(evidence.events):
+    def _update_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
+        """For the engine: `update` for each in turn."""
+        if self._half_life is not None and any(example.ts is None for example in examples):
+            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
+        outcomes: list[Outcome] = []
+        while (done := len(outcomes)) < len(examples):
+            evidence = self._evidence or self._first_evidence(len(examples[0].features))
+            self._evidence = evidence
+            # Under a half-life each example changes the weights of all the others.
+            calm = 0 if self._half_life else evidence.calm()
+            outcomes += self._learn_stretch(evidence, examples[done : done + calm + 1], calm)
+        return outcomes
+
+    def _learn_stretch(
+        self, evidence: Evidence, examples: Sequence[Labelled], calm: int
+    ) -> list[Outcome]:
+        """Learn the examples in one compiled call, as far as the first that needs upkeep."""
+        features, bounds, slots, votes, late_errors = stretch = Stretch.empty()
+        late, with_truth = {}, []
+        for i, example in enumerate(examples):
+            listed = evidence.slots(example.ordering)
+            features.fromlist(example.features)
+            slots.fromlist(listed)
+            votes += borda_votes(len(listed), example.ties)
+            bounds.append(len(slots))
+            error = math.nan
+            if (predicted := example.predicted) is not None:
+                distance, error = _compare(predicted, example.ordering, example.ties)
+                late[i] = predicted, distance if predicted else None
+            late_errors.append(error)
+            if example.truth:
+                with_truth.append((i, example.truth))
+            if -1 in listed:
+                calm = i
+                break
+
+        outcomes: list[Outcome] = [([], None)]
+        if evidence.events:
+            predictions, distances, evidence.counters = compiled().test_then_train(
+                evidence.past, evidence.counters, self._memories(), self._tuner, stretch, calm
+            )
+            outcomes = [*zip(evidence.named(predictions), distances.tolist(), strict=True)]
+        for i in late:
+            outcomes[i] = late[i]
+        for i, truth in with_truth:
+            if predicted := outcomes[i][0]:
+                record(self._tuner.tallies[2], float(_compare(predicted, truth, None)[0]))
+        if calm < len(outcomes):
+            self._add_with_upkeep(evidence, examples[calm])
+        return outcomes
+
+    def _add_with_upkeep(self, evidence: Evidence, example: Labelled) -> None:
+        steps = self._experts.memories.steps
+        if self._half_life is not None and example.ts is not None:
+            steps = self._half_life.arrive(example.ts, evidence)
+        votes = borda_votes(len(example.ordering), example.ties)
+        evidence.add(example.features, example.ordering, votes, steps)
+        if evidence.events % evidence.window.rescale_period(evidence.events) == 0:
             evidence.window.rescale(self._scale == "standard")
-        return predicted or [], distance
 
     def snapshot(self) -> bytes:
         """The whole state. Equal states give equal bytes."""
@@ -187,7 +239,7 @@ class KFC:
             scale=self._scale,
             events=evidence.events,
             tallies=(self.error, self.constant_error, self.truth_error),
-            trust=pack(self._trust),
+            trust=pack(self._tuner.trust),
             clock=self._half_life.clock if self._half_life else None,
             feature_count=len(window.features),
             count=window.count,
@@ -196,7 +248,7 @@ class KFC:
             overall=pack(evidence.overall),
             frame=pack(window.frame),
             features=pack(window.features[:, window.filled]),
-            votes=pack(window.votes[:, window.filled]),
+            votes=pack(window.votes[window.filled].T),
             weights=pack(self._half_life.weights) if self._half_life else b"",
         )
         return msgspec.msgpack.encode(state)
@@ -230,16 +282,28 @@ class KFC:
                 raise stored.damaged(error) from None
         return model
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles and copies go through the snapshot, as kernels rely on the arrays' layout."""
+        restore = partial(
+            type(self).restore,
+            rule=self._rule,
+            size=self._size,
+            scale=self._scale,
+            window=self._window_limit,
+            max_labels=self._max_labels,
+        )
+        return restore, (self.snapshot(), self._given_forgetting)
+
     def _load(self, state: stored.Stored) -> None:
-        self._tallies = np.array(state.tallies, np.float64)
+        self._tuner.tallies[:] = state.tallies
         same_memory = Forgetting(state.rho, state.half_life_ms) == self._forgetting
         if same_memory and (state.rule, state.size) == (self._rule, self._size):
-            self._trust = unpack(state.trust, np.float64, len(self._trust))
+            self._tuner.trust[:] = unpack(state.trust, np.float64, len(self._tuner.trust))
         labels = len(state.labels)
         window = Window(
             self._window_limit,
             unpack(state.features, np.float64, state.feature_count, state.count),
-            unpack(state.votes, np.int16, 2 * labels, state.count),
+            unpack(state.votes, np.int16, 2 * labels, state.count).T,
             unpack(state.frame, np.float64, 2, state.feature_count),
         )
         if state.scale != self._scale:
@@ -252,7 +316,7 @@ class KFC:
             self._half_life.weights = weights[: window.count]
         overall = unpack(state.overall, np.float64, 2 * labels + 1, -1)
         if not same_memory:
-            overall = np.column_stack([window.sums(self._weights(window)[0]), overall[:, -1]])
+            overall = np.column_stack([window.sums(self._memories().weights), overall[:, -1]])
         last_seen = unpack(state.last_seen, np.int64, labels)
         self._evidence = Evidence(
             window, state.labels, last_seen, overall, state.events, self._max_labels
@@ -260,7 +324,7 @@ class KFC:
 
     def _first_evidence(self, feature_count: int) -> Evidence:
         window = Window.empty(self._window_limit, feature_count)
-        overall = np.zeros((1, self._experts.steps.shape[1]))
+        overall = np.zeros((1, self._experts.memories.steps.shape[1]))
         return Evidence(window, [], np.zeros(0, np.int64), overall, 0, self._max_labels)
 
     def _checked(self, features: Sequence[float]) -> Floats:
@@ -276,28 +340,21 @@ class KFC:
             raise ValueError("features must lie within ±1e30, and none may be NaN")
         return point
 
-    def _scores(self, evidence: Evidence, query: Floats) -> Floats:
-        window, rule = evidence.window, self._experts.rule
-        weights, sizes = self._weights(window)
-        return window.scores(query, weights, rule, sizes, evidence.partial, evidence.overall)
-
-    def _weights(self, window: Window) -> tuple[Weights, Floats]:
-        """The points' weights, and the sizes in their units."""
-        experts, count = self._experts, window.count
-        if self._half_life is not None:
-            heaviest = self._half_life.weights.max()
-            weights = to_weights(self._half_life.weights / heaviest)[None]
-            sizes = experts.limits(weights.sum(keepdims=True, dtype=np.float64))
-            return weights, sizes / heaviest if experts.rule == BUDGET else sizes
-        if count == window.limit:
-            return experts.weights, experts.full_limits
-        return experts.weights, experts.limits(experts.masses[:, count - 1 : count])
+    def _memories(self) -> Memories:
+        if self._half_life is None:
+            return self._experts.memories
+        return self._experts.under_half_life(self._half_life.weights)
 
 
-def _compare(prediction: list[str], ordering: list[str], votes: Votes) -> tuple[int, float]:
+def _compare(
+    prediction: list[str], ordering: list[str], ties: list[int] | None
+) -> tuple[int, float]:
+    """As `compare`. An empty prediction is not scored."""
+    if not prediction:
+        return 0, -1.0
     place_of = {label: place for place, label in enumerate(prediction)}.get
     slots = np.array([place_of(label, -1) for label in ordering], np.int64)
-    return compare(np.arange(len(prediction)), slots, votes)
+    return compare(np.arange(len(prediction)), slots, borda_votes(len(ordering), ties))
 
 
 def _tally(fields: Floats) -> Tally:

@@ -1,16 +1,24 @@
 """The tuner: blends the experts' scores, and moves its trust to those that rank well."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rankdrift.models._compile import kernel
-from rankdrift.models.kfc.arrays import Floats, Integers, Votes
+from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
 from rankdrift.models.tally import RECENT_WEIGHT
 
 RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
 _SLOWEST = 0.3
 SHARE = 0.001  # spread evenly after each example, so that a discarded expert can return
+
+
+class Tuner(NamedTuple):
+    trust: Floats
+    """By expert; it sums to 1."""
+    tallies: Floats
+    """The fields of three `Tally`s: KFC's error, the constant ranking's, and that against truth."""
 
 
 @kernel
@@ -36,7 +44,7 @@ def _best_first(scores: Floats) -> Integers:
 
 
 @kernel
-def compare(order: Integers, slots: Integers, votes: Votes) -> tuple[int, float]:
+def compare(order: Integers, slots: Integers, votes: Buffer) -> tuple[int, float]:
     """A prediction's discordant pairs with a ranking, and its share of the untied pairs wrong.
 
     Both are slots, best first: `order` predicted, and `slots` ranked, with their `votes`. Slot -1
@@ -59,46 +67,55 @@ def compare(order: Integers, slots: Integers, votes: Votes) -> tuple[int, float]
 
 @kernel
 def judge(
-    scores: Floats, trust: Floats, slots: Integers, votes: Votes, tallies: Floats, late: float
+    scores: Floats, tuner: Tuner, slots: Integers, votes: Votes, late: float
 ) -> tuple[Integers, int]:
-    """Predict, then update `trust` by each expert's discordant pairs with the ranking.
+    """Predict, then learn from the ranking whom to trust. Returns the prediction and its distance.
 
-    Returns the prediction and its distance. `tallies` gets its error, or else `late`, that of an
-    earlier answer, unless that is NaN; and the error of the last column of `scores`.
+    The tallies get its error, or else `late`, that of an earlier answer, unless that is NaN; and
+    the error of the last column of `scores`.
     """
-    order = blend(scores, trust)
-    constant = np.zeros(len(scores))
-    for label in range(len(scores)):
-        constant[label] = scores[label, -1]
+    order = blend(scores, tuner.trust)
+    losses, pairs = _discordant_pairs(scores, slots, votes)
+    if pairs:
+        # Where predictions are little better than chance, most of a loss is luck: move slowly.
+        recent_tau = 1 - 2 * tuner.tallies[0, 2]
+        rate = RATE / math.sqrt(pairs) * min(max(2 * recent_tau, _SLOWEST), 1.0)
+        _fixed_share(tuner.trust, losses, rate)
 
-    losses, pairs = np.zeros(len(trust)), 0
+    distance, error = compare(order, slots, votes)
+    error = error if math.isnan(late) else late
+    if error >= 0:
+        record(tuner.tallies[0], error)
+        record(tuner.tallies[1], compare(_best_first(scores[:, -1]), slots, votes)[1])
+    return order, distance
+
+
+@kernel
+def _discordant_pairs(scores: Floats, slots: Integers, votes: Votes) -> tuple[Floats, int]:
+    """By column, where equal scores count half; and the ranking's untied pairs of live labels."""
+    losses, pairs = np.zeros(scores.shape[1]), 0
     for a in range(len(slots)):
         for b in range(a + 1, len(slots)):
             better, worse = slots[a], slots[b]
             if votes[a] > votes[b] and better >= 0 and worse >= 0:
                 pairs += 1
-                for expert in range(len(trust)):
+                for expert in range(len(losses)):
                     margin = scores[better, expert] - scores[worse, expert]
                     losses[expert] += 1.0 if margin < 0 else 0.5 if margin == 0 else 0.0
-    if pairs:
-        # Where predictions are little better than chance, most of a loss is luck: move slowly.
-        recent_tau = 1 - 2 * tallies[0, 2]
-        rate = RATE / math.sqrt(pairs) * min(max(2 * recent_tau, _SLOWEST), 1.0)
-        least, total = math.inf, 0.0
-        for expert in range(len(trust)):
-            least = min(least, losses[expert])  # subtracted, or long rankings underflow
-        for expert in range(len(trust)):
-            trust[expert] *= math.exp((least - losses[expert]) * rate)
-            total += trust[expert]
-        for expert in range(len(trust)):
-            trust[expert] = (1 - SHARE) * (trust[expert] / total) + SHARE / len(trust)
+    return losses, pairs
 
-    distance, error = compare(order, slots, votes)
-    error = error if math.isnan(late) else late
-    if error >= 0:
-        record(tallies[0], error)
-        record(tallies[1], compare(_best_first(constant), slots, votes)[1])
-    return order, distance
+
+@kernel
+def _fixed_share(trust: Floats, losses: Floats, rate: float) -> None:
+    """Exponential weights, of which `SHARE` is then spread evenly."""
+    least, total = math.inf, 0.0
+    for expert in range(len(trust)):
+        least = min(least, losses[expert])  # subtracted, or long rankings underflow
+    for expert in range(len(trust)):
+        trust[expert] *= math.exp((least - losses[expert]) * rate)
+        total += trust[expert]
+    for expert in range(len(trust)):
+        trust[expert] = (1 - SHARE) * (trust[expert] / total) + SHARE / len(trust)
 
 
 @kernel

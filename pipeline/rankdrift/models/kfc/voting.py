@@ -1,16 +1,19 @@
 """FBorda votes: over each neighbourhood of a query, and over the whole stream.
 
-A *memory* is one way to weigh points by age. A matrix of votes has a row for each label, then a
-row for each label that holds 1 where an example lists it. Weights and votes are integers: their
-sums are exact, so equal scores stay equal, and they vectorise without fastmath.
+A *memory* is one way to weigh points by age. An example's row of votes has a cell for each label,
+then a cell for each label that holds 1 if the example lists it. Weights and votes are integers:
+their sums are exact, so equal scores stay equal, and they vectorise without fastmath.
 """
 
+from array import array
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
+from rankdrift.models._compile import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Indices, Integers, Votes, Weights, unsigned
+from rankdrift.models.lanes import Lanes, load, longs, store, zeros
 
 FRACTION, COUNT, BUDGET = range(3)
 
@@ -21,8 +24,31 @@ LEAST_WEIGHT = 1e-6
 SHRINKAGE = 0.2
 """Neutral votes for every label, as a share of all weight: a rarely listed label needs them."""
 
+_MOST_LANES = 32
 
-def borda_votes(length: int, ties: list[int] | None) -> Votes:
+
+class Memories(NamedTuple):
+    """The neighbourhoods to vote in: one for each memory and each size."""
+
+    rule: int
+    weights: Weights
+    """By memory and age."""
+    masses: Floats
+    """The running sums of `weights`."""
+    sizes: Floats
+    """By memory, rising; a budget is in the units of `weights`."""
+    steps: Floats
+    """The decay and the gain of `add_overall` for each memory, then for the constant ranking."""
+
+
+def empty_votes(examples: int, cells: int) -> Votes:
+    """Zeros, with spare cells behind them, as the sums read whole lanes past the end of a row."""
+    return np.zeros(examples * cells + _MOST_LANES, np.int16)[:-_MOST_LANES].reshape(
+        examples, cells
+    )
+
+
+def borda_votes(length: int, ties: list[int] | None) -> "array[int]":
     """For each place of a ranking, (labels below - labels above) / (length + 1), in 16 bits.
 
     Rankings of any length then vote on one scale, on which a label left out is neutral. This is
@@ -33,109 +59,101 @@ def borda_votes(length: int, ties: list[int] | None) -> Votes:
     """
     if ties is None:
         return _strict_votes(length)
-    sizes = np.array(ties)
-    margins = length - 2 * sizes.cumsum() + sizes
-    return np.repeat(margins * (32767 // (length + 1)), sizes).astype(np.int16)
+    votes, unit = array("h"), 32767 // (length + 1)
+    for size in ties:
+        votes.fromlist([(length - 2 * len(votes) - size) * unit] * size)
+    return votes
 
 
 @lru_cache(maxsize=256)
-def _strict_votes(length: int) -> Votes:
+def _strict_votes(length: int) -> "array[int]":
     return borda_votes(length, [1] * length)
 
 
-def to_weights(shares: Floats) -> Weights:
-    """Shares of the heaviest point's weight, as integers."""
-    return (shares * FULL_WEIGHT * (shares > LEAST_WEIGHT)).astype(np.int32)
-
-
 @kernel
-def neighbourhoods(
-    order: Indices, weights: Weights, rule: int, sizes: Floats
-) -> tuple[Integers, Integers, Weights]:
-    """Take points in `order` until the rule is met, for each memory and each of its rising sizes.
-
-    A size is a count or a weight. Returns the points taken and the weight held, by [memory, size],
-    and the weights in order.
-    """
-    count = unsigned(len(order))
-    taken_at, held_at = np.empty(sizes.shape, np.int64), np.empty(sizes.shape, np.int64)
-    near = np.empty((len(sizes), len(order)), np.int32)
-    for memory in range(len(sizes)):
-        taken, held, live = unsigned(0), 0, 0
-        for size in range(sizes.shape[1]):
-            limit = sizes[memory, size]
-            if rule == FRACTION:  # its own loop, as the default deserves the tightest
-                needed = np.int64(np.ceil(limit))
-                while held < needed and taken < count:
-                    near[memory, taken] = weight = weights[memory, order[taken]]
-                    held += weight
-                    taken += unsigned(1)
-            while rule != FRACTION and taken < count:
-                near[memory, taken] = weight = weights[memory, order[taken]]
-                if held and (live >= limit if rule == COUNT else held + weight > limit):
-                    break
-                held += weight
-                live += weight > 0
-                taken += unsigned(1)
-            taken_at[memory, size], held_at[memory, size] = taken, held
-    return taken_at, held_at, near
+def weigh(shares: Floats) -> tuple[Weights, Floats]:
+    """Shares of the heaviest point's weight as integers, and their running sums, by memory."""
+    weights, masses = np.empty(shares.shape, np.int32), np.empty(shares.shape)
+    for memory in range(len(shares)):
+        mass = 0
+        for age in range(shares.shape[1]):
+            share = shares[memory, age]
+            weight = np.int32(share * FULL_WEIGHT if share > LEAST_WEIGHT else 0.0)
+            mass += int(weight)
+            weights[memory, age], masses[memory, age] = weight, mass
+    return weights, masses
 
 
 @kernel
 def expert_scores(
-    order: Indices,
-    weights: Weights,
-    rule: int,
-    sizes: Floats,
-    votes: Votes,
-    start: int,
-    partial: bool,
-    overall: Floats,
+    order: Indices, memories: Memories, votes: Votes, partial: bool, overall: Floats
 ) -> Floats:
     """Each label's mean vote: a column for each neighbourhood, then for each column of `overall`.
 
-    The rows that say where a label is listed are read only if some point is `partial`.
+    `order` holds ages, nearest first, and `votes` a row for each age. The cells that say where a
+    label is listed are read only if some example is `partial`.
     """
-    taken, held, near = neighbourhoods(order, weights, rule, sizes)
-    memories, per_memory = sizes.shape
-    labels, local = len(votes) // 2, sizes.size
-    farthest = 0
-    for memory in range(memories):
-        farthest = max(farthest, taken[memory, per_memory - 1])
-
-    sums = np.empty((2 * labels, local), np.int64)
-    near_votes = np.empty(farthest, np.int16)
-    for row in range(2 * labels if partial else labels):
-        for i in range(farthest):
-            near_votes[i] = votes[row, unsigned(start) + order[i]]
-        for memory in range(memories):
-            total, begin = np.int64(0), unsigned(0)
-            for size in range(per_memory):
-                end = unsigned(taken[memory, size])
-                for j in range(begin, end):
-                    total += np.int64(near[memory, j]) * np.int64(near_votes[j])
-                sums[row, memory * per_memory + size], begin = total, end
+    labels, local = votes.shape[1] // 2, memories.sizes.size
+    cells = 2 * labels if partial else labels
+    sums, masses = np.empty((local, cells + _MOST_LANES), np.int64), np.empty(local, np.int64)
+    for first in range(0, cells, _MOST_LANES):
+        block = order, memories, votes[:, first:], sums[:, first:], masses
+        if cells - first <= 8:
+            _sum_neighbours(*block, zeros(8, np.int64))
+        elif cells - first <= 16:
+            _sum_neighbours(*block, zeros(16, np.int64))
+        else:
+            _sum_neighbours(*block, zeros(_MOST_LANES, np.int64))
 
     scores = np.empty((labels, local + overall.shape[1]))
-    masses = held.reshape(local)
     for label in range(labels):
         for expert in range(local):
-            listed = sums[labels + label, expert] if partial else masses[expert]
-            scores[label, expert] = sums[label, expert] / (listed + SHRINKAGE * masses[expert])
+            listed = sums[expert, labels + label] if partial else masses[expert]
+            scores[label, expert] = sums[expert, label] / (listed + SHRINKAGE * masses[expert])
         for column in range(overall.shape[1]):
             mass = overall[labels + label, column] + SHRINKAGE * overall[2 * labels, column]
             scores[label, local + column] = overall[label, column] / mass if mass else 0.0
     return scores
 
 
-@kernel
-def add_overall(overall: Floats, steps: Floats, votes: Votes, column: int) -> None:
-    """Decay the stream's sums by `steps[0]` and add a column of votes with weight `steps[1]`.
+@routine
+def _sum_neighbours(
+    order: Indices, memories: Memories, votes: Votes, sums: Integers, masses: Integers, zero: Lanes
+) -> None:
+    """Take points in `order` until the rule is met: each neighbourhood's Σ w·votes, and its Σ w."""
+    rule, expert = memories.rule, 0
+    for memory in range(len(memories.sizes)):
+        weights = memories.weights[memory]
+        taken, mass, count, total = unsigned(0), 0, 0, zero
+        unit = memories.masses[memory, len(order) - 1] if rule == FRACTION else 1.0
+        for size in memories.sizes[memory]:
+            limit = min(size * unit, 2.0**62)
+            enough = np.int64(np.floor(limit) if rule == BUDGET else np.ceil(limit))
+            while taken < unsigned(len(order)):
+                age = order[taken]
+                weight = weights[age]
+                if rule == FRACTION:
+                    if mass >= enough:
+                        break
+                elif count >= enough if rule == COUNT else mass and mass + weight > enough:
+                    break
+                total += weight * longs(load(votes[age], total))
+                mass += weight
+                count += weight > 0
+                taken += unsigned(1)
+            store(sums[expert], total)
+            masses[expert] = mass
+            expert += 1
 
-    `overall` has the rows of `votes` and then the total weight, and a column for each memory.
+
+@kernel
+def add_overall(overall: Floats, steps: Floats, votes: Votes, example: int) -> None:
+    """Decay the stream's sums by `steps[0]` and add a row of votes with weight `steps[1]`.
+
+    `overall` has a row for each cell of the votes, then the total weight; a column for each memory.
     """
     for row in range(len(overall)):
-        vote = votes[row, column] if row < len(votes) else 1
+        vote = votes[example, row] if row < votes.shape[1] else 1
         for memory in range(overall.shape[1]):
             total = overall[row, memory] * steps[0, memory] + vote * steps[1, memory]
             overall[row, memory] = total if abs(total) > 1e-100 else 0.0  # no denormals

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from rankdrift.models._compile import kernel
-from rankdrift.models.kfc.arrays import Floats, Integers, Singles, Votes, Weights
-from rankdrift.models.kfc.neighbours import nearest_first, scaled, squared_distances
-from rankdrift.models.kfc.voting import FULL_WEIGHT, add_overall, expert_scores
+from rankdrift.models.kfc.arrays import Floats, Singles, Votes, Weights
+from rankdrift.models.kfc.neighbours import empty_points, scaled
+from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 
 _RESCALE_EVERY = 256
 _CENTRE_SAMPLE = 15
@@ -16,17 +16,18 @@ _LEAST_SPREAD = 1e-300  # its inverse is still finite
 
 
 class Window:
-    """Up to `limit` examples, one to a column, from the newest at column `start` to the oldest.
+    """Up to `limit` examples, from the newest at index `start` to the oldest.
 
-    Searches read `points`, the features in single precision after `frame` (a centre and a factor
-    for each) is applied: that halves the memory they cross.
+    An example is a column of `features` and of `points`, and a row of `votes`. Searches read
+    `points`, the features in single precision after `frame` (a centre and a factor for each) is
+    applied: that halves the memory they cross.
     """
 
     def __init__(self, limit: int, features: Floats, votes: Votes, frame: Floats) -> None:
         self.limit = limit
         self.start = self.count = 0
         self.frame = frame
-        self._lay_out(features[:, :limit], votes[:, :limit], room=0)
+        self._lay_out(features[:, :limit], votes[:limit], room=0)
 
     @classmethod
     def empty(cls, limit: int, feature_count: int) -> "Window":
@@ -37,44 +38,15 @@ class Window:
     def filled(self) -> slice:
         return slice(self.start, self.start + self.count)
 
-    def scores(
-        self,
-        query: Floats,
-        weights: Weights,
-        rule: int,
-        sizes: Floats,
-        partial: bool,
-        overall: Floats,
-    ) -> Floats:
-        """`expert_scores` for a query. Of equally near points the newest comes first."""
-        return _search(
-            query, self.frame, self._points, self.votes, self.start, self.count,
-            weights, rule, sizes, partial, overall,
-        )  # fmt: skip
-
-    def push(
-        self, features: Floats, slots: Integers, votes: Votes, overall: Floats, steps: Floats
-    ) -> None:
-        """Add an example here and to `overall`. The oldest leaves a full window."""
-        if self.start == 0:
-            self._make_room()
-        self.start -= 1
-        if self.count < self.limit:
-            self.count += 1
-        _write(
-            features, slots, votes, self.frame, self.features, self._points, self.votes,
-            self.start, overall, steps,
-        )  # fmt: skip
-
     def sums(self, weights: Weights) -> Floats:
         """The votes and their total weight under each memory, laid out as in `add_overall`."""
-        rows = np.vstack([self.votes[:, self.filled], np.ones(self.count, np.int64)])
+        rows = np.vstack([self.votes[self.filled].T, np.ones(self.count, np.int64)])
         return np.asarray(rows @ weights[:, : self.count].T / FULL_WEIGHT)
 
-    def needs_rescale(self, events: int) -> bool:
-        """Whether it is time again. A young or a short window changes fast."""
+    def rescale_period(self, events: int) -> int:
+        """The frame is fitted at multiples of this. A young or a short window changes fast."""
         young = 1 << (events // 32).bit_length()
-        return events % min(young, self.limit // 5 + 1, _RESCALE_EVERY) == 0
+        return min(young, self.limit // 5 + 1, _RESCALE_EVERY)
 
     def rescale(self, standardise: bool) -> None:
         """Fit the frame to the window, so that an outlier does harm only until it leaves."""
@@ -84,20 +56,22 @@ class Window:
         centre = newest[:, (newest.shape[1] - 1) // 2]
         offsets = features - centre[:, None]
         factors = _inverse_deviations(offsets, centre) if standardise else _common_factor(offsets)
-        self.frame = np.stack([centre, factors])
+        self.frame[:] = centre, factors
         self._place_all()
 
-    def _make_room(self) -> None:
+    def make_room(self) -> None:
+        """Free some places for new examples, once `start` has reached 0."""
         room = self.count // 8 + 4
         if self.features.shape[1] < room + self.count:
-            self._lay_out(self.features[:, self.filled], self.votes[:, self.filled], room)
+            self._lay_out(self.features[:, self.filled], self.votes[self.filled], room)
             return
         # In place, as fresh pages cost more than the copy. Each row's stale tail spills into
         # the next row's room.
-        for array in self.features, self._points, self.votes:
+        for array in self.features, self.points:
             cells = array.reshape(-1)
             cells[room:] = cells[:-room]
-        self.votes[:, :room] = self._points[:, :room] = 0
+        self.votes[room:] = self.votes[:-room]
+        self.votes[:room] = self.points[:, :room] = 0
         self.start = room
 
     def _lay_out(self, features: Floats, votes: Votes, room: int) -> None:
@@ -105,13 +79,13 @@ class Window:
         columns = room + self.count
         self.features = np.empty((len(features), columns))
         self.features[:, room:] = features
-        self.votes = np.zeros((len(votes), columns), np.int16)
-        self.votes[:, room:] = votes
-        self._points = np.zeros((-(-len(features) // 4) * 4, columns), np.float32)
+        self.votes = empty_votes(columns, votes.shape[1])
+        self.votes[room:] = votes
+        self.points = empty_points(len(features), columns)
         self._place_all()
 
     def _place_all(self) -> None:
-        _place_columns(self.features, self.frame, self._points, self.start, self.count)
+        _place_columns(self.features, self.frame, self.points, self.start, self.count)
 
 
 def _inverse_deviations(offsets: Floats, centre: Floats) -> Floats:
@@ -141,44 +115,3 @@ def _place_columns(
         centre, factor = frame[0, j], frame[1, j]
         for age in range(count):
             placed[age] = scaled(given[age], centre, factor)
-
-
-@kernel
-def _search(
-    query: Floats,
-    frame: Floats,
-    points: Singles,
-    votes: Votes,
-    start: int,
-    count: int,
-    weights: Weights,
-    rule: int,
-    sizes: Floats,
-    partial: bool,
-    overall: Floats,
-) -> Floats:
-    """Three steps in one call, as each call from Python costs over a microsecond."""
-    order = nearest_first(squared_distances(query, frame, points, start, count))
-    return expert_scores(order, weights, rule, sizes, votes, start, partial, overall)
-
-
-@kernel
-def _write(
-    features: Floats,
-    slots: Integers,
-    votes: Votes,
-    frame: Floats,
-    all_features: Floats,
-    points: Singles,
-    all_votes: Votes,
-    column: int,
-    overall: Floats,
-    steps: Floats,
-) -> None:
-    for j in range(len(features)):
-        all_features[j, column] = features[j]
-        points[j, column] = scaled(features[j], frame[0, j], frame[1, j])
-    for i in range(len(slots)):
-        all_votes[slots[i], column] = votes[i]
-        all_votes[len(all_votes) // 2 + slots[i], column] = 1
-    add_overall(overall, steps, all_votes, column)

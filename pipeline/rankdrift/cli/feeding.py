@@ -1,0 +1,55 @@
+"""Hands a file's events to the engine in batches, and ties each output to its line."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from rankdrift.engine.admission import Admission
+from rankdrift.files import FileEvent
+from rankdrift.messages.outputs import Expired, Output
+
+P = TypeVar("P", bound=Admission[Any])
+
+_BATCH_BYTES = 1 << 18
+_RECORD_BYTES = 64  # so that empty records fill a batch too
+
+
+class Feeder(Generic[P]):
+    """Keeps a partition for each place that the file names."""
+
+    def __init__(self, new_partition: Callable[[FileEvent], P]) -> None:
+        self.partitions: dict[tuple[str, int], P] = {}
+        self._new_partition = new_partition
+        self._pending: defaultdict[P, list[FileEvent]] = defaultdict(list)
+        self._bytes = 0
+
+    @property
+    def full(self) -> bool:
+        return self._bytes >= _BATCH_BYTES
+
+    def add(self, event: FileEvent) -> P | None:
+        """Hold an event for its partition. None if that is past its offset, as dumps overlap."""
+        place = event.topic or event.kind, event.partition
+        partition = self.partitions.get(place)
+        if partition is None:
+            partition = self.partitions[place] = self._new_partition(event)
+        pending = self._pending[partition]
+        if event.record.offset < (pending[-1].record.offset + 1 if pending else partition.position):
+            return None
+        pending.append(event)
+        self._bytes += len(event.record.value or b"") + _RECORD_BYTES
+        return partition
+
+    def flush(self) -> Iterator[tuple[int, Output]]:
+        """Apply the events held. Returns each output after its line, in the file's order."""
+        outputs = []
+        for partition, events in self._pending.items():
+            offsets = [event.record.offset for event in events]
+            for output in partition.apply(event.record for event in events):
+                cause = output.offset + isinstance(output, Expired)  # which comes just before it
+                outputs.append((events[bisect_left(offsets, cause)].line, output))
+        self._pending.clear()
+        self._bytes = 0
+        return iter(sorted(outputs, key=itemgetter(0)))

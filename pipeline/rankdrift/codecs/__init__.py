@@ -1,0 +1,1 @@
+"""Turns records' bytes into valid ballots and examples, or says why it cannot."""

@@ -1,0 +1,128 @@
+"""JSON ballots, decoded a column at a time into runs."""
+
+from itertools import chain, compress
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
+from numpy.typing import NDArray
+
+from rankdrift.codecs import checks, columns
+from rankdrift.codecs.codec import Refusal
+from rankdrift.codecs.names import NULL, Integers, read_rankings
+from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT, BallotMessage
+from rankdrift.messages.records import Record
+from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.models.runs import HEADER, NO_TIME, Records, Run
+from rankdrift.settings.limits import Limits
+
+
+class _Unopened(BallotMessage):
+    """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
+
+    ranking: Raw  # type: ignore[assignment]
+    ts: columns.Time = None  # type: ignore[assignment]
+    truth: Raw = None  # type: ignore[assignment]
+
+
+_whole = msgspec.json.Decoder(BallotMessage)
+_unopened = msgspec.json.Decoder(_Unopened)
+
+
+class BallotBatch(Struct, gc=False):
+    """One stream's valid ballots and their records. `event_ids` is empty if none has an id."""
+
+    records: list[Record]
+    event_ids: list[str | None]
+    run: Run
+
+    def only(self, wanted: NDArray[np.bool_]) -> "BallotBatch":
+        mask, run = wanted.tolist(), self.run
+        return BallotBatch(
+            list(compress(self.records, mask)),
+            list(compress(self.event_ids, mask)),
+            msgspec.structs.replace(run, headers=run.headers[wanted]),
+        )
+
+    def time(self, index: int) -> int | None:
+        ts: int = self.run.headers["ts"].item(index)
+        return None if ts == NO_TIME else ts
+
+
+class BallotCodec:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+
+    def decode(self, groups: list[list[Record]]) -> tuple[list[BallotBatch], list[Refusal]]:
+        records = list(chain.from_iterable(groups))
+        edges = np.cumsum([0, *map(len, groups)])
+        doubtful: set[int] = set()
+        values = [record.value or b"" for record in records]
+        columns.screen_values(values, doubtful)
+        messages = columns.each(_unopened.decode, values, _Unopened(NULL), doubtful)
+
+        headers = np.zeros(len(records), HEADER)
+        headers["ts"] = columns.times([message.ts for message in messages], records, doubtful)
+        headers["weight"] = columns.weights([message.weight for message in messages], doubtful)
+        if "below" in (unranked := [message.unranked for message in messages]):
+            headers["below"] = [meaning == "below" for meaning in unranked]
+        event_ids: list[Any] = [message.id for message in messages]
+        if event_ids.count(None) == len(event_ids):
+            event_ids = []
+        event_ids = columns.ids(event_ids, self._limits.max_id_bytes, doubtful)
+        ids, entries, longest = self._read_rankings(messages, edges, headers, doubtful)
+
+        stops = edges.tolist()
+        spans, scratch = map(slice, stops, stops[1:]), dict[object, Any]()
+        batches = [
+            BallotBatch(group, event_ids[span], Run(own, headers[span], entries, longest, scratch))
+            for group, own, span in zip(groups, ids, spans, strict=True)
+        ]
+        errors = {index: error for index in doubtful if (error := self._fault(records[index]))}
+        if errors:
+            valid = np.ones(len(records), np.bool_)
+            valid[list(errors)] = False
+            for group in set((edges.searchsorted(list(errors), "right") - 1).tolist()):
+                batches[group] = batches[group].only(valid[stops[group] : stops[group + 1]])
+        return batches, [(records[index], error) for index, error in errors.items()]
+
+    def _read_rankings(
+        self, messages: list[_Unopened], edges: Integers, headers: Records, doubtful: set[int]
+    ) -> tuple[list[list[str]], Records, int]:
+        """Point the headers at their entries. Returns a run's other parts, with ids by group."""
+        limits = self._limits
+        texts, truths = [m.ranking for m in messages], [m.truth for m in messages]
+        has_truth = np.zeros(len(messages), np.bool_)
+        if any(truths):
+            has_truth[:] = [truth is not None and truth != NULL for truth in truths]
+            wanted = np.column_stack([np.ones_like(has_truth), has_truth]).ravel().tolist()
+            texts = list(compress(chain.from_iterable(zip(texts, truths, strict=True)), wanted))
+        firsts = np.concatenate([[0], np.cumsum(has_truth + 1)])  # each ballot's place in `texts`
+        rankings = read_rankings(texts, firsts[edges], limits.max_ballot_items, limits)
+
+        own, last = firsts[:-1], firsts[1:] - 1
+        headers["start"], headers["stop"] = rankings.edges[own], rankings.edges[own + 1]
+        # A truth with ties is ignored.
+        headers["truth_stop"] = rankings.edges[np.where(rankings.tied[last], own, last) + 1]
+        doubtful.update(np.flatnonzero(rankings.faulty[own] | rankings.faulty[last]).tolist())
+        longest = np.diff(rankings.edges).max(initial=0, where=~rankings.faulty)
+        return rankings.ids, rankings.entries, int(longest)
+
+    def _fault(self, record: Record) -> BadRecordError | None:
+        limits = self._limits
+        bound = limits.max_ballot_items, Reason.TOO_MANY_ITEMS, limits
+        try:
+            message = checks.message(_whole, record.value)
+            checks.ranking("ranking", message.ranking, *bound)
+            if message.weight is not None and not MIN_WEIGHT <= message.weight <= MAX_WEIGHT:
+                detail = f"`weight` is {message.weight:g}; it must be from 1e-6 to 1e6."
+                checks.refuse(Reason.BAD_WEIGHT, detail)
+            checks.event_time(message.ts)
+            checks.event_id(message.id, limits)
+            checks.ranking("truth", message.truth, *bound)
+            # This fails only for a field that is given twice, of which the first is bad.
+            checks.message(_unopened, record.value)
+        except BadRecordError as error:
+            return error.with_traceback(None)
+        return None

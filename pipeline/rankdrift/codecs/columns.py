@@ -1,0 +1,126 @@
+"""Decoding one field of many records at once.
+
+Each function returns its column, and adds to `doubtful` the index of every value that may break a
+rule. It leaves the verdict, and its words, to `checks`.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from itertools import repeat
+from operator import attrgetter, sub
+from types import NoneType
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from rankdrift.codecs.checks import MAX_DEPTH
+from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT
+from rankdrift.messages.records import Record
+from rankdrift.messages.times import EARLIEST_MS, EPOCH, LATEST_MS, to_milliseconds
+from rankdrift.models._compile import short_kernel
+from rankdrift.models.runs import NO_TIME
+
+T = TypeVar("T")
+
+Time = Annotated[datetime, Meta(tz=True)] | float | None
+"""A `ts` that msgspec has parsed, as `times` takes it."""
+
+_MOST_CHARACTER_BYTES = 4
+_OPEN_BRACE, _CASE_BIT = ord("{"), ord("{") ^ ord("[")
+
+
+def each(
+    convert: Callable[[Any], T], values: Iterable[Any], blank: T, doubtful: set[int]
+) -> list[T]:
+    """As `map`, with `blank` for each value that `convert` refuses."""
+    column: list[T] = []
+    remaining = iter(values)
+    while True:
+        try:
+            column.extend(map(convert, remaining))
+        except (ValueError, TypeError, RecursionError):
+            doubtful.add(len(column))
+            column.append(blank)
+        else:
+            return column
+
+
+def screen_values(values: list[bytes], doubtful: set[int]) -> None:
+    """Doubt the values that are not UTF-8, or have brackets enough to be too deep."""
+    text = b"\n".join(values)
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        each(bytes.decode, values, "", doubtful)
+    counts = np.fromiter(map(len, values), np.int64, len(values))
+    _count_openings(text, counts)
+    doubtful.update(np.flatnonzero(counts > MAX_DEPTH).tolist())
+
+
+@short_kernel
+def _count_openings(text: Any, lengths: NDArray[np.int64]) -> None:
+    """Replace the length of each line with the number of its opening brackets."""
+    start = np.uint64(0)
+    for line in range(len(lengths)):
+        stop, openings = start + np.uint64(lengths[line]), np.int32(0)
+        for at in range(start, stop):
+            openings = np.int32(openings + (np.uint8(text[at] | _CASE_BIT) == _OPEN_BRACE))
+        lengths[line], start = openings, stop + np.uint64(1)
+
+
+def ids(values: list[Any], most_bytes: int, doubtful: set[int]) -> list[Any]:
+    """Strings and integers as text. None stays None."""
+    try:
+        "".join(values)
+    except TypeError:
+        values = [value if value is None else str(value) for value in values]
+        present = [value for value in values if value is not None]
+    else:
+        present = values
+    safe = most_bytes // _MOST_CHARACTER_BYTES
+    if not all(present) or max(map(len, present), default=0) > safe:
+        doubtful.update(
+            index
+            for index, text in enumerate(values)
+            if text is not None and not 0 < len(text.encode()) <= most_bytes
+        )
+    return values
+
+
+def weights(values: list[float | None], doubtful: set[int]) -> NDArray[np.float64] | float:
+    if values.count(None) == len(values):
+        return 1.0
+    column = np.array([1.0 if weight is None else weight for weight in values])
+    doubtful.update(np.flatnonzero((column < MIN_WEIGHT) | (column > MAX_WEIGHT)).tolist())
+    return column
+
+
+def times(values: list[Any], records: list[Record], doubtful: set[int]) -> NDArray[np.int64]:
+    """Datetimes and numbers as epoch milliseconds. None becomes the record's time, or NO_TIME."""
+    kinds = {NoneType} if values.count(None) == len(values) else set(map(type, values))
+    if kinds == {datetime}:
+        column = _milliseconds(values)
+    elif kinds == {NoneType}:
+        column = np.full(len(values), np.nan)
+    elif datetime in kinds:
+        column = np.array([to_milliseconds(v) if type(v) is datetime else v for v in values], float)
+    else:
+        column = np.array(values, float)
+    outside = (column < EARLIEST_MS) | (column > LATEST_MS)
+    doubtful.update(np.flatnonzero(outside).tolist())
+    if NoneType in kinds:
+        stamps = np.array([record.timestamp for record in records], float)
+        column = np.where(np.isnan(column) & (stamps >= 0) & (stamps <= LATEST_MS), stamps, column)
+    return np.where(outside | np.isnan(column), NO_TIME, column).astype(np.int64)
+
+
+def _milliseconds(dates: list[datetime]) -> NDArray[np.float64]:
+    """Exact, as no date nears 2⁵³ of them. Dividing each timedelta would cost twice as much."""
+    spans = list(map(sub, dates, repeat(EPOCH)))
+    days, seconds, microseconds = (
+        np.fromiter(map(attrgetter(part), spans), np.int64, len(spans))
+        for part in ("days", "seconds", "microseconds")
+    )
+    return np.asarray((days * 86_400 + seconds) * 1000 + microseconds // 1000, np.float64)

@@ -1,0 +1,112 @@
+"""JSON examples, queries and late labels, decoded a column at a time."""
+
+from itertools import chain, islice
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Raw
+
+from rankdrift.codecs import checks, columns
+from rankdrift.codecs.checks import refuse
+from rankdrift.codecs.codec import Refusal
+from rankdrift.codecs.names import NULL, read_rankings
+from rankdrift.messages.inputs import MAX_FEATURE, Example, ExampleMessage
+from rankdrift.messages.records import Record
+from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.models.runs import NO_TIME
+from rankdrift.settings.limits import Limits
+
+ExampleBatch = list[tuple[Record, Example]]
+
+_Feature = Annotated[float, Meta(ge=-MAX_FEATURE, le=MAX_FEATURE)]
+
+
+class _Unopened(ExampleMessage):
+    """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
+
+    features: Annotated[list[_Feature], Meta(min_length=1)] | None = None
+    ranking: Raw = NULL  # type: ignore[assignment]
+    ts: columns.Time = None  # type: ignore[assignment]
+    truth: Raw = NULL  # type: ignore[assignment]
+
+
+_whole = msgspec.json.Decoder(ExampleMessage)
+_unopened = msgspec.json.Decoder(_Unopened)
+
+
+class ExampleCodec:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+
+    def decode(self, groups: list[list[Record]]) -> tuple[list[ExampleBatch], list[Refusal]]:
+        records, limits = list(chain.from_iterable(groups)), self._limits
+        doubtful: set[int] = set()
+        values = [record.value or b"" for record in records]
+        columns.screen_values(values, doubtful)
+        messages = columns.each(_unopened.decode, values, _Unopened(), doubtful)
+
+        features = [message.features for message in messages]
+        doubtful.update(
+            index
+            for index, numbers in enumerate(features)
+            if numbers is None or len(numbers) > limits.max_features
+        )
+        stamps = columns.times([message.ts for message in messages], records, doubtful)
+        times = np.where(stamps == NO_TIME, np.array(None), stamps).tolist()
+        event_ids = columns.ids([m.id for m in messages], limits.max_id_bytes, doubtful)
+        orderings, ties = self._rankings([message.ranking for message in messages], doubtful)
+        truths, truth_ties = self._rankings([message.truth for message in messages], doubtful)
+        truths = [None if tied else truth for truth, tied in zip(truths, truth_ties, strict=True)]
+
+        examples = map(Example, features, orderings, ties, times, event_ids, truths)
+        decoded = zip(records, examples, strict=True)
+        batches = [list(islice(decoded, len(group))) for group in groups]
+        refusals = [(records[i], error) for i in doubtful if (error := self._fault(records[i]))]
+        if refused := {record.offset for record, _ in refusals}:
+            batches = [[pair for pair in own if pair[0].offset not in refused] for own in batches]
+        return batches, refusals
+
+    def _rankings(self, texts: list[Raw], doubtful: set[int]) -> tuple[list[Any], list[Any]]:
+        """Each ordering and its ties, with None for either where there is none."""
+        orderings: list[Any] = [None] * len(texts)
+        ties = orderings.copy()
+        if given := [index for index, text in enumerate(texts) if text != NULL]:
+            limits, one_group = self._limits, np.array([0, len(given)])
+            read = read_rankings([texts[i] for i in given], one_group, limits.max_labels, limits)
+            for index, ordering in zip(given, read.orderings(), strict=True):
+                orderings[index] = ordering
+            for ranking in np.flatnonzero(read.tied).tolist():
+                ties[given[ranking]] = read.ties(ranking)
+            doubtful.update(given[ranking] for ranking in np.flatnonzero(read.faulty).tolist())
+        return orderings, ties
+
+    def _fault(self, record: Record) -> BadRecordError | None:
+        limits = self._limits
+        bound = limits.max_labels, Reason.TOO_MANY_LABELS, limits
+        try:
+            message = checks.message(_whole, record.value)
+            if message.features is not None:
+                self._check_features(message.features)
+            elif message.ranking is None or message.id is None:
+                detail = "An example needs `features`, or `id` and `ranking` as a label."
+                refuse(Reason.BAD_FIELD, detail)
+            checks.ranking("ranking", message.ranking, *bound)
+            checks.event_time(message.ts)
+            checks.event_id(message.id, limits)
+            checks.ranking("truth", message.truth, *bound)
+            # This fails only for a field that is given twice, of which the first is bad.
+            checks.message(_unopened, record.value)
+        except BadRecordError as error:
+            return error.with_traceback(None)
+        return None
+
+    def _check_features(self, features: list[float]) -> None:
+        limit = self._limits.max_features
+        if len(features) > limit:
+            detail = f"`features` holds {len(features):,} numbers; the limit is {limit:,}."
+            refuse(Reason.TOO_MANY_FEATURES, detail)
+        if not features:
+            refuse(Reason.BAD_FEATURE, "`features` is empty.")
+        if max(features) > MAX_FEATURE or min(features) < -MAX_FEATURE:
+            refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.")

@@ -1,0 +1,95 @@
+"""A run: consecutive ballots of one stream, in columns, as the models learn them."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+Record = Any
+Records = NDArray[Any]
+
+NO_TIME = -(2**63)
+
+HEADER = np.dtype(
+    [
+        ("start", "i8"),  # its entries are start:stop, and those of its truth stop:truth_stop
+        ("stop", "i8"),
+        ("truth_stop", "i8"),
+        ("ts", "i8"),  # epoch milliseconds, or NO_TIME
+        ("weight", "f8"),
+        ("below", "?"),  # it is a top-k list
+    ],
+    align=True,
+)
+
+ENTRY = np.dtype(
+    [
+        ("item", "i4"),  # an index into `Run.ids`
+        ("end", "i4"),  # the first position of its ballot that is ranked strictly lower
+    ]
+)
+
+
+class Ballot(NamedTuple):
+    """`ordering` holds distinct items, best first. `ties` holds the sizes of its consecutive groups
+    of equals, or is None when nothing is tied. `below` marks a top-k list.
+    """
+
+    ordering: list[str]
+    ties: list[int] | None
+    below: bool
+    weight: float
+
+
+class Run(Struct, gc=False):
+    """A header for each ballot, and an entry for each item listed, best first.
+
+    Tied items are in the order of their ids, so that their order on a ballot cannot matter. No
+    ranking or truth is longer than `longest`. Runs that were decoded together share their
+    `entries`, and their `scratch`, where learning keeps its work space.
+    """
+
+    ids: list[str]
+    headers: Records
+    entries: Records
+    longest: int
+    scratch: dict[object, Any] = {}
+
+    @classmethod
+    def of_one(cls, ballot: Ballot, ts: int | None = None, truth: list[str] | None = None) -> "Run":
+        ordering, ties, below, weight = ballot
+        ends = list(range(1, len(ordering) + 1))
+        if ties:
+            unsorted, ordering, ends = ordering, [], []
+            for size in ties:
+                ordering += sorted(unsorted[len(ends) : len(ends) + size])
+                ends += [len(ordering)] * size
+        truth = truth or []
+        listed = ordering + truth
+        codes = {item: code for code, item in enumerate(dict.fromkeys(listed))}
+        ends += range(1, len(truth) + 1)
+        header = 0, len(ordering), len(listed), NO_TIME if ts is None else ts, weight, below
+        return cls(
+            list(codes),
+            np.array([header], HEADER),
+            np.array(list(zip(map(codes.get, listed), ends, strict=True)), ENTRY),
+            max(len(ordering), len(truth)),
+        )
+
+    def items(self, index: int) -> list[int]:
+        """Those of one ballot, best first, as indices into `ids`."""
+        start, stop, *_ = self.headers.item(index)
+        items: list[int] = self.entries["item"][start:stop].tolist()
+        return items
+
+    def ballots(self, start: int = 0) -> Iterator[Ballot]:
+        items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
+        for index in range(start, len(self.headers)):
+            first, stop, _, _, weight, below = self.headers.item(index)
+            ends = all_ends[first:stop].tolist()
+            tied = len(set(ends)) < len(ends)
+            ties = [len(list(group)) for _, group in groupby(ends)] if tied else None
+            yield Ballot(list(map(name, items[first:stop].tolist())), ties, below, weight)

@@ -1,0 +1,42 @@
+"""One record through a codec, in plain values."""
+
+from typing import NamedTuple
+
+from rankdrift.codecs.ballots import BallotCodec
+from rankdrift.codecs.examples import ExampleCodec
+from rankdrift.messages.records import Record
+from rankdrift.settings.limits import Limits
+
+
+class Ballot(NamedTuple):
+    ordering: list
+    ties: list | None
+    below: bool
+    weight: float
+    ts: int | None
+    id: str | None
+    truth: list | None
+
+
+def ballots_of(batch):
+    run = batch.run
+    for index, ballot in enumerate(run.ballots()):
+        header = run.headers[index]
+        truth = [run.ids[i] for i in run.entries["item"][header["stop"] : header["truth_stop"]]]
+        event_id = batch.event_ids[index] if batch.event_ids else None
+        yield Ballot(*ballot[:4], batch.time(index), event_id, truth or None)
+
+
+def ballot(value, timestamp=None):
+    return next(ballots_of(_batch(BallotCodec, value, timestamp)))
+
+
+def example(value, timestamp=None):
+    return _batch(ExampleCodec, value, timestamp)[0][1]
+
+
+def _batch(codec, value, timestamp):
+    (batch,), refusals = codec(Limits()).decode([[Record(0, timestamp, b"s", value)]])
+    for _, error in refusals:
+        raise error
+    return batch
