@@ -24,6 +24,8 @@ MEANINGS = {
     "BallotMessage.weight": "Importance. Default: 1.",
     "BallotMessage.id": "A repeat among the stream's recent ids is dropped.",
     "BallotMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
+    "voter": "Who cast it. Bounds one voter's influence, and is never published.",
+    "home": "The listed item that had the side's advantage. An unusable one is ignored.",
     "unranked": "Unlisted items: `unknown` (default) says nothing; `below` is a top-k list.",
     "truth": "The true ranking, if known. It feeds error metrics, never a model.",
     "ExampleMessage.ranking": "Label ids, best first. An inner list is a tie. A query has none.",
@@ -48,10 +50,24 @@ MEANINGS = {
     "theta": "The Mallows spread, where defined. Higher means more agreement.",
     "ts": "The stream's event time.",
     "items": "Live items, however few `ranking` shows.",
+    "standings": "One for each item of `ranking`, in its order.",
+    "inactive": "Live items left out of `ranking` for being long unlisted.",
+    "item": "An item.",
+    "Standing.lower": "The lower end of a 95% interval on its score.",
+    "Standing.upper": "The upper end.",
+    "best_rank": "The best rank that the intervals allow. 1 is first.",
+    "worst_rank": "The worst.",
+    "ballots": "The ballots that listed it.",
+    "last_seen": "The time of the last of them.",
     "Prediction.id": "The id of the example or query.",
     "distance": "Pairs out of order against the label, where that came with the example.",
     "since_events": "The estimated onset, as a count of ballots.",
     "Drift.before": "The consensus until the onset.",
+    "since_ts": "The estimated onset, as a time.",
+    "Drift.after": "The consensus now.",
+    "Drift.items": "The items that moved, largest move first.",
+    "ItemShift.before": "Its score before the change.",
+    "ItemShift.after": "Its score now.",
     "pairs": "The pairs that moved, largest move first.",
     "first": "An item.",
     "second": "Another.",
@@ -76,6 +92,7 @@ MEANINGS = {
     "detail": "A sentence that names the fault.",
     "value": "The start of the record's value.",
 }
+LATER = {"consensus": ("standings", "inactive"), "drift": ("items", "after", "since_ts")}
 
 
 def schema_of(kind: type) -> Schema:
@@ -104,6 +121,8 @@ def input_schemas() -> dict[str, Schema]:
     """They leave out the limits that are settings, and that an item may be listed only once."""
     ballot, example = schema_of(inputs.BallotMessage), schema_of(inputs.ExampleMessage)
     ballot["properties"]["weight"] |= {"minimum": inputs.MIN_WEIGHT, "maximum": inputs.MAX_WEIGHT}
+    for field in "voter", "home":  # no value makes a ballot invalid
+        del ballot["properties"][field]["anyOf"]
     bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
     example["properties"]["features"] |= {"minItems": 1, "items": bounded}
     given = {"not": {"type": "null"}}
@@ -124,8 +143,9 @@ def input_schemas() -> dict[str, Schema]:
 
 def output_schemas() -> dict[str, Schema]:
     schemas = {kind.__struct_config__.tag: schema_of(kind) for kind in get_args(AnyOutput)}
-    for schema in schemas.values():
-        schema["required"] = list(schema["properties"])  # defaults are written out too
+    for name, schema in schemas.items():
+        # Defaults are written out too, but a topic may still hold an earlier release's messages.
+        schema["required"] = [f for f in schema["properties"] if f not in LATER.get(name, ())]
     schemas["rejected"]["properties"]["reason"]["examples"] = [reason.value for reason in Reason]
     return schemas
 

@@ -1,5 +1,6 @@
 """One record through a codec, in plain values."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from rankdrift.codecs.ballots import BallotCodec
@@ -28,15 +29,15 @@ def ballots_of(batch):
 
 
 def ballot(value, timestamp=None):
-    return next(ballots_of(_batch(BallotCodec, value, timestamp)))
+    return next(ballots_of(_batch(BallotCodec(Limits(), Counter()), value, timestamp)))
 
 
 def example(value, timestamp=None):
-    return _batch(ExampleCodec, value, timestamp)[0][1]
+    return _batch(ExampleCodec(Limits()), value, timestamp)[0][1]
 
 
 def _batch(codec, value, timestamp):
-    (batch,), refusals = codec(Limits()).decode([[Record(0, timestamp, b"s", value)]])
+    (batch,), refusals = codec.decode([[Record(0, timestamp, b"s", value)]])
     for _, error in refusals:
         raise error
     return batch

@@ -23,6 +23,8 @@ valid_ballots = st.fixed_dictionaries(
     optional=_common
     | {
         "unranked": st.sampled_from(["unknown", "below"]),
+        "voter": _ids,
+        "home": _ids,
         "weight": st.sampled_from([1e-6, 0.5, 3, 1e6]),
     },
 )
@@ -39,7 +41,9 @@ def encode(message):
 
 
 def _values(valid):
-    fields = st.sampled_from(["ranking", "features", "unranked", "weight", *_common])
+    fields = st.sampled_from(
+        ["ranking", "features", "unranked", "weight", "voter", "home", *_common]
+    )
     wrong_field = st.builds(lambda m, field, junk: m | {field: junk}, valid, fields, _junk)
     spliced = st.builds(
         lambda data, at, noise: data[: at % len(data)] + noise + data[at % len(data) + 1 :],

@@ -13,7 +13,7 @@ from benchmarks.worker.bench import (
 from benchmarks.worker.loads import complete_ballots
 from rankdrift import Consensus, Subscriber
 from rankdrift.kafka.topics import changelog
-from support.backlogs import send_tied_ballots
+from support.backlogs import TIED_BALLOTS, send_tied_ballots
 from support.processes import wait_until
 
 STREAMS = 10_000
@@ -75,9 +75,9 @@ def size(folder, pattern):
 
 
 def backlog(bench):
-    """How the worker responds while one fetch holds 80,000 all-tied ballots of 1,000 items."""
+    """How the worker responds while a fetch holds about 80,000 all-tied ballots of 1,000 items."""
     with bench.pipeline() as pipeline:
-        send_tied_ballots(pipeline, partition=0)
+        send_tied_ballots(pipeline, partition=0, count=4 * TIED_BALLOTS)  # to outlast the probes
         worker, (first, *_) = start_worker(pipeline), pipeline.partitions("rankings")
         worker.wait_for(lambda: pipeline.committed([first]), "a checkpoint in the backlog")
         connection = pipeline.connection

@@ -15,6 +15,8 @@ SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 # Grafana escapes a name for a regular expression, but not for a PromQL string. A raw string needs
 # no more than that, unless the name holds a backtick, so such names are not offered.
 STREAM = "stream=~`${stream:regex}`"
+ITEM = "item=~`${item:regex}`"
+ITEM_NAMES = f'label_values(rankdrift_item_rank{{{STREAM}, item!~".*`.*"}}, item)'
 STREAM_NAMES = (
     'label_values({__name__=~"rankdrift_(consensus_events|prediction_events|mixture_rankings)", '
     'stream!~".*`.*"}, stream)'
@@ -107,11 +109,12 @@ def ranks_chart() -> timeseries.Panel:
     )
 
 
-def camps_chart() -> timeseries.Panel:
+def bounded_chart(
+    title: str, description: str, metric: str, by: str, name: str, where: str = "", **looks: Any
+) -> Any:
+    """A line for each estimate, between its dashed bounds."""
     queries = {
-        f"camp {{{{component}}}}{suffix}": of_stream(
-            "mixture_weight", by="component", where=f'bound="{bound}"'
-        )
+        f"{name}{suffix}": of_stream(metric, by=by, where=f'bound="{bound}"{where and ", "}{where}')
         for bound, suffix in {"estimate": "", "lower": " lower", "upper": " upper"}.items()
     }
     bound_style = [
@@ -122,14 +125,29 @@ def camps_chart() -> timeseries.Panel:
             "custom.hideFrom", {"legend": True, "tooltip": False, "viz": False}
         ),
     ]
-    description = "Each camp's share of recent ballots, between its dashed bounds."
-    panel = chart("Camps", description, queries, "percentunit", span=12).max(1).line_width(2)
+    panel = chart(title, description, queries, **looks).line_width(2)
     return panel.override_by_query("B", bound_style).override_by_query("C", bound_style)
+
+
+def scores_chart() -> timeseries.Panel:
+    description = "The scores of the items chosen above, each within its dashed 95% interval."
+    return (
+        bounded_chart("Scores", description, "item_score", "item", "{{item}}", where=ITEM, span=24)
+        .height(10)
+        .axis_soft_min(None)
+    )
+
+
+def camps_chart() -> timeseries.Panel:
+    description = "Each camp's share of recent ballots, between its dashed bounds."
+    series = "mixture_weight", "component", "camp {{component}}"
+    return bounded_chart("Camps", description, *series, unit="percentunit", span=12).max(1)
 
 
 def drift() -> dict[str, Any]:
     panels = [
         ranks_chart(),
+        scores_chart(),
         chart(
             "Consensus error",
             "The share of a ballot's pairs that the consensus had wrong before it learned that "
@@ -188,19 +206,32 @@ def drift() -> dict[str, Any]:
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
     )
+    items = (
+        dashboard.QueryVariable("item")
+        .label("Scores of")
+        .datasource(SOURCE)
+        .query(ITEM_NAMES)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .multi(True)
+        .include_all(True)
+        .all_value(".*")
+        .current(model.VariableOption(text="All", value="$__all"))
+    )
     alerts = (
         dashboard.AnnotationQuery()
         .name("Drift alerts")
         .datasource(SOURCE)
         .icon_color("red")
-        .expr(f"1000 * {of_stream('last_drift_timestamp_seconds')}")
+        .expr(f"1000 * {of_stream('last_move_timestamp_seconds', by='item, direction')}")
     )
-    board = as_json(new_dashboard("drift", panels).with_variable(streams).annotation(alerts))
+    built = new_dashboard("drift", panels).with_variable(streams).with_variable(items)
+    board = as_json(built.annotation(alerts))
     # Options of the Prometheus data source, which the SDK's annotation lacks.
     board["annotations"]["list"][0] |= {
         "useValueForTime": True,
         "step": "10s",
         "titleFormat": "Drift",
+        "tagKeys": "item,direction",  # Grafana shows tags as text, but a title as HTML
     }
     return board
 

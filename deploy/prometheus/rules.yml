@@ -16,11 +16,15 @@ groups:
       - alert: RankdriftDrift
         # The range keeps an alert whose worker has since restarted or given the stream up.
         expr: |
+          time() - topk by (stream) (1,
+            max by (stream, item, direction) (max_over_time(rankdrift_last_move_timestamp_seconds[5m]))
+          ) < 300
+          or on (stream)
           time() - max by (stream) (max_over_time(rankdrift_last_drift_timestamp_seconds[5m])) < 300
         labels: { severity: info }
         annotations:
-          summary: "{{ $labels.stream }} changed its mind."
-          runbook: Read which pairs moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
+          summary: "{{ $labels.stream }} changed its mind{{ with $labels.item }}: {{ . }} {{ $labels.direction }}{{ end }}."
+          runbook: Read what moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
 
       - alert: RankdriftErrorRising
         expr: |

@@ -18,8 +18,26 @@ tests:
           - exp_labels: { severity: info, stream: brief }
             exp_annotations:
               summary: brief changed its mind.
-              runbook: Read which pairs moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
+              runbook: Read what moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
       - { alertname: RankdriftDrift, eval_time: 15m, exp_alerts: [] }
+
+  - name: a drift names the item of the latest alert
+    interval: 1m
+    input_series:
+      - series: rankdrift_last_drift_timestamp_seconds{stream="arena"}
+        values: _x10 590 650
+      - series: rankdrift_last_move_timestamp_seconds{stream="arena", item="m01", direction="rose"}
+        values: _x10 590 stale
+      - series: rankdrift_last_move_timestamp_seconds{stream="arena", item="m02", direction="fell"}
+        values: _x11 650
+    alert_rule_test:
+      - alertname: RankdriftDrift
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: info, stream: arena, item: m02, direction: fell }
+            exp_annotations:
+              summary: "arena changed its mind: m02 fell."
+              runbook: Read what moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
 
   - name: a lasting rise in error fires across a move; a spike or a high level does not
     interval: 1m

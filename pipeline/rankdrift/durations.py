@@ -1,5 +1,6 @@
 """Durations as people write them: `90s`, `7d`."""
 
+import math
 import re
 
 _UNIT_MS = {"ms": 1, "s": 1e3, "m": 6e4, "h": 3.6e6, "d": 8.64e7, "w": 6.048e8}
@@ -25,3 +26,15 @@ def check_duration(name: str, text: str | None) -> None:
             parse_duration(text)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def parse_inactive_after(text: str) -> float | None:
+    """Milliseconds, with infinity for `never` and None for `auto`."""
+    try:
+        return (
+            None if text == "auto" else math.inf if text == "never" else parse_duration(str(text))
+        )
+    except ValueError:
+        raise ValueError(
+            f"inactive_after must be auto, never or a duration such as 90d, not {text!r}"
+        ) from None

@@ -137,19 +137,22 @@ def test_the_summary_stays_short_and_names_what_matters(run):
         assert part in text
 
 
-def test_an_item_that_left_is_marked_until_it_is_retired(run):
+def test_an_item_that_left_is_counted_and_can_be_shown(run):
     def duels(items, count):
         pairs = list(combinations(items, 2))
         return [{"ranking": pairs[n % len(pairs)]} for n in range(count)]
 
     content = json_lines(duels(["gone", *"abc"], 123) + duels("abcd", 193))
     out = run(content).out
-    (marked,) = (line.split() for line in out.splitlines() if "ballots ago" in line)
-    assert (marked[1], marked[-3]) == ("gone", "193")
-    assert out.count("--max-live-items") == 1
-    retired = run(content, "--max-live-items", 4).out
-    assert "4 items" in retired
-    assert "gone" not in retired and "--max-live-items" not in retired
+    assert "gone" not in out and "1 item, long unlisted" in out
+    out = run(content, "--inactive-after", "never").out
+    assert " 1  gone" in out and "unlisted" not in out
+    assert "4 items" in run(content, "--max-live-items", 4).out
+
+
+def test_unusable_voters_and_homes_are_counted(run):
+    ballots = [{"ranking": ["a", "b"], "voter": [], "home": home} for home in ("a", "c", None)]
+    assert "`voter` on 3 ballots, `home` on 1 ballot" in run(json_lines(ballots)).out
 
 
 def test_items_that_are_merely_rare_are_not_marked(run):

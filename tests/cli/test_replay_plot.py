@@ -45,9 +45,9 @@ def test_items_that_come_and_go_get_a_row_each():
     ballots = [{"ranking": era, "unranked": "below"} for era in eras for _ in range(100)]
     histories, _ = replayed(ballots)
     ranks, _ = replay_figure(histories, "file").axes
-    rows = [label.get_text() for label in ranks.get_yticklabels()]
+    rows = [label.get_text().split()[-1] for label in ranks.get_yticklabels()]
     cells = dict(zip(rows, ranks.collections[0].get_array(), strict=True))
-    assert rows.index("a0") < rows.index("b0")
+    assert rows[:5] == eras[1][:5] and ranks.yaxis_inverted()
     assert [cells[item][99] for item in eras[0]] == list(range(1, 11))
     (stream,) = histories.of
     assert [cells[item][-1] for item in stream.model.predict_one(12)] == list(range(1, 13))
@@ -55,19 +55,19 @@ def test_items_that_come_and_go_get_a_row_each():
 
 
 @pytest.mark.parametrize("items", [4, 14])
-def test_a_leader_that_left_is_marked(items):
+def test_a_leader_that_left_gives_up_the_top(items):
     duels = [{"ranking": pair} for pair in combinations(range(items), 2)]
     random.Random(0).shuffle(duels)
     ballots = duels * 10 + [duel for duel in duels if 0 not in duel["ranking"]] * 30
     ranks, _ = replay_figure(replayed(ballots)[0], "file").axes
-    labels = [text.get_text() for text in ranks.get_legend().get_texts()]
     if items == 4:
-        assert [label for label in labels if "unlisted" in label] == ["0 (long unlisted)"]
+        labels = [text.get_text() for text in ranks.get_legend().get_texts()]
+        assert labels[:4] == ["1", "2", "3", "0"]
     else:
         rows = [label.get_text() for label in ranks.get_yticklabels()]
-        grey = dict(zip(rows, ranks.collections[1].get_array().filled(0), strict=True))
-        assert [item for item in rows if grey[item][-1]] == ["0"]
-        assert not grey["0"][:100].any()
+        cells = dict(zip(rows, ranks.collections[0].get_array().filled(0), strict=True))
+        assert rows[0] == "1. 1"
+        assert 1 in cells["0"] and cells["0"][-1] == 0
 
 
 def test_examples_show_kfc_below_the_constant_ranking():

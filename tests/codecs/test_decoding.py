@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from rankdrift.codecs.examples import ExampleCodec
 from rankdrift.messages.inputs import Example
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
+from rankdrift.models.runs import voter_key
 from rankdrift.settings.limits import Limits
 from tests import decoded
 from tests.decoded import Ballot
@@ -119,7 +121,7 @@ def check_against_the_rules(codec, groups, refusals):
 @settings(max_examples=300)
 @given(st.lists(ballot_values | awkward_ballots, max_size=8))
 def test_each_value_of_a_batch_is_the_ballot_that_it_spells_or_is_refused(values):
-    codec, groups = BallotCodec(Limits()), in_groups(values)
+    codec, groups = BallotCodec(Limits(), Counter()), in_groups(values)
     batches, refusals = codec.decode(groups)
     assert [batch.records for batch in batches] == check_against_the_rules(codec, groups, refusals)
     for batch in batches:
@@ -144,6 +146,20 @@ def test_each_value_of_a_batch_is_the_example_that_it_spells_or_is_refused(value
         assert (read.ordering, read.ties) == flat(message.get("ranking"))
         assert all(abs(feature) <= 1e30 for feature in read.features or [])
         assert read == decoded.example(record.value, record.timestamp)
+
+
+@pytest.mark.parametrize("junk", ['""', "1.5", "1e999", "true", "[1]", "{}", f'"{"x" * 257}"'])
+def test_an_unusable_voter_or_home_is_ignored_and_counted(junk):
+    counts, start = Counter(), '{"ranking": ["a", 7]'
+    values = [f'{start}, "voter": {junk}, "home": {junk}}}', f'{start}, "voter": 5, "home": "7"}}']
+    values += [f'{start}, "voter": "5", "home": "elsewhere"}}', f'{start}, "voter": null}}']
+    values += ['{"ranking": [], "voter": [], "home": []}', '{"ranking": ["elsewhere"]}']
+    records = [Record(n, None, b"s", value.encode()) for n, value in enumerate(values)]
+    (batch,), refusals = BallotCodec(Limits(), counts).decode([records])
+    read = [(ballot.voter, ballot.home) for ballot in batch.run.ballots()]
+    assert read == [(0, None), (voter_key("5"), "7"), (voter_key("5"), None), (0, None), (0, None)]
+    assert [record.offset for record, _ in refusals] == [4]
+    assert counts == {"ignored_voter": 1, "ignored_home": 2}
 
 
 def test_names_that_differ_late_or_in_their_escapes_stay_apart_or_merge():

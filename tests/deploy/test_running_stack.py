@@ -63,6 +63,7 @@ def busy(stack):
 def interpolate(query, stream):
     """As Grafana does it."""
     escaped = re.sub(r"[\\^$*+?.()|\[\]{}/]", r"\\\g<0>", stream)
+    query = query.replace("${item:regex}", ".*")
     return query.replace("$__rate_interval", "5m").replace("${stream:regex}", escaped)
 
 
@@ -77,7 +78,8 @@ def test_the_f1_file_goes_through_kafka_to_an_alert_that_fires(stack):
     flags = ["--stream", "f1", "--brokers", stack.published_brokers]
     with races.open() as file:
         run("rankdrift-produce", "file", "-", *flags, stdin=file, check=True)
-    wait_until(lambda: stack.query(firing), "the alert", 200)
+    fired, *_ = wait_until(lambda: stack.query(firing), "the alert", 200)
+    assert fired["metric"]["item"] in races.read_text()
     wait_until(lambda: stack.query('rankdrift_consensus_events{stream="f1"} == 503'), "every race")
     alert = json.loads(run("rankdrift", "tail", "drift", "--json", "--count", 1, *flags).stdout)
     assert "2000" < alert["ts"] < "2026"
@@ -96,7 +98,7 @@ def test_every_query_of_the_dashboards_returns_data(busy, dashboard, stream):
 
 def test_the_stream_variable_offers_every_name_and_selects_only_one(busy):
     board = json.loads((ROOT / "deploy/grafana/dashboards/drift.json").read_text())
-    (variable,) = (v for v in board["templating"]["list"] if v["type"] == "query")
+    (variable,) = (v for v in board["templating"]["list"] if v["name"] == "stream")
     selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
     names = {"demo-market", "demo-voters", AWKWARD, DECOY}
     wait_until(

@@ -67,6 +67,8 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number):
     assert known.keys() == sample["known"].keys()
     for name, facts in sample["known"].items():
         for fact, value in facts.items():
+            if facts.get("model") == "pairwise" and fact in ("scores", "effective_events", "rho"):
+                continue  # a later model took over, as tests/models/consensus/test_stored.py checks
             assert known[name][fact] == pytest.approx(value), (name, fact)
 
     # A ballot, or the label of a query that was waiting.

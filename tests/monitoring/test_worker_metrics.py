@@ -60,6 +60,31 @@ def test_a_stream_beyond_the_cap_still_reports_its_drift():
     assert scrape(metrics, [partition], "last_drift_timestamp_seconds")["s", None] >= before
 
 
+def test_scores_have_bounds_and_a_drift_names_its_item():
+    metrics = WorkerMetrics(ServiceSettings())
+    partition = Partition("rankings", 0, load_settings())
+    metrics.count_outputs("rankings", feed(partition, "s", 100) + feed(partition, "s", 50, "bca"))
+    assert list(scrape(metrics, [partition], "last_move_timestamp_seconds")) == [("s", "a")]
+    own, labels = partition.consensus("s"), {"stream": "s", "partition": "0", "item": "b"}
+    exported = [
+        metrics.registry.get_sample_value("rankdrift_item_score", labels | {"bound": bound})
+        for bound in ("lower", "estimate", "upper")
+    ]
+    assert exported == [own.standings[0].lower, own.scores["b"], own.standings[0].upper]
+
+
+def test_an_inactive_item_loses_its_series_and_an_ignored_field_is_counted():
+    metrics = WorkerMetrics(ServiceSettings())
+    partition = Partition("rankings", 0, load_settings())
+    feed(partition, "s", 50), feed(partition, "s", 50, "bc")
+    assert set(scrape(metrics, [partition], "item_rank")) == {("s", "b"), ("s", "c")}
+    assert scrape(metrics, [partition], "consensus_inactive_items") == {("s", None): 1}
+    partition.apply([Record(100, None, b"s", b'{"ranking": ["b", "c"], "home": "a"}')])
+    metrics.count_records(partition)
+    counted = metrics.registry.get_sample_value("rankdrift_ignored_fields_total", {"field": "home"})
+    assert counted == 1
+
+
 def test_health_follows_progress_and_the_port_is_not_shared():
     health = Health(patience_seconds=1000)
     port = serve(CollectorRegistry(), health, ServiceSettings(metrics_port=0))

@@ -1,6 +1,14 @@
 """One readable line for each output message."""
 
-from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction, Rejected
+from rankdrift.messages.outputs import (
+    Consensus,
+    Drift,
+    ItemShift,
+    Mixture,
+    Output,
+    Prediction,
+    Rejected,
+)
 from rankdrift.terminal.common import counted, printable
 
 
@@ -12,6 +20,24 @@ def order(ranking: list[str], most: int = 10) -> str:
 def describe(message: Output) -> str:
     stream = "(no stream)" if message.stream is None else message.stream
     return printable(f"{message.type} {stream}: {_details(message)}")
+
+
+def _move(alert: Drift, shift: ItemShift) -> str:
+    """By its ranks where those show the move, and otherwise by its scores."""
+    rose = shift.after >= shift.before
+    start = f"{shift.item} {'rose' if rose else 'fell'} from"
+    if shift.item in alert.before and shift.item in alert.after:
+        then, now = alert.before.index(shift.item) + 1, alert.after.index(shift.item) + 1
+        if now < then if rose else now > then:
+            return f"{start} {_ordinal(then)} to {_ordinal(now)}"
+    return f"{start} {shift.before:.2f} to {shift.after:.2f}"
+
+
+def _ordinal(rank: int) -> str:
+    ending = (
+        "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    )
+    return f"{rank}{ending}"
 
 
 def _details(message: Output) -> str:
@@ -26,12 +52,13 @@ def _details(message: Output) -> str:
             return f"{subject}{order(message.ranking) or '(no labels yet)'}{score}"
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
-            moves = [
+            moves = [_move(message, shift) for shift in message.items[:2]]
+            if len(message.items) > 2:
+                moves.append(f"{len(message.items) - 2} more moved")
+            moves += [
                 f"{pair.first} over {pair.second} {pair.before:.0%} → {pair.after:.0%}"
-                for pair in message.pairs[:2]
+                for pair in message.pairs[:1]
             ]
-            if len(message.pairs) > 2:
-                moves.append(f"{len(message.pairs) - 2} more")
             return (
                 f"at ballot {message.events:,}{when}, since about {message.since_events:,}: "
                 + "; ".join(moves)

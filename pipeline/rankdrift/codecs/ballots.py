@@ -1,5 +1,6 @@
 """JSON ballots, decoded a column at a time into runs."""
 
+from collections import Counter
 from itertools import chain, compress
 from typing import Any
 
@@ -8,17 +9,24 @@ import numpy as np
 from msgspec import Raw, Struct
 from numpy.typing import NDArray
 
-from rankdrift.codecs import checks, columns
+from rankdrift.codecs import checks, columns, optional
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, Integers, read_rankings
 from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT, BallotMessage
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.models.runs import HEADER, NO_TIME, Records, Run
+from rankdrift.models.runs import HEADER, NO_HOME, NO_TIME, Records, Run
 from rankdrift.settings.limits import Limits
 
 
-class _Unopened(BallotMessage):
+class _Lenient(BallotMessage):
+    """The message with any value allowed in the fields that reject nothing."""
+
+    voter: Raw = None  # type: ignore[assignment]
+    home: Raw = None  # type: ignore[assignment]
+
+
+class _Unopened(_Lenient):
     """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
 
     ranking: Raw  # type: ignore[assignment]
@@ -26,7 +34,7 @@ class _Unopened(BallotMessage):
     truth: Raw = None  # type: ignore[assignment]
 
 
-_whole = msgspec.json.Decoder(BallotMessage)
+_whole = msgspec.json.Decoder(_Lenient)
 _unopened = msgspec.json.Decoder(_Unopened)
 
 
@@ -51,8 +59,11 @@ class BallotBatch(Struct, gc=False):
 
 
 class BallotCodec:
-    def __init__(self, limits: Limits) -> None:
+    """`counts` gains `ignored_voter` and `ignored_home`, for valid ballots with an unusable one."""
+
+    def __init__(self, limits: Limits, counts: Counter[str]) -> None:
         self._limits = limits
+        self._counts = counts
 
     def decode(self, groups: list[list[Record]]) -> tuple[list[BallotBatch], list[Refusal]]:
         records = list(chain.from_iterable(groups))
@@ -65,13 +76,20 @@ class BallotCodec:
         headers = np.zeros(len(records), HEADER)
         headers["ts"] = columns.times([message.ts for message in messages], records, doubtful)
         headers["weight"] = columns.weights([message.weight for message in messages], doubtful)
-        if "below" in (unranked := [message.unranked for message in messages]):
+        if any(unranked := [message.unranked for message in messages]):
             headers["below"] = [meaning == "below" for meaning in unranked]
         event_ids: list[Any] = [message.id for message in messages]
         if event_ids.count(None) == len(event_ids):
             event_ids = []
         event_ids = columns.ids(event_ids, self._limits.max_id_bytes, doubtful)
         ids, entries, longest = self._read_rankings(messages, edges, headers, doubtful)
+
+        headers["home"], ignored, most = NO_HOME, {}, self._limits.max_id_bytes
+        if any(voters := [message.voter for message in messages]):
+            ignored["ignored_voter"] = optional.read_voters(voters, headers, most)
+        if any(homes := [message.home for message in messages]):
+            sized = [*zip(map(len, groups), ids, strict=True)]
+            ignored["ignored_home"] = optional.read_homes(homes, headers, entries, sized, most)
 
         stops = edges.tolist()
         spans, scratch = map(slice, stops, stops[1:]), dict[object, Any]()
@@ -85,6 +103,8 @@ class BallotCodec:
             valid[list(errors)] = False
             for group in set((edges.searchsorted(list(errors), "right") - 1).tolist()):
                 batches[group] = batches[group].only(valid[stops[group] : stops[group + 1]])
+        for name, flags in ignored.items():
+            self._counts[name] += int(flags.sum() - flags[list(errors)].sum())
         return batches, [(records[index], error) for index, error in errors.items()]
 
     def _read_rankings(

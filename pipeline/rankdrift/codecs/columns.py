@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import repeat
 from operator import attrgetter, sub
-from types import NoneType
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -19,7 +18,6 @@ from rankdrift.codecs.checks import MAX_DEPTH
 from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import EARLIEST_MS, EPOCH, LATEST_MS, to_milliseconds
-from rankdrift.models._compile import short_kernel
 from rankdrift.models.runs import NO_TIME
 
 T = TypeVar("T")
@@ -28,7 +26,6 @@ Time = Annotated[datetime, Meta(tz=True)] | float | None
 """A `ts` that msgspec has parsed, as `times` takes it."""
 
 _MOST_CHARACTER_BYTES = 4
-_OPEN_BRACE, _CASE_BIT = ord("{"), ord("{") ^ ord("[")
 
 
 def each(
@@ -49,25 +46,14 @@ def each(
 
 def screen_values(values: list[bytes], doubtful: set[int]) -> None:
     """Doubt the values that are not UTF-8, or have brackets enough to be too deep."""
-    text = b"\n".join(values)
-    try:
-        text.decode()
-    except UnicodeDecodeError:
+    if not all(map(bytes.isascii, values)):
         each(bytes.decode, values, "", doubtful)
-    counts = np.fromiter(map(len, values), np.int64, len(values))
-    _count_openings(text, counts)
-    doubtful.update(np.flatnonzero(counts > MAX_DEPTH).tolist())
-
-
-@short_kernel
-def _count_openings(text: Any, lengths: NDArray[np.int64]) -> None:
-    """Replace the length of each line with the number of its opening brackets."""
-    start = np.uint64(0)
-    for line in range(len(lengths)):
-        stop, openings = start + np.uint64(lengths[line]), np.int32(0)
-        for at in range(start, stop):
-            openings = np.int32(openings + (np.uint8(text[at] | _CASE_BIT) == _OPEN_BRACE))
-        lengths[line], start = openings, stop + np.uint64(1)
+    if max(map(len, values), default=0) > 2 * MAX_DEPTH:
+        doubtful.update(
+            index
+            for index, value in enumerate(values)
+            if len(value) > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH
+        )
 
 
 def ids(values: list[Any], most_bytes: int, doubtful: set[int]) -> list[Any]:
@@ -99,21 +85,26 @@ def weights(values: list[float | None], doubtful: set[int]) -> NDArray[np.float6
 
 def times(values: list[Any], records: list[Record], doubtful: set[int]) -> NDArray[np.int64]:
     """Datetimes and numbers as epoch milliseconds. None becomes the record's time, or NO_TIME."""
-    kinds = {NoneType} if values.count(None) == len(values) else set(map(type, values))
-    if kinds == {datetime}:
+    stamps = _record_times(records) if not all(values) else None
+    if stamps is not None and values.count(None) == len(values):
+        return stamps
+    try:
         column = _milliseconds(values)
-    elif kinds == {NoneType}:
-        column = np.full(len(values), np.nan)
-    elif datetime in kinds:
+    except TypeError:
         column = np.array([to_milliseconds(v) if type(v) is datetime else v for v in values], float)
-    else:
-        column = np.array(values, float)
     outside = (column < EARLIEST_MS) | (column > LATEST_MS)
     doubtful.update(np.flatnonzero(outside).tolist())
-    if NoneType in kinds:
-        stamps = np.array([record.timestamp for record in records], float)
-        column = np.where(np.isnan(column) & (stamps >= 0) & (stamps <= LATEST_MS), stamps, column)
-    return np.where(outside | np.isnan(column), NO_TIME, column).astype(np.int64)
+    given = np.where(outside | np.isnan(column), NO_TIME, column).astype(np.int64)
+    return given if stamps is None else np.where(np.isnan(column), stamps, given)
+
+
+def _record_times(records: list[Record]) -> NDArray[np.int64]:
+    listed = [record.timestamp for record in records]
+    try:
+        stamps = np.fromiter(listed, np.int64, len(listed))
+    except TypeError:
+        stamps = np.array([NO_TIME if stamp is None else stamp for stamp in listed], np.int64)
+    return np.where((stamps >= 0) & (stamps <= LATEST_MS), stamps, NO_TIME)
 
 
 def _milliseconds(dates: list[datetime]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from rankdrift.codecs.ballots import BallotBatch
 from rankdrift.engine.admission import BallotReader
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source
-from rankdrift.messages.outputs import Consensus, Drift, Output, PairShift
+from rankdrift.messages.outputs import Consensus, Drift, ItemShift, Output, PairShift, Standing
 from rankdrift.messages.times import to_datetime
 from rankdrift.models.consensus import Change, ConsensusRanker
 from rankdrift.settings.stream import StreamSettings
@@ -41,6 +41,7 @@ class BallotStream(BallotReader):
             "model": settings.model,
             "alerts": settings.alerts,
             "max_items": settings.max_live_items,
+            "inactive_after": settings.inactive_after,
         }
         if snapshot is None:
             self.epoch, self.model = -1, ConsensusRanker(settings.forgetting, **options)
@@ -72,10 +73,14 @@ class BallotStream(BallotReader):
             since_events=change.since_events,
             before=change.before,
             pairs=[PairShift(*pair) for pair in change.pairs],
+            items=[ItemShift(*move) for move in change.items],
+            after=list(change.after),
+            since_ts=to_datetime(change.since_ts),
         )
 
     def consensus(self) -> Consensus:
         summary = self.model.summary(self.settings.top)
+        dates = {ts: to_datetime(ts) for ts in {own.last_seen for own in summary.standings}}
         return Consensus(
             **self._identity(self.last_offset),
             ranking=summary.ordering,
@@ -89,6 +94,8 @@ class BallotStream(BallotReader):
             theta=summary.theta,
             ts=to_datetime(summary.ts),
             items=summary.items,
+            standings=[Standing(*own[:-1], dates[own.last_seen]) for own in summary.standings],
+            inactive=summary.inactive,
         )
 
     def snapshot(self) -> bytes:

@@ -21,8 +21,9 @@ class Partition(Admission[AnyStream]):
 
     def __init__(self, kind: InputKind, number: int, settings: Settings) -> None:
         source = Source(settings.connection.name(kind), number, settings.limits)
-        codec = BallotCodec if kind == "rankings" else ExampleCodec
-        super().__init__(source, settings, codec(settings.limits))
+        limits = settings.limits
+        codec = BallotCodec(limits, source.counts) if kind == "rankings" else ExampleCodec(limits)
+        super().__init__(source, settings, codec)
         self.kind = kind
         self.number = number
 

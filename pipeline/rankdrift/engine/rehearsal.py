@@ -12,7 +12,7 @@ from rankdrift.settings.stream import StreamSettings
 
 def rehearse_ballots(settings: StreamSettings) -> None:
     # The last one retires an item.
-    ballots = [{"ranking": ["a", item]} for item in "bbc"]
+    ballots = [{"ranking": ["a", item], "home": "a"} for item in "bbc"]
     small = msgspec.structs.replace(settings, max_live_items=2)
     _run("rankings", small, ballots).consensus("rehearsal")
 

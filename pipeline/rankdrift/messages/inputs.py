@@ -26,6 +26,8 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
     weight: float | None = None
     id: ItemId | None = None
     truth: WireRanking | None = None
+    voter: ItemId | None = None
+    home: ItemId | None = None
 
 
 class ExampleMessage(Struct, omit_defaults=True):

@@ -28,6 +28,18 @@ class Output(Struct, kw_only=True, tag_field="type"):
         return str(self.__struct_config__.tag)
 
 
+class Standing(Struct, gc=False):
+    """An item's 95% interval on the scale of `scores`, and the ranks that it allows."""
+
+    item: str
+    lower: float
+    upper: float
+    best_rank: int
+    worst_rank: int
+    ballots: int
+    last_seen: datetime | None
+
+
 class Consensus(Output, kw_only=True, tag="consensus"):
     """A stream's consensus as of `offset`. `confidence[i]` is for `ranking[i]` over the next."""
 
@@ -43,6 +55,8 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     theta: float | None
     ts: datetime | None
     items: int
+    standings: list[Standing] = []
+    inactive: int = 0
     truncated: bool = False
 
 
@@ -65,8 +79,16 @@ class PairShift(Struct):
     after: float
 
 
+class ItemShift(Struct):
+    """An item's score before a change, and now."""
+
+    item: str
+    before: float
+    after: float
+
+
 class Drift(Output, kw_only=True, tag="drift"):
-    """One change of mind: which pairs moved, how far, and since when."""
+    """One change of mind: which items and pairs moved, how far, and since when."""
 
     stream: str
     events: int
@@ -74,6 +96,9 @@ class Drift(Output, kw_only=True, tag="drift"):
     since_events: int
     before: list[str]
     pairs: list[PairShift]
+    items: list[ItemShift] = []
+    after: list[str] = []
+    since_ts: datetime | None = None
     truncated: bool = False
 
 
@@ -147,11 +172,13 @@ def _halve(message: Output) -> Output:
                 "ranking": ranking,
                 "scores": {item: message.scores[item] for item in ranking},
                 "confidence": message.confidence[: len(ranking) - 1],
+                "standings": message.standings[: len(ranking)],
             }
         case Prediction():
             changes = {"ranking": _first_half(message.ranking)}
         case Drift():
-            changes = {"before": _first_half(message.before), "pairs": _first_half(message.pairs)}
+            lists = "before", "after", "items", "pairs"
+            changes = {name: _first_half(getattr(message, name)) for name in lists}
         case Mixture():
             changes = {"components": [_halve_component(c) for c in message.components]}
         case _:

@@ -234,10 +234,18 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 def _fold(step: Callable[[Any, Any, Any], Any]) -> Callable[[_Emitter], Any]:
+    """Half against half while the lanes are even, then one by one."""
+
     def emit(call: _Emitter) -> Any:
-        result, *others = call.lanes()
+        builder, value, width = call.builder, call.values[0], call.kinds[0].width
+        while width % 2 == 0:
+            width //= 2
+            kind = ir.VectorType(ir.IntType(32), width)
+            halves = (ir.Constant(kind, [*range(start, start + width)]) for start in (0, width))
+            value = step(builder, *(builder.shuffle_vector(value, value, half) for half in halves))
+        result, *others = (builder.extract_element(value, _index(lane)) for lane in range(width))
         for other in others:
-            result = step(call.builder, result, other)
+            result = step(builder, result, other)
         return result
 
     return emit
@@ -245,7 +253,7 @@ def _fold(step: Callable[[Any, Any, Any], Any]) -> Callable[[_Emitter], Any]:
 
 @_compiled_as(lambda a: a.element, _fold(lambda builder, a, b: builder.fadd(a, b)))
 def total(a: Lanes) -> float:
-    return float(sum(a))
+    return total(a[: len(a) // 2] + a[len(a) // 2 :]) if len(a) % 2 == 0 else float(sum(a))
 
 
 @_compiled_as(

@@ -1,5 +1,6 @@
 """A run: consecutive ballots of one stream, in columns, as the models learn them."""
 
+import zlib
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ Record = Any
 Records = NDArray[Any]
 
 NO_TIME = -(2**63)
+NO_HOME = -1
 
 HEADER = np.dtype(
     [
@@ -20,6 +22,8 @@ HEADER = np.dtype(
         ("truth_stop", "i8"),
         ("ts", "i8"),  # epoch milliseconds, or NO_TIME
         ("weight", "f8"),
+        ("voter", "u4"),  # a `voter_key`, or 0
+        ("home", "i4"),  # an index into `Run.ids`, or NO_HOME
         ("below", "?"),  # it is a top-k list
     ],
     align=True,
@@ -42,6 +46,13 @@ class Ballot(NamedTuple):
     ties: list[int] | None
     below: bool
     weight: float
+    voter: int = 0
+    home: str | None = None
+
+
+def voter_key(voter: str) -> int:
+    """Never 0, which stands for no voter."""
+    return zlib.crc32(voter.encode(errors="surrogatepass")) or 1
 
 
 class Run(Struct, gc=False):
@@ -60,7 +71,7 @@ class Run(Struct, gc=False):
 
     @classmethod
     def of_one(cls, ballot: Ballot, ts: int | None = None, truth: list[str] | None = None) -> "Run":
-        ordering, ties, below, weight = ballot
+        ordering, ties, below, weight, voter, home = ballot
         ends = list(range(1, len(ordering) + 1))
         if ties:
             unsorted, ordering, ends = ordering, [], []
@@ -71,7 +82,8 @@ class Run(Struct, gc=False):
         listed = ordering + truth
         codes = {item: code for code, item in enumerate(dict.fromkeys(listed))}
         ends += range(1, len(truth) + 1)
-        header = 0, len(ordering), len(listed), NO_TIME if ts is None else ts, weight, below
+        time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
+        header = 0, len(ordering), len(listed), time, weight, voter, side, below
         return cls(
             list(codes),
             np.array([header], HEADER),
@@ -88,8 +100,11 @@ class Run(Struct, gc=False):
     def ballots(self, start: int = 0) -> Iterator[Ballot]:
         items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
         for index in range(start, len(self.headers)):
-            first, stop, _, _, weight, below = self.headers.item(index)
+            first, stop, _, _, weight, voter, home, below = self.headers.item(index)
             ends = all_ends[first:stop].tolist()
             tied = len(set(ends)) < len(ends)
             ties = [len(list(group)) for _, group in groupby(ends)] if tied else None
-            yield Ballot(list(map(name, items[first:stop].tolist())), ties, below, weight)
+            ordering = list(map(name, items[first:stop].tolist()))
+            yield Ballot(
+                ordering, ties, below, weight, voter, None if home == NO_HOME else name(home)
+            )

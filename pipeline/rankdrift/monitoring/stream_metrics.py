@@ -10,6 +10,8 @@ from prometheus_client.registry import Collector
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.partition import AnyStream, Partition
+from rankdrift.messages.outputs import Drift, ItemShift
+from rankdrift.models.consensus import Summary
 from rankdrift.models.tally import Tally
 from rankdrift.settings.service import ServiceSettings
 
@@ -22,6 +24,7 @@ _GAUGES = {
     "consensus_theta": "Mallows spread: higher means more agreement.",
     "consensus_rho": "The forgetting factor in use.",
     "consensus_effective_events": "The memory in use, in ballots.",
+    "consensus_inactive_items": "Items left out of the ranking for being long unlisted.",
     "prediction_events": "Labelled examples learned.",
     "prediction_error": "Recent share of a label ranking's pairs that KFC had wrong.",
     "prediction_constant_error": "The same for the best constant ranking.",
@@ -37,16 +40,16 @@ class StreamMetrics(Collector):
         self._most_streams = settings.metrics_streams
         self._most_items = settings.metrics_items
         self._shown: dict[str, list[AnyStream]] = {"rankings": [], "examples": []}
-        self._alerted_at: dict[tuple[str, int], float] = {}
+        self._alerted_at: dict[tuple[str, int], tuple[float, list[ItemShift]]] = {}
         self._families: list[GaugeMetricFamily] = []
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         return iter(self._families)
 
-    def note_alert(self, stream: str, partition: int) -> None:
+    def note_alert(self, alert: Drift) -> None:
         # Capped apart from the other series, so that a stream without them can still alert.
-        self._alerted_at.pop((stream, partition), None)
-        self._alerted_at[stream, partition] = time.time()
+        self._alerted_at.pop((alert.stream, alert.partition), None)
+        self._alerted_at[alert.stream, alert.partition] = time.time(), alert.items[:1]
         if len(self._alerted_at) > self._most_streams:
             del self._alerted_at[next(iter(self._alerted_at))]
 
@@ -58,19 +61,31 @@ class StreamMetrics(Collector):
         ranks = GaugeMetricFamily(
             "rankdrift_item_rank", "A leading item's rank, 1 = best.", labels=[*_STREAM, "item"]
         )
+        scores = GaugeMetricFamily(
+            "rankdrift_item_score",
+            "A leading item's score, and the bounds of its 95% interval.",
+            labels=[*_STREAM, "item", "bound"],
+        )
         for kind in self._shown:
             for stream in self._choose(kind, partitions):
                 labels = [stream.name, str(stream.source.partition)]
                 if isinstance(stream, BallotStream):
-                    values, leaders = self._read_ballots(stream)
-                    for rank, item in enumerate(leaders, start=1):
-                        ranks.add_metric([*labels, item], rank)
+                    summary = stream.model.summary(self._most_items)
+                    values = _read_ballots(stream, summary)
+                    for index, own in enumerate(summary.standings):
+                        ranks.add_metric([*labels, own.item], index + 1)
+                        bounds = summary.scores[index], own.lower, own.upper
+                        for bound, score in zip(
+                            ("estimate", "lower", "upper"), bounds, strict=True
+                        ):
+                            scores.add_metric([*labels, own.item, bound], score)
                 else:
                     values = _read_examples(stream)
                 for name, value in values.items():
                     if value is not None:
                         gauges[name].add_metric(labels, value)
-        self._families = [*gauges.values(), ranks, self._alerts(partitions), self._splits(split)]
+        alerts = self._alerts(partitions)
+        self._families = [*gauges.values(), ranks, scores, *alerts, self._splits(split)]
 
     def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
         """A stream keeps its series while it lives here. Free places go to the busiest."""
@@ -86,30 +101,25 @@ class StreamMetrics(Collector):
         self._shown[kind] = shown
         return shown
 
-    def _read_ballots(self, stream: BallotStream) -> tuple[dict[str, float | None], list[str]]:
-        model = stream.model
-        summary = model.summary(max(self._most_items, 1))
-        values = {
-            "consensus_events": model.events,
-            "consensus_error": _recent(model.error),
-            "consensus_truth_error": _recent(model.truth_error),
-            "consensus_theta": summary.theta,
-            "consensus_rho": summary.rho,
-            "consensus_effective_events": summary.effective_events,
-        }
-        return values, summary.ordering[: self._most_items]
-
-    def _alerts(self, partitions: list[Partition]) -> GaugeMetricFamily:
-        family = GaugeMetricFamily(
+    def _alerts(self, partitions: list[Partition]) -> list[GaugeMetricFamily]:
+        times = GaugeMetricFamily(
             "rankdrift_last_drift_timestamp_seconds",
             "When this worker last published a drift alert for the stream.",
             labels=_STREAM,
         )
+        moves = GaugeMetricFamily(
+            "rankdrift_last_move_timestamp_seconds",
+            "The same, with the item that moved most and whether it rose or fell.",
+            labels=[*_STREAM, "item", "direction"],
+        )
         live = {p.number: p.streams for p in partitions if p.kind == "rankings"}
-        for (name, partition), at in self._alerted_at.items():
+        for (name, partition), (at, shifts) in self._alerted_at.items():
             if name in live.get(partition, ()):
-                family.add_metric([name, str(partition)], at)
-        return family
+                times.add_metric([name, str(partition)], at)
+                for shift in shifts:
+                    direction = "rose" if shift.after >= shift.before else "fell"
+                    moves.add_metric([name, str(partition), shift.item, direction], at)
+        return [times, moves]
 
     def _splits(self, split: set[tuple[str, str]]) -> GaugeMetricFamily:
         family = GaugeMetricFamily(
@@ -120,6 +130,19 @@ class StreamMetrics(Collector):
         for labels in heapq.nsmallest(max(self._most_streams, 1), split):
             family.add_metric(labels, 1)
         return family
+
+
+def _read_ballots(stream: BallotStream, summary: Summary) -> dict[str, float | None]:
+    model = stream.model
+    return {
+        "consensus_events": model.events,
+        "consensus_error": _recent(model.error),
+        "consensus_truth_error": _recent(model.truth_error),
+        "consensus_theta": summary.theta,
+        "consensus_rho": summary.rho,
+        "consensus_effective_events": summary.effective_events,
+        "consensus_inactive_items": summary.inactive,
+    }
 
 
 def _read_examples(stream: ExampleStream) -> dict[str, float | None]:

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import Drift, Output, Rejected
 from rankdrift.messages.records import InputKind
@@ -37,6 +38,8 @@ class WorkerMetrics(Collector):
             "model_switches": counter("model_switches", "Streams that changed model.", "input"),
         }
         self._rejected = counter("rejected", "Records rejected.", "input", "reason")
+        ignored = counter("ignored_fields", "Ballots with an unusable optional field.", "field")
+        self._ignored = {name: ignored.labels(field) for name, field in IGNORED.items()}
         self._outputs = counter("outputs", "Messages published.", "type")
         self._checkpoint_bytes = counter("checkpoint_bytes", "Bytes written to the changelogs.")
         self._checkpoint_seconds = counter("checkpoint_seconds", "Time spent on checkpoints.")
@@ -66,7 +69,7 @@ class WorkerMetrics(Collector):
         counts = partition.source.counts
         while counts:
             name, count = counts.popitem()
-            self._by_input[name].labels(partition.kind).inc(count)
+            (self._ignored.get(name) or self._by_input[name].labels(partition.kind)).inc(count)
 
     def count_outputs(self, kind: InputKind, outputs: list[Output]) -> None:
         counts = Tally[type[Output]](map(type, outputs))
@@ -78,7 +81,7 @@ class WorkerMetrics(Collector):
             if isinstance(output, Rejected):
                 self._rejected.labels(kind, output.reason).inc()
             elif isinstance(output, Drift):
-                self._streams.note_alert(output.stream, output.partition)
+                self._streams.note_alert(output)
 
     def count_consensus(self) -> None:
         self._by_type["consensus"].inc()

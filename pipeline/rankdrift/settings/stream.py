@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from rankdrift.durations import parse_inactive_after
 from rankdrift.model_names import ModelChoice
 from rankdrift.models.forgetting import Forgetting
 
@@ -16,6 +17,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     alerts: bool = True
     top: Annotated[int, Meta(ge=1)] = 100
     max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000
+    inactive_after: str = "auto"
 
     scale: Literal["standard", "none"] = "standard"
     kfc_rule: Literal["fraction", "count", "budget"] = "fraction"
@@ -25,5 +27,6 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         Forgetting.parse(self.forgetting)
+        parse_inactive_after(self.inactive_after)
         if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
             raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")

@@ -32,6 +32,7 @@ def test_it_works_before_any_data(settings):
         assert one.predict_one() == []
         assert one.summary()[:5] == ([], [], [], settings["model"], 0.0)
         assert one.error.mean is None
+        assert one.win_probability("a", "b") == 0.5
 
 
 def test_it_learns_an_order(settings):
@@ -39,6 +40,8 @@ def test_it_learns_an_order(settings):
     for step, ordering in enumerate(votes(SEVEN, 200, theta=3)):
         ranker.learn_one(ordering, ts=10 * step)
     assert ranker.predict_one() == SEVEN
+    chance = ranker.win_probability(SEVEN[0], SEVEN[3])
+    assert 0.9 < chance == pytest.approx(1 - ranker.win_probability(SEVEN[3], SEVEN[0]))
 
 
 def test_predicting_changes_nothing(settings):
@@ -47,6 +50,7 @@ def test_predicting_changes_nothing(settings):
         ranker.update(*ballot)
         before = ranker.snapshot()
         assert ranker.predict_one() == ranker.summary(None).ordering
+        ranker.win_probability(ballot[0][0], "unseen", ts=10**13)
         assert ranker.snapshot() == before
 
 
@@ -79,6 +83,7 @@ def test_batch_borders_change_nothing(settings, seed):
         items = iter(ordering)
         ranking = [[next(items) for _ in range(size)] for size in ties] if ties else ordering
         message = {"ranking": ranking, "weight": weight, "ts": ts, "truth": truth}
+        message |= {"voter": offset % 50 // 3 or None, "home": ordering[offset % len(ordering)]}
         message["unranked"] = "below" if below else "unknown"
         records.append(Record(offset, None, b"s", encode(message)))
 

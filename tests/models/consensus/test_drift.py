@@ -5,12 +5,12 @@ from pytest import approx
 
 from rankdrift.models.consensus import ConsensusRanker
 from tests.models.consensus import twins
-from tests.models.consensus.voters import SEVEN, feed, names, subsets, taught, votes, with_ties
+from tests.models.consensus.voters import SEVEN, feed, names, taught, votes, with_ties
 
 SWAPPED = [*SEVEN[:2], SEVEN[3], SEVEN[2], *SEVEN[4:]]
 
 
-@pytest.mark.parametrize("shape", [list, with_ties, lambda orderings: subsets(orderings, 4)])
+@pytest.mark.parametrize("shape", [list, with_ties])
 def test_alarms_and_onsets_match_the_twin(shape):
     phases = [SEVEN, SWAPPED, SEVEN[::-1], SEVEN]
     rankings = shape([o for seed, phase in enumerate(phases) for o in votes(phase, 400, 1, seed)])

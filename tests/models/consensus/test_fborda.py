@@ -42,7 +42,7 @@ def test_self_tuning_matches_its_twin(top):
     orderings = votes(items, 200, 0.4) + votes(items[::-1], 100, 0.4)
     rankings = with_ties([ordering[:top] for ordering in orderings])
     ranker = taught(rankings, unranked="below" if top else "unknown")
-    expected, rho = twins.fborda(rankings, twins.RHOS)
+    expected, rho = twins.fborda(rankings, twins.RHOS, top_k=bool(top))
     assert scores(ranker) == approx(expected, rel=1e-3, abs=1e-9)
     assert ranker.summary().rho == approx(rho, rel=1e-3)
 

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus import ConsensusRanker, bank
 from rankdrift.models.kendall import kendall_distance
-from tests.models.consensus import twins
+from support import arenas
 from tests.models.consensus.voters import SEVEN, feed, names, scores, subsets, taught, votes
+
+DAY = 86_400_000
 
 
 def duels(items, pairs, gap):
@@ -20,11 +22,119 @@ def duels(items, pairs, gap):
         yield [items[a], items[b]] if won else [items[b], items[a]]
 
 
-@pytest.mark.parametrize(("items", "size"), [(14, 2), (9, 4)])
-def test_it_matches_its_twin(items, size):
-    orderings = subsets(votes(names(items), 300, 0.3), size)
-    ranker = taught(orderings, model="pairwise")
-    assert scores(ranker) == approx(twins.bradley_terry(orderings, twins.RHOS), abs=1e-9)
+def test_an_expert_is_a_kalman_filter():
+    """One duel between newcomers, by matrices and numerical derivatives."""
+    ranker = taught([["a", "b"]], model="pairwise")
+    (totals,), ratings = ranker._state.model
+    for expert, (variance, gaps, _) in enumerate(bank.GRID):
+        prior = np.diag([variance, variance * np.isfinite(gaps)])
+        ties, both = 0.2, np.ones(2)
+        kappa = (1 + np.pi * 2 * prior.sum() / (8 + 4 * ties)) ** -0.5
+
+        def log_chance(lead, kappa=kappa, ties=ties):
+            return kappa * lead / 2 - np.log(2 * np.cosh(kappa * lead / 2) + ties)
+
+        below, at, above = map(log_chance, (-1e-3, 0, 1e-3))
+        slope, curvature, gain = (
+            (above - below) / 2e-3,
+            (2 * at - above - below) / 1e-6,
+            prior @ both,
+        )
+        (level, shared), (_, form) = prior - np.outer(gain, gain) * curvature
+        fields = "level", "form", "level_variance", "covariance", "form_variance"
+        found = [ratings[0][field][expert] for field in fields]
+        assert found == approx([*gain * slope, level, shared, form], rel=1e-5)
+    assert totals["bank"]["tuner"]["trust"] == approx(np.full(bank.EXPERTS, 1 / bank.EXPERTS))
+
+
+def test_a_calm_stream_is_ordered_as_well_as_by_a_batch_fit():
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    strengths = rng.normal(0, 1, 60)
+    arenas.learn_all(ranker, rows := arenas.races(strengths, 30_000, 2, rng))
+    batch = choix.ilsr_pairwise(60, rows.tolist())
+    ours, theirs = (arenas.misordered(s, strengths) for s in (arenas.scores_of(ranker, 60), batch))
+    assert ours <= 1.1 * theirs
+
+
+@pytest.mark.parametrize("forgetting", ["auto", 1, 0.9, "1h"])
+def test_a_win_never_lowers_the_winners_lead(forgetting):
+    ranker, rng, ts = ConsensusRanker(forgetting, model="pairwise"), random.Random(0), 0
+    for step in range(1500):
+        winner, loser = sorted(
+            rng.sample(range(8), 2), key=lambda i: rng.gauss(i * (-1) ** (step // 200), 2)
+        )
+        ts += rng.choice([0, 1000, 10**7])
+        before = scores(ranker)
+        ranker.learn_one([winner, loser], ts=ts, home=rng.choice([winner, loser, None]))
+        winner, loser, after = str(winner), str(loser), scores(ranker)
+        if winner in before and loser in before:
+            assert after[winner] - after[loser] >= before[winner] - before[loser]
+
+
+def test_the_side_advantage_is_learned_and_kept_out_of_the_scores():
+    ranker, rng = ConsensusRanker(), random.Random(0)
+    for _ in range(4000):
+        pair = rng.sample("abcd", 2)
+        home, away = sorted(pair) if rng.random() < 0.8 else pair  # a is at home most
+        ranker.learn_one([home, away] if rng.random() < 0.7 else [away, home], home=home)
+    assert ranker.win_probability("b", "c", home="b") == approx(0.7, abs=0.05)
+    assert ranker.win_probability("x", "y", home="y") == approx(0.3, abs=0.04)
+    assert ranker.win_probability("a", "d") == approx(0.5, abs=0.05)
+    assert ranker.win_probability("x", "y", home="nobody") == 0.5
+
+
+def test_a_forecast_grows_less_sure_with_time():
+    ranker, rng = ConsensusRanker(), random.Random(0)
+    for day in range(3000):
+        pair = sorted(rng.sample(range(6), 2), key=lambda i: rng.gauss(i * (-1) ** (day // 150), 1))
+        ranker.learn_one(pair, ts=day * DAY)
+    best, *_, worst = ranker.predict_one()
+    soon, later = (ranker.win_probability(best, worst, ts=day * DAY) for day in (3000, 3100))
+    assert soon > later > 0.5
+
+
+@pytest.mark.parametrize("wild", [0, 250_000_000_000_000])
+@pytest.mark.parametrize("place", [0, 1, 1500])
+def test_a_wild_timestamp_does_little_harm(wild, place):
+    items, rng = names(10), random.Random(0)
+    results = list(duels(items, (rng.sample(range(10), 2) for _ in range(2000)), 0.3))
+    plain, upset = ConsensusRanker(), ConsensusRanker()
+    for step, result in enumerate(results):
+        plain.learn_one(result, ts=10**12 + step * 60_000)
+        upset.learn_one(result, ts=wild if step == place else 10**12 + step * 60_000)
+    assert scores(upset) == approx(scores(plain), abs=0.05)
+
+
+def test_scores_stay_in_bounds_however_one_sided_the_results():
+    ranker, strengths = ConsensusRanker(), np.array([0, 50, 100, 150])
+    arenas.learn_all(ranker, arenas.races(strengths, 300_000, 2, np.random.default_rng(0)))
+    assert (
+        np.diff(arenas.scores_of(ranker, 4)).min() > 0 and np.ptp(arenas.scores_of(ranker, 4)) < 60
+    )
+
+
+def test_top_k_lists_leave_forecasts_calibrated():
+    ranker, rows = (
+        ConsensusRanker(model="pairwise"),
+        arenas.races(np.linspace(2, -2, 10), 3000, 10, np.random.default_rng(0)),
+    )
+    arenas.learn_all(ranker, rows[:, :3], below=True)
+    assert ranker.win_probability("m000", "m009") == approx(1 / (1 + np.exp(-4)), abs=0.02)
+
+
+def test_uneven_weights_widen_the_intervals():
+    items, rng = names(10), random.Random(0)
+    even, uneven = ConsensusRanker(1), ConsensusRanker(1)
+    for result in duels(items, (rng.sample(range(10), 2) for _ in range(3000)), 0.2):
+        even.learn_one(result)
+        uneven.learn_one(result, weight=rng.choice([1, 1, 1, 10]))
+    widths = [np.mean([s.upper - s.lower for s in r.summary().standings]) for r in (even, uneven)]
+    assert widths[1] / widths[0] == approx((103 / 4) ** 0.5 / (13 / 4), rel=0.1)  # Kish's factor
+
+
+def test_a_long_ballot_keeps_its_exact_order():
+    items = names(1000)
+    assert taught([items] * 3, model="pairwise").predict_one() == items
 
 
 def test_without_forgetting_it_is_near_the_batch_estimate():

@@ -25,6 +25,7 @@ SETTINGS = st.fixed_dictionaries(
         "forgetting": st.sampled_from(["auto", 1, 0.9, 1e-9, "1s", "1ms"]),
         "model": st.sampled_from(["auto", "fborda", "pairwise"]),
         "alerts": st.booleans(),
+        "inactive_after": st.sampled_from(["auto", "never", "1s"]),
         "max_items": st.sampled_from([2, 5, 35, 10_000]),
     }
 )
@@ -37,7 +38,17 @@ def assert_sound(ranker, max_items):
     numbers += [value for value in (summary.rho, summary.theta) if value is not None]
     assert all(type(number) is float and math.isfinite(number) for number in numbers)
     assert all(0.5 <= level <= 1 for level in summary.confidence)
-    assert len(summary.confidence) + 1 == len(set(summary.ordering)) == summary.items <= max_items
+    assert (
+        len(summary.confidence) + 1
+        == len(set(summary.ordering))
+        == summary.items - summary.inactive
+    )
+    assert summary.items <= max_items
+    for rank, (own, score) in enumerate(zip(summary.standings, summary.scores, strict=True), 1):
+        assert own.item == summary.ordering[rank - 1]
+        assert -math.inf < own.lower <= score < own.upper < math.inf
+        assert 1 <= own.best_rank <= rank <= own.worst_rank <= len(summary.ordering)
+    assert 0 <= ranker.win_probability(summary.ordering[0], "unseen", home="unseen", ts=5) <= 1
     keys = [(-score, item) for score, item in zip(summary.scores, summary.ordering, strict=True)]
     assert keys == sorted(keys)
     assert ranker.predict_one(3) == summary.ordering[:3]
@@ -121,7 +132,11 @@ def test_confidence_grows_with_evidence_and_stays_low_on_a_dead_heat(model):
 
 @pytest.mark.parametrize("model", ["fborda", "pairwise"])
 def test_the_longest_unseen_items_retire(model):
-    ranker, rng, last_seen = ConsensusRanker(model=model, max_items=20), random.Random(0), {}
+    ranker, rng, last_seen = (
+        ConsensusRanker(model=model, max_items=20, inactive_after="never"),
+        random.Random(0),
+        {},
+    )
     for event in range(500):
         ordering = rng.sample(names(60), 3)
         before = set(ranker.predict_one())
@@ -133,9 +148,9 @@ def test_the_longest_unseen_items_retire(model):
 
 
 def test_a_newcomer_inherits_nothing_from_the_item_it_replaces():
-    ranker = taught([["old", "a", "b"]] * 50 + [["a", "b"]], 1, "below", max_items=3)
-    ranker.learn_one(["a", "b", "new"], unranked="below")
-    assert scores(ranker)["new"] == 1 / 52
+    ranker = taught([["old", "a"]] * 50 + [["a", "b"]], 1, "below", max_items=3)
+    ranker.learn_one(["a", "new"], unranked="below")
+    assert scores(ranker)["new"] == scores(ranker)["b"] == 1 / 52
 
 
 @pytest.mark.parametrize(
@@ -156,7 +171,9 @@ def test_a_bad_ballot_is_refused_and_changes_nothing(fields, message):
     assert ranker.snapshot() == before
 
 
-@pytest.mark.parametrize("settings", [{"model": "elo"}, {"max_items": 1}, {"forgetting": 2}])
+@pytest.mark.parametrize(
+    "settings", [{"model": "elo"}, {"max_items": 1}, {"forgetting": 2}, {"inactive_after": "soon"}]
+)
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         ConsensusRanker(**settings)

@@ -1,11 +1,13 @@
+import zlib
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 from pytest import approx
 
 from rankdrift.errors import RankdriftError
-from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus import ConsensusRanker, stored
 from tests.models.consensus.voters import SEVEN, feed, names, scores, subsets, taught, votes
 
 restore = ConsensusRanker.restore
@@ -23,9 +25,50 @@ def test_format_1_still_loads_and_goes_on(model):
     assert ranker.predict_one() == list("cba")
 
 
+def samples(number):
+    """Each is 1,500 ballots of one shape under one forgetting, and what its release said."""
+    data = (Path(__file__).parent / f"format{number}-all.msgpack.zlib").read_bytes()
+    return msgspec.msgpack.decode(zlib.decompress(data))
+
+
+@pytest.mark.parametrize("number", range(1, stored.FORMAT + 1))
+@pytest.mark.parametrize("index", range(16))
+def test_every_stored_model_and_forgetting_opens_with_its_order_and_evidence(number, index):
+    sample = samples(number)[index]
+    ranker, then = restore(sample["snapshot"], sample["forgetting"]), sample["summary"]
+    now = ranker.summary()
+    assert (now.ordering, now.model, now.ts) == (then["ordering"], then["model"], then["ts"])
+    assert (ranker.events, ranker.alert_count) == (sample["events"], sample["alerts"])
+    assert list(ranker.error) == sample["error"]
+    assert {item: list(ranker.listings(item)) for item in now.ordering} == sample["listings"]
+    replaced = (number, now.model) == (1, "pairwise")
+    assert now.scores == approx(np.array(then["scores"]) - np.mean(then["scores"]) * replaced)
+    assert now.confidence == approx(then["confidence"], abs=0.25 if replaced else 1e-9)
+    assert now.effective_events == approx(then["effective_events"], rel=0.3 if replaced else 1e-9)
+
+    # One upset moves it little, and what follows is learned.
+    best, *_, worst = now.ordering
+    ranker.learn_one([worst, best], ts=now.ts)
+    assert abs(scores(ranker)[best] - now.scores[0]) < 0.35
+    for step in range(3000):
+        ranker.learn_one(now.ordering[:: 1 if step < 100 else -1], ts=now.ts + step * 1000)
+    assert ranker.predict_one(1) == [worst]
+    assert ranker.alert_count > sample["alerts"]
+
+
+def test_items_that_left_before_an_upgrade_go_with_the_next_ballot():
+    """The sample is 60 rounds of duels among a, b, c and d, then 60 without a."""
+    ranker = restore(
+        zlib.decompress((Path(__file__).parent / "format1-left.msgpack.zlib").read_bytes())
+    )
+    assert ranker.predict_one() == list("abcd")
+    ranker.learn_one(["b", "c"], ts=10**6)
+    assert ranker.predict_one() == list("bcd")
+
+
 def test_a_newer_format_says_to_upgrade():
-    with pytest.raises(RankdriftError, match=r"format 2.*upgrade"):
-        restore(msgspec.msgpack.encode([2, {"anything": "else"}]))
+    with pytest.raises(RankdriftError, match=r"format 3.*upgrade"):
+        restore(msgspec.msgpack.encode([3, {"anything": "else"}]))
 
 
 def test_a_damaged_snapshot_is_refused():
@@ -39,8 +82,8 @@ def test_a_damaged_snapshot_is_refused():
 
 def test_unused_state_is_not_stored():
     rankings = votes(names(10), 500)
-    assert len(taught(rankings).snapshot()) < 8000
-    assert len(taught(rankings, 0.95, alerts=False).snapshot()) < 1700
+    assert len(taught(rankings).snapshot()) < 11_500
+    assert len(taught(rankings, 0.95, alerts=False).snapshot()) < 3500
 
 
 def test_from_auto_a_fixed_rho_takes_the_nearest_expert():

@@ -37,49 +37,21 @@ def reweighed(trust, losses):
     return 0.999 * trust / trust.sum() + 0.001 / len(trust)
 
 
-def fborda(rankings, rhos, weights=None):
+def fborda(rankings, rhos, weights=None, top_k=False):
     """The blended scores and ρ after complete or top-k rankings."""
     sums, total = defaultdict(lambda: np.zeros(len(rhos))), np.zeros(len(rhos))
-    trust = np.full(len(rhos), 1 / len(rhos))
+    trust, listed = np.full(len(rhos), 1 / len(rhos)), sums.copy()
     for ranking, weight in zip(rankings, weights or [1] * len(rankings), strict=True):
-        trust = reweighed(trust, discordant(sums, ranking))
-        points, total = borda_points(ranking), total * rhos + weight
+        points, losses = borda_points(ranking), discordant(sums, ranking)
+        if top_k:
+            losses = losses - sum(
+                np.log(listed[item] / total.clip(min=1e-9) + 0.02) for item in points
+            )
+        trust, total = reweighed(trust, losses), total * rhos + weight
         for item in sums.keys() | points.keys():
             sums[item] = sums[item] * rhos + weight * points.get(item, 0)
+            listed[item] = listed[item] * rhos + weight * (item in points)
     return {item: trust @ (sums[item] / total) for item in sums}, trust @ rhos
-
-
-def bradley_terry(orderings, rhos):
-    """The blended strengths after short untied orderings."""
-    zeros = lambda: np.zeros(len(rhos))  # noqa: E731
-    strength, precision, pull = defaultdict(zeros), defaultdict(zeros), defaultdict(zeros)
-    opponents, trust = defaultdict(dict), np.full(len(rhos), 1 / len(rhos))
-
-    def chance(a, b):
-        return 1 / (1 + np.exp(strength[b] - strength[a]))
-
-    for ordering in orderings:
-        k = len(ordering)
-        losses = -np.log(chance(*ordering)) / 2 if k == 2 else discordant(strength, ordering)
-        trust = reweighed(trust, losses)
-        for i in ordering:
-            precision[i], pull[i] = precision[i] * rhos, pull[i] * rhos
-            met = opponents[i] = {j: (w * rhos, m * rhos) for j, (w, m) in opponents[i].items()}
-            for j in (j for j in ordering if j != i):
-                wins, games = met.pop(j, (0, 0))
-                met[j] = wins + 2 / k * (ordering.index(i) < ordering.index(j)), games + 2 / k
-                if len(met) > 8:
-                    wins, games = met.pop(oldest := next(iter(met)))
-                    p = chance(i, oldest)
-                    precision[i] += games * p * (1 - p)
-                    pull[i] += games * p * (1 - p) * strength[i] + wins - games * p
-            slope = pull[i] - (precision[i] + 0.005) * strength[i]
-            curvature = precision[i] + 0.505
-            for j, (wins, games) in met.items():
-                slope = slope + wins - games * chance(i, j)
-                curvature = curvature + games * chance(i, j) * chance(j, i)
-            strength[i] = strength[i] + np.clip(slope / curvature, -2, 2)
-    return {item: trust @ value for item, value in strength.items()}
 
 
 def alarms(rankings):

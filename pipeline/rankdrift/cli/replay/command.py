@@ -22,6 +22,14 @@ MaxLiveItems = Annotated[
     ),
 ]
 
+InactiveAfter = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHEN",
+        help="When an unlisted item leaves the ranking: auto, never, or such as 90d.",
+    ),
+]
+
 # Equal ballots arrive in runs there, and each run would look like a change of mind.
 UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False}
 
@@ -36,6 +44,7 @@ def replay(
     forgetting: ForgettingFlag = None,
     scale: Scale = None,
     max_live_items: MaxLiveItems = None,
+    inactive_after: InactiveAfter = None,
     config: Config = None,
     prefix: Prefix = None,
 ) -> None:
@@ -54,6 +63,7 @@ def replay(
             forgetting=forgetting,
             scale=scale,
             max_live_items=max_live_items,
+            inactive_after=inactive_after,
             prefix=prefix,
         )
         if not events.ordered:

@@ -4,7 +4,6 @@ import sys
 from datetime import datetime
 from typing import NamedTuple
 
-from rankdrift.cli.replay.absences import long_absences
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.messages.outputs import Drift
@@ -21,7 +20,6 @@ class Sample(NamedTuple):
     events: int
     time: datetime | None
     leaders: list[str]
-    absent: set[str]
     error: Tally
     truth_error: Tally
     constant_error: Tally | None
@@ -65,9 +63,8 @@ class History:
         if isinstance(stream, BallotStream):
             summary = stream.model.summary(TOP)
             time = to_datetime(summary.ts)
-            absent = set(long_absences(stream.model, summary.ordering))
-            return Sample(stream.model.events, time, summary.ordering, absent, *errors, None)
-        return Sample(stream.model.events, None, [], set(), *errors, stream.model.constant_error)
+            return Sample(stream.model.events, time, summary.ordering, *errors, None)
+        return Sample(stream.model.events, None, [], *errors, stream.model.constant_error)
 
 
 class Histories:

@@ -24,10 +24,10 @@ from rankdrift.terminal.common import warn
 
 MOST_DRAWN = 4
 MOST_ROWS = 24
+PRESENT = 10
 MOST_ALERT_LINES = 40
 COLOURS = [f"C{n}" for n in (0, 1, 2, 3, 4, 5, 6, 8, 9)] + ["navy", "gold", "black"]
 _BANDS = [1, 2, 3, 4, 7, TOP + 1]
-_ABSENT, _ABSENT_COLOUR = "long unlisted", "0.85"
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
 
 Legend = list[tuple[Artist, str]]
@@ -88,8 +88,7 @@ def _draw_ranks(axes: Axes, x: Sequence[Any], samples: list[Sample], alerts: lis
             ranks[item][index] = rank
     # Many items that come and go would tangle as lines, so each gets a row instead.
     draw_items = _draw_lines if len(ranks) <= TOP else _draw_rows
-    absent = {item: np.array([item in sample.absent for sample in samples]) for item in ranks}
-    legend = draw_items(axes, x, ranks, absent)
+    legend = draw_items(axes, x, ranks)
     if alerts:
         frame = axes.get_xaxis_transform()
         if len(alerts) <= MOST_ALERT_LINES:
@@ -99,23 +98,25 @@ def _draw_ranks(axes: Axes, x: Sequence[Any], samples: list[Sample], alerts: lis
     axes.legend(*zip(*legend, strict=True), **_BESIDE)
 
 
-def _draw_lines(axes: Axes, x: Sequence[Any], ranks: ByItem, absent: ByItem) -> Legend:
+def _draw_lines(axes: Axes, x: Sequence[Any], ranks: ByItem) -> Legend:
     legend: Legend = []
     items = sorted(ranks, key=lambda item: np.nan_to_num(ranks[item][-1], nan=TOP + 1))
     for item, colour in zip(items, COLOURS, strict=False):
         (line,) = axes.plot(x, ranks[item], color=colour, marker="o", markevery=[-1])
-        legend.append((line, label(item) + (f" ({_ABSENT})" if absent[item][-1] else "")))
+        legend.append((line, label(item)))
     axes.set(ylabel="rank", ylim=(len(ranks) + 0.5, 0.5), yticks=range(1, len(ranks) + 1))
     return legend
 
 
-def _draw_rows(axes: Axes, x: Sequence[Any], ranks: ByItem, absent: ByItem) -> Legend:
-    """The present leaders and those who led longest, in the order of their best days."""
+def _draw_rows(axes: Axes, x: Sequence[Any], ranks: ByItem) -> Legend:
+    """The present leaders in order, then those who led longest, the most recent first."""
     shine = {item: np.nan_to_num(own**-2) for item, own in ranks.items()}
-    items = sorted(ranks, key=lambda item: (not ranks[item][-1] <= 5, -shine[item].sum()))
-    items = sorted(
-        items[:MOST_ROWS], key=lambda item: np.average(range(len(x)), weights=shine[item])
+    present = sorted(
+        (item for item in ranks if ranks[item][-1] <= PRESENT), key=lambda i: ranks[i][-1]
     )
+    past = sorted((item for item in ranks if item not in present), key=lambda i: -shine[i].sum())
+    past = past[: MOST_ROWS - len(present)]
+    items = present + sorted(past, key=lambda item: -np.average(range(len(x)), weights=shine[item]))
     colours = matplotlib.colormaps["YlGnBu_r"](np.linspace(0, 0.85, len(_BANDS) - 1))
     edges = [x[0], *x], np.arange(len(items) + 1) - 0.5
     axes.pcolormesh(
@@ -124,16 +125,15 @@ def _draw_rows(axes: Axes, x: Sequence[Any], ranks: ByItem, absent: ByItem) -> L
         cmap=ListedColormap(colours),
         norm=BoundaryNorm(_BANDS, len(colours)),
     )
-    axes.set_yticks(range(len(items)), [label(item) for item in items], fontsize=8)
+    names = [f"{rank}. {label(item)}" for rank, item in enumerate(present, 1)]
+    names += map(label, items[len(present) :])
+    axes.set_yticks(range(len(items)), names, fontsize=8)
+    axes.axhline(len(present) - 0.5, color="0.4", linewidth=0.6)
     axes.invert_yaxis()
     legend: Legend = [
         (Patch(color=colour), f"rank {low}" + (f" to {high - 1}" if high > low + 1 else ""))
         for colour, (low, high) in zip(colours, pairwise(_BANDS), strict=True)
     ]
-    gone = np.array([absent[item] for item in items])
-    if gone.any():
-        axes.pcolormesh(*edges, np.where(gone, 1, np.nan), cmap=ListedColormap([_ABSENT_COLOUR]))
-        legend.append((Patch(color=_ABSENT_COLOUR), _ABSENT))
     return legend
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from rankdrift.cli.feeding import Feeder
 from rankdrift.cli.replay.history import Histories
+from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import UsageError
@@ -90,6 +91,11 @@ class Replay:
             reasons = ", ".join(reason for reason, _ in self.rejections.most_common())
             raise UsageError(f"{self._file_name}: every record was rejected ({reasons})")
         self._warn_of_split_streams()
+
+    def ignored(self) -> dict[str, int]:
+        """The ballots with an unusable value, by field."""
+        counts = sum((p.source.counts for p in self._partitions.values()), Counter[str]())
+        return {field: counts[name] for name, field in IGNORED.items() if counts[name]}
 
     def streams(self) -> list[AnyStream]:
         return [

@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.table import Table
 
 from rankdrift.cli.describe import describe
-from rankdrift.cli.replay.absences import long_absences
 from rankdrift.cli.replay.run import Replay
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import ExampleStream
@@ -21,11 +20,6 @@ MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}
 MOST_ITEMS = 25
 MOST_TABLES = 5
 MOST_STREAMS = 30
-_ITEMS_IN_A_LINE = 10
-_ABSENCE_REMEDY = (
-    "Unlisted items keep their scores. If they have left for good, set --max-live-items near "
-    "the number still in use."
-)
 
 
 class JsonReport:
@@ -76,10 +70,15 @@ class TextReport:
                 "",
                 f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)",
             )
-        if skipped or run.rejections:
+        if skipped or run.rejections or run.ignored():
             out.print()
         if skipped:
             _say(out, "", f"Skipped: {counted(skipped, 'row')}")
+        if ignored := run.ignored():
+            fields = (
+                f"`{field}` on {counted(count, 'ballot')}" for field, count in ignored.items()
+            )
+            _say(out, "", f"Ignored as unusable: {', '.join(fields)}")
         if run.rejections:
             reasons = (f"{count:,} {reason}" for reason, count in run.rejections.most_common())
             _say(out, "", f"Rejected: {', '.join(reasons)}")
@@ -89,15 +88,14 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -
     consensus, model = stream.consensus(), stream.model
     sizes = f"{counted(consensus.events, 'ballot')}, {counted(consensus.items, 'item')}"
     _say(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
-    absences = long_absences(model, consensus.ranking[:MOST_ITEMS])
-    out.print(_order_table(consensus, absences))
-    if absences:
-        _say(out, "", f"  {_ABSENCE_REMEDY}", "yellow")
+    out.print(_order_table(consensus))
     memory = f"about {counted(round(consensus.effective_events), 'ballot')}"
     _print_facts(
         out,
         stream,
         {
+            "Inactive": consensus.inactive > 0
+            and f"{counted(consensus.inactive, 'item')}, long unlisted (see --inactive-after)",
             "Error": _share(model.error, "of a ballot's pairs, before learning it"),
             "Memory": memory if consensus.rho is None else f"{memory} (rho {consensus.rho:.4g})",
             "Spread": consensus.theta is not None and f"theta {consensus.theta:.3g}",
@@ -117,22 +115,21 @@ def _print_examples(out: Console, name: str, stream: ExampleStream) -> None:
     _print_facts(out, stream, facts)
 
 
-def _order_table(consensus: Consensus, absences: dict[str, int]) -> Table:
+def _order_table(consensus: Consensus) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2))
     table.add_column("#", justify="right")
     table.add_column("Item", overflow="fold")
-    table.add_column("Score", justify="right")
-    table.add_column("Confidence over next", justify="right")
-    if absences:
-        table.add_column("Last listed", justify="right", style="yellow")
+    for heading in "Score", "95%", "Ranks", "Ballots", "Over next":
+        table.add_column(heading, justify="right", no_wrap=True)
     confidences = [*(f"{confidence:.2f}" for confidence in consensus.confidence), ""]
-    shown = consensus.ranking[:MOST_ITEMS]
-    for index, item in enumerate(shown):
-        score = f"{consensus.scores[item]:.3f}"
-        mark = [f"{absences[item]:,} ballots ago"] if item in absences else []
-        table.add_row(str(index + 1), plain(item), score, confidences[index], *mark)
-    if consensus.items > len(shown):
-        table.add_row("", f"... {consensus.items - len(shown):,} more")
+    shown = consensus.standings[:MOST_ITEMS]
+    for index, own in enumerate(shown):
+        ranks = dict.fromkeys(map(str, (own.best_rank, own.worst_rank)))
+        score = consensus.scores[own.item]
+        cells = f"{score:.3f}", f"±{own.upper - score:.2f}", "-".join(ranks), f"{own.ballots:,}"
+        table.add_row(str(index + 1), plain(own.item), *cells, confidences[index])
+    if (more := consensus.items - consensus.inactive - len(shown)) > 0:
+        table.add_row("", f"... {more:,} more")
     return table
 
 
@@ -149,10 +146,7 @@ def _print_facts(out: Console, stream: AnyStream, facts: dict[str, str | bool]) 
 
 def _one_line(stream: AnyStream) -> str:
     if isinstance(stream, BallotStream):
-        consensus = stream.consensus()
-        absent = len(long_absences(stream.model, consensus.ranking[:_ITEMS_IN_A_LINE]))
-        mark = f"; {absent} of these long unlisted (see --max-live-items)" if absent else ""
-        return describe(consensus) + mark
+        return describe(stream.consensus())
     errors = (
         f"{stream.model.error.mean or 0:.1%}, constant {stream.model.constant_error.mean or 0:.1%}"
     )

@@ -65,7 +65,7 @@ class Window(BallotReader):
                     continue
                 self._clocks.append(self._clock)
             self.offset = record.offset
-            self._log.append(*ballot)
+            self._log.append(ballot.ordering, ballot.ties, ballot.below, ballot.weight)
             self._offsets.append(record.offset)
             self._has_id.append(bool(batch.event_ids) and batch.event_ids[index] is not None)
             if len(self._offsets) >= self._trim_at:
@@ -107,8 +107,8 @@ class Windows(Admission[Window]):
     """The windows of one partition. A stream on two partitions has two, which never meet."""
 
     def __init__(self, topic: str, partition: int, settings: Settings) -> None:
-        limits = settings.limits
-        super().__init__(Source(topic, partition, limits), settings, BallotCodec(limits))
+        source = Source(topic, partition, settings.limits)
+        super().__init__(source, settings, BallotCodec(settings.limits, source.counts))
         self.topic = topic
         self.partition = partition
 

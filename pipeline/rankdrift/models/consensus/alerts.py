@@ -1,85 +1,160 @@
-"""Turning an alarm into a report: which pairs moved, how far, and since when."""
+"""Acting on an alarm: restarting its tests, and saying what moved, how far, and since when."""
+
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
-from rankdrift.models.consensus import drift
-from rankdrift.models.consensus.drift import Detector
-from rankdrift.models.consensus.ledger import Ledger
-from rankdrift.models.consensus.results import Change
+from rankdrift.models.consensus import item_tests, pace, pair_tests
+from rankdrift.models.consensus.ledger import SUBSET
+from rankdrift.models.consensus.model import Matchup
+from rankdrift.models.consensus.notes import MOST_NOTED
+from rankdrift.models.consensus.reading import Field
+from rankdrift.models.consensus.results import Change, Move
+from rankdrift.models.consensus.state import Rules, State
 
-MOST_PAIRS = 20
-MOST_BEFORE = 100
+MOST_MOVES = 20
 
-_MOST_NOTES = 12
-_SHORTEST_PERIOD = 32
-_CALM_PERIOD = 128
 _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a pair wrongly
+_SHIFT_TAKEN = 0.8  # the test that alarms first tends to overstate the shift
+
+Pair = tuple[str, str, float, float]
 
 
-class AlertLog(Struct, array_like=True, gc=False):
-    """The alerts so far, and the past consensuses from which the next takes its `before`.
+class _Finding(NamedTuple):
+    """`moved` holds rows, each with its score at the onset if a test kept that. None is all."""
 
-    Each of `notes`, oldest first, holds the ballots counted when it was first noted, and its rows.
-    """
-
-    count: int = 0
-    last_events: int = 0
-    notes: list[tuple[int, list[int]]] = []
-    next_note: int = drift.WARM_UP
-
-    def note(self, events: int, rows: list[int], live: int) -> None:
-        """Add a consensus. A full log drops the one that was briefest for its age."""
-        # A calm stream has less to note. A note reads every item, so a big catalogue waits longer.
-        calm = min((events - self.last_events) // 2, _CALM_PERIOD)
-        self.next_note = events + max(_SHORTEST_PERIOD, calm, min(live, events) // 4)
-        notes = self.notes
-        if notes and notes[-1][1] == rows:
-            return
-        notes.append((events, rows))
-        if len(notes) > _MOST_NOTES:
-            at = [start for start, _ in notes]
-            worth = [(at[i + 1] - at[i]) / (events - at[i]) for i in range(1, _MOST_NOTES)]
-            del notes[1 + worth.index(min(worth))]
-
-    def report(self, detector: Detector, ledger: Ledger, ids: list[str]) -> Change:
-        """Describe the change behind an alarm, and restart the detector from here."""
-        events = int(ledger.counts["events"][0])
-        self.count, self.last_events = self.count + 1, events
-        onset, pairs = _moved_pairs(detector, ids)
-        since_events = events - ((events - onset) & drift.EVENT_MASK)
-        detector.pairs[:] = detector.tests[:] = 0
-        detector.items["top_k_listings"] = 0
-
-        earlier = (note for note in self.notes if note[0] <= since_events)
-        noted, rows = max(earlier, default=self.notes[0])
-        entered = ledger.items["first_event"][rows].tolist()
-        before = [ids[row] for row, event in zip(rows, entered, strict=True) if event <= noted]
-        return Change(since_events, before, pairs)
+    onset: int
+    moved: dict[int, float | None] | None
+    pairs: list[Pair] | None = None
 
 
-def _moved_pairs(
-    detector: Detector, ids: list[str]
-) -> tuple[int, list[tuple[str, str, float, float]]]:
-    """The likeliest onset, masked, and the pairs with clear evidence, largest move first."""
-    watched = [ids[row] for row in detector.watched.tolist() if row >= 0]
-    all_ratios = detector.tests["ratio"]
+def on_pair_alarm(state: State, rules: Rules) -> Change:
+    events, ids = state.events, state.catalogue.ids
+    masked, pairs = _moved_pairs(state.pair_tests, ids)
+    onset = events - ((events - masked) & pair_tests.EVENT_MASK)
+    rows = dict.fromkeys(state.catalogue.rows[item] for pair in pairs for item in pair[:2])
+    state.alerts.told_until = 2 * events - onset
+    return _report(state, rules, _Finding(onset, rows, pairs[:MOST_MOVES]))
+
+
+def on_item_alarm(state: State, rules: Rules) -> Change | None:
+    """The model hears of it whether or not alerts are on, so that they change nothing else."""
+    finding = _take_item_alarm(state)
+    if not state.pair_tests.on or finding.onset <= state.alerts.told_until:
+        return None
+    return _report(state, rules, finding)
+
+
+def _take_item_alarm(state: State) -> _Finding:
+    (whole,), items = state.item_tests
+    test = max("dissolved", "reversed", key=whole.__getitem__)
+    if whole[test] > item_tests.WHOLE_THRESHOLD:
+        onset = int(whole[f"{test}_onset"])
+        _clear(*state.item_tests)
+        return _Finding(onset, None)
+
+    excess = items["evidence"] - item_tests.HANDICAPS - whole["threshold"]
+    rows, best = np.flatnonzero(excess.max(axis=1) > 0).tolist(), excess.argmax(axis=1)
+    onset = int(items["onset"].flat[excess.argmax()])
+    before = {row: float(items["before"][row, best[row]]) for row in rows}
+    if whole["kind"] != SUBSET:  # one item's move shifts the shares of all
+        _clear(*state.item_tests)
+        return _Finding(onset, dict(before))
+    scores = state.scores()[1]
+    for row in rows:
+        shift = float(item_tests.SHIFTS[best[row]])
+        items["strength"][row] += shift
+        items["variance"][row] += 1
+        items["evidence"][row] = 0
+        taken = _SHIFT_TAKEN * max(min(shift, 1.0), -1.0)
+        behind = max(1 - (scores[row] - before[row]) / taken, 0.0)
+        state.model.shift(row, min(behind, 1.0) * taken, (min(behind, 1.0) * shift) ** 2 / 8)
+    return _Finding(onset, dict(before))
+
+
+def _clear(*arrays: np.ndarray) -> None:
+    for array in arrays:
+        array.view(np.uint8).fill(0)
+
+
+def _report(state: State, rules: Rules, finding: _Finding) -> Change:
+    log, ids, field = state.alerts, state.catalogue.ids, Field.of(state, rules)
+    log.count, log.last_events = log.count + 1, state.events
+    _clear(state.pair_tests.pairs, state.pair_tests.tests)
+    state.pair_tests.items["top_k_listings"] = 0
+
+    now = dict(zip(field.rows.tolist(), field.scores.tolist(), strict=True))
+    ordering, then = _at_onset(state, finding, field)
+    moved = [row for row in (then if finding.moved is None else finding.moved) if row in now]
+    # An item that the note lacks was below all those that it has.
+    before = {row: then.get(row, min(then.values(), default=now[row])) for row in moved}
+    largest = sorted(moved, key=lambda row: (-abs(now[row] - before[row]), ids[row]))[:MOST_MOVES]
+    moves = {row: now[row] - before[row] for row in largest}
+
+    change = Change(finding.onset, ordering, finding.pairs or _implied_pairs(state, now, moves))
+    change.items = [Move(ids[row], before[row], now[row]) for row in largest]
+    change.after = field.ordering(MOST_NOTED)
+    change.since_ts = pace.time_of(state.ledger, finding.onset + 1)
+    return change
+
+
+def _at_onset(state: State, finding: _Finding, field: Field) -> tuple[list[str], dict[int, float]]:
+    """The order and the scores as last noted by then, corrected by the scores that tests kept."""
+    note = state.alerts.at(finding.onset)
+    rows, scores = note.read()
+    then = dict(zip(rows, scores, strict=False))
+    # A row may since have gone to another item.
+    rows = [row for row in rows if state.ledger.items["first_event"].item(row) <= note.events]
+    origin = field.origin if note.origin is None else note.origin
+    kept = {row: own - origin for row, own in (finding.moved or {}).items() if own is not None}
+    then = {row: then[row] for row in rows if row in then} | kept
+    if scores:
+        rows = sorted(rows, key=lambda row: -then[row])
+    return [field.ids[row] for row in rows], then
+
+
+def _implied_pairs(state: State, now: dict[int, float], moves: dict[int, float]) -> list[Pair]:
+    """The model's forecasts, then and now, among the movers and for the first with its nearest."""
+    meetings = set(combinations(moves, 2))
+    for row, move in list(moves.items())[:1]:
+        others = sorted(now.keys() - moves, key=lambda o: (abs(now[row] - move / 2 - now[o]), o))
+        meetings |= {(row, other) for other in others[:MOST_MOVES]}
+    ids, pairs = state.catalogue.ids, []
+    for first, second in meetings:
+        before, after = (
+            state.driver.forecast(state.ledger, state.model, Matchup(first, second, 0.0, bonus))
+            for bonus in (moves.get(second, 0.0) - moves[first], 0.0)
+        )
+        pairs.append((ids[first], ids[second], before, after))
+    return _largest_first(pairs)[:MOST_MOVES]
+
+
+def _moved_pairs(tests: pair_tests.PairTests, ids: list[str]) -> tuple[int, list[Pair]]:
+    """The likeliest onset, masked, and the pairs with clear evidence."""
+    watched = [ids[row] for row in tests.watched.tolist() if row >= 0]
+    all_ratios = tests.tests["ratio"]
     ratios, shifts = all_ratios.max(axis=1).ravel(), all_ratios.argmax(axis=1).ravel()
     lead = ratios.argmax()
-    needed = min(_RATIO_PER_PAIR * drift.pair_count(len(watched)), ratios[lead])
+    needed = min(_RATIO_PER_PAIR * pair_tests.pair_count(len(watched)), ratios[lead])
 
-    runs, seen, wins = detector.tests["run"], detector.pairs["seen"], detector.pairs["wins"]
+    runs, seen, wins = tests.tests["run"], tests.pairs["seen"], tests.pairs["wins"]
     moves = []
     for pair in np.flatnonzero(ratios >= needed).tolist():
-        block, lane = divmod(pair, drift.BLOCK)
-        run, run_wins = divmod(runs.item(block, shifts[pair], lane), drift.RUN_UNIT)
-        first, second = watched[drift.EARLIER[pair]], watched[drift.LATER[pair]]
+        block, lane = divmod(pair, pair_tests.BLOCK)
+        run, run_wins = divmod(runs.item(block, shifts[pair], lane), pair_tests.RUN_UNIT)
+        first, second = watched[pair_tests.EARLIER[pair]], watched[pair_tests.LATER[pair]]
         before = (wins.item(block, lane) - run_wins) / (seen.item(block, lane) - run)
-        after = run_wins / run
-        if (before, second) < (0.5, first):
-            first, second, before, after = second, first, 1 - before, 1 - after
-        moves.append((first, second, before, after))
-    moves.sort(key=lambda move: (-abs(move[3] - move[2]), move[:2]))
+        moves.append((first, second, before, run_wins / run))
     # A test's run began where its evidence did.
-    onset = detector.tests["onset"].item(lead // drift.BLOCK, shifts[lead], lead % drift.BLOCK)
-    return onset, moves[:MOST_PAIRS]
+    block, lane = divmod(lead, pair_tests.BLOCK)
+    return tests.tests["onset"].item(block, shifts[lead], lane), _largest_first(moves)
+
+
+def _largest_first(pairs: list[Pair]) -> list[Pair]:
+    """Each with the item that was preferred as its first."""
+    turned = [
+        (b, a, 1 - before, 1 - after) if (before, b) < (0.5, a) else (a, b, before, after)
+        for a, b, before, after in pairs
+    ]
+    return sorted(turned, key=lambda pair: (-abs(pair[3] - pair[2]), pair[:2]))

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from rankdrift.models.consensus.driver import NO_ROW
+from rankdrift.models.consensus.ledger import NO_ROW
 from rankdrift.models.consensus.model import Rows
 from rankdrift.models.runs import Records
 

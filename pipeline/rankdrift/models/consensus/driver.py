@@ -9,24 +9,45 @@ import numpy as np
 
 from rankdrift.models._compile import entry_point, routine
 from rankdrift.models.clock import STEP
-from rankdrift.models.consensus import drift
+from rankdrift.models.consensus import (
+    activity,
+    item_tests,
+    kinds,
+    pace,
+    pair_tests,
+    standings,
+    voters,
+)
 from rankdrift.models.consensus import ledger as books
-from rankdrift.models.consensus.drift import Detector, Slots
-from rankdrift.models.consensus.ledger import COUNTS, ITEM, PLACE, REGULAR_LISTINGS, Ballot, Ledger
-from rankdrift.models.consensus.model import Floats, Model, Rows
-from rankdrift.models.runs import ENTRY, HEADER, Records
-
-NO_ROW = -1
+from rankdrift.models.consensus.activity import Patience
+from rankdrift.models.consensus.item_tests import ItemTests
+from rankdrift.models.consensus.ledger import NO_ROW, PLACE, SUBSET, Ballot, Ledger
+from rankdrift.models.consensus.model import Floats, Matchup, Model, Rows
+from rankdrift.models.consensus.pair_tests import WATCHED, PairTests, Slots
+from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, Records
 
 # Why `learn` stopped early, as bits
-NEW_ITEMS, ALARM, SUBSETS_ARE_COMMON = 1, 2, 4
+NEW_ITEMS, NEW_VOTERS, PAIR_ALARM, ITEM_ALARM, SUBSETS_ARE_COMMON = (1 << bit for bit in range(5))
+
+_USUAL_BURST = 3.0  # a rush on a few items does not end a round
+_PAIRS_TESTED_SHARE = 0.25  # a shorter subset compares any one pair too rarely
+
+
+class Stream(NamedTuple):
+    """The arrays of a `State`."""
+
+    ledger: Ledger
+    model: Model
+    pair_tests: PairTests
+    item_tests: ItemTests
 
 
 class Job(NamedTuple):
     """A run as the driver takes it, with its scratch space.
 
     `rows` holds the row of each of its ids, or NO_ROW. `steps` are the clock's, or empty without a
-    half-life. Ballots are cut to `most_items`.
+    half-life. A `recount` adds weight to a ballot that was already counted. Ballots are cut to
+    `most_items`.
     """
 
     headers: Records
@@ -40,41 +61,36 @@ class Job(NamedTuple):
     levels: Slots
 
 
-def learn(
-    ledger: Ledger, model: Model, detector: Detector, job: Job, start: int, stop: int, wanted: int
-) -> tuple[int, int]:
+def learn(stream: Stream, job: Job, start: int, stop: int, wanted: int) -> tuple[int, int]:
     """Score the prediction for each ballot, then learn it. Returns the next ballot, and signals.
 
-    It stops before a ballot with new items, and after one that gives a `wanted` signal.
+    It stops before a ballot that needs room, and after one that gives a `wanted` signal.
     """
-    counts = ledger.counts[0]
+    ledger, model = stream.ledger, stream.model
     for index in range(start, stop):
         header = job.headers[index]
         length = min(header.stop - header.start, job.most_items)
-        places, entries = job.places[:length], job.entries[header.start :]
-        if not _fill(places, entries, job.rows):
+        places = job.places[:length]
+        if not _fill(places, job.entries[header.start :], job.rows):
             return index, NEW_ITEMS
-        elapsed, discount = 0.0, 1.0
-        if len(job.steps):
-            elapsed, discount = job.steps[index].elapsed, job.steps[index].discount
-            books.age_spread(counts, 0.5**elapsed)
-        if not job.recount:
-            books.count_arrival(counts, header.weight)
+        if header.voter and voters.needs_room(ledger):
+            return index, NEW_VOTERS
         if header.truth_stop > header.stop:
             truth = job.places[length : length + header.truth_stop - header.stop]
             _fill(truth, job.entries[header.stop :], job.rows)
             _score_truth(ledger, model, truth)
+        if kinds.is_flood(ledger, places):
+            places = places[: _drop_strangers(ledger, places, header.ts)]
 
-        kind = books.classify(ledger, places, header.below)
-        weight = header.weight * discount
-        ballot = Ballot(places, job.work[:length], kind, weight, elapsed, job.recount)
-        model.predict(ledger, ballot)
-        model.learn(ledger, ballot)
-        if job.recount:
+        model.predict(ledger, places, job.work)
+        ballot = _count(ledger, job, index, places)
+        if len(places):
+            model.learn(ledger, ballot)
+        if job.recount or not len(places):
             continue
-        alarm = len(detector.watched) and drift.observe(detector, ledger, ballot, job.levels)
-        books.count_ballot(ledger, ballot)
-        signals = alarm * ALARM + books.subsets_are_common(counts) * SUBSETS_ARE_COMMON
+        signals = _test_for_drift(stream, ballot, job.levels, wanted)
+        signals |= kinds.subsets_are_common(ledger.counts[0]) * SUBSETS_ARE_COMMON
+        books.count_error(ledger, ballot)
         if signals & wanted:
             return index + 1, signals & wanted
     return stop, 0
@@ -100,25 +116,101 @@ def _score_truth(ledger: Ledger, model: Model, truth: Records) -> None:
     books.tally(ledger.counts[0].truth_error, books.mispredicted_pairs(truth))
 
 
-def score(ledger: Ledger, model: Model, scores: Floats) -> None:
-    """Write every live item's score."""
-    for row in range(len(scores)):
-        scores[row] = model.score(ledger, row)
+@routine
+def _drop_strangers(ledger: Ledger, places: Records, ts: int) -> int:
+    """Keep a flood's known items, and count them. The others wait for a second listing."""
+    kept = start = 0
+    for position, place in enumerate(places):
+        row, last_of_its_tie = place.row, place.end == position + 1
+        item = ledger.items[row]
+        if item.listed:
+            places[kept].row, kept = row, kept + 1
+        else:
+            books.count_listing(ledger, row)
+            item.first_event = item.last_event = ledger.counts[0].events + 1
+            item.last_ts, item.clock, item.last_round = (
+                ts,
+                ledger.counts[0].clock,
+                activity.NEVER_MET,
+            )
+        if last_of_its_tie:
+            for tied in places[start:kept]:
+                tied.start, tied.end = start, kept
+            start = kept
+    return kept
 
 
-def assess(ledger: Ledger, model: Model, rows: Rows, confidence: Floats) -> tuple[float, float]:
-    """Write the confidence in each of these rows over the next. Returns the model's memory."""
-    for position in range(len(confidence)):
-        confidence[position] = model.confidence(ledger, rows[position], rows[position + 1])
+@routine
+def _count(ledger: Ledger, job: Job, index: int, places: Records) -> Ballot:
+    """Enter a ballot in the ledger, and return it with all that the ledger makes of it."""
+    counts, header = ledger.counts[0], job.headers[index]
+    elapsed, discount, gaps, burst = 0.0, 1.0, 0.0, 1.0
+    if len(job.steps):
+        elapsed, discount = job.steps[index].elapsed, job.steps[index].discount
+        books.age_spread(counts, 0.5**elapsed)
+    if not job.recount:
+        books.count_arrival(counts, header.weight)
+        gaps = pace.advance(ledger, header.ts)
+        if not header.below and len(places) < counts.live:
+            burst = pace.count_burst(ledger, places)
+        pace.attend(ledger, places, header.ts)
+        kinds.attend(ledger, places)
+        activity.attend(ledger, places)
+        for place in places:
+            books.count_listing(ledger, place.row)
+    kind = kinds.classify(ledger, places, header.below)
+    influence, novelty = voters.weigh(ledger, header.voter, places, kind)
+    if len(places) and not job.recount:
+        kinds.count_kind(ledger, places, kind)
+        activity.count_round(counts, influence * len(places) * min(_USUAL_BURST / burst, 1.0) ** 2)
+    home = NO_ROW if header.home == NO_HOME else job.rows[header.home]
+    weight = header.weight * discount * influence
+    return Ballot(places, job.work, kind, home, weight, influence, novelty, burst, elapsed, gaps)
+
+
+@routine
+def _test_for_drift(stream: Stream, ballot: Ballot, levels: Slots, wanted: int) -> int:
+    """Tests of pairs are the keenest, where they see each pair often. Those of items see all."""
+    ledger, subset, signals = stream.ledger, ballot.kind == SUBSET, 0
+    live = ledger.counts[0].live
+    often = not subset or len(ballot.places) >= _PAIRS_TESTED_SHARE * live
+    if wanted & PAIR_ALARM and (often or not wanted & ITEM_ALARM) and ballot.influence > 0.5:
+        signals |= PAIR_ALARM * pair_tests.observe(stream.pair_tests, ledger, ballot, levels)
+    if wanted & ITEM_ALARM and (subset or live > WATCHED):
+        signals |= ITEM_ALARM * item_tests.observe(stream.item_tests, ledger, ballot)
+    return signals
+
+
+def score(ledger: Ledger, model: Model, patience: Patience, rows: Rows, scores: Floats) -> int:
+    """Write the active items' rows and scores, and return their number."""
+    count = 0
+    for row in range(len(rows)):
+        if activity.is_active(ledger.counts[0], ledger.items[row], patience):
+            rows[count], scores[count] = row, model.score(ledger, row)
+            count += 1
+    return count
+
+
+def assess(ledger: Ledger, model: Model, table: standings.Table) -> tuple[float, float]:
+    """Fill in the standings. Returns the model's memory."""
+    model.standard_errors(ledger, table.rows, table.errors)
+    standings.fill(ledger, table)
+    for position in range(len(table.leaders) - 1):
+        higher, lower = table.leaders[position], table.leaders[position + 1]
+        table.lines[position].confidence = model.confidence(
+            ledger, table.rows[higher], table.rows[lower]
+        )
     return model.memory(ledger)
 
 
-def retire(ledger: Ledger, detector: Detector, row: int) -> None:
-    item = ledger.items[row]
-    ledger.counts[0].regulars -= item.listed >= REGULAR_LISTINGS
-    if len(detector.watched):
-        drift.forget(detector, ledger, row)
-    item.listed = item.first_event = item.last_event = 0
+def forecast(ledger: Ledger, model: Model, matchup: Matchup) -> float:
+    return model.forecast(ledger, matchup)
+
+
+def retire(ledger: Ledger, tests: PairTests, row: int) -> None:
+    ledger.counts[0].regulars -= ledger.items[row].regular
+    if len(tests.watched):
+        pair_tests.forget(tests, ledger, row)
 
 
 class Driver:
@@ -130,27 +222,32 @@ class Driver:
     def __init__(self, model: Model) -> None:
         self.work = model.work
         self._model = type(model)(*(array[:0].copy() for array in model))
-        self._ledger = Ledger(np.zeros(0, COUNTS), np.zeros(0, ITEM))
-        self._detector = Detector.blank(0, alerts=False)
+        self._ledger, self._pair_tests = Ledger.blank(0), PairTests.blank(0, alerts=False)
 
     @cached_property
-    def learn(self) -> Callable[[Ledger, Model, Detector, Job, int, int, int], tuple[int, int]]:
+    def learn(self) -> Callable[[Stream, Job, int, int, int], tuple[int, int]]:
+        stream = Stream(self._ledger, self._model, self._pair_tests, ItemTests.blank(0))
         run = np.zeros(0, HEADER), np.zeros(0, ENTRY), np.zeros(0, np.int64), np.zeros(0, STEP)
         scratch = np.zeros(0, PLACE), np.zeros(0, self.work), np.zeros(0, np.int32)
-        job = Job(*run, False, 0, *scratch)
-        return entry_point(learn, self._ledger, self._model, self._detector, job, 0, 0, 0)
+        return entry_point(learn, stream, Job(*run, False, 0, *scratch), 0, 0, 0)
 
     @cached_property
-    def score(self) -> Callable[[Ledger, Model, Floats], None]:
-        return entry_point(score, self._ledger, self._model, np.zeros(0))
+    def score(self) -> Callable[[Ledger, Model, Patience, Rows, Floats], int]:
+        results = np.zeros(0, np.int64), np.zeros(0)
+        return entry_point(score, self._ledger, self._model, activity.FOREVER, *results)
 
     @cached_property
-    def assess(self) -> Callable[[Ledger, Model, Rows, Floats], tuple[float, float]]:
-        return entry_point(assess, self._ledger, self._model, np.zeros(0, np.int64), np.zeros(0))
+    def assess(self) -> Callable[[Ledger, Model, standings.Table], tuple[float, float]]:
+        table = standings.Table.of(np.zeros(0, np.int64), np.zeros(0), [], relative=True)
+        return entry_point(assess, self._ledger, self._model, table)
 
     @cached_property
-    def retire(self) -> Callable[[Ledger, Detector, int], None]:
-        return entry_point(retire, self._ledger, self._detector, 0)
+    def forecast(self) -> Callable[[Ledger, Model, Matchup], float]:
+        return entry_point(forecast, self._ledger, self._model, Matchup(0, 0))
+
+    @cached_property
+    def retire(self) -> Callable[[Ledger, PairTests, int], None]:
+        return entry_point(retire, self._ledger, self._pair_tests, 0)
 
 
 _DRIVERS: dict[tuple[type[Model], np.dtype[np.void]], Driver] = {}

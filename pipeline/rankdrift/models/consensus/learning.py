@@ -1,25 +1,26 @@
 """Learning a run: the driver does the ballots, and stops for what only Python can do."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.clock import STEP
-from rankdrift.models.consensus.alerts import MOST_BEFORE
-from rankdrift.models.consensus.drift import WATCHED, Slots
+from rankdrift.models.consensus import alerts
 from rankdrift.models.consensus.driver import (
-    ALARM,
+    ITEM_ALARM,
     NEW_ITEMS,
-    NO_ROW,
+    NEW_VOTERS,
+    PAIR_ALARM,
     SUBSETS_ARE_COMMON,
     Driver,
     Job,
 )
-from rankdrift.models.consensus.ledger import PLACE
-from rankdrift.models.consensus.reading import leaders
+from rankdrift.models.consensus.ledger import NO_ROW, PLACE
+from rankdrift.models.consensus.model import SPARE_WORK
+from rankdrift.models.consensus.notes import MOST_NOTED, Note
+from rankdrift.models.consensus.pair_tests import WATCHED, Slots
+from rankdrift.models.consensus.reading import Field
 from rankdrift.models.consensus.results import Change
-from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.state import Rules, State
 from rankdrift.models.runs import NO_TIME, Ballot, Records, Run
 
 FIRST_MODEL: ModelName = "fborda"
@@ -28,21 +29,13 @@ MODEL_FOR_SUBSETS: ModelName = "pairwise"
 _NO_STEPS = np.zeros(0, STEP)
 
 
-class Rules(NamedTuple):
-    """The settings that learning goes by. `automatic` lets the stream choose its model."""
-
-    max_items: int
-    half_life_ms: float | None
-    automatic: bool
-
-
 def learn_many(state: State, rules: Rules, run: Run) -> dict[int, Change]:
     """Returns the changes, each by the index of the ballot that confirmed it."""
     times, count = run.headers["ts"], len(run.headers)
-    if state.clock is None or rules.half_life_ms is None:
+    if state.clock is None or (half_life := rules.forgetting.half_life_ms) is None:
         changes = _Lesson(state, rules, run, _NO_STEPS).learn(0, count)
     else:
-        steps = state.clock.follow(times, rules.half_life_ms)
+        steps = state.clock.follow(times, half_life)
         lesson, changes, start = _Lesson(state, rules, run, steps), {}, 0
         for stop in np.flatnonzero(steps["gap"]).tolist():
             changes |= lesson.learn(start, stop)
@@ -68,7 +61,7 @@ def _scratch(run: Run, driver: Driver) -> tuple[Records, Records, Slots]:
     space: tuple[Records, Records, Slots] | None = run.scratch.get(driver)
     if space is None:
         places = np.empty(2 * run.longest, PLACE)  # a ranking, then its truth
-        space = places, np.empty(run.longest, driver.work), np.empty(WATCHED, np.int32)
+        space = places, np.empty(run.longest + SPARE_WORK, driver.work), np.empty(WATCHED, np.int32)
         run.scratch[driver] = space
     return space
 
@@ -94,28 +87,48 @@ class _Lesson:
         )
 
     def learn(self, index: int, stop: int) -> dict[int, Change]:
-        state, changes = self._state, {}
+        state, rules, changes = self._state, self._rules, {}
+        alerting = state.pair_tests.on
         while index < stop:
-            may_switch = self._rules.automatic and state.name == FIRST_MODEL
-            wanted = ALARM | SUBSETS_ARE_COMMON * may_switch
+            first = state.name == FIRST_MODEL
+            wanted = PAIR_ALARM * alerting | SUBSETS_ARE_COMMON * (rules.automatic and first)
+            # The model for subsets learns from the tests of items, whether or not they alert.
+            if not first or (alerting and len(state.catalogue.ids) > WATCHED):
+                wanted |= ITEM_ALARM
+                state.reserve_item_tests()
             note = stop + 1
-            if state.detector.on and not self._job.recount:
+            if alerting and not self._job.recount:
                 note = index + max(state.alerts.next_note - state.events, 1)
             index, signals = state.driver.learn(
-                state.ledger, state.model, state.detector, self._job, index, min(note, stop), wanted
+                state.arrays, self._job, index, min(note, stop), wanted
             )
-            if signals & NEW_ITEMS:
-                self._admit(index)
-            if signals & SUBSETS_ARE_COMMON:
-                state.switch_model(MODEL_FOR_SUBSETS)
-                self._job = self._job._replace(work=_scratch(self._run, state.driver)[1])
             if index == note:
-                rows, _ = leaders(state, MOST_BEFORE)
-                state.alerts.note(state.events, rows, len(state.catalogue.ids))
-            if signals & ALARM:
-                ids = state.catalogue.ids
-                changes[index - 1] = state.alerts.report(state.detector, state.ledger, ids)
+                self._note()
+            if signals and (change := self._act(signals, index)):
+                changes[index - 1] = change
         return changes
+
+    def _note(self) -> None:
+        ids, rows, scores, origin = field = Field.of(self._state, self._rules)
+        if len(rows) > MOST_NOTED:
+            leaders = field.leaders(MOST_NOTED)
+            rows, scores = rows[leaders], scores[leaders]
+        self._state.alerts.note(Note.of(self._state.events, rows, scores, origin), len(ids))
+
+    def _act(self, signals: int, index: int) -> Change | None:
+        state, rules, change = self._state, self._rules, None
+        if signals & NEW_ITEMS:
+            self._admit(index)
+        if signals & NEW_VOTERS:
+            state.admit_voters()
+        if signals & PAIR_ALARM:
+            change = alerts.on_pair_alarm(state, rules)
+        if signals & ITEM_ALARM:
+            change = alerts.on_item_alarm(state, rules) or change
+        if signals & SUBSETS_ARE_COMMON:
+            state.switch_model(MODEL_FOR_SUBSETS, rules.forgetting)
+            self._job = self._job._replace(work=_scratch(self._run, state.driver)[1])
+        return change
 
     def _admit(self, index: int) -> None:
         ids, rows, limit = self._run.ids, self._job.rows, self._rules.max_items

@@ -1,49 +1,73 @@
-"""What a stream counts whichever model it uses: its ballots, their kinds and errors, its items."""
+"""What a stream counts whichever model it uses, and the ballot as the kernels see it."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.models._compile import routine
-from rankdrift.models.runs import Record, Records
+from rankdrift.models.runs import NO_TIME, Record, Records
 from rankdrift.models.tally import RECENT_WEIGHT
 
 COMPLETE, TOP_K, SUBSET = range(3)
-
-REGULAR_LISTINGS = 3
-"""An item listed fewer times may be a write-in, which a complete ballot need not list."""
+NO_ROW = -1
 
 NEGLIGIBLE = 1e-150
 RECENT = 1 - RECENT_WEIGHT
 
-_COMPLETE_SHARE = 0.75
-_SUBSET_SHARE = 0.2
-_STRAY_SUBSETS = 2.0
 _USUAL_WEIGHT_STEP = 0.01
 
-_TALLY = [("total", "<f8"), ("scored", "<f8"), ("recent", "<f8")]
+
+def integers(*names: str) -> list[tuple[str, str]]:
+    return [(name, "<i8") for name in names]
+
+
+def reals(*names: str) -> list[tuple[str, str]]:
+    return [(name, "<f8") for name in names]
+
+
+TALLY = np.dtype(reals("total", "scored", "recent"))
 
 COUNTS = np.dtype(
     [
-        ("events", "<i8"),
-        ("live", "<i8"),
-        ("regulars", "<i8"),
-        ("usual_weight", "<f8"),  # the geometric mean of recent weights: the unit of every prior
-        ("recent_ballots", "<f8"),
-        ("recent_subsets", "<f8"),
-        ("recent_complete", "<f8"),
+        *integers("events", "live"),
+        *reals("usual_weight"),  # the geometric mean of recent weights: the unit of every prior
+        ("error", TALLY),
+        ("truth_error", TALLY),
         # The share of pairs that complete ballots put the other way, from which θ follows
-        ("spread_items", "<i8"),
-        ("spread_sum", "<f8"),
-        ("spread_weight", "<f8"),
-        ("spread_rho", "<f8"),
-        ("error", _TALLY),
-        ("truth_error", _TALLY),
+        *integers("spread_items"),
+        *reals("spread_sum", "spread_weight", "spread_rho"),
+        # The other fields are described by the module that keeps them: kinds
+        *integers("regulars", "longest"),
+        *reals("recent_ballots", "recent_subsets", "recent_complete", "recent_top_k"),
+        # pace
+        *integers("first_ts", "earlier_ts", "last_ts", "now", "gaps"),
+        *reals("clock", "gap_ballots", "gap_ms"),
+        # activity
+        *integers("round"),
+        *reals("mass", "met_mass", "met_items", "round_listings", "round_start"),
+        # voters
+        *integers("voter_entries"),
+        *reals("usual_count", "signed_weight", "discounted"),
     ]
 )
 
-ITEM = np.dtype([("listed", "<i8"), ("first_event", "<i8"), ("last_event", "<i8")])
+ITEM = np.dtype(
+    [
+        *integers("listed", "first_event", "last_event"),
+        *reals("credit"),  # kinds
+        *integers("regular"),
+        *integers("last_ts"),  # pace
+        *reals("clock", "burst"),
+        *integers("first_round", "last_round"),  # activity
+        *reals("mass"),
+    ]
+)
+
+VOTER = np.dtype([("key", "<u4"), ("count", "<f4"), ("at", "<u4")])
+VOTER_WAYS = 4
+MARKS = 7, 16
 
 PLACE = np.dtype(
     [
@@ -51,29 +75,48 @@ PLACE = np.dtype(
         ("start", "i8"),  # the positions start:end are tied with this one
         ("end", "i8"),
         ("predicted", "f8"),  # the item's score before this ballot
+        ("expected", "f8"),  # scratch space for `item_tests`
+        ("slope", "f8"),
     ]
 )
 
 
 class Ledger(NamedTuple):
-    """One COUNTS, and an ITEM for each row of the catalogue."""
+    """One COUNTS, an ITEM for each row of the catalogue, `voters`' table and `pace`'s marks."""
 
     counts: Records
     items: Records
+    voters: Records
+    marks: NDArray[np.int64]
+
+    @classmethod
+    def blank(cls, items: int, voter_sets: int = 0) -> Self:
+        voters, marks = np.zeros((voter_sets, VOTER_WAYS), VOTER), np.full(MARKS, NO_TIME, "<i8")
+        self = cls(np.zeros(1, COUNTS), np.zeros(items, ITEM), voters, marks)
+        self.counts[["first_ts", "earlier_ts", "last_ts", "now"]] = NO_TIME
+        return self
 
 
 class Ballot(NamedTuple):
-    """The ballot that a kernel is learning. `work` is the model's scratch space for each place.
-
-    `elapsed` is in half-lives. A `recount` adds weight to a ballot that was already counted.
-    """
+    """The ballot that a kernel is learning. `work` is the model's scratch space."""
 
     places: Records
     work: Records
     kind: int
+    home: int
+    """The row of the item with the side's advantage, or NO_ROW."""
     weight: float
+    """With `influence` applied."""
+    influence: float
+    """How much of a ballot it counts as, which is less if its voter votes too often."""
+    novelty: float
+    """How far it may change the stream's memory, which is less for a voter who has just voted."""
+    burst: float
+    """The most listings that one of its items has had within its usual gap."""
     elapsed: float
-    recount: bool
+    """The half-lives since the last ballot."""
+    gaps: float
+    """The time since the last ballot, in mean gaps between an item's listings."""
 
 
 @routine
@@ -93,20 +136,13 @@ def count_arrival(counts: Record, weight: float) -> None:
 
 
 @routine
-def classify(ledger: Ledger, places: Records, below: bool) -> int:
-    """Enter a ballot's new items, and return its kind."""
-    counts, regulars = ledger.counts[0], 0
-    for place in places:
-        item = ledger.items[place.row]
-        regulars += item.listed >= REGULAR_LISTINGS
-        if not item.listed:
-            item.first_event = counts.events
-            counts.live = max(counts.live, place.row + 1)
-    if below:
-        return TOP_K
-    if regulars == counts.regulars and len(places) >= _COMPLETE_SHARE * counts.live:
-        return COMPLETE
-    return SUBSET
+def count_listing(ledger: Ledger, row: int) -> None:
+    counts, item = ledger.counts[0], ledger.items[row]
+    if not item.listed:
+        item.first_event = counts.events
+        counts.live = max(counts.live, row + 1)
+    item.listed += 1
+    item.last_event = counts.events
 
 
 @routine
@@ -134,33 +170,19 @@ def age_spread(counts: Record, left: float) -> None:
 
 
 @routine
-def count_ballot(ledger: Ledger, ballot: Ballot) -> None:
-    """Count a ballot that has been predicted and learned."""
+def count_error(ledger: Ledger, ballot: Ballot) -> None:
     counts, length, untied = ledger.counts[0], len(ballot.places), 0
     for place in ballot.places:
         untied += length - place.end
-        item = ledger.items[place.row]
-        if not item.listed:
+        if ledger.items[place.row].listed == 1:
             place.predicted = math.nan
-        item.listed += 1
-        item.last_event = counts.events
-        counts.regulars += item.listed == REGULAR_LISTINGS
-    complete = ballot.kind == COMPLETE or length == counts.live
-    subset = ballot.kind == SUBSET and length > 1
-    counts.recent_ballots = counts.recent_ballots * RECENT + 1
-    counts.recent_subsets = flushed(counts.recent_subsets * RECENT) + subset
-    counts.recent_complete = flushed(counts.recent_complete * RECENT) + complete
     if not untied:
         return
     wrong = mispredicted_pairs(ballot.places)
     tally(counts.error, wrong / untied)
+    complete = ballot.kind == COMPLETE or length == counts.live
     if complete and counts.events > 1 and 2 * untied == length * (length - 1):
         age_spread(counts, counts.spread_rho)
         counts.spread_items = length
         counts.spread_sum += ballot.weight * wrong / untied
         counts.spread_weight += ballot.weight
-
-
-@routine
-def subsets_are_common(counts: Record) -> bool:
-    return bool(counts.recent_subsets >= _SUBSET_SHARE * counts.recent_ballots + _STRAY_SUBSETS)

@@ -20,17 +20,35 @@ from rankdrift.models.runs import Records
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
+SPARE_WORK = 8
+"""The scratch records that a model gets beyond one for each place."""
+
 
 class Handover(NamedTuple):
-    """What one model tells another that takes its place.
+    """What one model tells another that takes its place, by live item.
 
-    `strengths` are the live items' log-strengths. `linked` says that ballots have compared them
-    all. `tuner` is the old model's.
+    `information` is the precision that ballots gave each log-strength. Items with equal
+    `components` are linked by a chain of ballots. `tuner` is the old model's.
     """
 
     strengths: Floats
-    linked: bool
+    information: Floats
+    components: Rows
     tuner: Records
+
+
+class Matchup(NamedTuple):
+    """Two rows, or NO_ROW for an item yet unseen, meeting once `elapsed` or `gaps` have passed.
+
+    `side` is 1 if the first is at home and -1 if the second is. `bonus` adds to the first's score.
+    """
+
+    first: int
+    second: int
+    side: float = 0.0
+    bonus: float = 0.0
+    elapsed: float = 0.0
+    gaps: float = 0.0
 
 
 class Model(Protocol):
@@ -45,42 +63,54 @@ class Model(Protocol):
     def __iter__(self) -> Iterator[Records]: ...
 
     @classmethod
-    def empty(cls, forgetting: Forgetting) -> Self:
-        """With no rows."""
+    def blank(cls, forgetting: Forgetting, items: int) -> Self: ...
 
     @property
     def work(self) -> np.dtype[Any]:
         """The scratch record that it needs for each place of a ballot."""
+
+    @property
+    def relative(self) -> bool:
+        """Whether only differences of scores matter. If not, scores start from 0."""
 
     @method
     def score(self, ledger: Ledger, row: int) -> float:
         """Higher is better."""
 
     @method
-    def predict(self, ledger: Ledger, ballot: Ballot) -> None:
+    def predict(self, ledger: Ledger, places: Records, work: Records) -> None:
         """Write each place's score to its `predicted`. `learn` follows, with the same `work`."""
 
     @method
-    def learn(self, ledger: Ledger, ballot: Ballot) -> None: ...
+    def learn(self, ledger: Ledger, ballot: Ballot) -> None:
+        """The ledger has already counted the ballot."""
+
+    @method
+    def standard_errors(self, ledger: Ledger, rows: Rows, errors: Floats) -> None:
+        """Write the standard error of the score of each active item."""
 
     @method
     def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
         """The probability that the item with the higher score is truly the better."""
 
     @method
+    def forecast(self, ledger: Ledger, matchup: Matchup) -> float:
+        """The probability that a ballot puts the first above the second, given no tie."""
+
+    @method
     def memory(self, ledger: Ledger) -> tuple[float, float]:
         """The number of equally weighted ballots that the memory is worth, and its ρ."""
+
+    def shift(self, row: int, move: float, variance: float) -> None:
+        """Hear that subsets show an item's log-strength to be off by about this much."""
 
     def hand_over(self, ledger: Ledger, scores: Floats) -> Handover: ...
 
     @classmethod
-    def take_over(cls, ledger: Ledger, handover: Handover) -> Self: ...
+    def take_over(cls, ledger: Ledger, handover: Handover, forgetting: Forgetting) -> Self: ...
 
-    def forgetting_as(self, forgetting: Forgetting) -> Self:
+    def forgetting_as(self, ledger: Ledger, scores: Floats, forgetting: Forgetting) -> Self:
         """The memory as it stands, to decay in this way from here on."""
-
-    def keeping(self, rows: Rows) -> Self:
-        """With these rows alone."""
 
 
 def model_named(name: ModelName) -> type[Model]:

@@ -1,365 +1,283 @@
-"""An incremental Bradley-Terry model, for ballots that rank a subset or a pair.
+"""A Bradley-Terry model that moves with time, for ballots that rank a subset or a pair.
 
-Each item keeps its results against its latest opponents exactly, and older ones as a quadratic
-(the Laplace approximation). When it is listed, it takes one damped Newton step on both. What an
-item knows decays when it appears, so that being shown often is neither a gain nor a loss.
+Each expert of `bank` filters every item's strength through the `games` of its ballots. They are
+trusted by how well they forecast those, and scores are their blend.
 """
 
 import math
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rankdrift.models._compile import routine
+from rankdrift.models.consensus import bank as experts
+from rankdrift.models.consensus import games
 from rankdrift.models.consensus import tuner as tuning
-from rankdrift.models.consensus.ledger import TOP_K, Ballot, Ledger
-from rankdrift.models.consensus.model import Floats, Handover, Rows
-from rankdrift.models.consensus.tuner import fade, flushed, per_expert
+from rankdrift.models.consensus.bank import BANK, RATING, belief_at, strength_at, variance_of
+from rankdrift.models.consensus.ledger import NO_ROW, TOP_K, Ballot, Ledger
+from rankdrift.models.consensus.model import SPARE_WORK, Floats, Handover, Matchup, Rows
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.lane_math import exp, log
-from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total, where
+from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total
 from rankdrift.models.runs import Record, Records
 
-OPPONENTS = 8
-_CUT_GAMES = 2.0  # a top-k ballot's items beat, and the others lose to, a cut of strength 0
-_SWEPT = 8  # unlisted items that each top-k ballot charges for the ballots that left them out
-_SAMPLED = 32  # a longer ballot's expected wins come from a sample of its items
-_PRIOR = 0.005
-_DAMPING = 0.5
-_LARGEST_STEP = 2.0
-_LARGEST_STRENGTH = 30.0
-_MOST_INHERITED_BALLOTS = 50
-_INFORMATION_PER_BALLOT = 0.25
+_SHARE = 3e-5
+_USUAL_BURST = 3.0
+_LARGEST_STEP, _STEP_IN_DEVIATIONS = 3.0, 1.0
+_HEAVIEST = 1e6
+_WEIGHTS_KEPT = 1 - 1 / 1024
+_LEAST_INFLUENCE = 0.01
+_TIE_PRIOR = 10.0
+_NEWCOMER_LISTINGS, _NEWCOMER_STEP = 16, 1 / 24
 
-
-class _Layouts(NamedTuple):
-    totals: np.dtype[Any]
-    ratings: np.dtype[Any]
-    meetings: np.dtype[Any]
-    work: np.dtype[Any]
-
-
-@cache
-def layouts(experts: int) -> _Layouts:
-    totals = [
-        ("tuner", tuning.layout(experts)),
-        ("age", "<f8"),
-        ("top_k_weight", "<f8"),
-        ("sweep", "<i8"),  # the last row that a top-k ballot charged
-    ]
-    ratings = [
-        # The quadratic is pull·s - precision·s²/2 in the strength s. Noise is its slope's variance.
-        *per_expert(experts, "strength", "odds", "noise", "precision", "pull"),
-        *per_expert(experts, "cut_wins", "cut_games"),
-        ("age", "<f8"),
-        ("top_k_weight", "<f8"),  # the total, when this item last met the cut
-        ("component", "<i8"),  # items with one label are linked by a chain of ballots
-    ]
-    # `met` is the event of the last meeting; 0 marks a free place.
-    meetings = [*per_expert(experts, "wins", "games"), ("opponent", "<i8"), ("met", "<i8")]
-    work = per_expert(experts, "score", "step")
-    return _Layouts(*map(np.dtype, (totals, ratings, meetings, work)))
+# `sweep` is the last row that a top-k list was played against.
+TOTALS = np.dtype([("bank", BANK), ("conditions", games.CONDITIONS), ("sweep", "<i8")])
 
 
 class Pairwise(NamedTuple):
     totals: Records
     ratings: Records
-    meetings: Records
 
     @classmethod
-    def empty(cls, forgetting: Forgetting) -> Self:
-        return cls.blank(tuning.new_tuner(forgetting), 0)
-
-    @classmethod
-    def blank(cls, tuner: Records, items: int) -> Self:
-        totals, ratings, meetings, _ = layouts(tuner.dtype["rho"].shape[0])
-        self = cls(
-            np.zeros(1, totals), np.zeros(items, ratings), np.zeros((items, OPPONENTS), meetings)
-        )
-        self.totals["tuner"] = tuner
+    def blank(cls, forgetting: Forgetting, items: int) -> Self:
+        self = cls(np.zeros(1, TOTALS), np.zeros(items, RATING))
+        self.totals["bank"] = experts.new_bank(forgetting)
+        self.totals["conditions"] = games.FIRST_CONDITIONS
         return self
 
     @property
     def work(self) -> np.dtype[Any]:
-        return layouts(self.ratings.dtype["odds"].shape[0]).work
+        return games.PLAYER
+
+    @property
+    def relative(self) -> bool:
+        return True
 
     def score(self, ledger: Ledger, row: int) -> float:
-        return total(self.totals[0].tuner.trust * self.ratings[row].strength)
+        bank = self.totals[0].bank
+        return total(bank.tuner.trust * strength_at(bank, self.ratings[row], bank.age))
 
-    def predict(self, ledger: Ledger, ballot: Ballot) -> None:
-        for position, place in enumerate(ballot.places):
-            rating = self.ratings[place.row]
-            if not ledger.items[place.row].listed:
-                rating.odds, rating.component = 1.0, ledger.counts[0].events
-            ballot.work[position].score = rating.odds
+    def predict(self, ledger: Ledger, places: Records, work: Records) -> None:
+        for place in places:
             place.predicted = self.score(ledger, place.row)
 
     def learn(self, ledger: Ledger, ballot: Ballot) -> None:
-        totals, counts, places = self.totals[0], ledger.counts[0], ballot.places
-        if len(totals.tuner.rho) > 1:
-            tuning.reweigh(totals.tuner, _losses(ballot), ballot.weight / counts.usual_weight)
-        reach = 1.0 if ballot.kind == TOP_K else len(places) / counts.live
-        tuning.remember(totals.tuner, ballot, reach)
-        totals.age += ballot.elapsed
-        component = self.ratings[places[0].row].component
-        for position, place in enumerate(places):
-            component = min(component, self.ratings[place.row].component)
-            _enter_results(self, ledger, ballot, position)
-            # Tied items move at once, and would overshoot each other with a full step.
-            caution = 1.0 if place.end - place.start == 1 else 2.0
-            ballot.work[position].step = _step(self, ledger, place.row, ballot.weight, caution)
-            for tied in range(place.start if position + 1 == place.end else place.end, place.end):
-                _move(self.ratings[places[tied].row], ballot.work[tied].step)
-        for place in places:
-            self.ratings[place.row].component = component
-        if ballot.kind == TOP_K:
-            totals.top_k_weight += ballot.weight
-            if not ballot.recount:
-                _sweep(self, ledger, ballot)
+        totals, counts, length = self.totals[0], ledger.counts[0], len(ballot.places)
+        bank, tuner = totals.bank, totals.bank.tuner
+        # A ballot that hardly counts must not move scores by its side effects either.
+        counted = ballot.influence > _LEAST_INFLUENCE
+        bank.age += ballot.elapsed if tuner.timed else ballot.gaps * counted
+        if not counted:
+            return
+        players = ballot.work[: _line_up(self, ledger, ballot)]
+        # A ballot of k items holds k(k - 1)/2 games, but those say only as much as about 3k/2.
+        field = counts.live if ballot.kind == TOP_K else length
+        weight = min(ballot.weight / counts.usual_weight, _HEAVIEST)
+        each, unlisted = 3 / (field + 1), (field - length) / max(len(players) - length, 1)
+        fit = games.play(
+            totals.conditions, tuner.trust, players, ballot.places, each * weight, unlisted
+        )
+
+        bank.weight = bank.weight * _WEIGHTS_KEPT + weight
+        bank.weight_squares = bank.weight_squares * _WEIGHTS_KEPT + weight * weight
+        _update_players(self, ledger, ballot, players, each, weight)
+
+        # Otherwise a run of votes on one item would move the whole stream to its shortest memory.
+        say = ballot.novelty * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
+        tuning.reweigh(tuner, fit * (-each * min(weight, 1.0) * say), _SHARE * say)
+        tuning.remember(tuner, ballot, ballot.influence * field / counts.live)
+        if length == 2 and ballot.places[0].end == 1:
+            _keep_lead(self, ledger, ballot.places[0], ballot.places[1])
+
+    def standard_errors(self, ledger: Ledger, rows: Rows, errors: Floats) -> None:
+        bank = self.totals[0].bank
+        trust, centre = bank.tuner.trust, spread(0.0, bank.pool)
+        for row in rows:
+            centre += strength_at(bank, self.ratings[row], bank.age) / len(rows)
+        # The centre takes up a part of each item's variance.
+        own = (1 - 1 / max(len(rows), 2)) * _unevenness(bank)
+        for index in range(len(rows)):
+            belief = belief_at(bank, self.ratings[rows[index]], bank.age)
+            errors[index] = _error(
+                trust, belief.level + belief.form - centre, variance_of(belief) * own
+            )
 
     def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
-        gap = self.score(ledger, higher) - self.score(ledger, lower)
-        if gap <= 0 or self.ratings[higher].component != self.ratings[lower].component:
+        if self.ratings[higher].component != self.ratings[lower].component:
             return 0.5
-        error = math.hypot(_error(self, ledger, higher), _error(self, ledger, lower))
-        lead = max(gap / error, _head_to_head(self, ledger, higher, lower))
-        return 0.5 + 0.5 * math.erf(lead / math.sqrt(2))
+        bank = self.totals[0].bank
+        lead, variance = _lead(self, higher, lower, bank.age)
+        variance *= _unevenness(bank)
+        mean, error = (
+            max(total(bank.tuner.trust * lead), 0.0),
+            _error(bank.tuner.trust, lead, variance),
+        )
+        return 0.5 + 0.5 * math.erf(mean / (error * math.sqrt(2)))
+
+    def forecast(self, ledger: Ledger, matchup: Matchup) -> float:
+        bank, conditions = self.totals[0].bank, self.totals[0].conditions
+        age = bank.age + (matchup.elapsed if bank.tuner.timed else matchup.gaps)
+        lead, variance = _lead(self, matchup.first, matchup.second, age)
+        lead += matchup.side * conditions.side + matchup.bonus
+        blended = total(
+            bank.tuner.trust * lead * games.damping(variance, games.tie_odds(conditions))
+        )
+        return 0.5 + 0.5 * math.tanh(conditions.slope * blended / 2)
 
     def memory(self, ledger: Ledger) -> tuple[float, float]:
-        return tuning.memory(self.totals[0].tuner)
+        return tuning.memory(self.totals[0].bank.tuner)
+
+    def shift(self, row: int, move: float, variance: float) -> None:
+        if self.totals["bank"]["speed"].any():  # a memory that the user has set is left alone
+            self.ratings["level"][row] += move
+            self.ratings["level_variance"][row] += variance
 
     def hand_over(self, ledger: Ledger, scores: Floats) -> Handover:
-        return Handover(scores, False, self.totals["tuner"])
+        bank, ratings = self.totals["bank"][0], self.ratings[: len(scores)]
+        variances = ratings["level_variance"] + 2 * ratings["covariance"] + ratings["form_variance"]
+        priors = bank["level_prior"] + bank["form_prior"]
+        information = 1 / np.where(variances > 0, variances, priors) - 1 / priors
+        blended = (information * bank["tuner"]["trust"]).sum(axis=1).clip(min=0)
+        return Handover(scores, blended, ratings["component"], self.totals["bank"]["tuner"])
 
     @classmethod
-    def take_over(cls, ledger: Ledger, handover: Handover) -> Self:
-        unit, strengths = ledger.counts[0]["usual_weight"], handover.strengths[:, None]
-        self = cls.blank(handover.tuner, len(ledger.items))
-        ratings, items = self.ratings[: len(strengths)], ledger.items[: len(strengths)]
-        worth = handover.tuner["weight"].clip(max=_MOST_INHERITED_BALLOTS * unit)
-        precision = _INFORMATION_PER_BALLOT * np.minimum(items["listed"][:, None] * unit, worth)
-        ratings["strength"], ratings["odds"] = strengths, np.exp(strengths)
-        ratings["precision"], ratings["pull"] = precision, precision * strengths
-        ratings["noise"] = precision * unit
-        ratings["component"] = 0 if handover.linked else items["first_event"]
+    def take_over(cls, ledger: Ledger, handover: Handover, forgetting: Forgetting) -> Self:
+        self = cls.blank(forgetting, len(ledger.items))
+        bank, ratings = self.totals["bank"], self.ratings[: len(handover.strengths)]
+        tuning.succeed(handover.tuner, bank["tuner"])
+        # Evidence tells of the sum of level and form alone.
+        level, form = bank["level_prior"], bank["form_prior"]
+        information = handover.information[:, None]
+        explained = information / (1 + information * (level + form))
+        ratings["level"], ratings["component"] = handover.strengths[:, None], handover.components
+        ratings["level_variance"] = level - level * level * explained
+        ratings["covariance"] = -level * form * explained
+        ratings["form_variance"] = form - form * form * explained
+        bank["pool"] = handover.strengths.mean() if len(ratings) else 0.0
         return self
 
-    def forgetting_as(self, forgetting: Forgetting) -> Self:
-        old, tuner = self.totals["tuner"], tuning.new_tuner(forgetting)
-        if (expert := tuning.heir(old, tuner)) is None:
+    def forgetting_as(self, ledger: Ledger, scores: Floats, forgetting: Forgetting) -> Self:
+        if tuning.alike(self.totals["bank"]["tuner"], experts.new_bank(forgetting)["tuner"]):
             return self
-        new = self.blank(tuner, len(self.ratings))
-        for before, after in zip(self, new, strict=True):
-            tuning.inherit(before, after, expert)
-        left = (0.5 ** (self.totals["age"] - self.ratings["age"]))[:, None]
-        for name in ("noise", "noise", "precision", "pull", "cut_wins", "cut_games"):
-            new.ratings[name] *= left
-        for name in ("wins", "games"):
-            new.meetings[name] *= left[:, None]
-        new.totals["age"] = new.ratings["age"] = 0
+        new = self.take_over(ledger, self.hand_over(ledger, scores), forgetting)
+        new.totals["conditions"] = self.totals["conditions"]
         return new
-
-    def keeping(self, rows: Rows) -> Self:
-        new_rows = np.full(len(self.ratings), -1)
-        new_rows[rows] = np.arange(len(rows))
-        meetings = self.meetings[rows]
-        opponents = new_rows[meetings["opponent"]]
-        # A meeting from before any item was listed reads as one with a retired opponent.
-        meetings["met"][(opponents < 0) & (meetings["met"] != 0)] = -1
-        meetings["opponent"] = np.maximum(opponents, 0)
-        return self._replace(ratings=self.ratings[rows], meetings=meetings)
 
 
 MODEL = Pairwise
 
 
 @routine
-def _chance(odds: Lanes, against: Lanes) -> Lanes:
-    return odds / (odds + against)
+def _line_up(model: Pairwise, ledger: Ledger, ballot: Ballot) -> int:
+    """Make players of the listed items and, for a top-k list, of a few unlisted ones in turn."""
+    totals, counts, length = model.totals[0], ledger.counts[0], len(ballot.places)
+    bank, count = totals.bank, length
+    for position in range(length):
+        ballot.work[position].row = ballot.places[position].row
+    start, unlisted = bank.pool + bank.newcomer_offset, spread(0.0, bank.pool)
+    for _ in range(counts.live * (ballot.kind == TOP_K)):
+        if count == length + SPARE_WORK:
+            break
+        totals.sweep = (totals.sweep + 1) % counts.live
+        if ledger.items[totals.sweep].last_event != counts.events:
+            ballot.work[count].row, count = totals.sweep, count + 1
+            unlisted += strength_at(bank, model.ratings[totals.sweep], bank.age)
+            start = unlisted / (count - length)  # a newcomer was one of them until now
+
+    players, component = ballot.work[:count], counts.events
+    for player in players:
+        rating = model.ratings[player.row]
+        rated = experts.is_rated(rating)
+        experts.hold(rating, belief_at(bank, rating, bank.age), bank.age)
+        if rated:
+            experts.rejoin(bank, rating)
+            component = min(component, rating.component)
+        else:
+            rating.level = start
+        if bank.kept < 1 and count > 1:
+            kept = 1 - (1 - bank.kept) * ballot.influence
+            rating.level_variance = experts.faded(bank, rating.level_variance, kept)
+        at_home = player.row == ballot.home
+        player.strength = rating.level + rating.form + at_home * totals.conditions.side
+        player.variance = rating.level_variance + 2 * rating.covariance + rating.form_variance
+        player.slope, player.curvature, player.games = 0.0, 0.0, 0.0
+        player.tie_factor = math.exp(min(rating.ties, 5.0))
+        player.tie_slope = player.tie_curvature = 0.0
+    for player in players:
+        model.ratings[player.row].component = component
+    return count
 
 
 @routine
-def _losses(ballot: Ballot) -> Lanes:
-    """Log loss tells more than right or wrong does, but on longer ballots it favours boldness."""
-    if len(ballot.places) == 2 and ballot.places[0].end == 1:
-        return log(1 + ballot.work[1].score / ballot.work[0].score) / 2
-    return tuning.discordance(ballot)
+def _update_players(
+    model: Pairwise, ledger: Ledger, ballot: Ballot, players: Records, each: float, weight: float
+) -> None:
+    totals, bank = model.totals[0], model.totals[0].bank
+    # A heavy ballot is one observation of all but the strengths.
+    share, others, moved = min(weight, 1.0), max(len(players) - 1, 1), spread(0.0, bank.pool)
+    for player in players:
+        moved += model.ratings[player.row].movement
+    for player in players:
+        rating = model.ratings[player.row]
+        if player.row == ballot.home:
+            games.learn_side(totals.conditions, bank.tuner.trust, player, weight)
+        step, kept = _update(rating, player, weight)
+        opponents = (moved - rating.movement) / others
+        # Foregone games tie it to no one.
+        closeness = minimum(player.curvature * (6 + 5 * player.variance), share)
+        experts.follow(bank, rating, step, kept, opponents, closeness)
+        rating.tie_information += each * share * player.tie_curvature
+        rating.ties += each * share * player.tie_slope / (rating.tie_information + _TIE_PRIOR)
+        if ballot.kind != TOP_K:
+            young = ledger.items[player.row].listed <= _NEWCOMER_LISTINGS
+            lesson = step * (young * min(_NEWCOMER_STEP, 1 / len(players)))
+            experts.survey(bank, player.strength, player.variance, lesson, ballot.influence)
 
 
 @routine
-def _enter_results(model: Pairwise, ledger: Ledger, ballot: Ballot, position: int) -> None:
-    place, length = ballot.places[position], len(ballot.places)
-    rating = model.ratings[place.row]
-    if length > 1 or ballot.kind == TOP_K:
-        _charge_absences(model, ledger, place.row)
-        if not model.totals[0].tuner.timed:
-            _decay(model, place.row, 1.0)
-    if ballot.kind == TOP_K:
-        rating.cut_wins += _CUT_GAMES * ballot.weight
-        rating.cut_games += _CUT_GAMES * ballot.weight
-        rating.top_k_weight += ballot.weight
-    if length > OPPONENTS + 1:
-        _absorb(rating, ballot, position)
-        return
-    games = 2 * ballot.weight / length
-    for other in range(length):
-        if other != position:
-            opponent = ballot.places[other].row
-            meeting = _meeting(model, ledger, place.row, opponent)
-            meeting.opponent, meeting.met = opponent, ledger.counts[0].events
-            meeting.wins += games * (0.0 if other < place.start else 1 - (other < place.end) / 2)
-            meeting.games += games
-            chance = _chance(rating.odds, model.ratings[opponent].odds)
-            rating.noise += ballot.weight * games * chance * (1 - chance)
+def _update(rating: Record, player: Record, weight: float) -> tuple[Lanes, Lanes]:
+    """Returns the step in strength, and the share of its variance that is left."""
+    # κ has allowed for the item's own variance in one game, but not in the others.
+    others = 1 - 1 / max(player.games * max(weight, 1.0), 1.0)
+    gain = player.variance * player.curvature
+    share = 1 / maximum(1 + gain * others, gain * (1 + 1e-6))
+    # Far out in a tail the games look flat, and a normal belief overshoots.
+    limit = min(_STEP_IN_DEVIATIONS * max(weight, 1.0), 1e3) / sqrt(player.variance)
+    limit = minimum(limit, _LARGEST_STEP / player.variance)
+    slope = minimum(maximum(player.slope * share, -limit), limit)
+    experts.update(rating, slope, player.curvature * share)
+    return slope * player.variance, 1 - gain * share
 
 
 @routine
-def _absorb(rating: Record, ballot: Ballot, position: int) -> None:
-    """Put a long ballot straight into the quadratic. `wins` counts half for the item itself."""
-    place, odds, length = ballot.places[position], ballot.work[position].score, len(ballot.places)
-    expected = variance = spread(0.0, odds)
-    stride, sampled = (length + _SAMPLED - 1) // _SAMPLED, 0
-    for other in range(stride // 2, length, stride):
-        chance = _chance(odds, ballot.work[other].score)
-        expected, variance = expected + chance, variance + chance * (1 - chance)
-        sampled += 1
-    games, scale = 2 * ballot.weight / length, length / sampled
-    wins, curvature = length - (place.start + place.end) / 2, games * scale * variance
-    rating.precision += curvature
-    rating.pull += curvature * rating.strength + games * (wins - scale * expected)
-    rating.noise += ballot.weight * curvature
+def _keep_lead(model: Pairwise, ledger: Ledger, winner: Record, loser: Record) -> None:
+    """Fading form and a change of trust can outweigh a win. No reader would believe that."""
+    lead = model.score(ledger, winner.row) - model.score(ledger, loser.row)
+    lost = winner.predicted - loser.predicted - lead
+    if lost > 0:
+        model.ratings[winner.row].level += lost / 2 + 1e-12
+        model.ratings[loser.row].level -= lost / 2 + 1e-12
 
 
 @routine
-def _sweep(model: Pairwise, ledger: Ledger, ballot: Ballot) -> None:
-    """Charge a few unlisted items in turn, so that one that is no longer listed falls."""
-    totals, live = model.totals[0], ledger.counts[0].live
-    for _ in range(min(_SWEPT, live)):
-        row = totals.sweep = (totals.sweep + 1) % live
-        listed = False
-        for place in ballot.places:
-            listed |= place.row == row
-        if not listed:
-            _charge_absences(model, ledger, row)
-            _move(model.ratings[row], _step(model, ledger, row, 0.0, 1.0))
-        model.ratings[row].component = 0  # a top-k ballot compares every item
+def _lead(model: Pairwise, first: int, second: int, age: float) -> tuple[Lanes, Lanes]:
+    """Its mean and variance, for each expert."""
+    bank = model.totals[0].bank
+    lead = variance = spread(0.0, bank.pool)
+    for row, sign in ((first, 1.0), (second, -1.0)):
+        known = row != NO_ROW
+        belief = belief_at(bank, model.ratings[row], age) if known else experts.newcomer(bank)
+        lead, variance = lead + sign * (belief.level + belief.form), variance + variance_of(belief)
+    return lead, variance
 
 
 @routine
-def _charge_absences(model: Pairwise, ledger: Ledger, row: int) -> None:
-    """Catch up with the time gone by, and with the top-k ballots that left an item out."""
-    totals, rating = model.totals[0], model.ratings[row]
-    missed = max(totals.top_k_weight - rating.top_k_weight, 0.0)
-    ballots = (min(missed / ledger.counts[0].usual_weight, 1e6) + 0.5) // 1
-    if totals.tuner.timed or missed > 0:
-        _decay(model, row, totals.age - rating.age if totals.tuner.timed else ballots)
-    rating.top_k_weight, rating.age = totals.top_k_weight, totals.age
-    rating.cut_games += _CUT_GAMES * minimum(totals.tuner.weight, missed)
+def _unevenness(bank: Record) -> float:
+    """The factor on variances: the filters take a heavy ballot for many, but it is one."""
+    return float(max(bank.weight_squares / max(bank.weight, 1e-100), 1.0))
 
 
 @routine
-def _decay(model: Pairwise, row: int, age: float) -> None:
-    rating, left = model.ratings[row], fade(model.totals[0].tuner, age)
-    rating.noise = flushed(rating.noise * left * left)
-    rating.precision, rating.pull = flushed(rating.precision * left), flushed(rating.pull * left)
-    rating.cut_wins = flushed(rating.cut_wins * left)
-    rating.cut_games = flushed(rating.cut_games * left)
-    for meeting in model.meetings[row]:
-        meeting.wins, meeting.games = flushed(meeting.wins * left), flushed(meeting.games * left)
-
-
-@routine
-def _is_live(ledger: Ledger, meeting: Record) -> bool:
-    """False for a free place, and where the opponent retired and another item has its row."""
-    return bool(0 < ledger.items[meeting.opponent].first_event <= meeting.met)
-
-
-@routine
-def _meeting(model: Pairwise, ledger: Ledger, row: int, opponent: int) -> Record:
-    """The opponent's place, or else that of the longest unmet, which is freed."""
-    oldest = model.meetings[row, 0]
-    for meeting in model.meetings[row]:
-        if meeting.opponent == opponent and _is_live(ledger, meeting):
-            return meeting
-        if meeting.met < oldest.met:
-            oldest = meeting
-    if oldest.met:
-        _fold(model, ledger, model.ratings[row], oldest)
-    return oldest
-
-
-@routine
-def _fold(model: Pairwise, ledger: Ledger, rating: Record, meeting: Record) -> None:
-    """Free a place, moving its results into the quadratic."""
-    if _is_live(ledger, meeting):
-        chance = _chance(rating.odds, model.ratings[meeting.opponent].odds)
-    else:  # its strength is gone, so take the results to have been as expected
-        chance = where(meeting.games > 0, meeting.wins / meeting.games, 0.0)
-    curvature = meeting.games * chance * (1 - chance)
-    rating.precision += curvature
-    rating.pull += curvature * rating.strength + meeting.wins - meeting.games * chance
-    meeting.wins, meeting.games, meeting.met = 0.0, 0.0, 0
-
-
-@routine
-def _derivatives(model: Pairwise, ledger: Ledger, row: int) -> tuple[Lanes, Lanes]:
-    """The slope and curvature of the log-likelihood of the results that are kept exactly."""
-    rating = model.ratings[row]
-    chance = _chance(rating.odds, 1.0)
-    slope = rating.cut_wins - rating.cut_games * chance
-    curvature = rating.cut_games * chance * (1 - chance)
-    for meeting in model.meetings[row]:
-        if _is_live(ledger, meeting):
-            chance = _chance(rating.odds, model.ratings[meeting.opponent].odds)
-            slope += meeting.wins - meeting.games * chance
-            curvature += meeting.games * chance * (1 - chance)
-    return slope, curvature
-
-
-@routine
-def _step(model: Pairwise, ledger: Ledger, row: int, weight: float, caution: float) -> Lanes:
-    rating, unit = model.ratings[row], ledger.counts[0].usual_weight
-    for meeting in model.meetings[row]:
-        if meeting.met and not _is_live(ledger, meeting):
-            _fold(model, ledger, rating, meeting)
-    slope, curvature = _derivatives(model, ledger, row)
-    precision = rating.precision + _PRIOR * unit
-    slope = rating.pull - precision * rating.strength + slope
-    step = slope / (precision + _DAMPING * max(weight, unit) + caution * curvature)
-    return minimum(maximum(step, -_LARGEST_STEP), _LARGEST_STEP)
-
-
-@routine
-def _move(rating: Record, step: Lanes) -> None:
-    rating.strength = minimum(
-        maximum(rating.strength + step, -_LARGEST_STRENGTH), _LARGEST_STRENGTH
-    )
-    rating.odds = exp(rating.strength)
-
-
-@routine
-def _error(model: Pairwise, ledger: Ledger, row: int) -> float:
-    """The sandwich standard error of an item's blended strength."""
-    totals, rating, unit = model.totals[0], model.ratings[row], ledger.counts[0].usual_weight
-    left, chance = fade(totals.tuner, totals.age - rating.age), _chance(rating.odds, 1.0)
-    cut = rating.cut_games * chance * (1 - chance) * _CUT_GAMES * unit
-    noise = (rating.noise * left + cut) * left + _PRIOR * unit * unit
-    information = (rating.precision + _derivatives(model, ledger, row)[1]) * left + _PRIOR * unit
-    return total(totals.tuner.trust * sqrt(noise) / information)
-
-
-@routine
-def _head_to_head(model: Pairwise, ledger: Ledger, row: int, opponent: int) -> float:
-    """An item's lead in its own results against another, in cautious standard errors.
-
-    The sandwich variance grows without bound when one side always wins, which this makes up for.
-    """
-    totals, tuner = model.totals[0], model.totals[0].tuner
-    unit = maximum(tuner.weight_squares / tuner.weight, ledger.counts[0].usual_weight)
-    scale = fade(tuner, totals.age - model.ratings[row].age) / unit
-    for meeting in model.meetings[row]:
-        if meeting.opponent == opponent and _is_live(ledger, meeting):
-            wins, games = meeting.wins * scale, meeting.games * scale
-            return total(tuner.trust * (2 * wins - games) / sqrt(2 * games + 4))
-    return 0.0
+def _error(trust: Lanes, means: Lanes, variances: Lanes) -> float:
+    """The standard deviation of a blend: each expert's own, and their disagreement."""
+    apart = means - total(trust * means)
+    return math.sqrt(max(total(trust * (variances + apart * apart)), 1e-18))

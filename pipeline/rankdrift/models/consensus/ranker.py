@@ -5,11 +5,12 @@ from typing import Any, Literal, Self, get_args
 
 from rankdrift.model_names import ModelChoice, ModelName
 from rankdrift.models.consensus import learning, reading, stored
+from rankdrift.models.consensus.activity import patience_for
 from rankdrift.models.consensus.results import Change, Summary
-from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.state import Rules, State
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.rankings import Ranking, flatten
-from rankdrift.models.runs import Ballot, Run
+from rankdrift.models.runs import Ballot, Run, voter_key
 from rankdrift.models.tally import Tally
 
 
@@ -20,8 +21,9 @@ class ConsensusRanker:
     Ranking with Concept Drifts in Streaming Data"). Once ballots that rank only a subset are
     common, the stream moves to a Bradley-Terry model, unless `model` pins either.
 
-    `forgetting` is `auto`, a factor per ballot such as 0.95, or a half-life such as `7d`. Beyond
-    `max_items`, the items that have gone unlisted longest retire.
+    `forgetting` is `auto`, a factor per ballot such as 0.95, or a half-life such as `7d`. An item
+    that has gone unlisted for `inactive_after` (`auto`, a duration or `never`) leaves the consensus
+    until it is listed again. Beyond `max_items`, those unlisted longest are forgotten.
 
     >>> ranker = ConsensusRanker()
     >>> for _ in range(100):
@@ -42,26 +44,33 @@ class ConsensusRanker:
         model: ModelChoice = "auto",
         alerts: bool = True,
         max_items: int = 10_000,
+        inactive_after: str = "auto",
     ) -> None:
-        parsed = self._configure(forgetting, model, alerts, max_items)
-        self._state = State.empty(
-            learning.FIRST_MODEL if model == "auto" else model, parsed, alerts
-        )
+        self._configure(forgetting, model, alerts, max_items, inactive_after)
+        self._state = self._blank()
 
     def _configure(
-        self, forgetting: str | float, model: ModelChoice, alerts: bool, max_items: int
-    ) -> Forgetting:
+        self,
+        forgetting: str | float,
+        model: ModelChoice,
+        alerts: bool,
+        max_items: int,
+        inactive_after: str,
+    ) -> None:
         if model not in get_args(ModelChoice):
             *others, last = get_args(ModelChoice)
             raise ValueError(f"model must be {', '.join(others)} or {last}, not {model!r}")
         if max_items < 2:
             raise ValueError(f"max_items must be at least 2, not {max_items!r}")
         parsed = Forgetting.parse(forgetting)
-        self._settings = forgetting, model, alerts, max_items
-        self._rules = learning.Rules(
-            min(int(max_items), 2**31), parsed.half_life_ms, model == "auto"
-        )
-        return parsed
+        patience = patience_for(inactive_after, parsed)
+        self._settings = forgetting, model, bool(alerts), max_items, inactive_after
+        self._rules = Rules(parsed, model == "auto", min(int(max_items), 2**31), patience)
+
+    def _blank(self) -> State:
+        _, model, alerts, *_ = self._settings
+        name = learning.FIRST_MODEL if model == "auto" else model
+        return State.blank(name, self._rules.forgetting, alerts)
 
     @property
     def model(self) -> ModelName:
@@ -80,7 +89,7 @@ class ConsensusRanker:
     @property
     def needs_time(self) -> bool:
         """Whether ballots need a `ts`, as they do under a half-life."""
-        return self._rules.half_life_ms is not None
+        return self._rules.forgetting.half_life_ms is not None
 
     @property
     def error(self) -> Tally:
@@ -103,11 +112,14 @@ class ConsensusRanker:
         unranked: Literal["unknown", "below"] = "unknown",
         weight: float = 1.0,
         ts: int | None = None,
+        voter: str | int | None = None,
+        home: str | int | None = None,
     ) -> Change | None:
         """Learn one ballot: item ids, best first, where an inner list is a tie.
 
-        Give `unranked="below"` for a top-k list. `ts` is in epoch milliseconds. Returns the
-        change that this ballot confirms, if any.
+        Give `unranked="below"` for a top-k list. `ts` is in epoch milliseconds. `voter` bounds
+        one account's influence. `home` is the listed item that had the side's advantage. Either is
+        ignored if it is no such id. Returns the change that this ballot confirms, if any.
         """
         ordering, ties = flatten(ranking)
         if unranked not in ("unknown", "below"):
@@ -116,10 +128,10 @@ class ConsensusRanker:
             raise ValueError(f"weight must be from 1e-6 to 1e6, not {weight!r}")
         if ts is None and self.needs_time:
             raise ValueError("a half-life needs each ballot's ts, in epoch milliseconds")
-        if ts is not None and not (isinstance(ts, Integral | float) and abs(ts) < 2**63):
-            raise ValueError(f"ts must be in epoch milliseconds, not {ts!r}")
-        time = None if ts is None else int(ts)
-        return self.update(ordering, ties, unranked == "below", float(weight), time, None)
+        key, side = _id(voter), _id(home)
+        extras = voter_key(key) if key else 0, side if side in ordering else None
+        ballot = Ballot(ordering, ties, unranked == "below", float(weight), *extras)
+        return self._learn_many(Run.of_one(ballot, _time(ts))).get(0)
 
     def update(
         self,
@@ -144,12 +156,22 @@ class ConsensusRanker:
 
     def predict_one(self, top: int | None = None) -> list[str]:
         """The consensus, best first: the `top` items, or all. Equal scores are ordered by id."""
-        rows, _ = reading.leaders(self._state, top)
-        return list(map(self._state.catalogue.ids.__getitem__, rows))
+        return reading.Field.of(self._state, self._rules).ordering(top)
 
     def summary(self, top: int | None = 100) -> Summary:
-        """The consensus with its scores and confidence, and the state of the memory."""
-        return reading.summarise(self._state, top)
+        """The consensus with its scores, intervals and confidence, and the state of the memory."""
+        return reading.summarise(self._state, self._rules, top)
+
+    def win_probability(
+        self, a: str | int, b: str | int, *, home: str | int | None = None, ts: int | None = None
+    ) -> float:
+        """The probability that a ballot at time `ts` puts `a` above `b`, if it does not tie them.
+
+        Either may be unseen or inactive. `home` counts if it is one of the two.
+        """
+        (first, second), _ = flatten([a, b])
+        side = (_id(home) == first) - (_id(home) == second)
+        return reading.forecast(self._state, self._rules, (first, second), side, _time(ts))
 
     def listings(self, item: str) -> tuple[int, int, int]:
         """How many ballots listed a live item, and `events` at the first and the last of them."""
@@ -158,7 +180,7 @@ class ConsensusRanker:
 
     def snapshot(self) -> bytes:
         """All that has been learned. Equal states give equal bytes."""
-        return stored.encode(self._state)
+        return stored.encode(self._state, self._rules.forgetting)
 
     @classmethod
     def restore(
@@ -169,13 +191,14 @@ class ConsensusRanker:
         model: ModelChoice = "auto",
         alerts: bool = True,
         max_items: int = 10_000,
+        inactive_after: str = "auto",
     ) -> Self:
         """Go on from a snapshot. Under other settings, all that can be is carried over.
 
         Raises RankdriftError if the snapshot is damaged or from a newer release.
         """
         self = cls.__new__(cls)
-        self.__setstate__((data, (forgetting, model, alerts, max_items)))
+        self.__setstate__((data, (forgetting, model, alerts, max_items, inactive_after)))
         return self
 
     def __getstate__(self) -> tuple[bytes, Any]:
@@ -183,15 +206,27 @@ class ConsensusRanker:
 
     def __setstate__(self, pickled: tuple[bytes, Any]) -> None:
         data, settings = pickled
-        forgetting, (_, model, alerts, max_items) = self._configure(*settings), settings
+        self._configure(*settings)
+        _, model, alerts, max_items, _ = self._settings
         state = self._state = stored.decode(data)
         if not state.catalogue.ids:
-            self._state = ConsensusRanker(settings[0], model=model, alerts=alerts)._state
+            self._state = self._blank()
             return
         if len(state.catalogue.ids) > max_items:
             state.keep_newest(max_items)
-        if alerts != state.detector.on:
-            state.restart_detector(alerts=alerts)
+        if alerts != state.pair_tests.on:
+            state.restart_alerts(on=alerts)
+        state.change_forgetting(self._rules.forgetting)
         if model not in ("auto", state.name):
-            state.switch_model(model)
-        state.change_forgetting(forgetting)
+            state.switch_model(model, self._rules.forgetting)
+
+
+def _id(value: object) -> str | None:
+    usable = isinstance(value, str | Integral) and not isinstance(value, bool)
+    return str(value) if usable else None
+
+
+def _time(ts: int | None) -> int | None:
+    if ts is not None and not (isinstance(ts, Integral | float) and abs(ts) < 2**63):
+        raise ValueError(f"ts must be in epoch milliseconds, not {ts!r}")
+    return None if ts is None else int(ts)

@@ -1,20 +1,31 @@
-"""What a consensus ranker reports."""
+"""What a consensus ranker reports.
 
+`Summary` and `Change` unpack to their first fields alone, as `os.stat_result` does, so that they
+can gain attributes without breaking a caller.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rankdrift.model_names import ModelName
 
 
-class Summary(NamedTuple):
-    """The consensus and how far to trust it.
+class Standing(NamedTuple):
+    """An item's 95% interval on the scale of the scores, and the ranks that it allows.
 
-    `scores` follows `ordering`; higher is better. `confidence[i]` is the probability that
-    `ordering[i]` truly precedes `ordering[i + 1]`. `effective_events` is the number of equally
-    weighted ballots that the memory is worth. `rho` is None under a half-life, and `theta`, the
-    Mallows spread, where recent ballots are not complete. `ts` is the stream's event time in epoch
-    milliseconds. `items` counts all live items, however few `ordering` shows.
+    `ballots` listed it, the last of them at `last_seen` in epoch milliseconds.
     """
 
+    item: str
+    lower: float
+    upper: float
+    best_rank: int
+    worst_rank: int
+    ballots: int
+    last_seen: int | None
+
+
+class _Summary(NamedTuple):
     ordering: list[str]
     scores: list[float]
     confidence: list[float]
@@ -26,14 +37,43 @@ class Summary(NamedTuple):
     items: int
 
 
-class Change(NamedTuple):
-    """A drift alert.
+class Summary(_Summary):
+    """The consensus and how far to trust it.
 
-    The change began after about `since_events` ballots, and `before` is the consensus until then.
-    Each of `pairs` is (first, second, share preferring first before, and after), largest move
-    first.
+    `scores` and `standings` follow `ordering`; a higher score is better. `confidence[i]` is the
+    probability that `ordering[i]` truly precedes `ordering[i + 1]`. `effective_events` is the
+    number of equally weighted ballots that the memory is worth. `rho` is None under a half-life,
+    and `theta`, the Mallows spread, where recent ballots are not complete. `ts` is the latest
+    ballot's, in epoch milliseconds. `items` counts all live items, of which `inactive` are left out
+    for being long unlisted.
     """
 
+    standings: Sequence[Standing] = ()
+    inactive: int = 0
+
+
+class Move(NamedTuple):
+    """An item's score before a change, and now."""
+
+    item: str
+    before: float
+    after: float
+
+
+class _Change(NamedTuple):
     since_events: int
     before: list[str]
     pairs: list[tuple[str, str, float, float]]
+
+
+class Change(_Change):
+    """A drift alert.
+
+    The change began after about `since_events` ballots, at `since_ts`. `before` is the consensus
+    until then, and `after` the one now. `items` are those that moved. Each of `pairs` is (first,
+    second, share preferring first before, and after). In both, the largest move comes first.
+    """
+
+    items: Sequence[Move] = ()
+    after: Sequence[str] = ()
+    since_ts: int | None = None

@@ -1,25 +1,39 @@
 """All that one stream has learned, and the changes to it that are no part of learning a ballot."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.clock import Clock
-from rankdrift.models.consensus.alerts import AlertLog
+from rankdrift.models.consensus import voters
+from rankdrift.models.consensus.activity import FOREVER, Patience
 from rankdrift.models.consensus.catalogue import Catalogue
-from rankdrift.models.consensus.drift import Detector, blocks_for
-from rankdrift.models.consensus.driver import Driver, driver_for
-from rankdrift.models.consensus.ledger import COUNTS, ITEM, RECENT, REGULAR_LISTINGS, Ledger
-from rankdrift.models.consensus.model import Floats, Model, model_named
+from rankdrift.models.consensus.driver import Driver, Stream, driver_for
+from rankdrift.models.consensus.item_tests import ItemTests
+from rankdrift.models.consensus.ledger import RECENT, Ledger
+from rankdrift.models.consensus.model import Floats, Model, Rows, model_named
+from rankdrift.models.consensus.notes import AlertLog
+from rankdrift.models.consensus.pair_tests import PairTests, blocks_for
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import Ballot, Records
+
+
+class Rules(NamedTuple):
+    """The settings that a stream goes by. `automatic` lets it choose its model."""
+
+    forgetting: Forgetting
+    automatic: bool
+    max_items: int
+    patience: Patience
 
 
 @dataclass(slots=True)
 class State:
     """Each array of items has a row for each id of the catalogue, then spare rows of zeros.
+
+    `item_tests` gain theirs when they are needed, which on a few complete items is never.
 
     `ts` is the latest ballot's. `clock` runs under a half-life, and `held` is a ballot whose
     timestamp awaits its confirmation.
@@ -28,7 +42,8 @@ class State:
     name: ModelName
     model: Model
     ledger: Ledger
-    detector: Detector
+    pair_tests: PairTests
+    item_tests: ItemTests
     catalogue: Catalogue = field(default_factory=Catalogue)
     alerts: AlertLog = field(default_factory=AlertLog)
     ts: int | None = None
@@ -40,24 +55,27 @@ class State:
         self.driver = driver_for(self.model)
 
     @classmethod
-    def empty(cls, name: ModelName, forgetting: Forgetting, alerts: bool) -> Self:
-        ledger = Ledger(np.zeros(1, COUNTS), np.zeros(0, ITEM))
-        self = cls(
-            name, model_named(name).empty(forgetting), ledger, Detector.blank(0, alerts=alerts)
-        )
+    def blank(cls, name: ModelName, forgetting: Forgetting, alerts: bool, items: int = 0) -> Self:
+        model, tests = model_named(name).blank(forgetting, items), ItemTests.blank(0)
+        self = cls(name, model, Ledger.blank(items), PairTests.blank(items, alerts=alerts), tests)
         self._pace(forgetting)
         return self
+
+    @property
+    def arrays(self) -> Stream:
+        return Stream(self.ledger, self.model, self.pair_tests, self.item_tests)
 
     @property
     def events(self) -> int:
         events: int = self.ledger.counts["events"].item()
         return events
 
-    def scores(self) -> Floats:
-        """By row."""
-        scores = np.empty(len(self.catalogue.ids))
-        self.driver.score(self.ledger, self.model, scores)
-        return scores
+    def scores(self, patience: Patience = FOREVER) -> tuple[Rows, Floats]:
+        """The active items' rows, and their scores as the model keeps them."""
+        live = len(self.catalogue.ids)
+        rows, scores = np.empty(live, np.int64), np.empty(live)
+        count = self.driver.score(self.ledger, self.model, patience, rows, scores)
+        return rows[:count], scores[:count]
 
     def admit(self, ordering: list[str], limit: int) -> list[str]:
         """Give each of a ballot's items a row. Returns the items that retire to make room."""
@@ -66,37 +84,45 @@ class State:
         retired = self.catalogue.admit(ordering, self.ledger.items, limit)
         _, *by_item = self.model
         for row in retired.values():
-            self.driver.retire(self.ledger, self.detector, row)
-            for array in by_item:
+            self.driver.retire(self.ledger, self.pair_tests, row)
+            for array in *by_item, self.ledger.items, self.item_tests.items:
                 array[row : row + 1].view(np.uint8).fill(0)
         return list(retired)
 
-    def switch_model(self, name: ModelName) -> None:
-        handover = self.model.hand_over(self.ledger, self.scores())
-        self.name = name
-        self._adopt(model_named(name).take_over(self.ledger, handover))
+    def reserve_item_tests(self) -> None:
+        if len(items := self.item_tests.items) < len(self.ledger.items):
+            self.item_tests = self.item_tests._replace(items=_grown(items, len(self.ledger.items)))
+
+    def admit_voters(self) -> None:
+        self.ledger = self.ledger._replace(voters=voters.grown(self.ledger.voters))
+
+    def switch_model(self, name: ModelName, forgetting: Forgetting) -> None:
+        handover = self.model.hand_over(self.ledger, self.scores()[1])
+        self._adopt(model_named(name).take_over(self.ledger, handover, forgetting))
+        # Both hold scores on the old model's scale.
+        self.name, self.item_tests = name, ItemTests.blank(0)
+        self.alerts.drop_scores()
 
     def change_forgetting(self, forgetting: Forgetting) -> None:
-        self._adopt(self.model.forgetting_as(forgetting))
+        self._adopt(self.model.forgetting_as(self.ledger, self.scores()[1], forgetting))
         self._pace(forgetting)
 
-    def restart_detector(self, *, alerts: bool) -> None:
-        self.detector = Detector.blank(len(self.ledger.items), alerts=alerts)
+    def restart_alerts(self, *, on: bool) -> None:
+        self.pair_tests = PairTests.blank(len(self.ledger.items), alerts=on)
         self.alerts = AlertLog(self.alerts.count, self.alerts.last_events)
 
     def keep_newest(self, count: int) -> None:
         """Retire all but the `count` most recently listed items."""
-        counts, items = self.ledger
-        ids = self.catalogue.ids
+        counts, items, *_ = self.ledger
+        ids, (totals, *by_item) = self.catalogue.ids, self.model
         kept = np.sort(np.argsort(items["last_event"][: len(ids)], kind="stable")[-count:])
-        self.catalogue = Catalogue(ids[row] for row in kept)
-        self.ledger, self.model, self.held = (
-            Ledger(counts, items[kept]),
-            self.model.keeping(kept),
-            None,
-        )
-        counts["live"], counts["regulars"] = count, sum(items["listed"][kept] >= REGULAR_LISTINGS)
-        self.restart_detector(alerts=self.detector.on)
+        self.catalogue, self.held = Catalogue(ids[row] for row in kept), None
+        self.ledger = self.ledger._replace(items=items[kept], voters=self.ledger.voters[:0])
+        self.model = type(self.model)(totals, *(array[kept] for array in by_item))
+        self.item_tests = ItemTests.blank(0)
+        counts["live"], counts["regulars"] = count, items["regular"][kept].sum()
+        counts["longest"], counts["voter_entries"] = counts["longest"].clip(max=count), 0
+        self.restart_alerts(on=self.pair_tests.on)
 
     def _adopt(self, model: Model) -> None:
         self.model, self.driver = model, driver_for(model)
@@ -110,17 +136,17 @@ class State:
             self.clock = Clock()
 
     def _reserve(self, rows: int, limit: int) -> None:
-        counts, items = self.ledger
+        items = self.ledger.items
         if min(rows, limit) <= len(items):
             return
         rows = min(max(rows, len(items) * 3 // 2), limit)
         totals, *by_item = self.model
-        self.ledger = Ledger(counts, _grown(items, rows))
+        self.ledger = self.ledger._replace(items=_grown(items, rows))
         self.model = type(self.model)(totals, *(_grown(array, rows) for array in by_item))
-        if self.detector.on:
-            watched, watches, pairs, tests = self.detector
+        if self.pair_tests.on:
+            watched, watches, pairs, tests = self.pair_tests
             blocks = blocks_for(rows)
-            self.detector = Detector(
+            self.pair_tests = PairTests(
                 watched, _grown(watches, rows), _grown(pairs, blocks), _grown(tests, blocks)
             )
 

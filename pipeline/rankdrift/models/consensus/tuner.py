@@ -1,6 +1,6 @@
 """Self-tuned forgetting: experts with different memories, trusted by how well they predict.
 
-This is Herbster and Warmuth's fixed-share rule. A fixed ρ or a half-life is one expert.
+This is Herbster and Warmuth's fixed-share rule. In FBorda a fixed ρ or a half-life is one expert.
 """
 
 from functools import cache
@@ -12,12 +12,10 @@ from rankdrift.models._compile import routine
 from rankdrift.models.consensus.ledger import NEGLIGIBLE, Ballot
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import exp
-from rankdrift.models.lanes import Lanes, least, load, spread, sqrt, total, where
+from rankdrift.models.lanes import Lanes, count, least, load, spread, sqrt, total, where
 from rankdrift.models.runs import Record, Records
 
 RHOS = np.array([1 - 2.0**-j for j in range(1, 10)] + [1.0])
-RATE = 0.4
-SHARE = 0.001
 
 # _POWERS[d, i] is RHOS ** (i * 64**d), so that any gap decays in three look-ups.
 _POWERS = RHOS ** (np.arange(64) * 64 ** np.arange(3)[:, None])[..., None]
@@ -37,22 +35,38 @@ def layout(experts: int) -> np.dtype[Any]:
 
 
 def new_tuner(forgetting: Forgetting) -> Records:
-    rhos = RHOS if forgetting.auto else np.array([forgetting.rho or 0.5])
+    return tuner_of(RHOS if forgetting.auto else np.array([forgetting.rho or 0.5]), forgetting)
+
+
+def tuner_of(rhos: Records, forgetting: Forgetting) -> Records:
     tuner = np.zeros(1, layout(len(rhos)))
     tuner["rho"], tuner["trust"] = rhos, 1 / len(rhos)
     tuner["timed"] = forgetting.half_life_ms is not None
     return tuner
 
 
-def heir(old: Records, new: Records) -> int | None:
-    """The old expert whose memory all the new ones start with. None if the tuners are alike.
+def alike(old: Records, new: Records) -> bool:
+    return bool(old["timed"] == new["timed"]) and np.array_equal(old["rho"], new["rho"])
+
+
+def heir(old: Records, new: Records) -> int:
+    """The old expert whose memory all the new ones start with.
 
     A fixed ρ keeps the nearest, and a half-life the most trusted.
     """
-    if old["timed"] == new["timed"] and np.array_equal(old["rho"], new["rho"]):
-        return None
     distances = -old["trust"] if new["timed"] else np.abs(old["rho"] - new["rho"][0, 0])
     return int(distances.argmin())
+
+
+def succeed(old: Records, new: Records) -> None:
+    """Give each of another model's experts the trust and the size of the old one nearest in ρ."""
+    spans = [np.log(1.001 - tuner["rho"][0]) for tuner in (old, new)]
+    nearest = np.abs(spans[0] - spans[1][:, None]).argmin(axis=1)
+    if new["timed"]:
+        nearest[:] = old["trust"].argmax()
+    for name in "trust", "weight", "weight_squares":
+        new[name] = old[name][:, nearest]
+    new["trust"] /= new["trust"].sum()
 
 
 def inherit(old: Records, new: Records, expert: int) -> None:
@@ -102,17 +116,17 @@ def discordance(ballot: Ballot) -> Lanes:
     for position, place in enumerate(ballot.places):
         higher = work[position].score
         own = spread(0.0, higher)  # apart from `losses`, so that places do not wait for each other
-        for lower in work[place.end :]:
+        for lower in work[place.end : len(ballot.places)]:
             own = where(higher < lower.score, own + 1, where(higher > lower.score, own - 1, own))
         losses += own
     return losses / 2
 
 
 @routine
-def reweigh(tuner: Record, losses: Lanes, relative_weight: float) -> None:
-    """Move trust to the experts with the least loss. A light ballot moves it less."""
-    trust = tuner.trust * exp(RATE * min(1.0, relative_weight) * (least(losses) - losses))
-    tuner.trust = trust * ((1 - SHARE) / total(trust)) + SHARE / len(trust)
+def reweigh(tuner: Record, losses: Lanes, share: float) -> None:
+    """Move trust to the experts with the least loss, then spread a share of it evenly."""
+    trust = tuner.trust * exp(least(losses) - losses)
+    tuner.trust = trust * ((1 - share) / total(trust)) + (share / len(trust) + NEGLIGIBLE)
 
 
 @routine
@@ -134,4 +148,5 @@ def memory(tuner: Record) -> tuple[float, float]:
     """The sample size and ρ of the blend, taking the experts' errors to be fully correlated."""
     sizes = sample_sizes(tuner)
     size = sizes[0] if len(sizes) == 1 else total(tuner.trust / sqrt(sizes)) ** -2
-    return size, min(total(tuner.trust * tuner.rho), 1.0)
+    fixed = not count(tuner.rho != tuner.rho[0])
+    return size, tuner.rho[0] if fixed else min(total(tuner.trust * tuner.rho), 1.0)

@@ -7,6 +7,8 @@ from rankdrift.models._compile import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Indices, Singles, unsigned
 from rankdrift.models.lanes import load, store, zeros
 
+Entries = NDArray[np.uint64]  # a sort key, then an index, in 32 bits each
+
 BLOCK = 32
 """The points whose distances are summed at once."""
 
@@ -77,9 +79,8 @@ def nearest_first(distances: Singles) -> Indices:
     for i in range(count):
         entries[i] = unsigned(max(keys[i], lowest) - lowest) << unsigned(32) | unsigned(i)
     for first_bit in (max(bits - 2 * _DIGIT_BITS, 0), 0):
-        for shift in range(32 + first_bit, 32 + bits, _DIGIT_BITS):
-            _sort_by_digit(entries, unsigned(shift), spare)
-            entries, spare = spare, entries
+        for shift in range(32 + first_bit, 32 + bits, 2 * _DIGIT_BITS):
+            _sort_by_two_digits(entries, unsigned(shift), spare)
         if _mend(entries):
             break
     order = np.empty(count, np.uint32)
@@ -89,15 +90,23 @@ def nearest_first(distances: Singles) -> Indices:
 
 
 @kernel
-def _sort_by_digit(
-    entries: NDArray[np.uint64], shift: np.uint64, result: NDArray[np.uint64]
-) -> None:
-    places = np.zeros(_DIGITS, np.uint32)
+def _sort_by_two_digits(entries: Entries, shift: np.uint64, spare: Entries) -> None:
+    low, high = np.zeros(_DIGITS, np.uint32), np.zeros(_DIGITS, np.uint32)
+    mask, next_shift = unsigned(_DIGITS - 1), unsigned(_DIGIT_BITS)
     for i in range(len(entries)):
-        places[entries[i] >> shift & unsigned(_DIGITS - 1)] += 1
-    before = 0
+        digits = entries[i] >> shift
+        low[digits & mask] += 1
+        high[digits >> next_shift & mask] += 1
+    below_low = below_high = 0
     for digit in range(_DIGITS):
-        places[digit], before = before, before + places[digit]
+        low[digit], below_low = below_low, below_low + low[digit]
+        high[digit], below_high = below_high, below_high + high[digit]
+    _scatter(entries, shift, low, spare)
+    _scatter(spare, shift + next_shift, high, entries)
+
+
+@routine
+def _scatter(entries: Entries, shift: np.uint64, places: Indices, result: Entries) -> None:
     for i in range(len(entries)):
         entry = entries[i]
         bucket = entry >> shift & unsigned(_DIGITS - 1)
@@ -107,7 +116,7 @@ def _sort_by_digit(
 
 
 @kernel
-def _mend(entries: NDArray[np.uint64]) -> bool:
+def _mend(entries: Entries) -> bool:
     """An insertion sort that gives up once it has made four moves an entry."""
     moves_left, largest = 4 * len(entries), unsigned(0)
     for i in range(len(entries)):

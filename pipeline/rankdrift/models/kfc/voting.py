@@ -121,7 +121,7 @@ def _sum_neighbours(
     order: Indices, memories: Memories, votes: Votes, sums: Integers, masses: Integers, zero: Lanes
 ) -> None:
     """Take points in `order` until the rule is met: each neighbourhood's Σ w·votes, and its Σ w."""
-    rule, expert = memories.rule, 0
+    rule, expert, points = memories.rule, 0, unsigned(len(order))
     for memory in range(len(memories.sizes)):
         weights = memories.weights[memory]
         taken, mass, count, total = unsigned(0), 0, 0, zero
@@ -129,18 +129,17 @@ def _sum_neighbours(
         for size in memories.sizes[memory]:
             limit = min(size * unit, 2.0**62)
             enough = np.int64(np.floor(limit) if rule == BUDGET else np.ceil(limit))
-            while taken < unsigned(len(order)):
-                age = order[taken]
-                weight = weights[age]
-                if rule == FRACTION:
-                    if mass >= enough:
-                        break
-                elif count >= enough if rule == COUNT else mass and mass + weight > enough:
+            # The default rule has a loop of its own, which is twice as fast.
+            while rule == FRACTION and taken < points and mass < enough:
+                weight = weights[order[taken]]
+                total += weight * longs(load(votes[order[taken]], total))
+                mass, taken = mass + weight, taken + unsigned(1)
+            while rule != FRACTION and taken < points:
+                weight = weights[order[taken]]
+                if count >= enough if rule == COUNT else mass and mass + weight > enough:
                     break
-                total += weight * longs(load(votes[age], total))
-                mass += weight
-                count += weight > 0
-                taken += unsigned(1)
+                total += weight * longs(load(votes[order[taken]], total))
+                mass, count, taken = mass + weight, count + (weight > 0), taken + unsigned(1)
             store(sums[expert], total)
             masses[expert] = mass
             expert += 1

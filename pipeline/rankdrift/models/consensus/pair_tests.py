@@ -1,4 +1,4 @@
-"""Drift detection: a bank of Page's CUSUM tests on the share that prefers one item to another.
+"""Drift by pair: Page's CUSUM tests on the share that prefers one item to another.
 
 Each test asks whether a pair's log-odds have shifted by a given amount from their mean since the
 last alarm. It keeps the likelihood ratio itself rather than its logarithm, which saves a log.
@@ -41,6 +41,7 @@ TESTS = np.dtype(
 WATCH = np.dtype(
     [
         ("priority", "<f8"),  # recent points or, in subsets, appearances
+        ("last_event", "<i8"),  # as of which that holds
         ("top_k_listings", "<i4"),  # while watched, since the last alarm
         ("slot", "<i4"),
     ]
@@ -60,7 +61,7 @@ _PRIORITY_EXPERT = 7  # priority fades as this expert does, over about 256 ballo
 _PRIORITY_MARGIN = 1.25  # a change of watched item loses its pairs' history, so it must be clear
 
 
-class Detector(NamedTuple):
+class PairTests(NamedTuple):
     """The row in each watched slot, a WATCH for each item, and tests by block and shift.
 
     All are empty when alerts are off.
@@ -98,19 +99,19 @@ def blocks_for(items: int) -> int:
 
 
 @routine
-def observe(detector: Detector, ledger: Ledger, ballot: Ballot, levels: Slots) -> bool:
+def observe(state: PairTests, ledger: Ledger, ballot: Ballot, levels: Slots) -> bool:
     """Advance the tests of the pairs that a ballot compares; True on an alarm.
 
     `levels` is scratch space: each slot's rank on the ballot, or 0 where it has none.
     """
-    _choose_watched(detector, ledger, ballot)
+    _choose_watched(state, ledger, ballot)
     top_k = ballot.kind == TOP_K
     for slot in range(WATCHED):
-        levels[slot] = (len(ballot.places) + 1) * (top_k & (detector.watched[slot] != _FREE))
+        levels[slot] = (len(ballot.places) + 1) * (top_k & (state.watched[slot] != _FREE))
     first, last = (0, WATCHED) if top_k else (WATCHED, 0)
     for place in ballot.places:
-        watch = detector.items[place.row]
-        if detector.watched[watch.slot] == place.row:
+        watch = state.items[place.row]
+        if state.watched[watch.slot] == place.row:
             levels[watch.slot] = place.end
             watch.top_k_listings += top_k and watch.top_k_listings < _MOST_SEEN
             first, last = min(first, watch.slot), max(last, watch.slot)
@@ -118,17 +119,15 @@ def observe(detector: Detector, ledger: Ledger, ballot: Ballot, levels: Slots) -
         return False
 
     earlier_events = (ledger.counts[0].events - 1) & EVENT_MASK
-    compared, highest = 0, spread(0, detector.tests[0, 0].ratio)
-    for block in range(
-        pair_count(first + 1) // BLOCK, min(blocks_for(last + 1), len(detector.pairs))
-    ):
-        pairs = detector.pairs[block]
+    compared, highest = 0, spread(0, state.tests[0, 0].ratio)
+    for block in range(pair_count(first + 1) // BLOCK, min(blocks_for(last + 1), len(state.pairs))):
+        pairs = state.pairs[block]
         a = gather(levels, load(EARLIER[block * BLOCK :], pairs.seen))
         b = gather(levels, load(LATER[block * BLOCK :], pairs.seen))
         counted = (a != 0) & (b != 0) & (a != b)
         if count(counted):
             compared += count(counted)
-            ratios = _test(pairs, detector.tests[block], counted, a < b, earlier_events)
+            ratios = _test(pairs, state.tests[block], counted, a < b, earlier_events)
             highest = maximum(highest, ratios)
     return count(highest > THRESHOLD * compared) > 0
 
@@ -157,66 +156,66 @@ def _test(pairs: Record, tests: Records, counted: Lanes, won: Lanes, earlier_eve
 
 
 @routine
-def _priority(detector: Detector, ledger: Ledger, row: int) -> float:
-    unseen_for = ledger.counts[0].events - ledger.items[row].last_event
-    return float(detector.items[row].priority * tuner.power(_PRIORITY_EXPERT, unseen_for))
+def _priority(state: PairTests, ledger: Ledger, row: int) -> float:
+    unseen_for = ledger.counts[0].events - state.items[row].last_event
+    return float(state.items[row].priority * tuner.power(_PRIORITY_EXPERT, unseen_for))
 
 
 @routine
-def _choose_watched(detector: Detector, ledger: Ledger, ballot: Ballot) -> None:
+def _choose_watched(state: PairTests, ledger: Ledger, ballot: Ballot) -> None:
     """Only a listed item's priority can have risen, so the highest challenges the lowest."""
-    watched, top_k = detector.watched, ballot.kind == TOP_K
+    watched, top_k = state.watched, ballot.kind == TOP_K
     challenger, best = _FREE, 0.0
     step = 0.0 if ballot.kind == SUBSET else 1 / len(ballot.places)
     for position, place in enumerate(ballot.places):
-        watch = detector.items[place.row]
-        watch.priority = _priority(detector, ledger, place.row) + 1 - position * step
-        ledger.items[place.row].last_event = ledger.counts[0].events
+        watch = state.items[place.row]
+        watch.priority = _priority(state, ledger, place.row) + 1 - position * step
+        watch.last_event = ledger.counts[0].events
         if watched[watch.slot] == place.row:
             continue
         if watched[WATCHED - 1] == _FREE:
             free = 0
             while watched[free] != _FREE:
                 free += 1
-            give_slot(detector, ledger, place.row, free, top_k)
+            give_slot(state, ledger, place.row, free, top_k)
         elif watch.priority > best:
             challenger, best = place.row, watch.priority
     if challenger != _FREE:
         weakest, lowest = _FREE, best / _PRIORITY_MARGIN
         for slot in range(WATCHED):
-            priority = _priority(detector, ledger, watched[slot])
+            priority = _priority(state, ledger, watched[slot])
             if priority < lowest:
                 weakest, lowest = slot, priority
         if weakest != _FREE:
-            give_slot(detector, ledger, challenger, weakest, top_k)
+            give_slot(state, ledger, challenger, weakest, top_k)
 
 
 @routine
-def give_slot(detector: Detector, ledger: Ledger, row: int, slot: int, top_k: bool) -> None:
+def give_slot(state: PairTests, ledger: Ledger, row: int, slot: int, top_k: bool) -> None:
     """Watch an item, and start its pairs afresh."""
-    detector.watched[slot] = row
-    detector.items[row].slot, detector.items[row].top_k_listings = slot, 0
+    state.watched[slot] = row
+    state.items[row].slot, state.items[row].top_k_listings = slot, 0
     listed_for = ledger.counts[0].events - ledger.items[row].first_event
-    for other, rival in enumerate(detector.watched):
+    for other, rival in enumerate(state.watched):
         if other == slot or rival == _FREE:
             continue
         # It lost to the other item in every top-k ballot from before it was first listed.
         # Without that history a new hit would look as if it had always been one.
-        losses = max(detector.items[rival].top_k_listings - listed_for, 0) * top_k
+        losses = max(state.items[rival].top_k_listings - listed_for, 0) * top_k
         block, lane = divmod(pair_count(max(slot, other)) + min(slot, other), BLOCK)
-        pairs = detector.pairs[block]
+        pairs = state.pairs[block]
         own = load(_LANES, pairs.seen) == lane
         pairs.seen = where(own, losses, pairs.seen)
         pairs.wins = where(own, losses * (other < slot), pairs.wins)
-        for test in detector.tests[block]:
+        for test in state.tests[block]:
             test.ratio = where(own, 0, test.ratio)
             test.run, test.onset = where(own, 0, test.run), where(own, 0, test.onset)
 
 
 @routine
-def forget(detector: Detector, ledger: Ledger, row: int) -> None:
+def forget(state: PairTests, ledger: Ledger, row: int) -> None:
     """Erase a retired item. The one that takes its row takes its slot too."""
-    watch = detector.items[row]
+    watch = state.items[row]
     watch.priority = 0.0
-    if detector.watched[watch.slot] == row:
-        give_slot(detector, ledger, row, watch.slot, False)
+    if state.watched[watch.slot] == row:
+        give_slot(state, ledger, row, watch.slot, False)

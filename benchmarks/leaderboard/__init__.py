@@ -1,0 +1,1 @@
+"""Whether the default ranking is fit to publish: python -m benchmarks.leaderboard [PART ...]"""

@@ -1,0 +1,30 @@
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks.leaderboard import __doc__ as description
+from benchmarks.leaderboard.abuse import bursts, newcomers, voters
+from benchmarks.leaderboard.drift import delays, false_alerts
+from benchmarks.leaderboard.forecasts import forecasts
+from benchmarks.leaderboard.inactivity import inactivity
+from benchmarks.leaderboard.long_ballots import long_ballots
+from benchmarks.leaderboard.truth import calm, coverage
+
+PARTS = forecasts, calm, coverage, inactivity, newcomers, bursts, voters, delays, false_alerts
+PARTS = {part.__name__: part for part in (*PARTS, long_ballots)}
+
+parser = argparse.ArgumentParser(description=description)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
+parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared" / "data")
+parser.add_argument("--no-peers", dest="peers", action="store_false")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+
+missed = False
+for part in options.parts or PARTS:
+    print(PARTS[part].__doc__)
+    for line, met in PARTS[part](options):
+        print(f"  {line}{'' if met else '  MISSED'}", flush=True)
+        missed |= not met
+sys.exit(missed)

@@ -1,0 +1,110 @@
+"""Which items have left: those that have missed many rounds, for their own habits.
+
+A round ends when most of the field has been listed, so a winter without ballots is one round, and
+so is a rush of ballots on a few items. An item's `mass` is the number of recent rounds that it was
+in, and the stream's is their sum.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankdrift.durations import parse_inactive_after
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.ledger import Ledger
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.runs import NO_TIME, Record, Records
+
+NEVER_MET = -(2**40)
+"""The last round of an item that came in a flood."""
+
+_KEPT = 15 / 16
+_KEPT_AFTER = _KEPT ** np.arange(256)
+_FIELD_SHARE = 0.6
+_LONGEST_ROUND_MS = 30 * 86_400_000.0
+_FEWEST_ROUNDS = 10
+_OWN_GAPS = 8
+_TOP_K_MEMORIES = 4
+_TUNED_MEMORY = 128
+
+
+class Patience(NamedTuple):
+    """An item is inactive after many rounds if `by_rounds`, or after `limit_ms`.
+
+    A top-k list counts against the items that it leaves out, so among those an item also stays
+    until its score has had `fading_ballots` and `fading_ms` to fade.
+    """
+
+    by_rounds: bool
+    limit_ms: float
+    fading_ballots: float = 0.0
+    fading_ms: float = 0.0
+
+
+FOREVER = Patience(False, math.inf)
+
+
+def patience_for(inactive_after: str, forgetting: Forgetting) -> Patience:
+    if (limit_ms := parse_inactive_after(inactive_after)) is not None:
+        return Patience(False, limit_ms)
+    if forgetting.rho == 1:
+        return FOREVER
+    ballots = _TUNED_MEMORY if forgetting.auto else 1 / (1 - (forgetting.rho or 0))
+    fading = float(ballots), forgetting.half_life_ms or 0.0
+    return Patience(True, math.inf, *(_TOP_K_MEMORIES * memory for memory in fading))
+
+
+@routine
+def attend(ledger: Ledger, places: Records) -> None:
+    """Call before the listings are counted."""
+    counts = ledger.counts[0]
+    now, met_mass, met_items = counts.round, 0.0, 0
+    for place in places:
+        item = ledger.items[place.row]
+        if not item.listed or item.last_round == NEVER_MET:
+            item.first_round = now
+        elif item.last_round == now:
+            continue
+        mass = item.mass * _KEPT_AFTER[min(now - item.last_round, len(_KEPT_AFTER) - 1)]
+        item.mass, item.last_round = mass + 1, now
+        met_mass, met_items = met_mass + mass, met_items + 1
+    counts.met_mass += met_mass
+    counts.met_items += met_items
+
+
+@routine
+def count_round(counts: Record, listings: float) -> None:
+    """Add a ballot's listings to the round, and end that if it is due."""
+    counts.round_listings += listings
+    if (
+        counts.met_mass >= _FIELD_SHARE * counts.mass
+        # Most of the field has left at once.
+        or counts.round_listings >= 2 * counts.mass + 16 * counts.met_items
+        or counts.clock - counts.round_start > max(counts.gap_ms, _LONGEST_ROUND_MS)
+    ):
+        counts.round, counts.round_start = counts.round + 1, counts.clock
+        counts.mass = (counts.mass + counts.met_items) * _KEPT
+        counts.met_mass = counts.met_items = counts.round_listings = 0.0
+
+
+@routine
+def is_active(counts: Record, item: Record, patience: Patience) -> bool:
+    if not patience.by_rounds:
+        seen = counts.first_ts if item.last_ts == NO_TIME else item.last_ts
+        return bool(
+            float(counts.now) - seen <= patience.limit_ms or item.last_event == counts.events
+        )
+    if item.last_round == NEVER_MET:
+        return False
+    own_gap = (item.last_round - item.first_round + 4) / item.listed
+    away_ms = counts.clock - item.clock
+    if counts.round - item.last_round <= max(_FEWEST_ROUNDS, _OWN_GAPS * own_gap):
+        return True
+    timed = counts.gap_ms > 1e-6 and item.last_ts != NO_TIME
+    if not counts.gaps or (timed and away_ms <= 2 * counts.gap_ms):
+        return True
+    fading = (
+        counts.events - item.last_event < patience.fading_ballots or away_ms < patience.fading_ms
+    )
+    return bool(fading and 2 * counts.recent_top_k > counts.recent_ballots)

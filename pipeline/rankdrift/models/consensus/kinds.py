@@ -1,0 +1,109 @@
+"""Tells complete ballots from subsets, in a way that write-ins, typos and junk cannot upset.
+
+An item earns credit by being listed and loses a little by being left out. With enough it is a
+regular, and a ballot that leaves out a regular is a subset.
+"""
+
+from rankdrift.models._compile import routine
+from rankdrift.models.consensus.ledger import COMPLETE, RECENT, SUBSET, TOP_K, Ledger, flushed
+from rankdrift.models.runs import Record, Records
+
+MOST_CREDIT = 50.0
+
+_REGULAR_CREDIT = 20.0
+_CREDIT_LOST = 1 / 8  # for each ballot missed, so an item on under a ninth of them never has much
+_COMPLETE_SHARE = 0.75
+_SUBSET_SHARE = 0.2
+_STRAY_SUBSETS = 2.0
+_FLOOD = 16
+_SETTLED_EVENTS = 10
+_ROWS_REVIEWED = 256  # for each ballot, on average
+
+
+@routine
+def credit(counts: Record, item: Record) -> float:
+    return float(max(item.credit - _loss(counts) * (counts.events - item.last_event), 0.0))
+
+
+@routine
+def _loss(counts: Record) -> float:
+    """A young stream knows its regulars less well, and gives them up sooner."""
+    return _CREDIT_LOST if counts.events >= 32 else float(min(4 / counts.events, 1.0))
+
+
+@routine
+def regular_credit(counts: Record) -> float:
+    return float(min(max(counts.events / 10, 2.0), _REGULAR_CREDIT))
+
+
+@routine
+def is_flood(ledger: Ledger, places: Records) -> bool:
+    """Whether a ballot brings far more new items than any before it has listed."""
+    counts = ledger.counts[0]
+    most, strangers = max(_FLOOD, 2 * counts.longest), 0
+    if counts.events >= _SETTLED_EVENTS and len(places) > most:
+        for place in places:
+            strangers += not ledger.items[place.row].listed
+    return strangers > most
+
+
+@routine
+def attend(ledger: Ledger, places: Records) -> None:
+    """Call before the listings are counted."""
+    counts = ledger.counts[0]
+    previous, loss, needed, promoted = counts.events - 1, _loss(counts), regular_credit(counts), 0
+    for place in places:
+        item = ledger.items[place.row]
+        left = max(item.credit - loss * (previous - item.last_event), 0.0)
+        item.credit = min(left + 1, MOST_CREDIT)
+        promoted += _review(item, item.credit >= needed)
+    counts.regulars += promoted
+
+
+@routine
+def _review(item: Record, regular: bool) -> int:
+    """Returns the change in the number of regulars."""
+    change, item.regular = regular - item.regular, regular
+    return int(change)
+
+
+@routine
+def _count_regulars(ledger: Ledger, places: Records) -> int:
+    regulars = 0
+    for place in places:
+        regulars += ledger.items[place.row].regular
+    return regulars
+
+
+@routine
+def classify(ledger: Ledger, places: Records, below: bool) -> int:
+    """The kind of a ballot whose listings have been counted."""
+    if below:
+        return TOP_K
+    counts, regulars = ledger.counts[0], _count_regulars(ledger, places)
+    if 2 * regulars <= len(places) < _COMPLETE_SHARE * counts.live:
+        return SUBSET
+    due = counts.events % (1 + counts.live // _ROWS_REVIEWED) == 0
+    if due and regulars < counts.regulars <= 2 * len(places):
+        for item in ledger.items[: counts.live]:
+            counts.regulars += _review(item, credit(counts, item) >= regular_credit(counts))
+    return COMPLETE if regulars == counts.regulars else SUBSET
+
+
+@routine
+def count_kind(ledger: Ledger, places: Records, kind: int) -> None:
+    counts, length, subset = ledger.counts[0], len(places), kind == SUBSET and len(places) > 1
+    if subset and length >= max(counts.regulars, 3):
+        # With a stranger for each regular that it lacks, it is a complete ballot with typos.
+        subset = 2 * _count_regulars(ledger, places) <= length
+    counts.longest = max(counts.longest, length)
+    counts.recent_ballots = counts.recent_ballots * RECENT + 1
+    counts.recent_subsets = flushed(counts.recent_subsets * RECENT) + subset
+    counts.recent_top_k = flushed(counts.recent_top_k * RECENT) + (kind == TOP_K)
+    complete = kind == COMPLETE or length == counts.live
+    counts.recent_complete = flushed(counts.recent_complete * RECENT) + complete
+
+
+@routine
+def subsets_are_common(counts: Record) -> bool:
+    return bool(counts.recent_subsets >= _SUBSET_SHARE * counts.recent_ballots + _STRAY_SUBSETS)

@@ -1,0 +1,66 @@
+"""Synthetic duels and races between items of known strength."""
+
+from itertools import combinations
+
+import numpy as np
+
+from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, NO_TIME, Run
+
+
+def name(item):
+    return f"m{item:03}"
+
+
+def races(strengths, count, length, rng):
+    """Plackett-Luce results among items drawn evenly, as rows of item numbers, best first."""
+    items = len(strengths)
+    if length == 2:
+        first = rng.integers(items, size=count)
+        shown = np.column_stack([first, (first + rng.integers(1, items, count)) % items])
+    else:
+        shown = rng.random((count, items)).argsort(axis=1)[:, :length]
+    return results(strengths, shown, rng)
+
+
+def results(strengths, shown, rng):
+    places = np.argsort(-strengths[shown] - rng.gumbel(size=shown.shape), axis=1)
+    return np.take_along_axis(shown, places, axis=1)
+
+
+def learn_all(ranker, rows, below=False):
+    """As `learn_one` for each row, in one run. Returns the alerts by the index of their ballot."""
+    count, length = rows.shape
+    headers, entries = np.zeros(count, HEADER), np.zeros(rows.size, ENTRY)
+    headers["start"] = np.arange(count) * length
+    headers["stop"] = headers["truth_stop"] = headers["start"] + length
+    headers[["ts", "weight", "home", "below"]] = NO_TIME, 1, NO_HOME, below
+    entries["item"], entries["end"] = rows.ravel(), np.tile(np.arange(length) + 1, count)
+    return ranker._learn_many(Run([*map(name, range(rows.max() + 1))], headers, entries, length))
+
+
+def scores_of(ranker, items):
+    summary = ranker.summary(None)
+    scores = dict(zip(summary.ordering, summary.scores, strict=True))
+    return np.array([scores[name(item)] for item in range(items)])
+
+
+def misordered(scores, strengths):
+    """The share of all pairs."""
+    a, b = np.array(list(combinations(range(len(scores)), 2))).T
+    return np.mean((scores[a] - scores[b]) * (strengths[a] - strengths[b]) <= 0)
+
+
+def expected_points(strengths):
+    """Each item's mean Borda points on a complete Plackett-Luce ballot."""
+    return 0.5 + (1 / (1 + np.exp(strengths - strengths[:, None]))).sum(axis=1)
+
+
+def covered(summary, truth, centred):
+    """For each standing, whether its interval holds the true score, and its range the true rank."""
+    true = np.array([truth[int(item[1:])] for item in summary.ordering])
+    true = true - true.mean() * centred
+    ranks = (-true).argsort().argsort() + 1
+    return [
+        (own.lower <= score <= own.upper, own.best_rank <= rank <= own.worst_rank)
+        for own, score, rank in zip(summary.standings, true, ranks, strict=True)
+    ]
