@@ -15,11 +15,17 @@ MOST_MISCALIBRATION = 0.02
 
 
 def miscalibration(chances):
-    """The mean gap between the favourite's forecast and its wins, over ten bins of equal count."""
-    order = np.argsort(np.maximum(chances, 1 - chances), kind="stable")
-    won = (np.sign(chances - 0.5) + 1) / 2
-    gaps = (won - np.maximum(chances, 1 - chances))[order]
-    return sum(abs(part.sum()) for part in np.array_split(gaps, 10)) / len(chances)
+    """The mean gap between the favourite's forecast and its wins, in bins of a tenth.
+
+    Also in ten bins of equal count, where chance alone gives about 0.016 on 5,000 pairs.
+    """
+    forecast = np.maximum(chances, 1 - chances)
+    gaps = (np.sign(chances - 0.5) + 1) / 2 - forecast
+    by_width = np.bincount((forecast * 10).astype(int).clip(max=9), gaps)
+    by_count = [
+        part.sum() for part in np.array_split(gaps[np.argsort(forecast, kind="stable")], 10)
+    ]
+    return [np.abs(sums).sum() / len(chances) for sums in (by_width, by_count)]
 
 
 def forecasts(options):
@@ -28,8 +34,8 @@ def forecasts(options):
         ballots = read(options.data / file)
         chances = np.array(leagues.forecast_and_learn(ConsensusRanker(), ballots))
         loss = -np.log(chances) @ leagues.pair_weights(ballots)
-        error = miscalibration(chances)
-        line = f"{name:9} {loss:.4f}  calibration error {error:.3f}"
+        error, by_count = miscalibration(chances)
+        line = f"{name:9} {loss:.4f}  calibration error {error:.3f} ({by_count:.3f})"
         for peer in (Elo, Glicko2) if options.peers else ():
             line += f"  {peer.__name__} {tuned_loss(peer, ballots):.4f}"
         yield line, loss <= most and error <= MOST_MISCALIBRATION

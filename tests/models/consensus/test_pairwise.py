@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from rankdrift.models.consensus import ConsensusRanker, bank
+from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus.pairwise import bank
 from rankdrift.models.kendall import kendall_distance
 from support import arenas
 from tests.models.consensus.voters import SEVEN, feed, names, scores, subsets, taught, votes

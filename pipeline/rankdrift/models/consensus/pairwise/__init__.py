@@ -10,13 +10,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rankdrift.models._compile import routine
-from rankdrift.models.consensus import bank as experts
-from rankdrift.models.consensus import games
 from rankdrift.models.consensus import tuner as tuning
-from rankdrift.models.consensus.bank import BANK, RATING, belief_at, strength_at, variance_of
 from rankdrift.models.consensus.ledger import NO_ROW, TOP_K, Ballot, Ledger
 from rankdrift.models.consensus.model import SPARE_WORK, Floats, Handover, Matchup, Rows
+from rankdrift.models.consensus.pairwise import bank as experts
+from rankdrift.models.consensus.pairwise import games
+from rankdrift.models.consensus.pairwise.bank import (
+    BANK,
+    RATING,
+    belief_at,
+    strength_at,
+    variance_of,
+)
 from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.lane_math import log
 from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total
 from rankdrift.models.runs import Record, Records
 
@@ -26,6 +33,7 @@ _LARGEST_STEP, _STEP_IN_DEVIATIONS = 3.0, 1.0
 _HEAVIEST = 1e6
 _WEIGHTS_KEPT = 1 - 1 / 1024
 _LEAST_INFLUENCE = 0.01
+_DISAGREEMENT = 4.0
 _TIE_PRIOR = 10.0
 _NEWCOMER_LISTINGS, _NEWCOMER_STEP = 16, 1 / 24
 
@@ -278,6 +286,11 @@ def _unevenness(bank: Record) -> float:
 
 @routine
 def _error(trust: Lanes, means: Lanes, variances: Lanes) -> float:
-    """The standard deviation of a blend: each expert's own, and their disagreement."""
+    """The standard error of a blend: the experts' own, and their disagreement.
+
+    Experts that doubt much would widen a calm stream's intervals, and those of one that moves
+    disagree more than they doubt. Hence the geometric mean, and the factor, chosen on simulations.
+    """
     apart = means - total(trust * means)
-    return math.sqrt(max(total(trust * (variances + apart * apart)), 1e-18))
+    own = math.exp(total(trust * log(maximum(variances, 1e-18))))
+    return math.sqrt(own + _DISAGREEMENT * total(trust * apart * apart))
