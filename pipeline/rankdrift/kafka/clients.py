@@ -1,6 +1,7 @@
 """confluent-kafka clients, all configured from one `Connection`."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +18,9 @@ from rankdrift.settings.connection import Connection
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
-# At every start librdkafka calls this property experimental, which no user can act on.
-_client_log.addFilter(lambda record: "property enable.gapless" not in record.getMessage())
+# Warnings that no user can act on: a property is experimental, and a new broker needs a moment.
+_NOISE = re.compile("property enable.gapless|Coordinator load in progress: retrying")
+_client_log.addFilter(lambda record: not _NOISE.search(record.getMessage()))
 
 # The settings behind the properties that librdkafka names in its errors.
 _TLS_FILES = {

@@ -42,7 +42,7 @@ MOST_INHERITED_BALLOTS = 50
 
 _RAREST_LISTING = 0.02
 _RATE, _SHARE = 0.4, 0.001  # of the tuner
-_INFORMATION_PER_GAME = 0.25
+_INFORMATION_PER_GAME, _PRIOR_GAMES = 0.3, 3.0
 _LOGIT_SCALE = 1.15  # makes up for the half place that pads each end of a share
 
 
@@ -122,7 +122,7 @@ class FBorda(NamedTuple):
         ballots = np.minimum(items["listed"], remembered).clip(max=MOST_INHERITED_BALLOTS)
         length = max(items["listed"].sum() / max(ledger.counts["events"][0], 1), 2)
         games = ballots * 3 * (length - 1) / (length + 1)
-        logits = _LOGIT_SCALE * np.log(shares / (1 - shares)) * games / (games + 2)
+        logits = _LOGIT_SCALE * np.log(shares / (1 - shares)) * games / (games + _PRIOR_GAMES)
         # Shrinking must not change the order.
         ascending = np.sort(scores)
         places = (ascending.searchsorted(scores) + ascending.searchsorted(scores, "right") - 1) // 2
