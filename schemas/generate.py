@@ -38,6 +38,8 @@ MEANINGS = {
     "topic": "The topic of the last input record that this reflects.",
     "partition": "That record's partition.",
     "offset": "That record's offset.",
+    "source": "The source that ingest read it from; null if a worker rejected it.",
+    "field": "The source's field at fault, if there is one.",
     "truncated": "True if the message was cut to fit.",
     "ranking": "Ids, best first.",
     "scores": "By item; higher is better. Not comparable across models.",
@@ -92,7 +94,11 @@ MEANINGS = {
     "detail": "A sentence that names the fault.",
     "value": "The start of the record's value.",
 }
-LATER = {"consensus": ("standings", "inactive"), "drift": ("items", "after", "since_ts")}
+LATER = {
+    "consensus": ("standings", "inactive"),
+    "drift": ("items", "after", "since_ts"),
+    "rejected": ("source", "field"),
+}
 
 
 def schema_of(kind: type) -> Schema:

@@ -64,3 +64,21 @@ def covered(summary, truth, centred):
         (own.lower <= score <= own.upper, own.best_rank <= rank <= own.worst_rank)
         for own, score, rank in zip(summary.standings, true, ranks, strict=True)
     ]
+
+
+def battles(count, start=0, items=12, seed=0):
+    """An arena's own events, a minute apart. The order of its models reverses after `count` / 2."""
+    rng = np.random.default_rng([seed, start])
+    strengths = np.linspace(3, -3, items)
+    halves = races(strengths, count // 2, 2, rng), races(-strengths, count - count // 2, 2, rng)
+    for n, (winner, loser) in enumerate(np.concatenate(halves).tolist(), start):
+        sides = [name(winner), name(loser)][:: 1 if n % 2 else -1]
+        yield {
+            "battle_id": f"b{n}",
+            "model_a": sides[0],
+            "model_b": sides[1],
+            "winner": "tie (bothbad)" if n % 11 == 0 else "model_a" if n % 2 else "model_b",
+            "judge": f"user-{n % 997}",
+            "language": ("en", "de", "ja")[n % 3],
+            "tstamp": 1_700_000_000.25 + 60 * n,
+        }

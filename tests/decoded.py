@@ -33,7 +33,7 @@ def ballot(value, timestamp=None):
 
 
 def example(value, timestamp=None):
-    return _batch(ExampleCodec(Limits()), value, timestamp)[0][1]
+    return _batch(ExampleCodec(Limits(), Counter()), value, timestamp)[0][1]
 
 
 def _batch(codec, value, timestamp):

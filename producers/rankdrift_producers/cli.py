@@ -147,10 +147,10 @@ def file(
 ) -> None:
     """The ballots or examples of a file, read as `rankdrift replay` reads it."""
     settings = load_settings(config, brokers=brokers, prefix=prefix)
-    with open_events(file, options) as events:
+    with open_events(file, options, config) as events:
         if not events.ordered:
             warn(
-                "the file groups equal ballots, so their order means nothing: "
+                "the order of its ballots means nothing: "
                 "give this stream forgetting = 1 and alerts = false in the worker"
             )
         with progress(events, show=not sys.stdout.isatty() or to_kafka(settings)) as tracked:

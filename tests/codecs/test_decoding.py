@@ -137,7 +137,7 @@ def test_each_value_of_a_batch_is_the_ballot_that_it_spells_or_is_refused(values
 @settings(max_examples=200)
 @given(st.lists(example_values, max_size=8))
 def test_each_value_of_a_batch_is_the_example_that_it_spells_or_is_refused(values):
-    codec, groups = ExampleCodec(Limits()), in_groups(values)
+    codec, groups = ExampleCodec(Limits(), Counter()), in_groups(values)
     batches, refusals = codec.decode(groups)
     records = [[record for record, _ in batch] for batch in batches]
     assert records == check_against_the_rules(codec, groups, refusals)

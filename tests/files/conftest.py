@@ -11,11 +11,11 @@ from rankdrift.files import FileOptions, read_events
 def read(tmp_path):
     """Read text or bytes as a file; give its events, their messages and rankings, and warnings."""
 
-    def read(content, name="input", **options):
+    def read(content, name="input", mapped_by=None, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         warnings = []
-        file = read_events(path, FileOptions(**options), warnings.append)
+        file = read_events(path, FileOptions(**options), warnings.append, mapped_by)
         events = list(file)
         messages = [_message(event.record.value) for event in events]
         return SimpleNamespace(

@@ -26,6 +26,11 @@ SAMPLES = {
     "ranks": "id;a;b;c\n1;1;2;3\n2;2,5;1;2,5\n3;;1;2\n",
     "long": "date,race,driver,position\n1 May 2024,1,a,1\n1 May 2024,1,b,2\n2024-05-08,2,a,DNF\n",
     "pairs": "left,right,winner\na,b,left\nb,c,tie\nc,a,right\n",
+    "scores": "date,home,away,home_goals,away_goals,neutral\n2024-05-08,a,b,1,0,0\n",
+    "votes": "Ward,1st choice,2nd choice\n1,a|b,undervote\n1,a,a\n2,b,a\n",
+    "survey": "Id,Date,Rank them,\n,,a,b\n1,3/16/24 9:01,1,2\n2,3/17/24 9:01,2,1\n",
+    "records": '{"g":{"a":"x","b":"y"},"winner":"a","tstamp":1717000000.5,"l":[1,[2]]}\n' * 2,
+    "array": '[{"order":["a",["b","c"]]},\n{"order":["b","a"]}]',
     "examples": "A1,A2,L1,L2\n0.5,1e3,1,2\n-2,7,2,1\n",
 }
 PIECES = [
@@ -45,9 +50,10 @@ OPTIONS = st.lists(
         st.tuples(st.just("layout"), st.sampled_from(["orderings", "ranks", "long", "pairs"])),
         st.tuples(st.just("format"), st.sampled_from(["jsonl", "kcat", "preflib", "csv"])),
         st.tuples(st.just("unranked"), st.just("below")),
-        st.tuples(st.sampled_from(["no_header", "zero_based"]), st.just(True)),
+        st.tuples(st.sampled_from(["no_header", "zero_based", "sort_by_time"]), st.just(True)),
         st.tuples(st.sampled_from(["columns", "features", "ballot_columns"]), COLUMN),
         st.tuples(st.sampled_from(["time_column", "item_column", "winner_column"]), COLUMN),
+        st.tuples(st.sampled_from(["score_columns", "winner_values", "home_column"]), COLUMN),
         st.tuples(st.just("time_format"), st.sampled_from(["dmy", "s", "%Y", "%", "%d%d", "x"])),
         st.tuples(st.just("encoding"), st.sampled_from(["utf-16", "ascii", "hex", "idna", "\0"])),
         st.tuples(st.sampled_from(["separator", "item_separator", "missing"]), st.text(max_size=2)),
@@ -59,7 +65,7 @@ OPTIONS = st.lists(
 def survives(read, content, options):
     with suppress(UsageError):
         result = read(content, **options)
-        assert result.lines == sorted(result.lines)
+        assert result.lines == sorted(result.lines) or "sort_by_time" in options
         partitions = {kind: Partition(kind, 0, Settings()) for kind in ("rankings", "examples")}
         for event in result.events[:20]:
             for output in partitions[event.kind].apply([event.record]):

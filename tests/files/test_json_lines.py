@@ -90,6 +90,10 @@ def test_windows_output_becomes_utf8(read, encoding):
     assert read(f"{BALLOT}\r\n{BALLOT}\r\n".encode(encoding)).values == [BALLOT.encode()] * 2
 
 
-@pytest.mark.parametrize("document", [f"[{BALLOT}]", f"[\n {BALLOT}\n]", '{\n "ranking": [1]\n}'])
-def test_a_json_document_is_refused_with_its_conversion(refusal, document):
-    assert "jq -c" in refusal(document)
+@pytest.mark.parametrize("document", [f"[{BALLOT}]", f"[\n {BALLOT}\n]", "{\n " + BALLOT[1:]])
+def test_a_json_document_of_messages_is_read_as_their_lines(read, document):
+    assert read(document).rankings == [["é", "b"]]
+
+
+def test_a_broken_document_names_its_last_good_record(refusal):
+    assert "not valid JSON after record 1" in refusal(f"[{BALLOT}, {{oops}}]")

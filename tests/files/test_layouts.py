@@ -96,7 +96,7 @@ def test_rank_zero_is_never_guessed(read, refusal):
     [
         "a,b,c,d,e / 5,4,5,3,4 / 2,2,5,4,4 / 5,5,1,3,3",  # ratings
         "region,a,b,c / 1,2,3,1 / 2,1,2,3 / 1,3,2,1",  # a stray column of codes
-        "team1,team2,goals1,goals2 / x,y,7,12 / y,z,30,1",
+        "team1,team2,laps1,laps2 / x,y,1,2 / y,z,2,1",  # a duel's measures
     ],
 )
 def test_what_only_looks_like_rankings_is_refused(refusal, content):
@@ -164,7 +164,8 @@ def test_unclear_long_columns_are_asked_for(read, refusal):
 )
 def test_pairs_with_a_winner(read, content):
     result = read(table(content))
-    assert result.rankings == [["y", "x"], ["x", "z"], [["y", "z"]]]
+    assert result.rankings[:2] == [["y", "x"], ["x", "z"]]
+    assert result.rankings[2] in ([["y", "z"]], [["z", "y"]])
     assert result.warnings == []
 
 
@@ -232,7 +233,8 @@ def test_counted_rows_are_repeated_and_have_no_order(read):
         ("winner,loser / a,b", {"unranked": "below"}, "not top-k"),
         ("a,a,b / 1,2,3", {}, "name of its own"),
         ("food choice 1,food choice 2,drink choice 1,drink choice 2 / a,b,c,d", {}, "several"),
-        ('{"ranking": [1]}', {"layout": "ranks"}, "--layout is for CSV"),
+        ("# DATA TYPE: soc / 1: 1,2", {"layout": "ranks"}, "--layout is for tables"),
+        (RACES, {"sheet": "one"}, "--sheet is for xlsx"),
     ],
 )
 def test_flags_and_columns_that_make_no_sense_are_refused(refusal, content, options, cause):

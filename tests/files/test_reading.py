@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import os
 import sys
@@ -6,7 +7,7 @@ import tracemalloc
 import pytest
 
 from rankdrift.errors import UsageError
-from rankdrift.files import FileOptions, read_events, source
+from rankdrift.files import FileOptions, opening, read_events
 from rankdrift.files.tables import table
 from tests.shared_data import data_file
 
@@ -25,7 +26,10 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
         (b"\n \n", "no rows"),
         (b"voter,1,2\n", "no rows"),
         (b"voter,1,2\nv,,\n", "cannot tell|no ballots"),
-        (gzip.compress(b"1,2\na,b\n", mtime=0), "not text"),
+        (bz2.compress(b"1,2\na,b\n") + bytes(9), "not text"),
+        (gzip.compress(b"1,2\na,b\n", mtime=0)[:-12], "cannot be read"),
+        (b"PAR1 and no more", "no readable Parquet"),
+        (b"PK\3\4 and no more", "no readable spreadsheet"),
     ],
 )
 def test_files_with_nothing_usable_are_refused(tmp_path, content, cause):
@@ -60,7 +64,7 @@ def test_json_lines_from_a_live_pipe_come_at_once(stdin_pipe):
 
 def test_a_sample_that_ends_inside_a_character_is_still_utf8(read, monkeypatch):
     for size in range(64, 68):
-        monkeypatch.setattr(source, "HEAD_BYTES", size)
+        monkeypatch.setattr(opening, "HEAD_BYTES", size)
         assert read("1,2\n" + "東京都,大阪府\n" * 9).rankings == [["東京都", "大阪府"]] * 9
 
 
@@ -69,7 +73,7 @@ def test_a_long_start_without_ascii_is_read_promptly(refusal):
 
 
 def test_an_endless_line_is_skipped_without_being_held(read, monkeypatch):
-    monkeypatch.setattr(source, "MAX_LINE", 100)
+    monkeypatch.setattr(opening, "MAX_LINE", 100)
     result = read('{"ranking": [1]}\n' + "x" * 350 + '\n{"ranking": [1]}\n')
     assert result.lines == [1, 3]
     assert result.warnings == ["line 2: skipped, over 100 characters"]
@@ -90,11 +94,12 @@ def test_many_bad_rows_share_one_closing_warning(read):
         ("", '{{"stream": "s{0}", "ranking": ["a{0}"], "unranked": "below"}}\n'),
         ("# DATA TYPE: soi\n", "1: {0}\n"),
         ("1,2\n", "a{0},b{0}\n"),
+        ("", '{{"winner": "a{0}", "loser": "b{0}"}}\n'),
         ("race,driver,position\n", "{0},a{0},1\n{0},b{0},2\n"),
     ],
 )
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
-    monkeypatch.setattr(source, "HEAD_BYTES", 4096)
+    monkeypatch.setattr(opening, "HEAD_BYTES", 4096)
     monkeypatch.setattr(table, "SAMPLE_LINES", 50)
 
     def peak(rows):

@@ -44,6 +44,18 @@ def test_valid_utf8_is_utf8_however_odd_its_words(read):
     assert read("1,2,3\n–x,½,€uro\n").rankings == [["–x", "½", "€uro"]]
 
 
+@pytest.mark.parametrize("name", ["votes.csv", "votes.soc"])
+def test_a_stray_byte_garbles_no_other_text(read, name):
+    table = "1,2,note\nZoë,Bo,caf?\nZoë,Caf?,\n"
+    preflib = "# ALTERNATIVE NAME 1: Zoë\n# ALTERNATIVE NAME 2: Caf?\n1: 1,2\n"
+    content = (table if name.endswith("csv") else preflib).encode().replace(b"?", b"\xe9")
+    result = read(content, name, unranked="unknown")
+    assert {ranking[0] for ranking in result.rankings} == {"Zoë"}
+    assert result.rankings[-1] == ["Zoë", "Café"]
+    (warning,) = result.warnings
+    assert "line 2" in warning
+
+
 def test_other_encodings_can_be_named(read, refusal):
     assert read("1,2\nŁódź,Kraków\n".encode("cp1250"), encoding="cp1250").rankings == [
         ["Łódź", "Kraków"]
@@ -97,6 +109,8 @@ def milliseconds(*parts):
         "Thu, Mar 14, 2024 18:00",
         "1710439200",
         "1710439200000",
+        "1710439200000000",
+        "1710439200000000000",
         "45365,75",
     ],
 )
@@ -130,7 +144,8 @@ def test_a_finishing_time_is_no_event_time(read):
 
 def test_newest_first_gets_a_warning(read):
     (warning,) = read(dated("2024-03-03", "2024-03-02", "2024-03-01")).warnings
-    assert "newest rows come first" in warning
+    assert "the dates go back: line 3" in warning
+    assert "--sort-by-time" in warning
 
 
 def weighted(*cells):

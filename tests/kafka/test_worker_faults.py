@@ -42,9 +42,9 @@ def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
         "drift",
         "rejected",
     }
-    # The other two codes need a half-life without times, and too many streams.
+    # The other codes need a half-life without times, too many streams, and ingest.
     reasons = {m["reason"] for m in replayed if m["type"] == "rejected"}
-    assert reasons == set(Reason) - {Reason.NO_TIME, Reason.TOO_MANY_STREAMS}
+    assert reasons == set(Reason) - {Reason.NO_TIME, Reason.TOO_MANY_STREAMS, Reason.BAD_SCHEMA}
 
 
 def test_restarts_with_a_backlog_count_every_event_once(pipeline):

@@ -43,13 +43,15 @@ class Feeder(Generic[P]):
         return partition
 
     def flush(self) -> Iterator[tuple[int, Output]]:
-        """Apply the events held. Returns each output after its line, in the file's order."""
+        """Apply the events held. Returns each output after its line, in the order of learning."""
         outputs = []
         for partition, events in self._pending.items():
             offsets = [event.record.offset for event in events]
             for output in partition.apply(event.record for event in events):
                 cause = output.offset + isinstance(output, Expired)  # which comes just before it
-                outputs.append((events[bisect_left(offsets, cause)].line, output))
+                event = events[bisect_left(offsets, cause)]
+                # A dump's offsets count within each partition, and other files may be sorted.
+                outputs.append((event.line if event.topic else cause, event.line, output))
         self._pending.clear()
         self._bytes = 0
-        return iter(sorted(outputs, key=itemgetter(0)))
+        return ((line, output) for _, line, output in sorted(outputs, key=itemgetter(0)))

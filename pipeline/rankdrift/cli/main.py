@@ -8,6 +8,7 @@ import typer
 from rankdrift.cli.advise import advise
 from rankdrift.cli.compile import compile_models
 from rankdrift.cli.demo import demo
+from rankdrift.cli.ingest import ingest
 from rankdrift.cli.mixture import mixture
 from rankdrift.cli.refit import refit
 from rankdrift.cli.replay import replay
@@ -17,7 +18,7 @@ from rankdrift.cli.worker import worker
 from rankdrift.terminal.common import new_app, run
 
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
-for command in (demo, topics, worker, refit, tail, replay, mixture, advise):
+for command in (demo, topics, ingest, worker, refit, tail, replay, mixture, advise):
     app.command()(command)
 app.command("compile")(compile_models)
 

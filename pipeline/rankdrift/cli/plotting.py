@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rankdrift.errors import UsageError
-from rankdrift.terminal.common import printable
+from rankdrift.terminal.common import printable, warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 _DPI = 110
 _MOST_PIXELS_HIGH = 16_000
 
@@ -23,6 +24,9 @@ def check_plot_path(plot: Path, file: str) -> None:
         raise UsageError(f"--plot {plot} would overwrite the input")
     if plot.is_dir() or not plot.parent.is_dir() or not os.access(plot.parent, os.W_OK):
         raise _cannot_write(plot, "give --plot a file name in a folder that can be written to")
+    if plot.suffix[1:].lower() not in ("", *_FORMATS):
+        endings = ", ".join(f".{ending}" for ending in _FORMATS)
+        warn(f"--plot {plot} will hold a PNG picture despite its ending; the formats are {endings}")
 
 
 @contextmanager
@@ -39,7 +43,7 @@ def save(figure: "Figure", path: Path) -> None:
     suffix = path.suffix[1:].lower()
     dpi = min(_DPI, _MOST_PIXELS_HIGH / figure.get_figheight())
     try:
-        figure.savefig(path, dpi=dpi, format=suffix if suffix in ("svg", "pdf") else "png")
+        figure.savefig(path, dpi=dpi, format=suffix if suffix in _FORMATS else "png")
     except OSError as error:
         raise _cannot_write(path, error.strerror) from None
 

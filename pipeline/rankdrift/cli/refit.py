@@ -1,15 +1,14 @@
 """`rankdrift refit`: the mixture's batch worker."""
 
 import os
-import signal
 import sys
 import threading
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
+from rankdrift.cli.signals import on_stop_signals
 from rankdrift.errors import RankdriftError
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, MetricsPort, Prefix, print_error
@@ -32,7 +31,7 @@ def refit(
     config: Config = None,
 ) -> None:
     """Keep finding the camps in each stream's recent ballots, and publish them."""
-    _on_stop_signals(lambda: sys.exit(int(once)))  # nothing is held yet
+    on_stop_signals(lambda: sys.exit(int(once)))  # nothing is held yet
     settings = load_settings(
         config,
         refit_seconds=refit_seconds,
@@ -51,7 +50,7 @@ def refit(
 
     configure_logging(settings.service)
     worker, stop, status = RefitWorker(settings, once=once), threading.Event(), 0
-    _on_stop_signals(stop.set)
+    on_stop_signals(stop.set)
     try:
         worker.run(stop.is_set)
     except RankdriftError as error:
@@ -62,8 +61,3 @@ def refit(
         sys.stderr.flush()
         os._exit(status)
     raise typer.Exit(status)
-
-
-def _on_stop_signals(action: Callable[[], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: action())

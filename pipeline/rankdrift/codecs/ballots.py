@@ -75,6 +75,8 @@ class BallotCodec:
 
         headers = np.zeros(len(records), HEADER)
         headers["ts"] = columns.times([message.ts for message in messages], records, doubtful)
+        if in_seconds := columns.count_seconds(headers["ts"]):
+            self._counts[columns.IN_SECONDS] += in_seconds
         headers["weight"] = columns.weights([message.weight for message in messages], doubtful)
         if any(unranked := [message.unranked for message in messages]):
             headers["below"] = [meaning == "below" for meaning in unranked]

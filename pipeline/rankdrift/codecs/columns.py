@@ -25,6 +25,13 @@ T = TypeVar("T")
 Time = Annotated[datetime, Meta(tz=True)] | float | None
 """A `ts` that msgspec has parsed, as `times` takes it."""
 
+IN_SECONDS = "ts_in_seconds"
+"""The name of the count from `count_seconds`."""
+IN_SECONDS_ADVICE = (
+    "`ts` falls in the first weeks of 1970, so it looks like epoch seconds; it must be epoch "
+    "milliseconds or RFC 3339"
+)
+
 _MOST_CHARACTER_BYTES = 4
 
 
@@ -96,6 +103,11 @@ def times(values: list[Any], records: list[Record], doubtful: set[int]) -> NDArr
     doubtful.update(np.flatnonzero(outside).tolist())
     given = np.where(outside | np.isnan(column), NO_TIME, column).astype(np.int64)
     return given if stamps is None else np.where(np.isnan(column), stamps, given)
+
+
+def count_seconds(times: NDArray[np.int64]) -> int:
+    """How many times would be in the years 2001 to 2100 as seconds."""
+    return int(np.count_nonzero((times >= 1_000_000_000) & (times < 4_100_000_000)))
 
 
 def _record_times(records: list[Record]) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """JSON examples, queries and late labels, decoded a column at a time."""
 
+from collections import Counter
 from itertools import chain, islice
 from typing import Annotated, Any
 
@@ -36,8 +37,9 @@ _unopened = msgspec.json.Decoder(_Unopened)
 
 
 class ExampleCodec:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, counts: Counter[str]) -> None:
         self._limits = limits
+        self._counts = counts
 
     def decode(self, groups: list[list[Record]]) -> tuple[list[ExampleBatch], list[Refusal]]:
         records, limits = list(chain.from_iterable(groups)), self._limits
@@ -53,6 +55,8 @@ class ExampleCodec:
             if numbers is None or len(numbers) > limits.max_features
         )
         stamps = columns.times([message.ts for message in messages], records, doubtful)
+        if in_seconds := columns.count_seconds(stamps):
+            self._counts[columns.IN_SECONDS] += in_seconds
         times = np.where(stamps == NO_TIME, np.array(None), stamps).tolist()
         event_ids = columns.ids([m.id for m in messages], limits.max_id_bytes, doubtful)
         orderings, ties = self._rankings([message.ranking for message in messages], doubtful)

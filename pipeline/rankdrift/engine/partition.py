@@ -21,8 +21,7 @@ class Partition(Admission[AnyStream]):
 
     def __init__(self, kind: InputKind, number: int, settings: Settings) -> None:
         source = Source(settings.connection.name(kind), number, settings.limits)
-        limits = settings.limits
-        codec = BallotCodec(limits, source.counts) if kind == "rankings" else ExampleCodec(limits)
+        codec = (BallotCodec if kind == "rankings" else ExampleCodec)(source.limits, source.counts)
         super().__init__(source, settings, codec)
         self.kind = kind
         self.number = number

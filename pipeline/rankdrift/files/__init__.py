@@ -1,4 +1,4 @@
-"""Reads JSON Lines, `kcat -J` dumps, PrefLib and CSV files as the records a topic would hold."""
+"""Reads tables, JSON, `kcat -J` dumps and PrefLib files as the records that a topic would hold."""
 
 from rankdrift.files.events import FileEvent
 from rankdrift.files.options import FileOptions

@@ -1,15 +1,15 @@
 """What readers produce, and how they turn rankings into records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import BadRowError, Problems
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage, ItemId, WireRanking
+from rankdrift.files.problems import Problems
+from rankdrift.mapping.errors import BadRowError
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage, WireRanking
 from rankdrift.messages.records import InputKind, Record
 
 DEFAULT_STREAM = "default"
@@ -23,7 +23,7 @@ _encode = msgspec.json.Encoder().encode
 class FileEvent(Struct, gc=False):
     """A record as it would be produced to Kafka, and the line it came from.
 
-    Only a dump names a `topic`, or a partition other than 0.
+    Only a dump names a `topic`, or a partition other than 0. `ts` is the message's own time.
     """
 
     kind: InputKind
@@ -31,6 +31,7 @@ class FileEvent(Struct, gc=False):
     record: Record
     line: int
     topic: str | None = None
+    ts: int | None = None
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Reading:
 class IncompleteBallots:
     """Warns once when a stream's ballots list different items and nothing says what that means."""
 
-    def __init__(self, options: FileOptions, problems: Problems) -> None:
-        self.watching = options.unranked is None
+    def __init__(self, problems: Problems, *, watch: bool) -> None:
+        self.watching = watch
         self._problems = problems
         self._first: dict[bytes, set[str]] = {}
         self._room = _MOST_WATCHED_ITEMS
@@ -67,9 +68,9 @@ class IncompleteBallots:
             self.watching = False
             self._problems.once(
                 "incomplete",
-                f"ballots are incomplete (first seen on line {line}), and are read as saying "
-                "nothing of the items they leave out. Pass --unranked below if they are top-k "
-                "lists, or --unranked unknown to confirm",
+                f"ballots are incomplete (first on {self._problems.unit} {line}), and are read as "
+                "saying nothing of the items they leave out. Pass --unranked below if they are "
+                "top-k lists, or --unranked unknown to confirm",
             )
 
 
@@ -79,45 +80,27 @@ def _items(ranking: WireRanking) -> set[str]:
     }
 
 
-def wire_ranking(groups: Iterable[Iterable[str]]) -> WireRanking:
-    """Groups of equals, best first, as messages hold them."""
-    lists: Iterable[list[ItemId]] = (list(group) for group in groups)
-    return [group[0] if len(group) == 1 else group for group in lists]
-
-
 def stream_key(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
 
 
 class EventWriter:
-    """Encodes the messages of a file that holds no JSON, and numbers them from 0."""
+    """Encodes messages, and numbers them from 0. It can `watch` for incomplete ballots."""
 
-    def __init__(self, options: FileOptions, problems: Problems, *, pairs: bool = False) -> None:
-        self._unranked = options.unranked
-        self._key = stream_key(options.stream or DEFAULT_STREAM)
-        self._offsets = count()
-        self._incomplete = IncompleteBallots(options, problems)
-        self._incomplete.watching &= not pairs
+    def __init__(self, problems: Problems, *, watch: bool) -> None:
+        self._offset = -1
+        self._incomplete = IncompleteBallots(problems, watch=watch)
 
-    def events(
-        self,
-        message: BallotMessage | ExampleMessage,
-        line: int,
-        stream: str | None = None,
-        copies: int = 1,
-    ) -> Iterator[FileEvent]:
-        key = self._key if stream is None else stream_key(stream)
+    def event(self, message: BallotMessage | ExampleMessage, line: int, key: bytes) -> FileEvent:
         kind: InputKind = "examples"
         if isinstance(message, BallotMessage):
             kind = "rankings"
-            if not message.ranking:
-                raise BadRowError("empty ballot")
-            message.unranked = self._unranked
             if self._incomplete.watching:
                 self._incomplete.see(key, message.ranking, line)
         try:
             value = _encode(message)
         except UnicodeEncodeError:
             raise BadRowError("text in another encoding", "name it with --encoding") from None
-        for _ in range(copies):
-            yield FileEvent(kind, 0, Record(next(self._offsets), None, key, value), line)
+        self._offset += 1
+        ts: Any = message.ts
+        return FileEvent(kind, 0, Record(self._offset, None, key, value), line, None, ts)

@@ -1,6 +1,8 @@
 """JSON Lines: each line is an input message, plus optional `stream` and `topic`."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
@@ -14,9 +16,11 @@ from rankdrift.files.events import (
     stream_key,
 )
 from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import BadRowError, Problems, quoted
+from rankdrift.files.problems import Problems
+from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.messages.inputs import Unranked, WireRanking
 from rankdrift.messages.records import InputKind, Record
+from rankdrift.messages.times import parse_time
 
 _NULL = Raw(b"null")
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -30,20 +34,41 @@ class _Envelope(Struct, gc=False):
     features: Raw = _NULL
     unranked: Raw = _NULL
     ranking: Raw = _NULL
+    ts: Raw = _NULL
 
 
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 _decode_ranking = msgspec.json.Decoder(WireRanking).decode
+_decode_time = msgspec.json.Decoder(str | float).decode
 _decode_name = msgspec.json.Decoder(str | int | None).decode
 
 
 def read_json_lines(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
-    return Reading("JSON Lines", _events(lines, options, problems))
+    kind = "JSON Lines" if problems.unit == "line" else "a JSON document of messages"
+    return Reading(kind, _events(lines, options, problems))
+
+
+def holds_plain_records(lines: list[str]) -> bool:
+    """Whether some lines are objects, and none is one of rankdrift's own messages."""
+    records = []
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            records += [own] if isinstance(own := json.loads(line), dict) else []
+    return bool(records) and not any(
+        isinstance(own.get("ranking"), list) or own.get("features") is not None for own in records
+    )
+
+
+def _time(envelope: _Envelope) -> int | None:
+    try:
+        return None if envelope.ts == _NULL else parse_time(_decode_time(envelope.ts))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> Iterator[FileEvent]:
     default_key = stream_key(options.stream or DEFAULT_STREAM)
-    incomplete = IncompleteBallots(options, problems)
+    incomplete = IncompleteBallots(problems, watch=options.unranked is None)
     offset = 0
     for number, line in enumerate(lines, 1):
         value = line.encode(errors="surrogateescape").strip()
@@ -67,7 +92,7 @@ def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> I
                 value = _append_unranked(value, options.unranked)
             elif incomplete.watching and (ranking := _ranking(envelope)):
                 incomplete.see(key, ranking, number)
-        yield FileEvent(kind, 0, Record(offset, None, key, value), number)
+        yield FileEvent(kind, 0, Record(offset, None, key, value), number, None, _time(envelope))
         offset += 1
 
 

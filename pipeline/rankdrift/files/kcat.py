@@ -11,7 +11,8 @@ from rankdrift.errors import UsageError
 from rankdrift.files.events import FileEvent, Reading
 from rankdrift.files.json_lines import fill_unranked, kind_of_topic
 from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import BadRowError, Problems
+from rankdrift.files.problems import Problems
+from rankdrift.mapping.errors import BadRowError
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import usable_time
 

@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from rankdrift.errors import UsageError
-from rankdrift.files.events import EventWriter, FileEvent, Reading, wire_ranking
+from rankdrift.files.events import DEFAULT_STREAM, EventWriter, FileEvent, Reading, stream_key
 from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import BadRowError, Problems, quoted
+from rankdrift.files.problems import Problems
+from rankdrift.files.western import western_reader
+from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.layouts import wire_ranking
 from rankdrift.messages.inputs import BallotMessage
 
 _TYPES = ("soc", "soi", "toc", "toi")
@@ -23,11 +26,12 @@ def read_preflib(lines: Iterator[str], options: FileOptions, problems: Problems)
     numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()))
     facts: dict[str, str] = {}
     names: dict[int, str] = {}
+    western = western_reader(options, problems)
     for number, text in numbered:
         if fact := _FACT.match(text):
             facts[fact[1]] = fact[2].strip()
         elif name := _NAME.match(text):
-            names[int(name[1])] = name[2].strip()
+            names[int(name[1])] = western(name[2], number).strip()
         elif text[0].isdigit():
             if not (facts or names or ":" in text):
                 raise UsageError(
@@ -65,7 +69,8 @@ def _events(
     options: FileOptions,
     problems: Problems,
 ) -> Iterator[FileEvent]:
-    writer = EventWriter(options, problems)
+    writer = EventWriter(problems, watch=options.unranked is None)
+    key = stream_key(options.stream or DEFAULT_STREAM)
     total = 0
     for number, text in body:
         if _NAME.match(text):
@@ -79,8 +84,11 @@ def _events(
             if ballots is None:
                 raise BadRowError("not of the form '13: 1,{4,3},2'", quoted(text))
             groups = [_items(group, names) for group in _GROUPS.findall(ballots[2] or "")]
-            copies = int(ballots[1])
-            yield from writer.events(BallotMessage(wire_ranking(groups)), number, copies=copies)
+            if not groups:
+                raise BadRowError("empty ballot")
+            message, copies = BallotMessage(wire_ranking(groups), options.unranked), int(ballots[1])
+            for _ in range(copies):
+                yield writer.event(message, number, key)
             total += copies
         except BadRowError as error:
             problems.skip(number, error)

@@ -3,22 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from rankdrift.mapping.errors import BadRowError
+
 SHOWN_IN_FULL = 5
 LISTED_BY_NUMBER = 100
-
-
-class BadRowError(Exception):
-    """A row cannot become a record. Rows with the same `cause` are summed up together."""
-
-    def __init__(self, cause: str, detail: str = "") -> None:
-        super().__init__(f"{cause}: {detail}" if detail else cause)
-        self.cause = cause
 
 
 class Problems:
     """The first few lines of each cause get a warning each; the rest share one at the end."""
 
-    def __init__(self, file_name: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, file_name: str, warn: Callable[[str], None], unit: str = "line") -> None:
+        self.unit = unit
         self.counts: Counter[str] = Counter()
         self._file_name = file_name
         self._warn = warn
@@ -28,7 +23,7 @@ class Problems:
     def report(self, line: int, cause: str, message: str) -> None:
         self.counts[cause] += 1
         if self.counts[cause] <= SHOWN_IN_FULL:
-            self._warn(f"{self._file_name}, line {line}: {message}")
+            self._warn(f"{self._file_name}, {self.unit} {line}: {message}")
         elif len(self._later_lines[cause]) < LISTED_BY_NUMBER:
             self._later_lines[cause].append(line)
 
@@ -45,10 +40,5 @@ class Problems:
         for cause, lines in self._later_lines.items():
             more = self.counts[cause] - SHOWN_IN_FULL
             listed = ", ".join(map(str, lines)) + (", ..." if more > len(lines) else "")
-            self._warn(f"{self._file_name}: {more:,} more {cause}, on lines {listed}")
+            self._warn(f"{self._file_name}: {more:,} more {cause}, on {self.unit}s {listed}")
         self._later_lines.clear()
-
-
-def quoted(text: str) -> str:
-    """Users' text inside a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

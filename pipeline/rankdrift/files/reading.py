@@ -4,30 +4,26 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
 from rankdrift.errors import UsageError
+from rankdrift.files import order
 from rankdrift.files.events import FileEvent, Reading
-from rankdrift.files.json_lines import read_json_lines
+from rankdrift.files.json_lines import holds_plain_records, read_json_lines
+from rankdrift.files.json_records import DOCUMENT, document_lines
 from rankdrift.files.kcat import read_dump
+from rankdrift.files.opening import Opened
 from rankdrift.files.options import FileOptions, Format
 from rankdrift.files.preflib import read_preflib
 from rankdrift.files.problems import Problems
-from rankdrift.files.source import Source
+from rankdrift.settings.sources import Source
 
-
-def _read_table(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
-    from rankdrift.files.tables.reading import read_table  # slow to import, and `--help` waits
-
-    return read_table(lines, options, problems)
-
-
-_READERS: dict[Format, Callable[[Iterator[str], FileOptions, Problems], Reading]] = {
-    "jsonl": read_json_lines,
-    "kcat": read_dump,
-    "preflib": read_preflib,
-    "csv": _read_table,
+_SIGNATURES: dict[bytes, Format] = {
+    b"PAR1": "parquet",
+    b"PK\3\4": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xlsx",  # its forerunner
 }
 _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -35,37 +31,50 @@ _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),
 }
 _JSON_LINE = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
-_JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{\[]|\{[ \t]*[\r\n]\s*")')
 _PREFLIB_HEADER = re.compile(r"#\s*(DATA TYPE|NUMBER ALTERNATIVES|ALTERNATIVE NAME)")
 _CONTROL = re.compile(r"[\0-\x08]")
 _DUMP_FIELDS = ['"topic"', '"partition"', '"offset"', '"payload"']
+_LOOKED_AT = 100
 
 
 class EventFile:
     """A file's events, to be iterated once. It closes itself at their end.
 
-    `description` says how the file was understood. `ordered` is False where equal ballots were
-    merged, so that their arrival order is lost. `position` of `size` bytes (None for a pipe) have
-    been read, and `skipped` rows could not become a record.
+    `description` says how the file was understood. `ordered` is False where the ballots have no
+    arrival order. `position` of `size` bytes (None for a pipe) have been read, and `skipped` rows
+    could not become a record. `unit` is what an event's `line` counts.
     """
 
-    def __init__(self, path: str | Path, options: FileOptions, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        options: FileOptions,
+        warn: Callable[[str], None],
+        source: Source | None = None,
+    ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self._problems = Problems(self.name, warn)
         with self._named_errors():
-            self._source = Source(path, options.encoding)
+            self._opened = Opened(path, options.encoding)
             try:
-                self._reading = self._start(Path(path).suffix.lower(), options)
+                suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+                reading = self._start(suffix, options, source)
             except BaseException:
                 self.close()
                 raise
-        self.description = self._reading.description
-        self.ordered = self._reading.ordered
-        self.size = self._source.size
+        events = reading.events
+        if options.unordered:
+            events = order.in_canonical_order(events)
+        elif options.sort_by_time:
+            events = order.in_time_order(events)
+        self._events = order.watched(events, self._problems)
+        self.description, self.unit = reading.description, self._problems.unit
+        self.ordered = reading.ordered and not options.unordered
+        self.size = self._opened.size
 
     @property
     def position(self) -> int:
-        return self._source.position
+        return self._opened.position
 
     @property
     def skipped(self) -> int:
@@ -73,14 +82,14 @@ class EventFile:
 
     def idle(self) -> bool:
         """Whether this is a pipe whose writer has sent nothing further."""
-        return self._source.idle()
+        return self._opened.idle()
 
     def __iter__(self) -> Iterator[FileEvent]:
         with self, self._named_errors():
-            first = next(self._reading.events, None)
+            first = next(self._events, None)
             if first is not None:
                 yield first
-                yield from self._reading.events
+                yield from self._events
             self._problems.finish()
             if first is None:
                 raise UsageError(f"holds no ballots or examples, read as {self.description}")
@@ -92,24 +101,39 @@ class EventFile:
         self.close()
 
     def close(self) -> None:
-        self._source.close()
+        self._opened.close()
 
-    def _start(self, suffix: str, options: FileOptions) -> Reading:
-        source = self._source
-        if not source.head:
+    def _start(self, suffix: str, options: FileOptions, source: Source | None) -> Reading:
+        opened, problems = self._opened, self._problems
+        if not opened.head:
             raise UsageError("is empty")
-        file_format = options.format or _format_of(source.head, suffix)
-        if file_format != "csv" and (flags := options.csv_flags()):
-            raise UsageError(f"is read as {file_format}, and {flags[0]} is for CSV files")
-        if options.encoding is None and not source.encoding.startswith("utf"):
-            if file_format in ("jsonl", "kcat"):
-                # As on a topic: one stray byte costs its own record and garbles no other.
-                source.encoding = "utf_8"
-            else:
-                self._problems.once(
-                    "encoding", "is not UTF-8; read as Western European text (see --encoding)"
-                )
-        return _READERS[file_format](source.lines(self._problems), options, self._problems)
+        file_format = options.format or _format_of(opened, suffix)
+        options.check(file_format)
+        if file_format == "preflib":
+            return read_preflib(opened.lines(problems), options, problems)
+        if file_format == "kcat":
+            return read_dump(opened.lines(problems), options, problems)
+
+        from rankdrift.files.tables import formats  # slow to import, and `--help` waits
+        from rankdrift.files.tables.reading import read_table
+
+        if file_format == "csv":
+            table = formats.delimited(opened.lines(problems), options, problems)
+        elif file_format == "xlsx":
+            table = formats.spreadsheet(opened.seekable(), options, problems)
+        elif file_format == "parquet":
+            table = formats.parquet(opened.seekable(), problems, source)
+        else:
+            if DOCUMENT.match(opened.head):
+                problems.unit, lines = "record", document_lines(opened.text(), opened.head)
+                first = list(islice(lines, _LOOKED_AT))
+                lines = chain(first, lines)
+            else:  # a live pipe's lines must not wait for more
+                lines, first = opened.lines(problems), opened.head.split("\n", _LOOKED_AT)
+            if not (options.table_flags() or holds_plain_records(first)):
+                return read_json_lines(lines, options, problems)
+            table = formats.json_table(lines, problems, source)
+        return read_table(table, options, problems, source)
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
@@ -123,30 +147,29 @@ def read_events(
     path: str | Path,
     options: FileOptions = FileOptions(),  # noqa: B008 (frozen)
     warn: Callable[[str], None] = warnings.warn,
+    source: Source | None = None,
 ) -> EventFile:
     """Open a file ("-" is standard input) and stream its events in bounded memory.
 
-    Records are not validated: that is the engine's work, as it is for a topic. Rows that cannot
-    become a record go to `warn`. Raises `UsageError` for a file that is missing, unreadable or
-    ambiguous, and, at its end, for one that held no events.
+    `source` is the one that `options` names. Records are not validated: that is the engine's work,
+    as it is for a topic. Rows that cannot become a record go to `warn`. Raises `UsageError` for a
+    file that is missing, unreadable or ambiguous, and, at its end, for one that held no events.
     """
-    return EventFile(path, options, warn)
+    return EventFile(path, options, warn, source)
 
 
-def _format_of(head: str, suffix: str) -> Format:
-    start = head[:65536]
-    if _JSON_DOCUMENT.match(start):
-        raise UsageError(
-            "is one JSON document, but JSON Lines has one message a line; "
-            "convert it with jq -c '.[]' (an array) or jq -c . (objects)"
-        )
-    by_suffix = _SUFFIXES.get(suffix)
+def _format_of(opened: Opened, suffix: str) -> Format:
+    if signed := _SIGNATURES.get(opened.start[:4]):
+        return signed
+    head, start, by_suffix = opened.head, opened.head[:65536], _SUFFIXES.get(suffix)
+    if DOCUMENT.match(start):
+        return "jsonl"
     if by_suffix in (None, "jsonl") and (line := _JSON_LINE.search(start)):
         first = head[line.start() :].partition("\n")[0]
         return "kcat" if all(field in first for field in _DUMP_FIELDS) else "jsonl"
     if len(_CONTROL.findall(start[:256])) > 2:
         raise UsageError(
-            "is not text. Save a spreadsheet as CSV, unpack an archive, or name the --encoding"
+            "is not text, gzip, Parquet or a spreadsheet. Unpack it, or name the --encoding"
         )
     if by_suffix:
         return by_suffix

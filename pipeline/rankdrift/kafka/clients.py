@@ -109,6 +109,17 @@ def new_consumer(connection: Connection, group: str, **overrides: Any) -> Consum
     return consumer
 
 
+def new_producer(connection: Connection, overrides: dict[str, Any]) -> Producer:
+    config = client_config(connection) | {
+        "enable.idempotence": True,
+        "partitioner": "murmur2_random",  # as Java and aiokafka hash
+        "queue.buffering.max.kbytes": 65_536,
+        "delivery.report.only.error": True,
+    }
+    producer: Producer = _create(Producer, config | overrides)
+    return producer
+
+
 def to_record(message: Message) -> Record:
     return Record(
         message.offset() or 0, usable_time(message.timestamp()[1]), message.key(), message.value()
@@ -127,17 +138,13 @@ class Publisher:
     ) -> None:
         self._delivery_seconds = delivery_seconds
         self._failure: str | None = None
-        config = client_config(connection) | {
-            "enable.idempotence": True,
-            "partitioner": "murmur2_random",  # as Java and aiokafka hash
+        config = {
             "message.timeout.ms": int(delivery_seconds * 1000),
-            "queue.buffering.max.kbytes": 65_536,
-            "delivery.report.only.error": True,
             "on_delivery": self._on_failure,
         }
         if gapless:
             config |= {"enable.gapless.guarantee": True, "message.timeout.ms": 0}
-        self._producer: Producer = _create(Producer, config)
+        self._producer = new_producer(connection, config)
 
     def send(
         self,

@@ -134,12 +134,17 @@ class Mixture(Output, kw_only=True, tag="mixture"):
 
 
 class Rejected(Output, kw_only=True, tag="rejected"):
-    """An input record that could not be used. `value` is its start; bad UTF-8 is escaped."""
+    """An input record that could not be used. `value` is its start; bad UTF-8 is escaped.
+
+    One that ingest rejected has its `source`, and the `field` at fault if there is one.
+    """
 
     reason: str
     detail: str
     value: str | None
     truncated: bool = False
+    source: str | None = None
+    field: str | None = None
 
 
 class Expired(Output, kw_only=True, tag="expired"):

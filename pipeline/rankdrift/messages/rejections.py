@@ -24,6 +24,7 @@ class Reason(StrEnum):
     TOO_MANY_STREAMS = "too_many_streams"
     FEATURE_COUNT_CHANGED = "feature_count_changed"
     UNKNOWN_QUERY = "unknown_query"
+    BAD_SCHEMA = "bad_schema"
 
 
 class BadRecordError(Exception):

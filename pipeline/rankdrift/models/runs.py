@@ -22,6 +22,7 @@ HEADER = np.dtype(
         ("truth_stop", "i8"),
         ("ts", "i8"),  # epoch milliseconds, or NO_TIME
         ("weight", "f8"),
+        ("influence", "f8"),  # written as it is learned: under 1 if its voter votes too often
         ("voter", "u4"),  # a `voter_key`, or 0
         ("home", "i4"),  # an index into `Run.ids`, or NO_HOME
         ("below", "?"),  # it is a top-k list
@@ -83,7 +84,7 @@ class Run(Struct, gc=False):
         codes = {item: code for code, item in enumerate(dict.fromkeys(listed))}
         ends += range(1, len(truth) + 1)
         time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
-        header = 0, len(ordering), len(listed), time, weight, voter, side, below
+        header = 0, len(ordering), len(listed), time, weight, 1.0, voter, side, below
         return cls(
             list(codes),
             np.array([header], HEADER),
@@ -100,7 +101,7 @@ class Run(Struct, gc=False):
     def ballots(self, start: int = 0) -> Iterator[Ballot]:
         items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
         for index in range(start, len(self.headers)):
-            first, stop, _, _, weight, voter, home, below = self.headers.item(index)
+            first, stop, _, _, weight, _, voter, home, below = self.headers.item(index)
             ends = all_ends[first:stop].tolist()
             tied = len(set(ends)) < len(ends)
             ties = [len(list(group)) for _, group in groupby(ends)] if tied else None

@@ -1,5 +1,6 @@
 """The worker's Prometheus metrics. Their names and labels are a contract."""
 
+import logging
 import time
 from collections import Counter as Tally
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import Drift, Output, Rejected
@@ -16,6 +18,8 @@ from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import Reason
 from rankdrift.monitoring.stream_metrics import StreamMetrics
 from rankdrift.settings.service import ServiceSettings
+
+logger = logging.getLogger(__name__)
 
 _OUTPUT_TYPES = ("consensus", "prediction", "drift", "rejected", "expired")
 
@@ -36,7 +40,9 @@ class WorkerMetrics(Collector):
             "repeats": counter("repeats", "Records dropped for a repeated id.", "input"),
             "lost": counter("lost_records", "Offsets deleted before they were read.", "input"),
             "model_switches": counter("model_switches", "Streams that changed model.", "input"),
+            IN_SECONDS: counter(IN_SECONDS, "Records whose `ts` looks like seconds.", "input"),
         }
+        self._warned_of_seconds: set[str] = set()
         self._rejected = counter("rejected", "Records rejected.", "input", "reason")
         ignored = counter("ignored_fields", "Ballots with an unusable optional field.", "field")
         self._ignored = {name: ignored.labels(field) for name, field in IGNORED.items()}
@@ -67,6 +73,10 @@ class WorkerMetrics(Collector):
 
     def count_records(self, partition: Partition) -> None:
         counts = partition.source.counts
+        if counts[IN_SECONDS] and partition.kind not in self._warned_of_seconds:
+            self._warned_of_seconds.add(partition.kind)
+            place = f"partition {partition.number} of {partition.source.topic}"
+            logger.warning("on %s, %s", place, IN_SECONDS_ADVICE)
         while counts:
             name, count = counts.popitem()
             (self._ignored.get(name) or self._by_input[name].labels(partition.kind)).inc(count)

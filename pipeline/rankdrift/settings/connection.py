@@ -6,7 +6,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-SECRET_KEYS = ("sasl_password", "tls_key_password")
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
 
 

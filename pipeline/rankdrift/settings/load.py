@@ -14,19 +14,24 @@ import msgspec
 from msgspec import Struct
 
 from rankdrift.errors import UsageError
-from rankdrift.settings.connection import SECRET_KEYS, Connection
+from rankdrift.settings.connection import Connection
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.mixture import MixtureSettings
 from rankdrift.settings.service import ServiceSettings
+from rankdrift.settings.sources import RegistrySettings, Source
 from rankdrift.settings.stream import StreamSettings
 
 S = TypeVar("S", bound=Struct)
+Tables = dict[str, dict[str, Any]]
 
 VARIABLE_PREFIX = "RANKDRIFT_"
+_KAFKA_SECRETS = ("sasl_password", "tls_key_password")
+SECRET_KEYS = (*_KAFKA_SECRETS, "schema_registry_password")
 _PER_STREAM_KEYS = [*StreamSettings.__struct_fields__, *MixtureSettings.__struct_fields__]
 KEYS = [
     *Connection.__struct_fields__,
     *(f"{key}_file" for key in SECRET_KEYS),
+    *RegistrySettings.__struct_fields__,
     *Limits.__struct_fields__,
     *ServiceSettings.__struct_fields__,
     *_PER_STREAM_KEYS,
@@ -56,16 +61,31 @@ class Settings:
     mixtures: PerStream[MixtureSettings] = field(
         default_factory=lambda: PerStream(MixtureSettings())
     )
+    registry: RegistrySettings = field(default_factory=RegistrySettings)
+    sources: Mapping[str, Source] = field(default_factory=dict)
     given: frozenset[str] = frozenset()
     """The keys that the user set, outside per-stream overrides."""
 
+    def source(self, name: str) -> Source:
+        if name not in self.sources:
+            known = f"it has {', '.join(self.sources)}" if self.sources else "name it with --config"
+            raise UsageError(f"the settings file has no table [sources.{name}]; {known}")
+        return self.sources[name]
+
 
 def load_settings(
-    config: Path | None = None, *, defaults: Mapping[str, object] | None = None, **flags: object
+    config: Path | None = None,
+    *,
+    defaults: Mapping[str, object] | None = None,
+    registry_login: bool = False,
+    **flags: object,
 ) -> Settings:
-    """Validate and merge all sources. A flag of None is unset; `defaults` lie below the file."""
+    """Validate and merge them all. A flag of None is unset; `defaults` lie below the file.
+
+    Only a process that asks for the `registry_login` needs its files to exist.
+    """
     config = config or (Path(path) if (path := os.environ.get("RANKDRIFT_CONFIG")) else None)
-    in_file, streams = _read_file(config) if config else ({}, {})
+    in_file, streams, sources = _read_file(config) if config else ({}, {}, {})
     above = _read_variables() | {key: value for key, value in flags.items() if value is not None}
     below = {**(defaults or {}), **in_file}
     merged = below | above
@@ -78,12 +98,18 @@ def load_settings(
         )
         return PerStream(default, overrides)
 
+    secrets = SECRET_KEYS if registry_login else _KAFKA_SECRETS
+    with_secrets = merged | _read_secret_files(merged, secrets)
     return Settings(
-        connection=_build(Connection, merged | _read_secret_files(merged)),
+        connection=_build(Connection, with_secrets),
         limits=_build(Limits, merged),
         service=_build(ServiceSettings, merged),
         streams=per_stream(StreamSettings),
         mixtures=per_stream(MixtureSettings),
+        registry=_build(RegistrySettings, with_secrets),
+        sources={
+            name: _build(Source, own, f" of [sources.{name}]") for name, own in sources.items()
+        },
         given=frozenset(in_file | above),
     )
 
@@ -110,17 +136,22 @@ def _describe_choices(kind: type[Struct], key: str) -> str:
     return ", ".join(str(name) for name in names if name not in ("null", None))
 
 
-def _read_file(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def _read_file(path: Path) -> tuple[dict[str, Any], Tables, Tables]:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read the settings file {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid UTF-8 TOML: {error}") from None
-    streams = values.pop("streams", {})
-    if not isinstance(streams, dict) or not all(isinstance(t, dict) for t in streams.values()):
-        raise UsageError(f'{path}: write overrides as tables, such as [streams."eu-*"]')
-    _check_keys(values, [*KEYS, "streams"], str(path))
+    streams, sources = values.pop("streams", {}), values.pop("sources", {})
+    for tables, example in ((streams, 'streams."eu-*"'), (sources, "sources.arena")):
+        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            raise UsageError(f"{path}: write {example[:7]} as tables, such as [{example}]")
+    _check_keys(values, [*KEYS, "streams", "sources"], str(path))
+    for name, table in sources.items():
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,40}", name):
+            raise UsageError(f"{path}: a source's name takes up to 40 letters, digits, . _ and -")
+        _check_keys(table, [*Source.__struct_fields__], f"{path}, [sources.{name}]", "source")
     for pattern, table in streams.items():
         _check_keys(table, _PER_STREAM_KEYS, f"{path}, [streams.{pattern!r}]")
     for key in SECRET_KEYS:
@@ -129,15 +160,15 @@ def _read_file(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
                 f"{path}: keep {key} out of the settings file; "
                 f"set {key}_file, or the variable {VARIABLE_PREFIX}{key.upper()}"
             )
-    return values, streams
+    return values, streams, sources
 
 
-def _check_keys(keys: Iterable[str], known: list[str], where: str) -> None:
+def _check_keys(keys: Iterable[str], known: list[str], where: str, per: str = "stream") -> None:
     for key in keys:
         if key in known:
             continue
         if key in KEYS:
-            raise UsageError(f"{where}: {key} cannot be set per stream; move it to the top")
+            raise UsageError(f"{where}: {key} cannot be set per {per}; move it to the top")
         nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
         raise UsageError(f"{where}: unknown setting {key!r}; the nearest is {nearest!r}")
 
@@ -157,9 +188,9 @@ def _read_variables() -> dict[str, object]:
     return values
 
 
-def _read_secret_files(values: Mapping[str, object]) -> dict[str, object]:
+def _read_secret_files(values: Mapping[str, object], keys: Iterable[str]) -> dict[str, object]:
     secrets: dict[str, object] = {}
-    for key in SECRET_KEYS:
+    for key in keys:
         path = values.get(f"{key}_file")
         if path is not None and key not in values:
             try:

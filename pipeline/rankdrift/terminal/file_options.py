@@ -7,17 +7,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rankdrift.files import EventFile, FileEvent, FileOptions, read_events
+from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import console, printable, warn
 
 File = Annotated[
     str,
     typer.Argument(
-        metavar="FILE", help="JSON Lines, CSV, PrefLib or a kcat -J dump; - is standard input."
+        metavar="FILE",
+        help="CSV, xlsx, Parquet, JSON, PrefLib or a kcat -J dump; - is standard input.",
     ),
 ]
 
@@ -29,30 +32,38 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "unranked": (None, "Items that a ballot leaves out: unknown (default), or below (top-k)."),
     "stream": ("NAME", "The stream of events that name none. Default: default."),
     "format": (None, "Default: by the file's name and content."),
-    "encoding": ("NAME", "Such as cp1250. Default: UTF-8, UTF-16 or cp1252, by content."),
+    "encoding": ("NAME", "Such as cp1250. Default: UTF-8 or UTF-16, else Western European."),
+    "unordered": (None, "The rows' order means nothing: all count alike."),
+    "sort_by_time": (None, "Learn in time order, not in the order of the rows."),
+    "source": ("NAME", "Map the rows as [sources.NAME] of the settings file does."),
     "layout": (
         None,
-        "CSV: cells hold items, best first; cells hold each item's rank; a row per ballot and "
+        "Cells hold items, best first; cells hold each item's rank; a row per ballot and "
         "item; two items and a winner.",
     ),
-    "columns": ("COLUMNS", "CSV: the ranking or the pair, as a,b,c or first..last or 'Q1_*'."),
-    "features": ("COLUMNS", "CSV: numeric features, which make each row an example."),
-    "ballot_columns": ("COLUMNS", "CSV, long: rows that agree in these are one ballot."),
-    "item_column": ("COLUMN", "CSV, long: the item."),
-    "rank_column": ("COLUMN", "CSV, long: its rank; the lowest is best."),
-    "winner_column": ("COLUMN", "CSV, pairs: the winning item or side, or tie."),
-    "stream_column": ("COLUMN", "CSV: the stream's name."),
-    "time_column": ("COLUMN", "CSV: the event's time."),
-    "weight_column": ("COLUMN", "CSV: the ballot's importance."),
-    "count_column": ("COLUMN", "CSV: how many equal ballots the row stands for."),
-    "id_column": ("COLUMN", "CSV: the event's id; repeats are dropped."),
+    "columns": ("COLUMNS", "The ranking or the pair, as a,b,c or first..last or 'Q1_*'."),
+    "features": ("COLUMNS", "Numeric features, which make each row an example."),
+    "ballot_columns": ("COLUMNS", "Long: rows that agree in these are one ballot."),
+    "item_column": ("COLUMN", "Long: the item."),
+    "rank_column": ("COLUMN", "Long: its rank; the lowest is best."),
+    "winner_column": ("COLUMN", "Pairs: the winning item or side, or tie."),
+    "winner_values": ("LEFT,RIGHT[,TIE]", "Pairs: what the winner's column holds, such as 1,0."),
+    "score_columns": ("LEFT,RIGHT", "Pairs: the two scores; the higher wins."),
+    "stream_column": ("COLUMN", "The stream's name."),
+    "time_column": ("COLUMN", "The event's time."),
+    "weight_column": ("COLUMN", "The ballot's importance."),
+    "count_column": ("COLUMN", "How many equal ballots the row stands for."),
+    "id_column": ("COLUMN", "The event's id; repeats are dropped."),
+    "voter_column": ("COLUMN", "Who cast the ballot; bounds one account's influence."),
+    "home_column": ("COLUMN", "The item that had the side's advantage."),
+    "sheet": ("NAME", "Of a spreadsheet. Default: the first with rows."),
     "separator": ("CHAR", "CSV: between cells; one character, tab or space."),
-    "item_separator": ("TEXT", "CSV: between the items of a ranking in one cell, such as '>'."),
-    "no_header": (None, "CSV: the first row is data; columns are called 1, 2, ..."),
-    "decimal": (None, "CSV: the decimal mark."),
-    "time_format": ("FORMAT", "CSV: dmy, mdy, s, ms, excel, or a strptime pattern."),
-    "missing": ("TEXTS", "CSV: cells that mean no answer, such as 0,skipped."),
-    "zero_based": (None, "CSV: rank 0 is the best."),
+    "item_separator": ("TEXT", "Between the items of a ranking in one cell, such as '>'."),
+    "no_header": (None, "The first row is data; columns are called 1, 2, ..."),
+    "decimal": (None, "The decimal mark."),
+    "time_format": ("FORMAT", "dmy, mdy, s, ms, us, ns, excel, or a strptime pattern."),
+    "missing": ("TEXTS", "Cells that mean no answer, such as 0,skipped."),
+    "zero_based": (None, "Rank 0 is the best."),
 }
 
 
@@ -82,10 +93,17 @@ def file_flags(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def open_events(path: str, options: FileOptions) -> EventFile:
-    """Open a file, saying on stderr how it is read. Its warnings go there too."""
-    events = read_events(path, options, warn)
+def open_events(path: str, options: FileOptions, config: Path | None) -> EventFile:
+    """Open a file, saying first on stderr how it is read. Its warnings go there too."""
+    source = load_settings(config).source(options.source) if options.source else None
+    held: list[str] | None = []
+    events = read_events(
+        path, options, lambda text: warn(text) if held is None else held.append(text), source
+    )
     print(printable(f"Reading {events.name} as {events.description}."), file=sys.stderr)
+    early, held = held, None
+    for text in early or ():
+        warn(text)
     return events
 
 

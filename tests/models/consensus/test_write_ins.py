@@ -131,6 +131,11 @@ def test_a_switch_inflates_neither_scores_nor_confidence(ballots, theta):
         assert sureness(new) <= max(sureness(old), sureness(native)) + 0.06
 
 
+@pytest.mark.parametrize("duels", ["bc bc bc ab", "ab bc ac ab bc", "bc ac ac ab ab ab"])
+def test_a_third_player_is_no_write_in(duels):
+    assert taught(map(list, duels.split())).predict_one() == ["a", "b", "c"]
+
+
 def test_the_last_win_keeps_the_winner_first():
     results = (
         "cd df de de ae be bd bf be bc ac af fc ef ad de af fc cf ae db af ce af ca bd bf bf af"

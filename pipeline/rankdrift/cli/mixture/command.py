@@ -59,7 +59,7 @@ def mixture(
     from rankdrift.models.mixture import MixtureError
 
     check_settings(settings.mixtures)
-    with open_events(file, options) as events:
+    with open_events(file, options, config) as events:
         partitions = _read(events, settings)
     homes = Counter(stream for windows in partitions for stream in windows.streams)
     messages, failures = [], []
@@ -95,7 +95,7 @@ def _read(events: EventFile, settings: Settings) -> "list[Windows]":
 
     topic = settings.connection.name("rankings")
     feeder = Feeder(lambda event: Windows(event.topic or topic, event.partition, settings))
-    partitions, problems, examples = feeder.partitions, Problems(events.name, warn), 0
+    partitions, problems, examples = feeder.partitions, Problems(events.name, warn, events.unit), 0
 
     def flush() -> None:
         for line, output in feeder.flush():

@@ -56,7 +56,7 @@ def replay(
 
     if plot:
         check_plot_path(plot, file)
-    with open_events(file, options) as events:
+    with open_events(file, options, config) as events:
         settings = load_settings(
             config,
             defaults=None if events.ordered else UNORDERED_DEFAULTS,
@@ -69,10 +69,10 @@ def replay(
         if not events.ordered:
             _explain_unordered(own_settings=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
             if plot:
-                warn("the plot follows the order of the lines, which is not an order in time")
+                warn("the plot follows the order of learning, which is not an order in time")
         report = JsonReport(live=events.size is None) if json else TextReport()
         histories = Histories() if plot else None
-        run = Replay(events.name, settings, report.show, every, histories)
+        run = Replay(events, settings, report.show, every, histories, unordered=options.unordered)
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(tracked, events.idle)
     run.finish()
@@ -89,4 +89,4 @@ def _explain_unordered(*, own_settings: bool) -> None:
         file=sys.stderr,
     )
     if own_settings:
-        warn("your own settings apply; any forgetting or alerts follow the order of the lines")
+        warn("your own settings apply; any forgetting or alerts follow an order that means nothing")

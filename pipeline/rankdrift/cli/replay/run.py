@@ -9,38 +9,63 @@ import msgspec
 
 from rankdrift.cli.feeding import Feeder
 from rankdrift.cli.replay.history import Histories
+from rankdrift.cli.replay.overall import KeptStream, Spool
+from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import UsageError
-from rankdrift.files import FileEvent
+from rankdrift.files import EventFile, FileEvent
 from rankdrift.files.problems import Problems
 from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
 from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import warn
 
 MOST_SPLIT_WARNINGS = 10
+MOST_COMPARED = 100
+
+
+class _KeepingPartition(Partition):
+    """Its streams of ballots keep them: all if `unordered`, or else the first undated ones."""
+
+    spool: Spool
+    unordered: bool
+
+    def _new_stream(self, name: str, snapshot: bytes | None = None) -> AnyStream:
+        if self.kind != "rankings" or not (self.unordered or len(self.streams) < MOST_COMPARED):
+            return super()._new_stream(name)
+        settings = self._settings.streams.of(name)
+        return KeptStream(name, self.source, settings, self.spool, dated=self.unordered)
 
 
 class Replay:
-    """`show` gets each message as it arises, with a consensus after `every` so many ballots."""
+    """`show` gets each message as it arises, with a consensus after `every` so many ballots.
+
+    With `unordered`, the last consensus is that of all the rows. If they are `ordered` but undated,
+    `finish` finds the `other_orders` that this would give.
+    """
 
     def __init__(
         self,
-        file_name: str,
+        events: EventFile,
         settings: Settings,
         show: Callable[[Output], None],
         every: int | None = None,
         histories: Histories | None = None,
+        *,
+        unordered: bool = False,
     ) -> None:
+        self.other_orders: dict[AnyStream, list[str]] = {}
+        self._unordered = unordered
+        self._spool = Spool() if unordered or events.ordered else None
         self.rejections: Counter[str] = Counter()
         self.alerts: Counter[tuple[str, int, str]] = Counter()
-        self._file_name = file_name
+        self._file_name = events.name
         self._settings = settings
         self._show = show
         self._every = every
         self._histories = histories
-        self._problems = Problems(file_name, warn)
+        self._problems = Problems(events.name, warn, events.unit)
         self._feeder = Feeder(self._new_partition)
         self._partitions = self._feeder.partitions
         self._until_due: dict[tuple[Partition, bytes | None], int] = {}
@@ -91,10 +116,26 @@ class Replay:
             reasons = ", ".join(reason for reason, _ in self.rejections.most_common())
             raise UsageError(f"{self._file_name}: every record was rejected ({reasons})")
         self._warn_of_split_streams()
+        counts = self._counts()
+        if 2 * counts[IN_SECONDS] > counts["accepted"]:
+            warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
+        for stream in self.streams():
+            if not isinstance(stream, KeptStream):
+                continue
+            if self._unordered:
+                stream.settle()
+                self._shown.pop(stream.place, None)
+            elif other := stream.other_order():
+                self.other_orders[stream] = other
+        if self._spool:
+            self._spool.close()
+
+    def _counts(self) -> Counter[str]:
+        return sum((p.source.counts for p in self._partitions.values()), Counter[str]())
 
     def ignored(self) -> dict[str, int]:
         """The ballots with an unusable value, by field."""
-        counts = sum((p.source.counts for p in self._partitions.values()), Counter[str]())
+        counts = self._counts()
         return {field: counts[name] for name, field in IGNORED.items() if counts[name]}
 
     def streams(self) -> list[AnyStream]:
@@ -117,7 +158,11 @@ class Replay:
             prefix = event.topic.removesuffix(event.kind)
             connection = msgspec.structs.replace(settings.connection, prefix=prefix)
             settings = replace(settings, connection=connection)
-        return Partition(event.kind, event.partition, settings)
+        if event.topic is not None or self._spool is None:
+            return Partition(event.kind, event.partition, settings)
+        partition = _KeepingPartition(event.kind, event.partition, settings)
+        partition.spool, partition.unordered = self._spool, self._unordered
+        return partition
 
     def _note(self, output: Output, line: int) -> None:
         if isinstance(output, Rejected):

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from itertools import islice
 
 from rich.console import Console
 from rich.table import Table
@@ -13,7 +14,7 @@ from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.messages.outputs import Consensus, Output
 from rankdrift.models.tally import Tally
-from rankdrift.terminal.common import console, counted, plain, print_json
+from rankdrift.terminal.common import console, counted, plain, print_json, warn
 
 # Rejections are left out because stderr reports them, by line.
 MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}
@@ -34,6 +35,8 @@ class JsonReport:
     def finish(self, run: Replay, skipped: int) -> None:
         for consensus in run.final_consensuses():
             print_json(consensus)
+        for stream, overall in islice(run.other_orders.items(), MOST_TABLES):
+            warn(f"stream {stream.name!r}: {' '.join(_row_order_note(stream, overall))}")
 
 
 class TextReport:
@@ -64,6 +67,9 @@ class TextReport:
                 _print_examples(out, name, stream)
             else:
                 _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
+            if overall := run.other_orders.get(stream):
+                for line in _row_order_note(stream, overall):
+                    _say(out, "", f"  {line}", "yellow")
         if len(streams) > MOST_STREAMS:
             _say(
                 out,
@@ -82,6 +88,16 @@ class TextReport:
         if run.rejections:
             reasons = (f"{count:,} {reason}" for reason, count in run.rejections.most_common())
             _say(out, "", f"Rejected: {', '.join(reasons)}")
+
+
+def _row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:
+    assert isinstance(stream, BallotStream)
+    decided = "much of this ranking" if stream.model.predict_one(1) == overall[:1] else "the winner"
+    return [
+        f"The rows have no dates, and their order decides {decided}: later ones count more.",
+        f"Over all rows alike: {' > '.join(overall[:10])}{' > ...' * (len(overall) > 10)}.",
+        "If their order means nothing, pass --unordered.",
+    ]
 
 
 def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -> None:

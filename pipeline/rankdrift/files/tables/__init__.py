@@ -1,1 +1,1 @@
-"""CSV as people have it. `table` splits it, `planning` gives columns roles, `reading` reads."""
+"""Tables in any format: their rows, and the mapping that their columns suggest."""

@@ -2,9 +2,9 @@
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
-from rankdrift.files.tables.layouts import Long
-from rankdrift.files.tables.numbers import to_rank
 from rankdrift.files.tables.table import Table
+from rankdrift.mapping.layouts import Long
+from rankdrift.mapping.numbers import to_rank
 
 _RANK = r"((finish|finishing|final) )?(rank|ranking|position|pos|place|placing|placement)|finish"
 _ITEM = (

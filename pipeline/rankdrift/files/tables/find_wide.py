@@ -7,48 +7,59 @@ other's inverse. So numbers are taken for ranks only under headers that name ite
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from os.path import commonprefix
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import quoted
-from rankdrift.files.tables.layouts import Cells, Orderings, Ranks
-from rankdrift.files.tables.numbers import to_rank
-from rankdrift.files.tables.table import Table, mostly, words
+from rankdrift.files.tables.find_duels import MEASURES, opponents
+from rankdrift.files.tables.find_positions import list_column, orderings, position_columns
+from rankdrift.files.tables.table import Table, mostly
+from rankdrift.mapping.cells import Cells
+from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, Ranks
+from rankdrift.mapping.numbers import to_rank
+from rankdrift.mapping.text import words
 
-_POSITION_STEM = re.compile(
-    r"|(.* )?(rank(ed|ing)?|pos(ition)?|place|choice|pref(erence)?|top|pick|priority)"
-)
 _NOT_AN_ITEM = (
     r"|(.* )?id|index|unnamed \d+|no|nr|row|n|respondent|voter|user|judge|participant|subject"
-    r"|ballot|age|gender|sex|group|wave|week|round|season|year|count|votes|weight"
+    r"|ballot|age|gender|sex|group|wave|week|round|season|year|count|votes|weight|finished"
 )
 _PODIUM = r"gold|silver|bronze|best|worst|top|bottom|last|runner up|(most|least)( .*)?"
+_QUESTION_END = re.compile(r" - |\[|: ")
+_FEW_ROWS = 10
 
 
 def find_wide(
     table: Table, free: list[int], options: FileOptions, read: Cells
-) -> Orderings | Ranks | None:
+) -> Orderings | Lists | CastVotes | Ranks | None:
     """`free` holds the columns that have no other role."""
     given = table.columns(options.columns, "--columns") if options.columns else None
     if options.item_separator:
         holding = [c for c in free if mostly(options.item_separator in x for x in table.cells(c))]
         if given is None and len(holding) != 1:
             raise UsageError("--item-separator needs --columns, to name the column of rankings")
-        return Orderings(given or holding, options.item_separator)
+        return Lists(given or holding, options.item_separator)
+    if given and len(given) == 1 and (lists := list_column(table, given, chosen=True)):
+        return lists
 
-    positions = _position_columns(table, given or free)
+    positions = position_columns(table, given or free)
     if given and len(positions) < len(given):
         positions = []
     if options.layout == "orderings":
-        return Orderings(given or positions or _all_of(table, free))
+        return orderings(table, given or positions or _all_of(table, free), read)
     ranks = given or _rank_columns(table, free, read)
     if options.layout == "ranks":
         return _ranks(table, ranks or _all_of(table, free), checked=bool(ranks and not given))
 
     if positions and not _holds_small_numbers(table, positions, read):
-        return Orderings(given or positions)
+        return orderings(table, given or positions, read)
     if not ranks or not _holds_small_numbers(table, ranks, read):
-        return None
+        return None if given else list_column(table, free)
+    if not given and _measure_a_duel(table, ranks):
+        raise UsageError(
+            f"{table.names(ranks)} look like results, not like items. Pass --columns LEFT,RIGHT "
+            "for a duel's items, with --score-columns LEFT,RIGHT or --winner-column"
+        )
     podium = len(set(ranks) & set(table.named(_PODIUM))) > 1
     if positions or podium or (_numbered(table, ranks) and not _are_labels(table, ranks)):
         raise UsageError(
@@ -57,7 +68,9 @@ def find_wide(
             "if each column is a position and holds an item"
             + (" (and --no-header if the first row is a ballot)" if _bare(table) else "")
         )
-    return _ranks(table, ranks, checked=True) if _rank_rows(table, ranks, read) else None
+    if _rank_rows(table, ranks, read):
+        return _ranks(table, ranks, checked=True)
+    return None if given else list_column(table, free)
 
 
 def label_ranking_features(table: Table) -> list[int]:
@@ -74,8 +87,25 @@ def _bare(table: Table) -> bool:
     return bool(table.header_line) and all(name.isdigit() for name in table.header)
 
 
+def _measure_a_duel(table: Table, columns: list[int]) -> bool:
+    measures = set(columns) & set(table.named(MEASURES))
+    return len(measures) == len(columns) or (
+        (len(columns) <= 3 or len(measures) > 1) and bool(opponents(table, columns))
+    )
+
+
+def _items(table: Table, columns: list[int]) -> list[str]:
+    """The columns' names, without the question that a survey puts before each."""
+    labels = [table.labels[column] for column in columns]
+    ends = [*_QUESTION_END.finditer(commonprefix(labels))]  # noqa: RUF071 (of text)
+    if not ends or len(labels) < 2:
+        return [table.header[column] for column in columns]
+    closing = "]" * (ends[-1][0] == "[")
+    return [label[ends[-1].end() :].removesuffix(closing).strip() for label in labels]
+
+
 def _ranks(table: Table, columns: list[int], *, checked: bool) -> Ranks:
-    items = [table.header[column] for column in columns]
+    items = _items(table, columns)
     for item in items:
         if not item or items.count(item) > 1:
             raise UsageError(f"a column of ranks needs a name of its own, not {quoted(item)}")
@@ -95,41 +125,17 @@ def _all_of(table: Table, free: list[int]) -> list[int]:
     return free
 
 
-def _number_and_stem(name: str) -> tuple[float, str] | None:
-    """`Rank 3` and `3rd choice` are (3, "rank") and (3, "choice")."""
-    parts = words(name).split()
-    for index in reversed(range(len(parts))):
-        if (number := to_rank(parts[index])) is not None:
-            return number, " ".join(parts[:index] + parts[index + 1 :])
-    return None
-
-
 def _numbered(table: Table, columns: list[int]) -> bool:
     """Whether the names differ only in a count from 0 or 1, and so may name no item."""
-    found = [_number_and_stem(table.header[column]) for column in columns]
-    numbered = [entry for entry in found if entry]
-    return (
-        len(numbered) == len(columns)
-        and len({stem for _, stem in numbered}) == 1
-        and min(number for number, _ in numbered) <= 1
-    )
-
-
-def _position_columns(table: Table, among: list[int]) -> list[int]:
-    families: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
-    for column in among:
-        entry = _number_and_stem(table.header[column])
-        if entry and _POSITION_STEM.fullmatch(entry[1]):
-            families[entry[1]].append((entry[0], column))
-    found = [
-        [column for _, column in sorted(family)]
-        for family in families.values()
-        if len(family) > 1 and min(family)[0] <= 1
-    ]
-    if len(found) > 1 or any(len(dict(family)) < len(family) for family in families.values()):
-        columns = sorted(column for family in families.values() for _, column in family)
-        raise UsageError(f"{table.names(columns)} hold several rankings; choose with --columns")
-    return found[0] if found else []
+    counts, stems = [], set()
+    for parts in (words(item).split() for item in _items(table, columns)):
+        numbers = [(n, rank) for n, part in enumerate(parts) if (rank := to_rank(part)) is not None]
+        if not numbers:
+            return False
+        index, number = numbers[-1]
+        counts.append(number)
+        stems.add((*parts[:index], *parts[index + 1 :]))
+    return len(stems) == 1 and min(counts) <= 1
 
 
 def _holds_small_numbers(table: Table, columns: list[int], read: Cells) -> bool:
@@ -144,15 +150,32 @@ def _rank_columns(table: Table, free: list[int], read: Cells) -> list[int]:
     others = set(table.named(_NOT_AN_ITEM))
     small = [c for c in free if _holds_small_numbers(table, [c], read) and table.header[c]]
     empty = [c for c in free if table.header[c] and read.missing.issuperset(table.cells(c))]
+    if question := _ranking_question(table, sorted(small + empty), read):
+        return question
     columns = [c for c in small if c not in others]
-    if not _rank_rows(table, columns, read) and _rank_rows(table, small, read):
+    if not _rank_rows(table, columns, read) and _rank_rows(table, small, read, exactly=True):
         columns = small
     if len(columns) < 2:
         return []
     return sorted(columns + [c for c in empty if c > columns[0] and c not in others])
 
 
-def _rank_rows(table: Table, columns: list[int], read: Cells) -> bool:
+def _ranking_question(table: Table, among: list[int], read: Cells) -> list[int]:
+    """The columns of a survey's one question whose answers are rankings."""
+    questions: defaultdict[str, list[int]] = defaultdict(list)
+    for column in among:
+        if end := _QUESTION_END.search(table.labels[column]):
+            questions[table.labels[column][: end.start()]].append(column)
+    found = [own for own in questions.values() if len(own) > 1 and _rank_rows(table, own, read)]
+    if len(found) > 1:
+        ranges = (f"{table.header[own[0]]}..{table.header[own[-1]]}" for own in found)
+        raise UsageError(
+            f"holds several rankings; choose with --columns {' or '.join(map(repr, ranges))}"
+        )
+    return found[0] if found else []
+
+
+def _rank_rows(table: Table, columns: list[int], read: Cells, *, exactly: bool = False) -> bool:
     """Whether rows look like rankings, and not like ratings or ranks with a stray column."""
     rows = [
         sorted(
@@ -163,7 +186,19 @@ def _rank_rows(table: Table, columns: list[int], read: Cells) -> bool:
     rows = [[rank for rank in ranks if rank > 0] for ranks in rows]
     rows = [ranks for ranks in rows if ranks]
     strict = sum(len(set(ranks)) == len(ranks) for ranks in rows)
-    return mostly(map(_is_ranking, rows)) and 2 * strict >= len(rows)
+    if mostly(map(_is_ranking, rows)) and 2 * strict >= len(rows):
+        return True
+    # People skip ranks. But if it takes just one column to explain the gaps, that one is no item.
+    return (
+        not exactly
+        and mostly(ranks[0] == 1 and ranks[-1] <= len(columns) + 1 for ranks in rows)
+        and 3 * strict >= len(rows)
+        and not any(
+            _rank_rows(table, [c for c in columns if c != odd], read, exactly=True)
+            for odd in (columns[0], columns[-1])
+            if len(table.cells(odd)) == len(table.sample) > _FEW_ROWS
+        )
+    )
 
 
 def _is_ranking(ranks: Sequence[float]) -> bool:

@@ -1,95 +1,128 @@
 """Gives each column of a table its role, from flags first and from the sample otherwise."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import pairwise
+from typing import NamedTuple
 from unicodedata import normalize
 
 from rankdrift.errors import UsageError
+from rankdrift.files.events import DEFAULT_STREAM
 from rankdrift.files.options import FileOptions, flag
-from rankdrift.files.problems import BadRowError, Problems, quoted
-from rankdrift.files.tables.dates import is_time, time_reader
+from rankdrift.files.problems import Problems
+from rankdrift.files.tables.find_duels import find_duels
 from rankdrift.files.tables.find_long import find_long
-from rankdrift.files.tables.find_pairs import find_pairs
+from rankdrift.files.tables.find_positions import is_election
 from rankdrift.files.tables.find_wide import find_wide, label_ranking_features
-from rankdrift.files.tables.layouts import AnyLayout, Cells, Long, Orderings, Pairs, Ranks
-from rankdrift.files.tables.numbers import find_decimal, is_number, to_rank
 from rankdrift.files.tables.table import Table, mostly
+from rankdrift.mapping.cells import Cells
+from rankdrift.mapping.dates import find_day_order, is_time, to_time
+from rankdrift.mapping.duels import Pairs, Scores, home_side
+from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks, is_mark
+from rankdrift.mapping.numbers import find_decimal, is_number, to_rank
+from rankdrift.mapping.plan import Layout, Mapping
+from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
+from rankdrift.settings.sources import Source
 
-_TIME = r"(.* )?(ts|timestamp|time|date|datetime|datum)( utc)?|(created|submitted|voted)( at)?"
-_ROLES = ("stream", "time", "weight", "count", "id")
+_MISSING = "NA,N/A,n/a,#N/A,NaN,nan,NULL,null,-,–,—"
+_PLAIN_TIME = "ts|tstamp|timestamp|date|time"
+_END_TIME = r"(recorded|submitted|submission|completion|completed|end)( at| date| time)"
+_TIME = (
+    rf"(.* )?({_PLAIN_TIME}|time stamp|datetime|datum|epoch|unix|unixtime)( utc| ms| s| millis)?"
+    r"|(created|submitted|voted|played|completed|recorded)( at| on)?"
+)
+_ROLES = ("stream", "time", "weight", "count", "id", "voter", "home")
+_LAYOUT_NAMES = {Lists: "orderings", CastVotes: "orderings"}
 _FLAGS_OF_LAYOUTS = {
-    "features": (Orderings, Ranks),
-    "item_separator": (Orderings,),
-    "columns": (Orderings, Ranks, Pairs),
-    "winner_column": (Pairs,),
-    "item_column": (Long,),
-    "rank_column": (Long,),
-    "ballot_columns": (Long,),
+    "features": ("orderings", "ranks"),
+    "item_separator": ("orderings",),
+    "columns": ("orderings", "ranks", "pairs"),
+    **dict.fromkeys(["winner_column", "winner_values", "score_columns"], ("pairs",)),
+    **dict.fromkeys(["item_column", "rank_column", "ballot_columns"], ("long",)),
 }
 
 
-@dataclass
-class Plan:
-    """`roles` maps stream, time, weight, count and id to their columns, where there is one."""
-
-    layout: AnyLayout
-    roles: dict[str, int]
-    features: list[int] = field(default_factory=list)
-    decimal: str = "point"
-    read_time: Callable[[str], int] | None = None
-    pairs: bool = False
-
-    def describe(self, table: Table) -> str:
-        match layout := self.layout:
-            case Orderings():
-                parts = [f"orderings (items, best first) in {table.names(layout.columns, 4)}"]
-            case Ranks():
-                parts = [f"ranks (lowest is best) of the items {table.names(layout.columns)}"]
-            case Pairs():
-                compared = table.names([layout.left, layout.right])
-                parts = [f"pairs in {compared}", f"the winner in {table.names([layout.winner])}"]
-            case Long():
-                parts = [
-                    f"one ballot per {table.names(layout.ballot)}",
-                    f"items in {table.names([layout.item])}",
-                    f"ranks (lowest is best) in {table.names([layout.rank])}",
-                ]
-        if self.features:
-            parts.append(f"features in {table.names(self.features, 4)}")
-        parts += [f"{role} in {table.names([column])}" for role, column in self.roles.items()]
-        used = {*layout.columns, *self.features, *self.roles.values()}
-        if unused := [n for n, name in enumerate(table.header) if name and n not in used]:
-            parts.append(f"not using {table.names(unused)}")
-        return "CSV with " + "; ".join(parts)
+class Plan(NamedTuple):
+    mapping: Mapping
+    duels: bool
+    ordered: bool
+    """Whether the rows are taken to come in the order in which they were cast."""
 
 
-def plan_table(table: Table, options: FileOptions, read: Cells, problems: Problems) -> Plan:
+def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     _check_header(table, options)
-    roles = _find_roles(table, options)
+    read, roles = _cells(table, options, problems), _find_roles(table, options)
     features = table.columns(options.features, "--features") if options.features else None
     if features is None and options.layout not in ("long", "pairs"):
         features = label_ranking_features(table)
-    plan = _find_layout(table, options, roles, features or [], read)
-    _add_number_roles(table, options, plan)
-    _check_flags(options, plan, problems)
-    _check_zeros(table, options, plan.layout, read)
-    _check_spelling(table, plan.layout, problems)
-
-    numeric = [*plan.features, *(roles[role] for role in ("weight", "count") if role in roles)]
-    plan.decimal = options.decimal or find_decimal(
-        ((line, cells[column]) for line, cells in table.sample[:300] for column in numeric),
-        comma_separated=table.separator == ",",
+    layout, duels = _find_layout(table, options, roles, features or [], read)
+    mapping = Mapping(table.header, layout, roles, unranked=options.unranked, read=read)
+    mapping.features = [column for column in features or [] if column not in layout.columns]
+    mapping.streams = [[roles.pop("stream", options.stream or DEFAULT_STREAM)]]
+    mapping.time_format = options.time_format
+    if duels:
+        _add_home(table, options, mapping)
+    if isinstance(layout, CastVotes):
+        mapping.unranked = options.unranked or "below"
+    _add_number_roles(table, options, mapping)
+    _check_flags(options, mapping, duels, problems)
+    _check_zeros(table, options, layout, read)
+    _check_spelling(table, layout, problems)
+    _find_notation(table, options, mapping)
+    # An election's records are sorted by precinct or by machine.
+    grouped = "count" in roles or (
+        isinstance(layout, CastVotes) and is_election(table, layout.columns)
     )
-    if "time" in roles:
-        times = [(line, cells[roles["time"]]) for line, cells in table.sample]
-        plan.read_time = time_reader(times, options.time_format)
-        _check_times(times, plan, problems)
-    return plan
+    return Plan(mapping, duels, "time" in roles or not grouped)
+
+
+def plan_for_source(table: Table, options: FileOptions, problems: Problems, source: Source) -> Plan:
+    """Leaves the table with just the source's fields."""
+    mapping = mapping_of(options.source or "", source)
+    found = [table.matching(name) for name in mapping.names]
+    for name, columns in zip(mapping.names, found, strict=True):
+        if not columns and name not in optional_fields(mapping):
+            raise UsageError(no_such_field(name, table.header))
+        if not columns:
+            problems.once(name, no_such_field(name, table.header))
+    table.select([columns[0] if columns else None for columns in found], mapping.names)
+    mapping.read = _cells(table, options, problems)
+    mapping.unranked = options.unranked or mapping.unranked
+    mapping.time_format = options.time_format or mapping.time_format
+    if options.stream:
+        mapping.streams = [[options.stream]]
+    _find_notation(table, options, mapping)
+    return Plan(mapping, source.pair is not None, ordered=True)
+
+
+def _cells(table: Table, options: FileOptions, problems: Problems) -> Cells:
+    def note(topic: str, remark: str) -> None:
+        if topic != "missing" or options.missing is None:
+            problems.once(topic, remark)
+
+    usual = "" if table.typed else _MISSING
+    markers = (usual if options.missing is None else options.missing).split(",")
+    return Cells(frozenset(map(str.strip, markers)), note, zero_based=options.zero_based)
+
+
+def _find_notation(table: Table, options: FileOptions, mapping: Mapping) -> None:
+    roles = mapping.roles
+    numeric = [*mapping.features, *(roles[role] for role in ("weight", "count") if role in roles)]
+    mapping.decimal = options.decimal or find_decimal(
+        ((line, cells[column]) for line, cells in table.sample[:300] for column in numeric),
+        comma_separated=table.points,
+    )
+    if "time" not in roles:
+        return
+    times = [(line, cells[roles["time"]]) for line, cells in table.sample if cells[roles["time"]]]
+    mapping.time_format = mapping.time_format or find_day_order(times)
+    if times and all(to_time(cell, mapping.time_format) is None for _, cell in times):
+        line, cell = times[0]
+        raise UsageError(f"line {line}: {quoted(cell)} is not a date; see --time-format")
 
 
 def _check_header(table: Table, options: FileOptions) -> None:
     """A first row whose cells recur as data is a ballot, and must not be lost as a header."""
+    if table.typed:
+        return
     if options.no_header:
         if not options.layout and not options.item_separator:
             raise UsageError("--no-header needs --layout, as no names tell what the columns hold")
@@ -100,7 +133,8 @@ def _check_header(table: Table, options: FileOptions) -> None:
     if counting and counting == [str(n + 1) for n in range(len(counting))]:
         return
     recurring = sum(name in data or (is_number(name) and not name.isdigit()) for name in names)
-    if 2 * recurring > len(names) and not (table.named("winner") or options.winner_column):
+    duels = table.named("winner|result") or options.winner_column
+    if 2 * recurring > len(names) and not duels:
         raise UsageError(
             f"line {table.header_line} looks like data, not a header. Pass --no-header, with "
             "--layout orderings if cells hold items, best first, or --layout ranks if they hold "
@@ -121,68 +155,93 @@ def _find_roles(table: Table, options: FileOptions) -> dict[str, int]:
         times = table.named(_TIME)
         if not options.time_format:
             times = [column for column in times if mostly(map(is_time, table.cells(column)[:50]))]
-        plain = [column for column in table.named("ts|timestamp|date|time") if column in times]
+        plain = [column for column in table.named(_PLAIN_TIME) if column in times]
+        # A survey has when each answer was begun, and when it was given.
+        ends = [column for column in table.named(_END_TIME) if column in times]
         if times or options.time_format:
-            found = plain or times
+            found = plain or ends[-1:] or times
             roles["time"] = table.choose(None, "--time-column", found, "the time ('' for none)")
     return roles
 
 
 def _find_layout(
     table: Table, options: FileOptions, roles: dict[str, int], features: list[int], read: Cells
-) -> Plan:
+) -> tuple[Layout, bool]:
+    """Also returns whether it holds duels."""
     taken = {*roles.values(), *features}
     free = [column for column in range(len(table.header)) if column not in taken]
     if not features and not options.item_separator:
-        if not options.winner_column and (
+        if not (options.winner_column or options.score_columns) and (
             long := find_long(table, options, roles.get("time"), roles.get("stream"))
         ):
-            return Plan(long, roles)
-        if pairs := find_pairs(table, options, read):
-            return Plan(pairs, roles, pairs=True)
+            return long, False
+        if duels := find_duels(table, options, read):
+            return duels, True
     if wide := find_wide(table, free, options, read):
-        return Plan(wide, roles, [column for column in features if column not in wide.columns])
+        return wide, False
     raise UsageError(
         f"cannot tell where the rankings are in {table.names(range(len(table.header)), most=12)} "
-        f"(line {table.header_line}). Pass --columns with --layout orderings (cells hold items, "
+        "by itself. Pass --columns with --layout orderings (cells hold items, "
         "best first) or --layout ranks (cells hold each item's rank, 1 the best); or --layout "
-        "long (a row per ballot and item), --layout pairs, or --item-separator (a ranking in "
-        "one cell)"
+        "long (a row per ballot and item); --winner-column or --score-columns (duels); or "
+        "--item-separator (a ranking in one cell)"
     )
 
 
-def _add_number_roles(table: Table, options: FileOptions, plan: Plan) -> None:
+def _add_home(table: Table, options: FileOptions, mapping: Mapping) -> None:
+    if options.home_column == "":
+        return
+    sides, roles = mapping.layout.columns[:2], mapping.roles
+    neutral = table.named("(is )?neutral( site| venue| field| ground)?")
+    naming = [
+        column
+        for column in table.named("(home|white)( team| player| name)?")
+        if mostly(cells[column] in (cells[n] for n in sides) for _, cells in table.sample)
+    ]
+    if (side := home_side(*(table.header[column] for column in sides))) is not None:
+        roles.setdefault("home", sides[side])
+    elif naming:
+        roles.setdefault("home", naming[0])
+    elif neutral and not isinstance(mapping.layout, Orderings):
+        roles.setdefault("home", sides[0])  # only a first side that is at home needs that column
+    if neutral and "home" in roles:
+        roles["neutral"] = neutral[0]
+
+
+def _add_number_roles(table: Table, options: FileOptions, mapping: Mapping) -> None:
     # Beside features, or in a row per item, a weight is more likely in kilograms.
-    if plan.features or isinstance(plan.layout, Long):
+    if mapping.features or isinstance(mapping.layout, Long):
         return
     for role, names in (("weight", "weight"), ("count", "count|votes|voters|frequency")):
         if getattr(options, f"{role}_column") is None:
             for column in table.named(names):
-                if column not in plan.layout.columns and mostly(
+                if column not in mapping.layout.columns and mostly(
                     map(is_number, table.cells(column))
                 ):
-                    plan.roles.setdefault(role, column)
+                    mapping.roles.setdefault(role, column)
 
 
-def _check_flags(options: FileOptions, plan: Plan, problems: Problems) -> None:
+def _check_flags(options: FileOptions, mapping: Mapping, duels: bool, problems: Problems) -> None:
     """A flag that would have no effect is a misunderstanding."""
-    name = type(plan.layout).__name__.lower()
+    kind = type(mapping.layout)
+    name = "pairs" if duels else _LAYOUT_NAMES.get(kind, kind.__name__.lower())
     for option, layouts in _FLAGS_OF_LAYOUTS.items():
-        if getattr(options, option) and not isinstance(plan.layout, layouts):
+        if getattr(options, option) and name not in layouts:
             raise UsageError(f"{flag(option)} does not go with the layout {name}")
-    if options.layout not in (None, name) and not plan.pairs:
+    if options.layout not in (None, name):
         raise UsageError(f"--layout {options.layout} does not go with flags of the layout {name}")
-    if plan.pairs and options.unranked == "below":
+    if duels and options.unranked == "below":
         raise UsageError("holds pairs, which are not top-k lists: leave out --unranked below")
-    if plan.features and "weight" in plan.roles:
-        raise UsageError("examples have no weight: leave out --weight-column")
-    if "count" in plan.roles and "id" in plan.roles:
+    for role in ("weight", "voter", "home") if mapping.features else ():
+        if role in mapping.roles:
+            raise UsageError(f"examples have no {role}: leave out --{role}-column")
+    if "count" in mapping.roles and "id" in mapping.roles:
         raise UsageError("copies that share an id are dropped as repeats: leave out --id-column")
-    if plan.features and options.unranked == "below":
+    if mapping.features and options.unranked == "below":
         problems.once("unranked", "holds examples, and --unranked applies to ballots only")
 
 
-def _check_zeros(table: Table, options: FileOptions, layout: AnyLayout, read: Cells) -> None:
+def _check_zeros(table: Table, options: FileOptions, layout: Layout, read: Cells) -> None:
     if options.zero_based or not isinstance(layout, Ranks | Long):
         return
     columns = layout.columns if isinstance(layout, Ranks) else [layout.rank]
@@ -199,30 +258,13 @@ def _check_zeros(table: Table, options: FileOptions, layout: AnyLayout, read: Ce
         )
 
 
-def _check_spelling(table: Table, layout: AnyLayout, problems: Problems) -> None:
-    if isinstance(layout, Ranks):
+def _check_spelling(table: Table, layout: Layout, problems: Problems) -> None:
+    if isinstance(layout, Ranks | Lists):
         return
     columns = [layout.item] if isinstance(layout, Long) else layout.columns
-    columns = columns[:2] if isinstance(layout, Pairs) else columns
+    columns = columns[:2] if isinstance(layout, Pairs | Scores) else columns
     spellings: dict[str, str] = {}
     for item in dict.fromkeys(item for column in columns for item in table.cells(column)):
         other = spellings.setdefault(normalize("NFKC", item).casefold().rstrip("."), item)
-        if other != item:
+        if other != item and not (isinstance(layout, CastVotes) and is_mark(item)):
             problems.once("spelling", f"{quoted(other)} and {quoted(item)} count as two items")
-
-
-def _check_times(cells: list[tuple[int, str]], plan: Plan, problems: Problems) -> None:
-    assert plan.read_time is not None
-    times, failures = [], []
-    for line, cell in cells:
-        try:
-            times += [plan.read_time(cell)] if cell else []
-        except BadRowError:
-            failures.append((line, cell))
-    if failures and not times:
-        line, cell = failures[0]
-        raise UsageError(f"line {line}: {quoted(cell)} is not a date; see --time-format")
-    if mostly(later < earlier for earlier, later in pairwise(times) if later != earlier):
-        problems.once(
-            "backwards", "the newest rows come first, but rows are learned in file order: sort it"
-        )

@@ -1,118 +1,101 @@
-"""Turns a table's rows into events, by its plan."""
+"""Turns a table's rows into events, by its mapping."""
 
 import json
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import groupby, islice
 from operator import itemgetter
 
 from rankdrift.errors import UsageError
-from rankdrift.files.events import EventWriter, FileEvent, Reading
+from rankdrift.files.events import EventWriter, FileEvent, Reading, stream_key
 from rankdrift.files.options import FileOptions
-from rankdrift.files.problems import BadRowError, Problems, quoted
-from rankdrift.files.tables.layouts import Cells, Long
-from rankdrift.files.tables.numbers import read_number
-from rankdrift.files.tables.planning import Plan, plan_table
-from rankdrift.files.tables.table import Row, Table
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage, WireRanking
+from rankdrift.files.problems import Problems
+from rankdrift.files.spill import query_on_disk
+from rankdrift.files.tables.describing import describe
+from rankdrift.files.tables.planning import plan_for_source, plan_table
+from rankdrift.files.tables.table import Table
+from rankdrift.mapping.cells import Row
+from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.layouts import Long
+from rankdrift.mapping.plan import Mapping
+from rankdrift.settings.sources import Source
 
 MAX_COPIES = 1_000_000_000
 MAX_BALLOT_ROWS = 200_000
 
 
-def read_table(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
-    table = Table(lines, options, problems)
-    read = Cells(options, problems)
-    plan = plan_table(table, options, read, problems)
-    events = _events(table, plan, read, EventWriter(options, problems, pairs=plan.pairs), problems)
-    return Reading(plan.describe(table), events, "count" not in plan.roles or "time" in plan.roles)
+def read_table(
+    table: Table, options: FileOptions, problems: Problems, source: Source | None
+) -> Reading:
+    if source is None:
+        mapping, duels, ordered = plan_table(table, options, problems)
+    else:
+        mapping, duels, ordered = plan_for_source(table, options, problems, source)
+    ballots: Iterator[list[Row]] = ([row] for row in table.rows())
+    if isinstance(mapping.layout, Long):
+        ballots = _gather(table, mapping, mapping.layout, options, problems)
+    writer = EventWriter(problems, watch=not duels and mapping.unranked is None)
+    return Reading(describe(table, mapping), _events(ballots, mapping, writer, problems), ordered)
 
 
 def _events(
-    table: Table, plan: Plan, read: Cells, writer: EventWriter, problems: Problems
+    ballots: Iterator[list[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
 ) -> Iterator[FileEvent]:
-    stream = plan.roles.get("stream")
-    if isinstance(plan.layout, Long):
-        ballots = _gather(_keyed_rows(table, plan.layout, stream, read, problems))
-    else:
-        ballots = ([row] for row in table.rows())
+    fixed = all(isinstance(part, str) for template in mapping.streams for part in template)
+    keys = [*map(stream_key, mapping.stream_names([]))] if fixed else []
+    counted = "count" in mapping.roles
     for rows in ballots:
         line, cells = rows[0]
-        if len(rows) == 1 and isinstance(plan.layout, Long):
-            key = table.names(plan.layout.ballot)
-            problems.once("lone", f"line {line} is a ballot by itself: no other row has its {key}")
         try:
-            message = _message(plan.layout.ranking(rows, read), cells, table, plan)
-            name = None if stream is None else cells[stream]
-            yield from writer.events(message, line, name, _copies(cells, table, plan))
+            message = mapping.message(rows)
+            for key in keys or map(stream_key, mapping.stream_names(cells)):
+                for _ in range(_copies(cells, mapping)) if counted else (0,):
+                    yield writer.event(message, line, key)
         except BadRowError as error:
             problems.skip(line, error)
 
 
-def _message(
-    ranking: WireRanking, cells: list[str], table: Table, plan: Plan
-) -> BallotMessage | ExampleMessage:
-    filled = {role: cells[column] for role, column in plan.roles.items() if cells[column]}
-    ts = plan.read_time(filled["time"]) if plan.read_time and "time" in filled else None
-    if plan.features:
-        features = [read_number(cells[n], plan.decimal, table.header[n]) for n in plan.features]
-        return ExampleMessage(filled.get("id"), features, ranking or None, ts)
-    weight = None
-    if "weight" in filled:
-        weight = read_number(filled["weight"], plan.decimal, table.header[plan.roles["weight"]])
-    return BallotMessage(ranking, ts=ts, weight=weight, id=filled.get("id"))
-
-
-def _copies(cells: list[str], table: Table, plan: Plan) -> int:
-    column = plan.roles.get("count")
-    if column is None:
-        return 1
-    copies = read_number(cells[column], plan.decimal, table.header[column])
+def _copies(cells: list[str], mapping: Mapping) -> int:
+    column = mapping.roles["count"]
+    copies = mapping.number(cells[column], column)
     if not copies.is_integer() or not 0 <= copies <= MAX_COPIES:
         raise BadRowError("not a count", quoted(cells[column]))
     return int(copies)
 
 
-def _keyed_rows(
-    table: Table, layout: Long, stream: int | None, read: Cells, problems: Problems
-) -> Iterator[tuple[list[str], Row]]:
-    for line, cells in table.rows():
-        key = [cells[column] for column in layout.ballot]
-        try:
-            if not all(key):
-                raise BadRowError("no ballot", f"{table.names(layout.ballot)} must be filled in")
-            layout.entry((line, cells), read)
-        except BadRowError as error:
-            problems.skip(line, error)
-        else:
-            yield (key if stream is None else [*key, cells[stream]]), (line, cells)
+def _gather(
+    table: Table, mapping: Mapping, layout: Long, options: FileOptions, problems: Problems
+) -> Iterator[list[Row]]:
+    """The rows of each ballot, which need not be adjacent, in order of first appearance."""
+    streams = [part for template in mapping.streams for part in template if isinstance(part, int)]
+    names = table.names(layout.ballot)
 
+    def keyed() -> Iterator[tuple[str, int, str]]:
+        for line, cells in table.rows():
+            try:
+                if not all(cells[column] for column in layout.ballot):
+                    raise BadRowError("no ballot", f"{names} must be filled in")
+                layout.entry((line, cells), mapping.read)
+            except BadRowError as error:
+                problems.skip(line, error)
+            else:
+                key = [cells[column] for column in (*layout.ballot, *streams)]
+                yield json.dumps(key), line, json.dumps(cells)
 
-def _gather(rows: Iterator[tuple[list[str], Row]]) -> Iterator[list[Row]]:
-    """The rows of each key, in order of first appearance.
-
-    They need not be adjacent (pandas' melt sorts by item), so they pass through a temporary
-    database, which spills to disk.
-    """
-    try:
-        with closing(sqlite3.connect("", check_same_thread=False)) as database:
-            database.execute("CREATE TABLE rows (key, line INTEGER PRIMARY KEY, cells)")
-            database.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?)",
-                ((json.dumps(key), line, json.dumps(cells)) for key, (line, cells) in rows),
+    # A ballot's first row gives its time and weight, so it must not depend on a shuffle.
+    gathered = query_on_disk(
+        "key, line INTEGER PRIMARY KEY, cells",
+        keyed(),
+        "SELECT min(line) OVER (PARTITION BY key) AS first, line, cells FROM rows "
+        f"ORDER BY first, {'cells' if options.unordered else 'line'}",
+    )
+    for first, group in groupby(gathered, itemgetter(0)):
+        ballot = [(n, json.loads(cells)) for _, n, cells in islice(group, MAX_BALLOT_ROWS)]
+        if len(ballot) == MAX_BALLOT_ROWS:
+            raise UsageError(
+                f"the ballot on {problems.unit} {first} has {MAX_BALLOT_ROWS:,} rows or more; "
+                "check --ballot-columns"
             )
-            gathered = database.execute(
-                "SELECT min(line) OVER (PARTITION BY key) AS first, line, cells FROM rows "
-                "ORDER BY first, line"
-            )
-            for first, group in groupby(gathered, itemgetter(0)):
-                ballot = [(n, json.loads(cells)) for _, n, cells in islice(group, MAX_BALLOT_ROWS)]
-                if len(ballot) == MAX_BALLOT_ROWS:
-                    raise UsageError(
-                        f"the ballot on line {first} has {MAX_BALLOT_ROWS:,} rows or more; "
-                        "check --ballot-columns"
-                    )
-                yield ballot
-    except sqlite3.OperationalError as error:
-        raise UsageError(f"cannot group its rows in a temporary file: {error}") from None
+        if len(ballot) == 1:
+            place = f"{problems.unit} {first}"
+            problems.once("lone", f"{place} is a ballot by itself: no other row has its {names}")
+        yield ballot

@@ -160,6 +160,7 @@ def _count(ledger: Ledger, job: Job, index: int, places: Records) -> Ballot:
             books.count_listing(ledger, place.row)
     kind = kinds.classify(ledger, places, header.below)
     influence, novelty = voters.weigh(ledger, header.voter, places, kind)
+    header.influence = influence
     if len(places) and not job.recount:
         kinds.count_kind(ledger, places, kind)
         activity.count_round(counts, influence * len(places) * min(_USUAL_BURST / burst, 1.0) ** 2)

@@ -9,6 +9,7 @@ from rankdrift.models.consensus.ledger import COMPLETE, RECENT, SUBSET, TOP_K, L
 from rankdrift.models.runs import Record, Records
 
 MOST_CREDIT = 50.0
+YOUNG_EVENTS = 32
 
 _REGULAR_CREDIT = 20.0
 _CREDIT_LOST = 1 / 8  # for each ballot missed, so an item on under a ninth of them never has much
@@ -28,12 +29,18 @@ def credit(counts: Record, item: Record) -> float:
 @routine
 def _loss(counts: Record) -> float:
     """A young stream knows its regulars less well, and gives them up sooner."""
-    return _CREDIT_LOST if counts.events >= 32 else float(min(4 / counts.events, 1.0))
+    return _CREDIT_LOST if counts.events >= YOUNG_EVENTS else float(min(4 / counts.events, 1.0))
 
 
 @routine
 def regular_credit(counts: Record) -> float:
     return float(min(max(counts.events / 10, 2.0), _REGULAR_CREDIT))
+
+
+@routine
+def is_young_league(counts: Record) -> bool:
+    """Among a stream's first duels, a third item is a third player and no write-in."""
+    return bool(counts.events < YOUNG_EVENTS and counts.longest == 2 and counts.live > 2)
 
 
 @routine
@@ -81,6 +88,8 @@ def classify(ledger: Ledger, places: Records, below: bool) -> int:
     if below:
         return TOP_K
     counts, regulars = ledger.counts[0], _count_regulars(ledger, places)
+    if len(places) == 2 and counts.live == 3 and is_young_league(counts):  # it looks complete
+        return SUBSET
     if 2 * regulars <= len(places) < _COMPLETE_SHARE * counts.live:
         return SUBSET
     due = counts.events % (1 + counts.live // _ROWS_REVIEWED) == 0

@@ -1,5 +1,7 @@
 """Learning a run: the driver does the ballots, and stops for what only Python can do."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from rankdrift.model_names import ModelName
@@ -18,6 +20,7 @@ from rankdrift.models.consensus.ledger import NO_ROW, PLACE
 from rankdrift.models.consensus.model import SPARE_WORK
 from rankdrift.models.consensus.notes import MOST_NOTED, Note
 from rankdrift.models.consensus.pair_tests import WATCHED, Slots
+from rankdrift.models.consensus.pairwise import Pairwise, batch
 from rankdrift.models.consensus.reading import Field
 from rankdrift.models.consensus.results import Change
 from rankdrift.models.consensus.state import Rules, State
@@ -49,6 +52,17 @@ def learn_many(state: State, rules: Rules, run: Run) -> dict[int, Change]:
     elif count > 1 and len(timed := times[times != NO_TIME]):
         state.ts = timed.item(-1)
     return changes
+
+
+def settle(state: State, runs: Iterable[Run]) -> bool:
+    if not isinstance(model := state.arrays.model, Pairwise):
+        return False
+    coded = ((run, state.catalogue.encode(run.ids)) for run in runs)
+    strengths = batch.strengths(coded, len(state.catalogue.ids))
+    if strengths is not None:
+        ratings = model.ratings[: len(strengths)]
+        ratings["level"], ratings["form"] = strengths[:, None], 0
+    return strengths is not None
 
 
 def _recount(state: State, rules: Rules, ballot: Ballot, gap: float) -> None:

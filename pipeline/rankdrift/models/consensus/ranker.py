@@ -1,5 +1,6 @@
 """The consensus of one stream: the library's face on it."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
@@ -153,6 +154,10 @@ class ConsensusRanker:
     def _learn_many(self, run: Run) -> dict[int, Change]:
         """For the engine. Returns each change by the index of the ballot that confirmed it."""
         return learning.learn_many(self._state, self._rules, run)
+
+    def _settle(self, runs: Iterable[Run]) -> bool:
+        """For replay. Take the scores of a fit to all the learned `runs`, if the model has one."""
+        return learning.settle(self._state, runs)
 
     def predict_one(self, top: int | None = None) -> list[str]:
         """The consensus, best first: the `top` items, or all. Equal scores are ordered by id."""

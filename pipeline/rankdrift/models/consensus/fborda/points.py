@@ -77,6 +77,10 @@ def means_of(totals: Record, sums: Record, counts: Record) -> Lanes:
 def presence_of(ledger: Ledger, row: int) -> float:
     """The factor on a score. Among complete ballots it is 0 for a write-in, and 1 for a fixture."""
     counts, credit = ledger.counts[0], kinds.credit(ledger.counts[0], ledger.items[row])
+    if kinds.is_young_league(counts):
+        return 1.0
+    if counts.events < kinds.YOUNG_EVENTS:  # when credit is soon lost
+        credit = float(ledger.items[row].listed)
     partial = counts.recent_top_k + counts.recent_subsets
     if 2 * credit >= counts.events or 2 * partial >= counts.recent_ballots:
         return 1.0

@@ -1,0 +1,101 @@
+"""A stream's order over all its rows, whatever order they came in."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from itertools import count
+
+import msgspec
+import numpy as np
+
+from rankdrift.codecs.ballots import BallotBatch
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.stream import Source
+from rankdrift.errors import UsageError
+from rankdrift.messages.outputs import Output
+from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.runs import NO_TIME, Run
+from rankdrift.settings.stream import StreamSettings
+
+COMPARED = 25
+_MUCH = 0.15
+"""Of the pairs among the leaders"""
+
+
+class Spool:
+    """Streams' learned runs, in a temporary database that spills to disk."""
+
+    def __init__(self) -> None:
+        self.numbers = count()
+        self._database = sqlite3.connect("")
+        self._database.executescript(
+            "CREATE TABLE runs (stream, run); CREATE INDEX by_stream ON runs (stream)"
+        )
+
+    def add(self, number: int, run: Run) -> None:
+        headers = run.headers.copy()
+        first, last = headers["start"][0], headers["truth_stop"][-1]
+        for name in "start", "stop", "truth_stop":
+            headers[name] -= first
+        own = msgspec.structs.replace(
+            run, headers=headers, entries=run.entries[first:last], scratch={}
+        )
+        try:
+            self._database.execute("INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(own)))
+        except sqlite3.OperationalError as error:
+            raise UsageError(f"cannot keep the ballots in a temporary file: {error}") from None
+
+    def runs(self, number: int) -> Iterator[Run]:
+        query = "SELECT run FROM runs WHERE stream = ? ORDER BY rowid"
+        return (pickle.loads(data) for (data,) in self._database.execute(query, (number,)))
+
+    def close(self) -> None:
+        self._database.close()
+
+
+class KeptStream(BallotStream):
+    """Keeps what it learns, until a ballot has a time unless it keeps `dated` ones too."""
+
+    __slots__ = ("_dated", "_number", "_spool")
+
+    def __init__(
+        self, name: str, source: Source, settings: StreamSettings, spool: Spool, *, dated: bool
+    ) -> None:
+        super().__init__(name, source, settings)
+        self._spool: Spool | None = spool
+        self._number, self._dated = next(spool.numbers), dated
+
+    def _learn(self, batch: BallotBatch) -> list[Output]:
+        outputs = super()._learn(batch)
+        if not self._dated and np.any(batch.run.headers["ts"] != NO_TIME):
+            self._spool = None
+        if self._spool:
+            self._spool.add(self._number, batch.run)
+        return outputs
+
+    def settle(self) -> None:
+        """Give a stream that forgets nothing the scores of a fit to all its ballots."""
+        if self._spool and Forgetting.parse(self.settings.forgetting).rho == 1:
+            self.model._settle(self._spool.runs(self._number))
+
+    def other_order(self) -> list[str] | None:
+        """The leaders over all rows, if the order of the rows has led to much different ones."""
+        if self._spool is None:
+            return None
+        limit = self.settings.max_live_items
+        whole = ConsensusRanker.restore(
+            self.model.snapshot(), 1, alerts=False, max_items=limit, inactive_after="never"
+        )
+        if not whole._settle(self._spool.runs(self._number)):
+            whole = ConsensusRanker(1, model=self.model.model, alerts=False, max_items=limit)
+            for run in self._spool.runs(self._number):
+                whole._learn_many(run)
+        overall = whole.summary(COMPARED)
+        scores = dict(zip(overall.ordering, overall.scores, strict=True))
+        places = {item: place for place, item in enumerate(self.model.predict_one())}
+        ranked = [(score, places.get(item, len(places))) for item, score in scores.items()]
+        swapped = [a[1] > b[1] for a in ranked for b in ranked if a[0] > b[0] + 1e-4]
+        leader = self.model.predict_one(1)
+        new_leader = leader and scores.get(leader[0], -np.inf) < overall.scores[0] - 1e-4
+        return overall.ordering if new_leader or sum(swapped) > _MUCH * len(swapped) else None

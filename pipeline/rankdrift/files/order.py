@@ -1,0 +1,102 @@
+"""The order in which a file's events are learned, and what is odd about it."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from unicodedata import normalize
+
+import msgspec
+from msgspec import Raw, Struct
+
+from rankdrift.files.events import FileEvent
+from rankdrift.files.problems import Problems
+from rankdrift.files.spill import query_on_disk
+from rankdrift.mapping.errors import quoted
+from rankdrift.messages.records import Record
+from rankdrift.messages.times import EARLIEST_MS, to_datetime
+
+_MOST_WATCHED_STREAMS = 1000
+_COLUMNS = "time, digest, step, kind, key, value, line"
+_EVENT = "SELECT time, kind, key, value, line"
+# Equal rows are spread over the whole order, but those with an id stay together to be dropped.
+_MIXED = f"""
+    {_EVENT} FROM (SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM rows)
+    ORDER BY time, (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647,
+        digest, value
+"""
+
+
+class _Identified(Struct):
+    id: Raw = Raw()
+
+
+def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
+    """Events of one time keep their order, and one without a time follows the one before it."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        time = None
+        for event in events:
+            time = time if event.ts is None else event.ts
+            yield time, 0, 0, event.kind, event.record.key, event.record.value, event.line
+
+    return _renumbered(query_on_disk(_COLUMNS, rows(), f"{_EVENT} FROM rows ORDER BY time, rowid"))
+
+
+def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
+    """A mixed order that depends on the events alone, and so is the same for any shuffle."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for event in events:
+            key, value = event.record.key or b"", event.record.value or b""
+            own_id = _id(value)
+            digest = int.from_bytes(blake2b(key + b"\0" + (own_id or value)).digest()[:8]) >> 1
+            step = 0 if own_id else digest % 2**31
+            yield event.ts, digest, step, event.kind, key, value, event.line
+
+    return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
+
+
+def _id(value: bytes) -> bytes:
+    try:
+        own = bytes(msgspec.json.decode(value, type=_Identified).id) if b'"id"' in value else b""
+    except (ValueError, RecursionError):
+        return b""
+    return b"" if own == b"null" else own
+
+
+def _renumbered(rows: Iterator[tuple[int | None, str, bytes, bytes, int]]) -> Iterator[FileEvent]:
+    for offset, (time, kind, key, value, line) in enumerate(rows):
+        record = Record(offset, None, key, value)
+        yield FileEvent("rankings" if kind == "rankings" else "examples", 0, record, line, ts=time)
+
+
+def watched(events: Iterator[FileEvent], problems: Problems) -> Iterator[FileEvent]:
+    """Warn of dates that go back, and of streams whose names look alike."""
+    latest: dict[bytes | None, int] = {}
+    spellings: dict[str, str] = {}
+    late, first = 0, ""
+    for event in events:
+        key, time = event.record.key, event.ts
+        if key not in latest and len(latest) < _MOST_WATCHED_STREAMS:
+            latest[key] = EARLIEST_MS
+            name = (key or b"").decode(errors="replace")
+            other = spellings.setdefault("".join(normalize("NFKC", name).casefold().split()), name)
+            if other != name:
+                unseen = normalize("NFC", name) == normalize("NFC", other)
+                both = " and ".join(map(ascii if unseen else quoted, (other[:60], name[:60])))
+                problems.once("streams", f"{both} look alike, but count as two streams")
+        if time is not None and key in latest:
+            if time >= latest[key]:
+                latest[key] = time
+            else:
+                late += 1
+                first = first or (
+                    f"{problems.unit} {event.line} has {to_datetime(time):%Y-%m-%d %H:%M:%S} "
+                    f"after {to_datetime(latest[key]):%Y-%m-%d %H:%M:%S}"
+                )
+        yield event
+    if late:
+        problems.once(
+            "backwards",
+            f"the dates go back: {first} ({late:,} out of order in all). Rows are learned in file "
+            "order; pass --sort-by-time to learn in time order",
+        )

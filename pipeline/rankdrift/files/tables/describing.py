@@ -1,0 +1,41 @@
+"""Says how a table is read, column by column."""
+
+from rankdrift.files.tables.table import Table
+from rankdrift.mapping.duels import Pairs, Scores
+from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks
+from rankdrift.mapping.plan import Mapping
+
+
+def describe(table: Table, mapping: Mapping) -> str:
+    names = table.names
+    match layout := mapping.layout:
+        case Orderings() | Lists():
+            parts = [f"orderings (items, best first) in {names(layout.columns, 4)}"]
+        case CastVotes():
+            parts = [f"cast votes (the first mention counts) in {names(layout.columns, 4)}"]
+            parts += ["unranked candidates below the rest"] * (mapping.unranked == "below")
+        case Ranks():
+            items = [*map(quoted, layout.items)]
+            listed = ", ".join(items if len(items) <= 8 else [*items[:6], "...", items[-1]])
+            parts = [f"ranks (lowest is best) of the items {listed}"]
+        case Pairs():
+            parts = [f"pairs in {names([layout.left, layout.right])}"]
+            parts.append(f"the winner in {names([layout.winner])}")
+        case Scores():
+            parts = [f"pairs in {names([layout.left, layout.right])}"]
+            parts.append(f"their results (highest wins) in {names(layout.columns[2:])}")
+        case Long():
+            parts = [
+                f"one ballot per {names(layout.ballot)}",
+                f"items in {names([layout.item])}",
+                f"ranks (lowest is best) in {names([layout.rank])}",
+            ]
+    streams = [part for template in mapping.streams for part in template if isinstance(part, int)]
+    for role, columns in ("features", mapping.features), ("stream", streams):
+        parts += [f"{role} in {names(columns, 4)}"] * bool(columns)
+    parts += [f"{role} in {names([column])}" for role, column in mapping.roles.items()]
+    used = {*layout.columns, *mapping.features, *streams, *mapping.roles.values()}
+    if unused := [n for n, name in enumerate(table.header) if name and n not in used]:
+        parts.append(f"not using {names(unused)}")
+    return f"{table.kind} with " + "; ".join(parts)

@@ -1,0 +1,108 @@
+"""Finds the columns that hold positions, such as `1st choice`, or a whole ranking in each cell."""
+
+import re
+from collections import Counter, defaultdict
+
+from rankdrift.errors import UsageError
+from rankdrift.files.tables.table import Table, mostly
+from rankdrift.mapping.cells import Cells
+from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, is_mark
+from rankdrift.mapping.numbers import ORDINALS, to_rank
+from rankdrift.mapping.text import words
+
+_RANK_WORD = r"rank(?:ed|ing)?|pos(?:ition)?|place|choice|pref(?:erence)?|top|pick|priority"
+_ORDINAL = "|".join([r"\d+(?:st|nd|rd|th)", *ORDINALS])
+# In order of preference. Each has the position as its one group.
+_POSITIONS = [
+    re.compile(rf"^(\d+|{_ORDINAL})$"),
+    re.compile(rf"\b({_ORDINAL}) (?:\w+ )?(?:{_RANK_WORD})\b"),
+    re.compile(rf"\b(?:{_RANK_WORD}) (?:no |number )?(\d+|{_ORDINAL})\b"),
+    re.compile(rf"\b(\d+) (?:{_RANK_WORD})$"),
+]
+_SUBQUESTION = re.compile(r"(.*?)(?: ?\[([^\[\]]+)\]| - (.+))")
+_ELECTORAL = r"(.* )?(precinct|ward|cvr|cast vote record|ballot (style|type)|tabulator)( .*)?"
+_ORDER_WORD = r"(.* )?(rank\w*|order\w*|preferences?|ballot|priorit\w+)( .*)?"
+
+
+def position_columns(table: Table, among: list[int]) -> list[int]:
+    families: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
+    for column in among:
+        if entry := _position(table.header[column]) or _position(table.labels[column]):
+            families[entry[1]].append((entry[0], column))
+    found = [
+        [column for _, column in sorted(family)]
+        for family in families.values()
+        if len(family) > 1 and min(family)[0] <= 1
+    ]
+    if len(found) > 1 or any(len(dict(family)) < len(family) for family in families.values()):
+        columns = sorted(column for family in families.values() for _, column in family)
+        raise UsageError(f"{table.names(columns)} hold several rankings; choose with --columns")
+    return found[0] if found else []
+
+
+def _position(name: str) -> tuple[float, str] | None:
+    """`Mayor, 3rd choice` is (3, "mayor choice")."""
+    said = words(re.sub(r"\(\d{3,}\)", "", name))  # some elections number each column
+    for pattern in _POSITIONS:
+        if (match := pattern.search(said)) and (number := to_rank(match[1])) is not None:
+            return number, said[: match.start(1)] + said[match.end(1) :]
+    if (part := _SUBQUESTION.fullmatch(name)) and (number := to_rank(part[2] or part[3])):
+        return number, words(part[1])
+    return None
+
+
+def orderings(table: Table, columns: list[int], read: Cells) -> Orderings | CastVotes:
+    """Voters repeat, skip and overvote where a ballot paper lets them."""
+    rows = [
+        [c for n in columns if (c := cells[n]) not in read.missing] for _, cells in table.sample
+    ]
+    texts = {cell for row in rows for cell in row}
+    alone = {text for text in texts if "|" not in text}
+    barred = [{part.strip() for part in text.split("|")} for text in texts - alone]
+    tie_mark = "|" if barred and mostly(bool(parts & alone) for parts in barred) else None
+    repeats = sum(len(set(row)) < len(row) for row in rows)
+    if tie_mark or repeats >= max(2, len(rows) / 50) or is_election(table, columns):
+        return CastVotes(columns, tie_mark if barred else "|")
+    return Orderings(columns)
+
+
+def is_election(table: Table, columns: list[int]) -> bool:
+    cells = {cell for column in columns for cell in table.cells(column)}
+    return bool(table.named(_ELECTORAL)) or any("vote" in words(c) for c in filter(is_mark, cells))
+
+
+def list_column(table: Table, among: list[int], *, chosen: bool = False) -> Lists | None:
+    """The column whose cells each list recurring items in an order that looks meant.
+
+    For one that the user has `chosen`, any list will do.
+    """
+    found = [layout for column in among if (layout := _as_lists(table, column, chosen))]
+    if len(found) > 1:
+        found = [own for own in found if own.columns[0] in table.named(_ORDER_WORD)] or found
+    if len(found) > 1:
+        columns = table.names(layout.columns[0] for layout in found)
+        raise UsageError(f"{columns} each hold a ranking; choose one with --columns")
+    return found[0] if found else None
+
+
+def _as_lists(table: Table, column: int, chosen: bool) -> Lists | None:
+    cells = table.cells(column)
+    named = chosen or column in table.named(_ORDER_WORD)
+    if mostly(cell.startswith("[") and "{" not in cell[:3] for cell in cells):
+        separator = None
+        lists = [re.findall(r'"[^"]*"|[^\s,\[\]"]+', cell) for cell in cells]
+        if named:
+            return Lists([column])
+    else:
+        marks = (mark for mark in ">;|," if 2 * sum(mark in cell for cell in cells) > len(cells))
+        if (separator := next(marks, None)) is None:
+            return None
+        lists = [[p.strip() for p in cell.split(separator) if p.strip()] for cell in cells]
+    uses = Counter(item for items in lists for item in items)
+    recurring = len(lists) == 1 or 2 * len(uses) <= uses.total()
+    # Ticked boxes come in the form's own order, and differ in number.
+    complete = mostly(len(items) == len(uses) for items in lists)
+    reordered = len({*map(tuple, lists)}) > len({*map(frozenset, lists)})
+    if chosen or (recurring and (separator == ">" or named or (complete and reordered))):
+        return Lists([column], separator)
+    return None

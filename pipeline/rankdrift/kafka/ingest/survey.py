@@ -1,0 +1,125 @@
+"""Tries a source's mapping on a few of its records, before any is copied."""
+
+import logging
+import time
+from collections import Counter
+from contextlib import closing, suppress
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicCollection, TopicPartition
+
+from rankdrift.errors import RankdriftError, UsageError
+from rankdrift.kafka.clients import connect, new_consumer
+from rankdrift.kafka.ingest.translation import Translator
+from rankdrift.kafka.topics import CONFIGS, Topic
+from rankdrift.mapping.duels import Pairs
+from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.sources import no_such_field, optional_fields
+from rankdrift.mapping.text import cell_of, field_reader, paths_of
+from rankdrift.messages.rejections import BadRecordError
+from rankdrift.settings.connection import Connection
+
+logger = logging.getLogger(__name__)
+
+_PARTITIONS, _RECORDS = 16, 20
+_ENOUGH = 3  # fewer records may all be bad by chance
+
+
+def group_of(source: str) -> str:
+    return f"ingest-{source}"
+
+
+def find_topic(connection: Connection, translator: Translator) -> Topic:
+    name, where = translator.source.topic, f"[sources.{translator.name}]"
+    if name is None:
+        raise UsageError(f"{where} needs a topic")
+    if name in map(connection.name, CONFIGS):
+        raise UsageError(f"{where}: {name} is one of rankdrift's own topics")
+    admin = connect(connection)
+    try:
+        timeout = connection.connect_timeout
+        topic = admin.describe_topics(TopicCollection([name]), request_timeout=timeout)[
+            name
+        ].result()
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise UsageError(f"{where}: there is no topic {name} (no prefix is added)") from None
+        raise RankdriftError(f"{where}: cannot describe {name}: {error.args[0].str()}") from None
+    return Topic(name, len(topic.partitions), str(topic.topic_id))
+
+
+def sample(connection: Connection, source: str, topic: Topic) -> list[Message]:
+    """The oldest and the newest records of the first partitions, by their timestamps."""
+    timeout = connection.connect_timeout
+    consumer = new_consumer(
+        connection, group_of(source), enable_partition_eof=True, queued_min_messages=1000
+    )
+    found: dict[tuple[int, int], Message] = {}
+    with closing(consumer):
+        try:
+            spans = {
+                number: consumer.get_watermark_offsets(TopicPartition(topic.name, number), timeout)
+                for number in range(min(topic.partitions, _PARTITIONS))
+            }
+        except KafkaException as error:
+            raise RankdriftError(f"cannot read {topic.name}: {error.args[0].str()}") from None
+        for newest in False, True:
+            starts = {
+                number: max(high - _RECORDS, low) if newest else low
+                for number, (low, high) in spans.items()
+                if high - low > _RECORDS * newest
+            }
+            consumer.assign([TopicPartition(topic.name, *start) for start in starts.items()])
+            left, deadline = dict.fromkeys(starts, _RECORDS), time.monotonic() + timeout
+            while any(left.values()) and time.monotonic() < deadline:
+                if (record := consumer.poll(0.1)) is None:
+                    continue
+                number, problem = record.partition() or 0, record.error()
+                if problem is not None and problem.code() != KafkaError._PARTITION_EOF:
+                    raise RankdriftError(f"cannot read {topic.name}: {problem.str()}")
+                if problem is None and left.get(number):
+                    found[number, record.offset() or 0] = record
+                left[number] = 0 if problem else max(left.get(number, 0) - 1, 0)
+                if not left[number]:
+                    consumer.pause([TopicPartition(topic.name, number)])
+            consumer.resume([TopicPartition(topic.name, number) for number in starts])
+    return sorted(found.values(), key=lambda record: record.timestamp()[1])
+
+
+def check_mapping(translator: Translator, records: list[Message]) -> None:
+    """Raise `UsageError` where the mapping is at fault, and not some of the records."""
+    where, events = f"[sources.{translator.name}]", []
+    for record in records:
+        with suppress(BadRecordError):
+            events.append(translator.event(record))
+    present = {path for event in events for path in paths_of(event)}
+    mapping = translator.mapping
+    for name in mapping.names if events else ():
+        read = field_reader(name)
+        # A null object hides its fields.
+        known = any(name == path or name.startswith(f"{path}.") for path in present)
+        if known or any(read(event) is not None for event in events):
+            continue
+        problem = f"{where}: of {len(events):,} sampled, {no_such_field(name, present)}"
+        if len(events) >= _ENOUGH and name not in optional_fields(mapping):
+            raise UsageError(problem)
+        logger.warning("%s", problem)
+
+    if isinstance(layout := mapping.layout, Pairs) and layout.by_name:
+        for event in events:
+            left, right, said = (
+                cell_of(field_reader(mapping.names[c])(event)) for c in layout.columns
+            )
+            # Beside these, 1 and A may not mean the left.
+            if said in ("0", "H") and said not in (left, right) and layout.verdict(said) is None:
+                raise UsageError(
+                    f"{where}: the winner {quoted(said)} does not say which item won; set "
+                    "winner_values = [LEFT, RIGHT] or [LEFT, RIGHT, TIE]"
+                )
+
+    rejections = [own for record in records if (own := translator.translate(record).rejected)]
+    causes = Counter((rejected.reason, rejected.field) for rejected in rejections)
+    if len(rejections) == len(records) >= _ENOUGH and len({field for _, field in causes}) == 1:
+        raise UsageError(f"{where}: none of {len(records):,} sampled fits. {rejections[-1].detail}")
+    if rejections:
+        counts = len(rejections), len(records)
+        logger.warning("%s: %d of %d sampled do not fit. %s", where, *counts, rejections[-1].detail)

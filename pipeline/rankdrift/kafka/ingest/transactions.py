@@ -1,0 +1,93 @@
+"""Writes messages and the offsets that they came from in one Kafka transaction."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+
+from confluent_kafka import KafkaException, TopicPartition
+
+from rankdrift.kafka.clients import new_producer
+from rankdrift.kafka.ingest.translation import Translation
+from rankdrift.kafka.topics import SOURCE_HEADER
+from rankdrift.messages.outputs import encode_output
+from rankdrift.messages.records import InputKind
+from rankdrift.settings.load import Settings
+
+_TRY_SECONDS = 2.0
+_SHORTEST_TIMEOUT_SECONDS = 10.0
+# Instances are told apart by the group's generation, which fences a stale one's offsets.
+_INSTANCE = uuid.uuid4().hex[:12]
+
+
+class Transactions:
+    """Its methods raise `KafkaException`, after which it must be closed.
+
+    `waiting` is called between tries, and may raise to give up. `origin` names the source's topic.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        group: str,
+        kind: InputKind,
+        origin: str,
+        waiting: Callable[[], None],
+    ) -> None:
+        connection = settings.connection
+        self._input, self._rejected = connection.name(kind), connection.name("rejected")
+        self._headers: list[tuple[str, str | bytes | None]] = [(SOURCE_HEADER, f"{origin}/{group}")]
+        self._waiting = waiting
+        # A dead instance's open transaction holds up the worker until this runs out.
+        seconds = max(settings.service.session_seconds, _SHORTEST_TIMEOUT_SECONDS)
+        self._producer = new_producer(
+            connection,
+            {
+                "transactional.id": connection.name(f"{group}-{_INSTANCE}"),
+                "transaction.timeout.ms": int(seconds * 1000),
+                "linger.ms": 20,
+                "retry.backoff.ms": 20,
+            },
+        )
+
+    def start(self) -> None:
+        self._persist(self._producer.init_transactions)
+
+    def commit(
+        self, translations: list[Translation], offsets: list[TopicPartition], membership: object
+    ) -> None:
+        producer = self._producer
+        producer.begin_transaction()
+        for own in translations:
+            for key in own.keys:
+                try:
+                    producer.produce(self._input, own.value, key)
+                except BufferError:
+                    self._drain()
+                    producer.produce(self._input, own.value, key)
+            if own.rejected:
+                if len(producer) > 10_000:
+                    self._drain()
+                # Keyless rejections share a partition, so that they stay in order.
+                value = encode_output(own.rejected)
+                producer.produce(self._rejected, value, None, 0, headers=self._headers)
+        self._persist(lambda wait: producer.send_offsets_to_transaction(offsets, membership, wait))
+        self._persist(producer.commit_transaction)
+
+    def close(self) -> None:
+        with suppress(KafkaException):  # there may be none; or its timeout will end it
+            self._producer.abort_transaction(_TRY_SECONDS)
+        self._producer.purge(blocking=False)
+
+    def _drain(self) -> None:
+        while self._producer.flush(_TRY_SECONDS):
+            self._waiting()
+
+    def _persist(self, step: Callable[[float], object]) -> None:
+        while True:
+            try:
+                step(_TRY_SECONDS)
+                return
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    raise
+                self._waiting()

@@ -1,0 +1,111 @@
+"""A mapping: a layout, and the other columns' roles."""
+
+from dataclasses import dataclass, field
+
+from rankdrift.mapping.cells import Cells, Row
+from rankdrift.mapping.dates import to_time
+from rankdrift.mapping.duels import Pairs, Scores
+from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks, decode_list
+from rankdrift.mapping.numbers import is_number, to_number, to_score
+from rankdrift.mapping.text import cell_of
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage, Unranked
+from rankdrift.messages.rejections import Reason
+
+Layout = Orderings | Lists | CastVotes | Ranks | Long | Pairs | Scores
+Message = BallotMessage | ExampleMessage
+
+Template = list[str | int]
+"""A stream's name, as its fixed parts and the columns between them."""
+
+
+@dataclass
+class Mapping:
+    """`roles` holds the column of any of time, weight, count, id, voter, home and neutral.
+
+    `names` are the columns', for messages. One column of `features` may hold a list of them.
+    """
+
+    names: list[str]
+    layout: Layout
+    roles: dict[str, int] = field(default_factory=dict)
+    streams: list[Template] = field(default_factory=list)
+    features: list[int] = field(default_factory=list)
+    unranked: Unranked | None = None
+    read: Cells = field(default_factory=Cells)
+    decimal: str = "point"
+    time_format: str | None = None
+
+    def message(self, rows: list[Row]) -> Message:
+        """Of one row, or of those of one ballot in the long layout. Raises `BadRowError`."""
+        ranking, roles = self.layout.ranking(rows, self.read), self.roles
+        line, cells = rows[0]
+        message: Message
+        if self.features:
+            message = ExampleMessage(None, self._features(cells), ranking or None)
+        elif ranking:
+            message = BallotMessage(ranking, self.unranked)
+        else:
+            raise BadRowError("empty ballot", "", self.layout.columns[0], Reason.EMPTY_RANKING)
+        for role, column in roles.items():
+            if not (cell := cells[column]):
+                continue
+            if role == "time":
+                message.ts = self._time(cell, column)
+            elif role == "id":
+                message.id = cell
+            elif not isinstance(message, BallotMessage):
+                continue
+            elif role == "weight":
+                message.weight = self.number(cell, column, Reason.BAD_WEIGHT)
+            elif role == "voter" and cell not in self.read.missing:
+                message.voter = cell
+            elif role == "home" and not self._neutral(cells):
+                message.home = self.read.item(cell, line)
+        return message
+
+    def stream_names(self, cells: list[str]) -> list[str]:
+        """Those of its streams whose fields the record fills in. It must have one."""
+        names, empty = [], None
+        for template in self.streams:
+            name = ""
+            for part in template:
+                if isinstance(part, str):
+                    name += part
+                elif cells[part]:
+                    name += cells[part]
+                else:
+                    empty = part
+                    break
+            else:
+                if name not in names:
+                    names.append(name)
+        if not names:
+            raise BadRowError("no stream", "its name is missing", empty, Reason.NO_KEY)
+        return names
+
+    def number(self, cell: str, column: int, reason: Reason = Reason.BAD_FIELD) -> float:
+        number = to_number(cell, self.decimal)
+        if number is None:
+            hint = f", with a decimal {self.decimal} (see --decimal)" if is_number(cell) else ""
+            detail = f"{quoted(cell)} in column {quoted(self.names[column])}{hint}"
+            raise BadRowError("not a number", detail, column, reason)
+        return number
+
+    def _features(self, cells: list[str]) -> list[float]:
+        texts = [(cells[column], column) for column in self.features]
+        if len(texts) == 1 and texts[0][0].startswith("["):
+            (column,) = self.features
+            texts = [(cell_of(value), column) for value in decode_list(cells, column)]
+        return [self.number(*text, Reason.BAD_FEATURE) for text in texts]
+
+    def _time(self, cell: str, column: int) -> int:
+        time = to_time(cell, self.time_format)
+        if time is None:
+            detail = f"{quoted(cell)} (see --time-format, or a source's time_format)"
+            raise BadRowError("not a date", detail, column, Reason.BAD_TIME)
+        return time
+
+    def _neutral(self, cells: list[str]) -> bool:
+        column = self.roles.get("neutral")
+        return column is not None and bool(to_score(cells[column]))
