@@ -97,6 +97,12 @@ services:
     <<: *worker
     command: rankdrift refit
 
+  # Off until the settings have a source: docker compose --profile ingest up
+  ingest:
+    <<: *worker
+    command: rankdrift ingest
+    profiles: [ingest]
+
   # demo-market has both ballots and examples, so that it fills the whole drift dashboard.
   demo-ballots:
     <<: *demo

@@ -11,7 +11,7 @@ FROM base AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/rankdrift \
-    && /opt/rankdrift/bin/pip install --no-cache-dir . \
+    && /opt/rankdrift/bin/pip install --no-cache-dir '.[registry]' \
     && NUMBA_CACHE_DIR=/opt/rankdrift/kernels rankdrift compile
 
 FROM base

@@ -1,12 +1,15 @@
 """The manual lists every name that users program against, and its links lead somewhere."""
 
 import re
+from dataclasses import fields
 
 import pytest
 
 from rankdrift import Consensus, Drift, Mixture, Prediction, Rejected
+from rankdrift.files.options import FileOptions, flag
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.load import KEYS
+from rankdrift.settings.sources import Source
 from support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -21,7 +24,13 @@ def names_in(*pages):
 
 
 def test_every_setting_is_listed():
-    assert set(KEYS) - names_in("settings.md", "mixture.md") == set()
+    assert set(KEYS) - names_in("settings.md", "mixture.md", "ingest.md") == set()
+    assert set(Source.__struct_fields__) - names_in("ingest.md") == set()
+
+
+def test_every_file_flag_is_listed():
+    listed = re.findall(r"`(--[a-z-]+)", (ROOT / "docs/files.md").read_text())
+    assert {flag(field.name) for field in fields(FileOptions)} - set(listed) == set()
 
 
 def test_every_rejection_code_is_listed():

@@ -6,12 +6,14 @@ from pathlib import Path
 from benchmarks.worker import __doc__ as description
 from benchmarks.worker.bench import Bench
 from benchmarks.worker.endurance import backlog, endurance, second_worker
+from benchmarks.worker.ingest import ingest
 from benchmarks.worker.latency import latency
 from benchmarks.worker.throughput import SHAPES, frameworks, shapes
 from deploy.kafka.local_kafka import Cluster
 
 PARTS = {
-    part.__name__: part for part in (shapes, frameworks, latency, backlog, endurance, second_worker)
+    part.__name__: part
+    for part in (shapes, frameworks, latency, backlog, endurance, second_worker, ingest)
 }
 
 parser = argparse.ArgumentParser(description=description)

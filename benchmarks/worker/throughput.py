@@ -34,7 +34,7 @@ SHAPES = {
     "complete": Shape(_complete, 3_000_000, least=1),
     "id-and-ts": Shape(partial(_complete, dress=loads.with_id_and_time), 2_000_000, least=1),
     "tie": Shape(partial(_complete, dress=loads.with_a_tie), 3_000_000, None),
-    "pairs": Shape(_pairs, 3_000_000, "elo_loop.py"),
+    "pairs": Shape(_pairs, 3_000_000, "elo_loop.py", least=0.6),
     "complete-unbatched": Shape(_complete, 1_000_000, batched=False),
     "pairs-unbatched": Shape(_pairs, 1_000_000, "elo_loop.py", batched=False),
     "10000-streams": Shape(partial(loads.complete_ballots, 10_000), 1_500_000),

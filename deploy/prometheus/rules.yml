@@ -129,3 +129,38 @@ groups:
         annotations:
           summary: Mixtures at {{ $labels.instance }} are overdue or failing.
           runbook: The log names a failing stream. Otherwise add refit workers, lower `window_ballots`, or fix `components`.
+
+  - name: rankdrift-ingest
+    rules:
+      - alert: RankdriftIngestStalled
+        # Ingest is optional, so a source that is not scraped counts only if it was within a day.
+        expr: |
+          min by (source) (rankdrift_ingest_ready) == 0
+          or
+          count by (source) (last_over_time(rankdrift_ingest_ready[1d]))
+            unless on (source) rankdrift_ingest_ready
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The source {{ $labels.source }} is not being copied.
+          runbook: "The log names what it waits for: the brokers or the Schema Registry. Nothing is lost while the source's topic keeps its records."
+
+      - alert: RankdriftIngestLag
+        expr: |
+          sum by (source) (rankdrift_ingest_lag_records) > 1000
+            > 60 * sum by (source) (rate(rankdrift_ingest_events_total[5m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Ingest is over a minute behind on {{ $labels.source }}.
+          runbook: A backfill is expected to lag. Otherwise add instances, up to one for each of the source's partitions.
+
+      - alert: RankdriftIngestRejections
+        expr: |
+          sum by (source) (rate(rankdrift_ingest_rejected_total[10m]))
+            > 0.01 * sum by (source) (rate(rankdrift_ingest_events_total[10m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 1 in 100 events of {{ $labels.source }} are rejected.
+          runbook: The events have probably changed. `rankdrift tail rejected --new` names the field; fix the source's table.

@@ -304,3 +304,61 @@ tests:
             exp_annotations:
               summary: Mixtures at failing are overdue or failing.
               runbook: The log names a failing stream. Otherwise add refit workers, lower `window_ballots`, or fix `components`.
+
+  - name: a source that waits or is gone stalls; one that restarts or moves does not
+    interval: 1m
+    input_series:
+      - series: rankdrift_ingest_ready{source="waits"}
+        values: 1x9 0x20
+      - series: rankdrift_ingest_ready{source="gone"}
+        values: 1x9 stale
+      - series: rankdrift_ingest_ready{source="moved", instance="a"}
+        values: 1x9 stale
+      - series: rankdrift_ingest_ready{source="moved", instance="b"}
+        values: _x12 0 1x20
+    alert_rule_test:
+      - { alertname: RankdriftIngestStalled, eval_time: 14m, exp_alerts: [] }
+      - alertname: RankdriftIngestStalled
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: critical, source: waits }
+            exp_annotations:
+              summary: The source waits is not being copied.
+              runbook: "The log names what it waits for: the brokers or the Schema Registry. Nothing is lost while the source's topic keeps its records."
+          - exp_labels: { severity: critical, source: gone }
+            exp_annotations:
+              summary: The source gone is not being copied.
+              runbook: "The log names what it waits for: the brokers or the Schema Registry. Nothing is lost while the source's topic keeps its records."
+
+  - name: a source's lag and rejections count against its own rate
+    interval: 1m
+    input_series:
+      - series: rankdrift_ingest_events_total{source="slow"}
+        values: 0+1000x30
+      - series: rankdrift_ingest_events_total{source="busy"}
+        values: 0+100000x30
+      - series: rankdrift_ingest_lag_records{source="slow"}
+        values: 5000x30
+      - series: rankdrift_ingest_lag_records{source="busy"}
+        values: 5000x30
+      - series: rankdrift_ingest_rejected_total{source="slow", reason="bad_field"}
+        values: 0+50x30
+      - series: rankdrift_ingest_rejected_total{source="busy", reason="bad_field"}
+        values: 0+50x30
+    alert_rule_test:
+      - { alertname: RankdriftIngestLag, eval_time: 9m, exp_alerts: [] }
+      - { alertname: RankdriftIngestRejections, eval_time: 9m, exp_alerts: [] }
+      - alertname: RankdriftIngestLag
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, source: slow }
+            exp_annotations:
+              summary: Ingest is over a minute behind on slow.
+              runbook: "A backfill is expected to lag. Otherwise add instances, up to one for each of the source's partitions."
+      - alertname: RankdriftIngestRejections
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, source: slow }
+            exp_annotations:
+              summary: Over 1 in 100 events of slow are rejected.
+              runbook: "The events have probably changed. `rankdrift tail rejected --new` names the field; fix the source's table."

@@ -20,7 +20,7 @@ DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 
 @pytest.fixture(scope="module")
 def services():
-    return read_services()
+    return read_services(env={"COMPOSE_PROFILES": "ingest"})
 
 
 def test_services_are_pinned_supervised_and_on_loopback(services):
@@ -31,7 +31,7 @@ def test_services_are_pinned_supervised_and_on_loopback(services):
         assert "healthcheck" in service or name == "topics" or name.startswith("demo-")
         for volume in service.get("volumes", []):
             assert volume["type"] == "volume" or (ROOT / volume["source"]).is_dir()
-    for name in ("worker", "refit"):  # either would stop a second replica
+    for name in ("worker", "refit", "ingest"):  # either would stop a second replica
         assert not {"ports", "container_name"} & services[name].keys()
 
 
@@ -63,7 +63,7 @@ def test_the_build_context_holds_what_the_image_needs():
         assert path.startswith(tuple(allowed))
 
 
-@pytest.mark.parametrize("name", ["worker", "refit"])
+@pytest.mark.parametrize("name", ["worker", "refit", "ingest"])
 def test_kubernetes_manifests_are_valid_and_run_what_compose_runs(services, name):
     deployment, service = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
     for manifest in (deployment, service):
@@ -86,6 +86,7 @@ def test_every_line_of_the_example_settings_is_valid(tmp_path):
     settings = load_settings(tmp_path / "all.toml")
     assert settings.connection.protocol == "SASL_SSL"
     assert settings.streams.of("leaderboard-eu").forgetting == "7d"
+    assert settings.source("arena").topic == "arena.votes"
 
 
 def test_the_committed_dashboards_are_what_the_script_builds():

@@ -32,8 +32,8 @@ def test_a_bar_inside_names_is_no_tie(read):
     "content",
     [
         "Id,Rank them,,,Age / ,a,b,c,Response / 7,2,3,1,41 / 8,1,2,3,2",
-        "Finished,Q1_1,Q1_2,Q1_3,Q2 / Finished,Rank - all - a,Rank - all - b,Rank - all - c,Your age"
-        " / 1,2,3,1,2 / 1,1,2,3,3",
+        "Finished,Q1_1,Q1_2,Q1_3,Q2 / Finished,Rank - all - a,Rank - all - b,Rank - all - c,"
+        "Your age / 1,2,3,1,2 / 1,1,2,3,3",
         "Q1_1,Q1_2,Q1_3,Q2_1,Q2_2 / Rank - a,Rank - b,Rank - c,Rate - x,Rate - y / "
         + ",".join(['"{""ImportId"":""Q""}"'] * 5)
         + " / 2,3,1,4,4 / 1,2,3,5,3",

@@ -10,6 +10,7 @@ import pytest
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
+    NewTopic,
     ScramCredentialInfo,
     ScramMechanism,
     UserScramCredentialUpsertion,
@@ -30,9 +31,11 @@ USERS = {
     "topics": "creator",
     "topics --reset-state": "resetter",
     "worker": "worker",
+    "ingest": "copier",
     "tail": "reader",
     "rankdrift-produce": "writer",
 }
+RESOURCES = "TOPIC", "GROUP", "TRANSACTIONAL_ID"
 SCRAM = {
     "SCRAM-SHA-256": ScramMechanism.SCRAM_SHA_256,
     "SCRAM-SHA-512": ScramMechanism.SCRAM_SHA_512,
@@ -79,12 +82,13 @@ def broker_properties(folder):
 
 def documented_acls():
     page = (ROOT / "docs/deploy.md").read_text().split("## ACLs")[1].split("\n## ")[0]
-    for command, topics, groups in re.findall(r"^\| `(.*?)`.*?\|(.*)\|(.*)\|$", page, re.M):
-        for resource, operations in (("TOPIC", topics), ("GROUP", groups)):
+    for command, *rights in re.findall(r"^\| `(.*?)`.*?\|(.*)\|(.*)\|(.*)\|$", page, re.M):
+        for resource, operations in zip(RESOURCES, rights, strict=True):
             for operation in re.findall(r"\w+", operations):
                 name = operation.replace("Configs", "_Configs").upper()
                 user = f"User:{USERS[command]}"
                 yield AclBinding(resource, "t", "PREFIXED", user, "*", name, "ALLOW")
+    yield AclBinding("TOPIC", "votes", "LITERAL", "User:copier", "*", "READ", "ALLOW")
 
 
 class Secured:
@@ -166,6 +170,21 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     mixture = json.loads(succeed("reader", "rankdrift", "tail", "mixture", "--json", "--count", 1))
     assert mixture["rankings"] == 300
     assert "created" in succeed("resetter", "rankdrift", "topics", "--reset-state", "rankings")
+
+
+def test_ingest_works_with_only_its_documented_rights(secured, observer, spawn, tmp_path):
+    observer.create_topics(1).admin.create_topics([NewTopic("votes", 1)])["votes"].result()
+    producer = observer.producer()
+    producer.produce("votes", b'{"order": ["a", "b"]}')
+    assert producer.flush(60) == 0
+    (config := tmp_path / "own.toml").write_text('[sources.s]\ntopic = "votes"\nranking = "order"')
+    settings = {"prefix": observer.connection.prefix, "config": config}
+    refused = run("rankdrift", "ingest", env=secured.variables("worker", **settings))
+    assert (refused.returncode, "authoriz" in refused.stderr.splitlines()[-1]) == (1, True)
+    ingest = spawn("rankdrift", "ingest", env=secured.variables("copier", **settings))
+    ingest.wait_for(lambda: observer.messages("rankings"), "the ballot")
+    assert ingest.stop() == 0
+    assert_no_secret(ingest.log)
 
 
 def test_workers_hand_state_on_under_each_way_to_authenticate(secured, observer, spawn):

@@ -92,7 +92,12 @@ def _explain_refusal(cause: KafkaError) -> str | None:
     return None
 
 
-def new_consumer(connection: Connection, group: str, **overrides: Any) -> Consumer:
+def new_consumer(
+    connection: Connection,
+    group: str,
+    on_error: Callable[[KafkaError], None] | None = None,
+    **overrides: Any,
+) -> Consumer:
     """A consumer of committed records that commits nothing by itself.
 
     `overrides` are librdkafka properties, with underscores for dots.
@@ -105,7 +110,7 @@ def new_consumer(connection: Connection, group: str, **overrides: Any) -> Consum
         "fetch.wait.max.ms": 100,
     }
     config |= {key.replace("_", "."): value for key, value in overrides.items()}
-    consumer: Consumer = _create(Consumer, config)
+    consumer: Consumer = _create(Consumer, config | ({"error_cb": on_error} if on_error else {}))
     return consumer
 
 

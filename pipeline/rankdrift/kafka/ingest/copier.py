@@ -92,6 +92,7 @@ class Copier:
         consumer = new_consumer(
             self._settings.connection,
             group,
+            self._on_error,
             enable_partition_eof=True,
             # A rebalance takes all partitions away, so one generation vouches for all that is held.
             partition_assignment_strategy="range",
@@ -101,7 +102,6 @@ class Copier:
             queued_max_messages_kbytes=16_384,
             fetch_queue_backoff_ms=10,
             topic_metadata_refresh_interval_ms=30_000,  # to find new partitions
-            error_cb=self._on_error,
         )
         self._lanes, self._membership = {}, None
         writer = Transactions(self._settings, group, self._translator.kind, topic.id, self._waiting)

@@ -1,10 +1,14 @@
 """Writes messages and the offsets that they came from in one Kafka transaction."""
 
+import threading
+import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from rankdrift.kafka.clients import new_producer
 from rankdrift.kafka.ingest.translation import Translation
@@ -22,7 +26,7 @@ _INSTANCE = uuid.uuid4().hex[:12]
 class Transactions:
     """Its methods raise `KafkaException`, after which it must be closed.
 
-    `waiting` is called between tries, and may raise to give up. `origin` names the source's topic.
+    `waiting` is called while Kafka is slow, and may raise to give up. `origin` names the source's topic.
     """
 
     def __init__(
@@ -38,19 +42,21 @@ class Transactions:
         self._headers: list[tuple[str, str | bytes | None]] = [(SOURCE_HEADER, f"{origin}/{group}")]
         self._waiting = waiting
         # A dead instance's open transaction holds up the worker until this runs out.
-        seconds = max(settings.service.session_seconds, _SHORTEST_TIMEOUT_SECONDS)
+        self._seconds = max(settings.service.session_seconds, _SHORTEST_TIMEOUT_SECONDS)
         self._producer = new_producer(
             connection,
             {
                 "transactional.id": connection.name(f"{group}-{_INSTANCE}"),
-                "transaction.timeout.ms": int(seconds * 1000),
+                "transaction.timeout.ms": int(self._seconds * 1000),
+                # It is replaced after a failure anyway, and this makes `_in_time`'s case rarer.
+                "metadata.recovery.strategy": "none",
                 "linger.ms": 20,
                 "retry.backoff.ms": 20,
             },
         )
 
     def start(self) -> None:
-        self._persist(self._producer.init_transactions)
+        self._in_time(self._producer.init_transactions)
 
     def commit(
         self, translations: list[Translation], offsets: list[TopicPartition], membership: object
@@ -70,8 +76,8 @@ class Transactions:
                 # Keyless rejections share a partition, so that they stay in order.
                 value = encode_output(own.rejected)
                 producer.produce(self._rejected, value, None, 0, headers=self._headers)
-        self._persist(lambda wait: producer.send_offsets_to_transaction(offsets, membership, wait))
-        self._persist(producer.commit_transaction)
+        self._in_time(partial(producer.send_offsets_to_transaction, offsets, membership))
+        self._in_time(producer.commit_transaction)
 
     def close(self) -> None:
         with suppress(KafkaException):  # there may be none; or its timeout will end it
@@ -82,12 +88,22 @@ class Transactions:
         while self._producer.flush(_TRY_SECONDS):
             self._waiting()
 
-    def _persist(self, step: Callable[[float], object]) -> None:
-        while True:
+    def _in_time(self, step: Callable[[float], object]) -> None:
+        """On a thread that can be left behind: when the group's coordinator leaves the cluster,
+        librdkafka's `send_offsets_to_transaction` ignores its timeout.
+        """
+        outcome: Future[object] = Future()
+
+        def run() -> None:
             try:
-                step(_TRY_SECONDS)
-                return
-            except KafkaException as error:
-                if not error.args[0].retriable():
-                    raise
-                self._waiting()
+                outcome.set_result(step(self._seconds))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, name="transaction", daemon=True).start()
+        deadline = time.monotonic() + self._seconds
+        while not wait([outcome], _TRY_SECONDS).done:
+            self._waiting()
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka gave no answer"))
+        outcome.result()

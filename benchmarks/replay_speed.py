@@ -1,0 +1,56 @@
+"""Replay of 200,000 pairwise votes from CSV, after start-up, beside another release."""
+
+import argparse
+import csv
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from support.arenas import battles, name, races
+from support.processes import run
+
+VOTES, ROUNDS = 200_000, 5
+
+
+def plain(count):
+    yield "winner", "loser"
+    for row in races(np.linspace(2, -2, 50), count, 2, np.random.default_rng(0)).tolist():
+        yield map(name, row)
+
+
+def dated(count):
+    yield "model_a", "model_b", "winner", "timestamp"
+    for own in battles(count, items=50):
+        yield own["model_a"], own["model_b"], own["winner"].split()[0], int(own["tstamp"])
+
+
+def seconds(program, file):
+    started = time.perf_counter()
+    run(program, "replay", file, check=True)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="PROGRAM", help="another release's `rankdrift`")
+    programs = ["rankdrift", *filter(None, [parser.parse_args().against])]
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in plain, dated:
+            small, large = files = Path(folder, "small.csv"), Path(folder, "large.csv")
+            for file, count in zip(files, (200, VOTES), strict=True):
+                with file.open("w", newline="") as text:
+                    csv.writer(text).writerows(rows(count))
+            times = np.array(
+                [[seconds(p, large) - seconds(p, small) for p in programs] for _ in range(ROUNDS)]
+            )
+            line = f"{','.join(next(rows(1))):<36} {np.median(times[:, 0]):.2f} s"
+            if len(programs) == 2:
+                line += f"; the other {np.median(times[:, 1]):.2f} s"
+                line += f"; ratio {np.median(times[:, 0] / times[:, 1]):.2f}"
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

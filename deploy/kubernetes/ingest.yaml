@@ -1,0 +1,83 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rankdrift-ingest
+  labels: &labels
+    app.kubernetes.io/name: rankdrift
+    app.kubernetes.io/component: ingest
+spec:
+  replicas: 1 # More share a source's partitions, but only one can merge a backfill by time.
+  selector:
+    matchLabels: *labels
+  template:
+    metadata:
+      labels: *labels
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false # they would add RANKDRIFT_* variables
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        seccompProfile: { type: RuntimeDefault }
+      volumes:
+        - { name: settings, secret: { secretName: rankdrift } }
+        - { name: tmp, emptyDir: {} }
+      initContainers:
+        - name: topics
+          image: rankdrift
+          args: [rankdrift, topics]
+          env: &env
+            - { name: RANKDRIFT_CONFIG, value: /etc/rankdrift/rankdrift.toml }
+            - { name: RANKDRIFT_METRICS_HOST, value: 0.0.0.0 }
+            - { name: RANKDRIFT_METRICS_PORT, value: "9464" }
+          volumeMounts: &mounts
+            - { name: settings, mountPath: /etc/rankdrift, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          resources: &resources
+            requests: { cpu: 250m, memory: 256Mi }
+            limits: { memory: 1Gi } # a backlog takes about 250 MB for each source
+      containers:
+        - name: ingest
+          image: rankdrift
+          args: [rankdrift, ingest]
+          env: *env
+          volumeMounts: *mounts
+          securityContext: *confined
+          resources: *resources
+          ports:
+            - { name: metrics, containerPort: 9464 }
+          startupProbe:
+            httpGet: { path: /livez, port: metrics }
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 36
+          livenessProbe:
+            httpGet: { path: /livez, port: metrics }
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            timeoutSeconds: 5
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: rankdrift-ingest
+  labels: &labels
+    app.kubernetes.io/name: rankdrift
+    app.kubernetes.io/component: ingest
+spec:
+  clusterIP: None # one DNS record for each pod
+  publishNotReadyAddresses: true # a pod that is not ready most needs scraping
+  selector: *labels
+  ports:
+    - { name: metrics, port: 9464 }
