@@ -11,13 +11,20 @@ import numpy as np
 from support.arenas import battles, name, races
 from support.processes import run
 
-VOTES, ROUNDS = 200_000, 5
+VOTES, ROUNDS = 200_000, 7
 
 
 def plain(count):
     yield "winner", "loser"
     for row in races(np.linspace(2, -2, 50), count, 2, np.random.default_rng(0)).tolist():
         yield map(name, row)
+
+
+def sided(count):
+    yield "left", "right", "winner"
+    for own in battles(count, items=50):
+        side = {"model_a": "left", "model_b": "right"}.get(own["winner"], "tie")
+        yield own["model_a"], own["model_b"], side
 
 
 def dated(count):
@@ -37,7 +44,7 @@ def main():
     parser.add_argument("--against", metavar="PROGRAM", help="another release's `rankdrift`")
     programs = ["rankdrift", *filter(None, [parser.parse_args().against])]
     with tempfile.TemporaryDirectory() as folder:
-        for rows in plain, dated:
+        for rows in plain, sided, dated:
             small, large = files = Path(folder, "small.csv"), Path(folder, "large.csv")
             for file, count in zip(files, (200, VOTES), strict=True):
                 with file.open("w", newline="") as text:

@@ -40,7 +40,7 @@ class Stack:
 
     def __init__(self, folder):
         self.folder = folder
-        self.services = read_services()
+        self.services = read_services(env={"COMPOSE_PROFILES": "ingest"})
         self.processes = defaultdict(list)
         self._ports = defaultdict(free_port)
         self._broker = None

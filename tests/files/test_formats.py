@@ -56,6 +56,7 @@ def as_xlsx(records):
 FORMATS = {
     "csv": as_csv,
     "lines": as_lines,
+    "old-mac": lambda records: as_lines(records).replace(b"\n", b"\r"),
     "array": as_array,
     "indented": lambda records: b"\xef\xbb\xbf" + as_array(records, indent=2),
     "objects": lambda records: b"\n".join(as_array(r, indent=2) for r in records),

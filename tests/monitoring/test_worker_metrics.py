@@ -85,6 +85,16 @@ def test_an_inactive_item_loses_its_series_and_an_ignored_field_is_counted():
     assert counted == 1
 
 
+def test_times_in_seconds_are_counted_and_warned_of_once(caplog):
+    settings = load_settings()
+    metrics, partition = WorkerMetrics(settings.service), Partition("rankings", 0, settings)
+    for offset, ts in enumerate([1_700_000_000_000, 1_700_000_000, 1_700_000_001]):
+        partition.apply([Record(offset, None, b"s", encode({"ranking": ["a", "b"], "ts": ts}))])
+        metrics.count_records(partition)
+        assert caplog.text.count("looks like epoch seconds") == min(offset, 1)
+    assert sum(scrape(metrics, [partition], "rankdrift_ts_in_seconds_total").values()) == 2
+
+
 def test_health_follows_progress_and_the_port_is_not_shared():
     health = Health(patience_seconds=1000)
     port = serve(CollectorRegistry(), health, ServiceSettings(metrics_port=0))

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Generic, TypeVar
 
 from rankdrift.engine.admission import Admission
@@ -14,6 +14,7 @@ P = TypeVar("P", bound=Admission[Any])
 
 _BATCH_BYTES = 1 << 18
 _RECORD_BYTES = 64  # so that empty records fill a batch too
+_offset = attrgetter("record.offset")
 
 
 class Feeder(Generic[P]):
@@ -24,34 +25,31 @@ class Feeder(Generic[P]):
         self._new_partition = new_partition
         self._pending: defaultdict[P, list[FileEvent]] = defaultdict(list)
         self._bytes = 0
-
-    @property
-    def full(self) -> bool:
-        return self._bytes >= _BATCH_BYTES
+        self.full = False
 
     def add(self, event: FileEvent) -> P | None:
         """Hold an event for its partition. None if that is past its offset, as dumps overlap."""
-        place = event.topic or event.kind, event.partition
+        place, record = (event.topic or event.kind, event.partition), event.record
         partition = self.partitions.get(place)
         if partition is None:
             partition = self.partitions[place] = self._new_partition(event)
         pending = self._pending[partition]
-        if event.record.offset < (pending[-1].record.offset + 1 if pending else partition.position):
+        if record.offset < (pending[-1].record.offset + 1 if pending else partition.position):
             return None
         pending.append(event)
-        self._bytes += len(event.record.value or b"") + _RECORD_BYTES
+        self._bytes += len(record.value or b"") + _RECORD_BYTES
+        self.full = self._bytes >= _BATCH_BYTES
         return partition
 
     def flush(self) -> Iterator[tuple[int, Output]]:
         """Apply the events held. Returns each output after its line, in the order of learning."""
         outputs = []
         for partition, events in self._pending.items():
-            offsets = [event.record.offset for event in events]
-            for output in partition.apply(event.record for event in events):
+            for output in partition.apply([event.record for event in events]):
                 cause = output.offset + isinstance(output, Expired)  # which comes just before it
-                event = events[bisect_left(offsets, cause)]
+                event = events[bisect_left(events, cause, key=_offset)]
                 # A dump's offsets count within each partition, and other files may be sorted.
                 outputs.append((event.line if event.topic else cause, event.line, output))
         self._pending.clear()
-        self._bytes = 0
+        self._bytes, self.full = 0, False
         return ((line, output) for _, line, output in sorted(outputs, key=itemgetter(0)))

@@ -129,7 +129,10 @@ class EventFile:
                 first = list(islice(lines, _LOOKED_AT))
                 lines = chain(first, lines)
             else:  # a live pipe's lines must not wait for more
-                lines, first = opened.lines(problems), opened.head.split("\n", _LOOKED_AT)
+                lines, first = (
+                    opened.lines(problems),
+                    re.split("[\r\n]", opened.head, maxsplit=_LOOKED_AT),
+                )
             if not (options.table_flags() or holds_plain_records(first)):
                 return read_json_lines(lines, options, problems)
             table = formats.json_table(lines, problems, source)

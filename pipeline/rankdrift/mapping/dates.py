@@ -29,6 +29,8 @@ _TWO_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 def to_time(cell: str, time_format: str | None) -> int | None:
     """`time_format` is dmy, mdy, a unit, or a `strptime` pattern."""
     try:
+        if len(cell) == 10 and cell.isdecimal() and not time_format and cell[0] in "123":
+            return int(cell) * 1000  # epoch seconds, kept cheap
         if time_format and "%" in time_format:
             time = datetime.strptime(cell, time_format)
         elif time_format in _UNITS or _NUMBER.fullmatch(cell):

@@ -42,10 +42,14 @@ class Pairs:
     def columns(self) -> list[int]:
         return [self.left, self.right, self.winner]
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
-        left, right = read.item(cells[self.left], line), read.item(cells[self.right], line)
-        winner = read.item(cells[self.winner], line)
+        left: str | None
+        right: str | None
+        winner: str | None
+        texts = left, right, winner = cells[self.left], cells[self.right], cells[self.winner]
+        if not read.missing.isdisjoint(texts) or ".0" in f"{left}{right}{winner}":
+            left, right, winner = (read.item(text, line) for text in texts)
         if not (left and right and winner):
             column = self.winner if left and right else self.right if left else self.left
             raise BadRowError("an item or the winner is missing", column=column)
@@ -74,7 +78,7 @@ class Scores:
     def columns(self) -> list[int]:
         return [self.left, self.right, *self.scores, *([] if self.tie is None else [self.tie])]
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         left, right = read.item(cells[self.left], line), read.item(cells[self.right], line)
         if not (left and right):

@@ -1,7 +1,7 @@
 """The ways in which cells hold a ranking of any length. `duels` has those for two items."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -26,9 +26,11 @@ class Orderings:
 
     columns: list[int]
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
-        texts: WireRanking = [cells[column] for column in self.columns]
+        texts: WireRanking = []
+        for column in self.columns:  # a comprehension costs twice as much for a pair
+            texts.append(cells[column])
         if read.missing.isdisjoint(texts) and ".0" not in "".join(cells):
             return texts  # the common case, kept cheap
         return [item for column in self.columns if (item := read.item(cells[column], line))]
@@ -41,7 +43,7 @@ class Lists:
     columns: list[int]
     separator: str | None = None
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         groups = (group for column in self.columns for group in self._groups(cells, column))
         return wire_ranking(
@@ -66,7 +68,7 @@ class CastVotes:
     columns: list[int]
     tie_mark: str | None = None
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         groups: list[list[str]] = []
         seen: set[str] = set()
@@ -88,7 +90,7 @@ class Ranks:
     items: list[str]
     worst: float = float("inf")
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         ranks = [read.rank(cells[column], line) for column in self.columns]
         if (rank := max(filter(None, ranks), default=0)) > self.worst:
@@ -115,7 +117,7 @@ class Long:
             raise BadRowError("no item")
         return read.rank(cells[self.rank], line), item
 
-    def ranking(self, rows: list[Row], read: Cells) -> WireRanking:
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         return _by_rank(self.entry(row, read) for row in rows)
 
 

@@ -1,5 +1,6 @@
 """A mapping: a layout, and the other columns' roles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rankdrift.mapping.cells import Cells, Row
@@ -36,7 +37,7 @@ class Mapping:
     decimal: str = "point"
     time_format: str | None = None
 
-    def message(self, rows: list[Row]) -> Message:
+    def message(self, rows: Sequence[Row]) -> Message:
         """Of one row, or of those of one ballot in the long layout. Raises `BadRowError`."""
         ranking, roles = self.layout.ranking(rows, self.read), self.roles
         line, cells = rows[0]

@@ -15,7 +15,7 @@ from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Output
 from rankdrift.models.consensus import ConsensusRanker
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import NO_TIME, Run
+from rankdrift.models.runs import HEADER, NO_TIME, Run
 from rankdrift.settings.stream import StreamSettings
 
 COMPARED = 25
@@ -34,7 +34,7 @@ class Spool:
         )
 
     def add(self, number: int, run: Run) -> None:
-        headers = run.headers.copy()
+        headers = run.headers.view(np.uint8).copy().view(HEADER)  # not field by field
         first, last = headers["start"][0], headers["truth_stop"][-1]
         for name in "start", "stop", "truth_stop":
             headers[name] -= first
@@ -42,7 +42,7 @@ class Spool:
             run, headers=headers, entries=run.entries[first:last], scratch={}
         )
         try:
-            self._database.execute("INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(own)))
+            self._database.execute("INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(own, 5)))
         except sqlite3.OperationalError as error:
             raise UsageError(f"cannot keep the ballots in a temporary file: {error}") from None
 

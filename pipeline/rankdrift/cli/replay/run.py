@@ -71,16 +71,16 @@ class Replay:
         self._until_due: dict[tuple[Partition, bytes | None], int] = {}
         self._shown: dict[tuple[str, int, str], tuple[int, int]] = {}
 
-    def feed(self, events: Iterable[FileEvent], idle: Callable[[], bool]) -> None:
-        """`idle` says that the next event may be long in coming."""
-        watching = self._every or self._histories
+    def feed(self, events: Iterable[FileEvent], idle: Callable[[], bool] | None) -> None:
+        """`idle` says that a pipe's next event may be long in coming."""
+        watching, feeder = self._every or self._histories, self._feeder
         try:
             for event in events:
-                if (partition := self._feeder.add(event)) is None:
+                if (partition := feeder.add(event)) is None:
                     cause = "skipped (offset already passed)"
                     self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
                 due = watching and partition and self._count_down(partition, event.record.key)
-                if due or self._feeder.full or idle():
+                if due or feeder.full or (idle and idle()):
                     self._flush()
         finally:
             self._flush()

@@ -1,7 +1,7 @@
 """Turns a table's rows into events, by its mapping."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -30,7 +30,7 @@ def read_table(
         mapping, duels, ordered = plan_table(table, options, problems)
     else:
         mapping, duels, ordered = plan_for_source(table, options, problems, source)
-    ballots: Iterator[list[Row]] = ([row] for row in table.rows())
+    ballots: Iterator[Sequence[Row]] = zip(table.rows())
     if isinstance(mapping.layout, Long):
         ballots = _gather(table, mapping, mapping.layout, options, problems)
     writer = EventWriter(problems, watch=not duels and mapping.unranked is None)
@@ -38,17 +38,21 @@ def read_table(
 
 
 def _events(
-    ballots: Iterator[list[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
+    ballots: Iterator[Sequence[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
 ) -> Iterator[FileEvent]:
     fixed = all(isinstance(part, str) for template in mapping.streams for part in template)
     keys = [*map(stream_key, mapping.stream_names([]))] if fixed else []
     counted = "count" in mapping.roles
+    only_key = keys[0] if len(keys) == 1 and not counted else None
     for rows in ballots:
         line, cells = rows[0]
         try:
             message = mapping.message(rows)
+            if only_key:  # the common case, kept cheap
+                yield writer.event(message, line, only_key)
+                continue
             for key in keys or map(stream_key, mapping.stream_names(cells)):
-                for _ in range(_copies(cells, mapping)) if counted else (0,):
+                for _ in range(_copies(cells, mapping) if counted else 1):
                     yield writer.event(message, line, key)
         except BadRowError as error:
             problems.skip(line, error)

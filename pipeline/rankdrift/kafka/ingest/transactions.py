@@ -26,7 +26,8 @@ _INSTANCE = uuid.uuid4().hex[:12]
 class Transactions:
     """Its methods raise `KafkaException`, after which it must be closed.
 
-    `waiting` is called while Kafka is slow, and may raise to give up. `origin` names the source's topic.
+    `waiting` is called while Kafka is slow, and may raise to give up.
+    `origin` names the source's topic.
     """
 
     def __init__(

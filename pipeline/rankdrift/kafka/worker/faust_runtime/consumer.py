@@ -16,8 +16,9 @@ from rankdrift.kafka.worker.faust_runtime.fetching import FAUST_LOGGER, FetchThr
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.shutdown import Shutdown
 
-TURN_SECONDS = 0.05
-ROUND_SECONDS = 0.4
+# Long enough that a slice of a backlog holds several ballots for each of thousands of streams.
+TURN_SECONDS = 0.2
+ROUND_SECONDS = 0.8
 # A fetch costs about a millisecond however little it brings, so small ones are spaced out.
 FETCH_PACE_SECONDS = 0.03
 BACKLOG_RECORDS = 1000
