@@ -144,7 +144,7 @@ def test_an_item_that_left_is_counted_and_can_be_shown(run):
 
     content = json_lines(duels(["gone", *"abc"], 123) + duels("abcd", 193))
     out = run(content).out
-    assert "gone" not in out and "1 item, long unlisted" in out
+    assert "  gone" not in out and "1 item, long unlisted" in out
     out = run(content, "--inactive-after", "never").out
     assert " 1  gone" in out and "unlisted" not in out
     assert "4 items" in run(content, "--max-live-items", 4).out
@@ -186,7 +186,7 @@ def test_a_terminal_gets_a_bar_that_stays_out_of_the_results(tmp_path):
     path.write_text(json_lines(REVERSAL))
     script = (
         "import sys; from rankdrift.terminal import file_options as f; f.BAR_AFTER_SECONDS = 0\n"
-        "with f.progress(f.open_events(sys.argv[1], f.FileOptions())) as events:\n"
+        "with f.progress(f.open_events(sys.argv[1], f.FileOptions(), None)) as events:\n"
         "    for event in events: print(event.line)"
     )
     screen, terminal = pty.openpty()

@@ -1,6 +1,7 @@
 import json
 import random
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ from rankdrift.models.tally import Tally
 from rankdrift.settings.load import Settings
 
 ITEMS = list("abcdefg")
+FILE = SimpleNamespace(name="file", unit="line", ordered=True)
 
 
 def replayed(messages, kind="rankings"):
@@ -23,7 +25,7 @@ def replayed(messages, kind="rankings"):
         Record(offset, None, message.get("stream", "s").encode(), json.dumps(message).encode())
         for offset, message in enumerate(messages)
     )
-    run = Replay("file", Settings(), outputs.append, histories=histories)
+    run = Replay(FILE, Settings(), outputs.append, histories=histories)
     run.feed((FileEvent(kind, 0, record, record.offset + 1) for record in records), lambda: False)
     return histories, outputs
 

@@ -92,7 +92,8 @@ def test_times_in_seconds_are_counted_and_warned_of_once(caplog):
         partition.apply([Record(offset, None, b"s", encode({"ranking": ["a", "b"], "ts": ts}))])
         metrics.count_records(partition)
         assert caplog.text.count("looks like epoch seconds") == min(offset, 1)
-    assert sum(scrape(metrics, [partition], "rankdrift_ts_in_seconds_total").values()) == 2
+    count = metrics.registry.get_sample_value
+    assert count("rankdrift_ts_in_seconds_total", {"input": "rankings"}) == 2
 
 
 def test_health_follows_progress_and_the_port_is_not_shared():

@@ -66,7 +66,7 @@ def test_the_first_matching_glob_overrides_the_file_but_not_a_flag(toml):
         ("sasl_mechanism = 'PLAIN'", "together"),
         ("sasl_password = 'x'", "keep sasl_password out of the settings file"),
         ("sasl_password_file = 'absent'", "cannot read sasl_password_file"),
-        ("streams = 3", "write overrides as tables"),
+        ("streams = 3", "write streams as tables"),
         ("top = ", "not valid UTF-8 TOML"),
     ],
 )

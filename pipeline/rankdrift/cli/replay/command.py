@@ -1,6 +1,5 @@
 """The command: its flags, and the order of its steps."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -74,7 +73,6 @@ def replay(
         report = JsonReport(live=events.size is None) if json else TextReport()
         histories = Histories() if plot else None
         run = Replay(events, settings, report.show, every, histories, unordered=options.unordered)
-        gc.set_threshold(50_000)  # a batch's short-lived objects would start needless collections
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(tracked, events.idle if events.size is None else None)
     run.finish()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -20,6 +21,7 @@ from rankdrift.settings.sources import Source
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 50_000
+_LONG_TEXT = re.compile(r'[^,;\t|"\n]{200,}')  # the sniffer's time grows with its square
 _MOST_FIELDS = 2000
 
 Records = Iterator[tuple[int, dict[str, object]]]
@@ -31,7 +33,8 @@ def delimited(lines: Iterator[str], options: FileOptions, problems: Problems) ->
     if separator is None:
         import clevercsv
 
-        sample = "".join(head)[:_SNIFFED_CHARACTERS].encode(errors="replace").decode()
+        sample = _LONG_TEXT.sub("x", "".join(head))[:_SNIFFED_CHARACTERS]
+        sample = sample.encode(errors="replace").decode()
         choices = [mark for mark in ",;\t|" if mark != options.item_separator]
         dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=choices)
         separator = (dialect and dialect.delimiter) or choices[0]
