@@ -54,6 +54,11 @@ MEANINGS = {
     "items": "Live items, however few `ranking` shows.",
     "standings": "One for each item of `ranking`, in its order.",
     "inactive": "Live items left out of `ranking` for being long unlisted.",
+    "inactive_items": "Those of them that were listed last, as many as `top` at most.",
+    "History.ts": "The end of the period.",
+    "History.offset": "The offset of the ballot that ended the period. It is not yet counted.",
+    "error": "The share of pairs that recent predictions had wrong. Null before any label.",
+    "constant_error": "The same for the best constant ranking.",
     "item": "An item.",
     "Standing.lower": "The lower end of a 95% interval on its score.",
     "Standing.upper": "The upper end.",
@@ -95,7 +100,8 @@ MEANINGS = {
     "value": "The start of the record's value.",
 }
 LATER = {
-    "consensus": ("standings", "inactive"),
+    "consensus": ("standings", "inactive", "inactive_items"),
+    "prediction": ("error", "constant_error"),
     "drift": ("items", "after", "since_ts"),
     "rejected": ("source", "field"),
 }

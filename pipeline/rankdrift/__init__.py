@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rankdrift.errors import RankdriftError
     from rankdrift.kafka.subscriber import Subscriber
-    from rankdrift.messages.outputs import Consensus, Drift, Expired, Mixture, Prediction, Rejected
+    from rankdrift.messages.outputs import (
+        Consensus,
+        Drift,
+        Expired,
+        History,
+        Mixture,
+        Prediction,
+        Rejected,
+    )
     from rankdrift.models.consensus import Change, ConsensusRanker, Summary
     from rankdrift.models.kendall import kendall_distance
     from rankdrift.models.kfc import KFC
@@ -25,6 +33,7 @@ __all__ = [
     "ConsensusRanker",
     "Drift",
     "Expired",
+    "History",
     "Mallows",
     "Mixture",
     "MixtureError",
@@ -43,7 +52,15 @@ __all__ = [
 _MODULES = {
     "errors": ["RankdriftError"],
     "kafka.subscriber": ["Subscriber"],
-    "messages.outputs": ["Consensus", "Drift", "Expired", "Mixture", "Prediction", "Rejected"],
+    "messages.outputs": [
+        "Consensus",
+        "Drift",
+        "Expired",
+        "History",
+        "Mixture",
+        "Prediction",
+        "Rejected",
+    ],
     "models.consensus": ["Change", "ConsensusRanker", "Summary"],
     "models.kendall": ["kendall_distance"],
     "models.kfc": ["KFC"],

@@ -135,6 +135,26 @@ def mixture(
 
 
 @app.command()
+def arena(
+    seed: Seed = 0,
+    count: Count = None,
+    rate: Rate = None,
+    streams: Streams = 1,
+    stream: Stream = "arena",
+    every: Every = 2500,
+    brokers: Brokers = None,
+    prefix: Prefix = None,
+    config: Config = None,
+) -> None:
+    """Duels among ten models, with regressions and newcomers."""
+    from rankdrift_producers.scenarios import arena_duels
+
+    settings = load_settings(config, brokers=brokers, prefix=prefix)
+    scenario = partial(arena_duels, every=every)
+    send(_take_turns("rankings", scenario, stream, streams, seed, settings), settings, rate, count)
+
+
+@app.command()
 @file_flags
 def file(
     file: File,

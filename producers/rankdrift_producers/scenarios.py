@@ -1,8 +1,8 @@
-"""The papers' synthetic streams, as endless generators. A seed fixes the whole stream."""
+"""The papers' synthetic streams and an arena, as endless generators. A seed fixes each."""
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice, repeat
+from itertools import count, cycle, islice, repeat
 from string import ascii_uppercase
 from typing import Literal, get_args
 
@@ -18,6 +18,8 @@ Items = int | Sequence[str]
 _CENTRES = ((0.0, 0.0), (1.0, 1.0))
 _FEATURE_VARIANCE = 0.1
 _FIRST_CAMP_SHARE = 0.6
+_TREES = "alder beech cedar elm fir hazel larch maple oak pine rowan spruce willow yew".split()  # noqa: SIM905
+_REGRESSION, _NEWCOMER_LEAD = 1.8, 0.5
 
 
 def item_names(items: Items) -> list[str]:
@@ -97,6 +99,32 @@ def mixture_ballots(items: Items = 8, *, seed: Seed = 0) -> Iterator[BallotMessa
         return BallotMessage([names[i] for i in times.argsort().tolist()])
 
     return iter(draw, None)
+
+
+def arena_duels(*, every: int = 2500, seed: Seed = 0) -> Iterator[BallotMessage]:
+    """Bradley-Terry votes on ten models. After every `every` votes, in turn, the best regresses or
+    a strong newcomer replaces the worst.
+    """
+    if every < 1:
+        raise ValueError(f"every must be at least 1, not {every}")
+    rng = np.random.default_rng(seed)
+    names = (f"{tree}-{version}" for version in count(1) for tree in _TREES)
+    models = {next(names): strength for strength in np.linspace(1.6, -1.6, 10).tolist()}
+
+    def votes() -> Iterator[BallotMessage]:
+        for regression in cycle([True, False]):
+            playing, strengths = list(models), np.array(list(models.values()))
+            for _ in range(every):
+                pair = rng.choice(len(playing), 2, replace=False)
+                places = np.argsort(-strengths[pair] - rng.gumbel(size=2))
+                yield BallotMessage([playing[index] for index in pair[places].tolist()])
+            if regression:
+                models[playing[strengths.argmax()]] -= _REGRESSION
+            else:
+                del models[playing[strengths.argmin()]]
+                models[next(names)] = float(strengths.max()) + _NEWCOMER_LEAD
+
+    return votes()
 
 
 def _drifting_models(

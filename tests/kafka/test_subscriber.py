@@ -70,7 +70,7 @@ def test_it_can_follow_one_stream_from_now_on(pipeline):
 
 
 def test_it_follows_a_partition_that_is_added_later(pipeline, monkeypatch):
-    monkeypatch.setattr("rankdrift.kafka.subscriber.PARTITION_CHECK_SECONDS", 0)
+    monkeypatch.setattr("rankdrift.kafka.follower.PARTITION_CHECK_SECONDS", 0)
     name = pipeline.name("predictions")
     with subscribe(pipeline, Prediction) as subscriber:
         pipeline.admin.create_partitions([NewPartitions(name, 3)])[name].result()

@@ -3,6 +3,7 @@
 from rankdrift.messages.outputs import (
     Consensus,
     Drift,
+    History,
     ItemShift,
     Mixture,
     Output,
@@ -44,6 +45,9 @@ def _details(message: Output) -> str:
     match message:
         case Consensus():
             return f"{order(message.ranking)}  ({message.events:,} ballots, {message.model})"
+        case History():
+            when = f"{message.ts:%Y-%m-%d %H:%M:%S} UTC"
+            return f"{when}: {order(message.ranking)}  ({message.events:,} ballots)"
         case Prediction():
             subject = "" if message.id is None else f"{message.id}: "
             score = (

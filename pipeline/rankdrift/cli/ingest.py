@@ -45,7 +45,11 @@ def ingest(
     stop = threading.Event()
     on_stop_signals(lambda: sys.exit(0))  # nothing is held yet
     settings = load_settings(
-        config, registry_login=True, metrics_port=metrics_port, brokers=brokers, prefix=prefix
+        config,
+        secrets=["schema_registry_password"],
+        metrics_port=metrics_port,
+        brokers=brokers,
+        prefix=prefix,
     )
     names = list(dict.fromkeys(source or settings.sources))
     if not names:

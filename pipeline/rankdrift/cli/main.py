@@ -12,13 +12,14 @@ from rankdrift.cli.ingest import ingest
 from rankdrift.cli.mixture import mixture
 from rankdrift.cli.refit import refit
 from rankdrift.cli.replay import replay
+from rankdrift.cli.serve import serve
 from rankdrift.cli.tail import tail
 from rankdrift.cli.topics import topics
 from rankdrift.cli.worker import worker
 from rankdrift.terminal.common import new_app, run
 
 app = new_app("Consensus, predictions and drift alerts from streams of rankings.")
-for command in (demo, topics, ingest, worker, refit, tail, replay, mixture, advise):
+for command in (demo, topics, ingest, worker, refit, serve, tail, replay, mixture, advise):
     app.command()(command)
 app.command("compile")(compile_models)
 

@@ -18,12 +18,18 @@ _DPI = 110
 _MOST_PIXELS_HIGH = 16_000
 
 
-def check_plot_path(plot: Path, file: str) -> None:
+def check_output_path(flag: str, path: Path, file: str) -> None:
     """Call it before reading, which may be long, or of a pipe that cannot be read again."""
-    if os.path.realpath(plot) == os.path.realpath(file):
-        raise UsageError(f"--plot {plot} would overwrite the input")
-    if plot.is_dir() or not plot.parent.is_dir() or not os.access(plot.parent, os.W_OK):
-        raise _cannot_write(plot, "give --plot a file name in a folder that can be written to")
+    if os.path.realpath(path) == os.path.realpath(file):
+        raise UsageError(f"{flag} {path} would overwrite the input")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UsageError(
+            f"cannot write {path}: give {flag} a file name in a folder that can be written to"
+        )
+
+
+def check_plot_path(plot: Path, file: str) -> None:
+    check_output_path("--plot", plot, file)
     if plot.suffix[1:].lower() not in ("", *_FORMATS):
         endings = ", ".join(f".{ending}" for ending in _FORMATS)
         warn(f"--plot {plot} will hold a PNG picture despite its ending; the formats are {endings}")

@@ -5,7 +5,7 @@ import logging
 import os
 
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.topics import check_topics
+from rankdrift.kafka.topics import REQUIRED, check_topics
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
@@ -30,7 +30,8 @@ def worker(
         forgetting=forgetting,
         scale=scale,
     )
-    check_topics(settings.connection)  # before the slow imports, so that a wrong set-up fails fast
+    # Before the slow imports, so that a wrong set-up fails fast.
+    check_topics(settings.connection, awaited=REQUIRED)
     configure_logging(settings.service)
 
     import asyncio

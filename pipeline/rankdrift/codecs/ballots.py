@@ -12,21 +12,14 @@ from numpy.typing import NDArray
 from rankdrift.codecs import checks, columns, optional
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, Integers, read_rankings
-from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT, BallotMessage
+from rankdrift.codecs.verdicts import LenientBallot, check_ballot
 from rankdrift.messages.records import Record
-from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.runs import HEADER, NO_HOME, NO_TIME, Records, Run
 from rankdrift.settings.limits import Limits
 
 
-class _Lenient(BallotMessage):
-    """The message with any value allowed in the fields that reject nothing."""
-
-    voter: Raw = None  # type: ignore[assignment]
-    home: Raw = None  # type: ignore[assignment]
-
-
-class _Unopened(_Lenient):
+class _Unopened(LenientBallot):
     """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
 
     ranking: Raw  # type: ignore[assignment]
@@ -34,7 +27,6 @@ class _Unopened(_Lenient):
     truth: Raw = None  # type: ignore[assignment]
 
 
-_whole = msgspec.json.Decoder(_Lenient)
 _unopened = msgspec.json.Decoder(_Unopened)
 
 
@@ -52,6 +44,10 @@ class BallotBatch(Struct, gc=False):
             list(compress(self.event_ids, mask)),
             msgspec.structs.replace(run, headers=run.headers[wanted]),
         )
+
+    def part(self, start: int, stop: int | None) -> "BallotBatch":
+        run = msgspec.structs.replace(self.run, headers=self.run.headers[start:stop])
+        return BallotBatch(self.records[start:stop], self.event_ids[start:stop], run)
 
     def time(self, index: int) -> int | None:
         ts: int = self.run.headers["ts"].item(index)
@@ -132,17 +128,8 @@ class BallotCodec:
         return rankings.ids, rankings.entries, int(longest)
 
     def _fault(self, record: Record) -> BadRecordError | None:
-        limits = self._limits
-        bound = limits.max_ballot_items, Reason.TOO_MANY_ITEMS, limits
         try:
-            message = checks.message(_whole, record.value)
-            checks.ranking("ranking", message.ranking, *bound)
-            if message.weight is not None and not MIN_WEIGHT <= message.weight <= MAX_WEIGHT:
-                detail = f"`weight` is {message.weight:g}; it must be from 1e-6 to 1e6."
-                checks.refuse(Reason.BAD_WEIGHT, detail)
-            checks.event_time(message.ts)
-            checks.event_id(message.id, limits)
-            checks.ranking("truth", message.truth, *bound)
+            check_ballot(record.value, self._limits)
             # This fails only for a field that is given twice, of which the first is bad.
             checks.message(_unopened, record.value)
         except BadRecordError as error:

@@ -9,12 +9,12 @@ import numpy as np
 from msgspec import Meta, Raw
 
 from rankdrift.codecs import checks, columns
-from rankdrift.codecs.checks import refuse
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, read_rankings
+from rankdrift.codecs.verdicts import check_example
 from rankdrift.messages.inputs import MAX_FEATURE, Example, ExampleMessage
 from rankdrift.messages.records import Record
-from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.runs import NO_TIME
 from rankdrift.settings.limits import Limits
 
@@ -32,7 +32,6 @@ class _Unopened(ExampleMessage):
     truth: Raw = NULL  # type: ignore[assignment]
 
 
-_whole = msgspec.json.Decoder(ExampleMessage)
 _unopened = msgspec.json.Decoder(_Unopened)
 
 
@@ -86,31 +85,10 @@ class ExampleCodec:
         return orderings, ties
 
     def _fault(self, record: Record) -> BadRecordError | None:
-        limits = self._limits
-        bound = limits.max_labels, Reason.TOO_MANY_LABELS, limits
         try:
-            message = checks.message(_whole, record.value)
-            if message.features is not None:
-                self._check_features(message.features)
-            elif message.ranking is None or message.id is None:
-                detail = "An example needs `features`, or `id` and `ranking` as a label."
-                refuse(Reason.BAD_FIELD, detail)
-            checks.ranking("ranking", message.ranking, *bound)
-            checks.event_time(message.ts)
-            checks.event_id(message.id, limits)
-            checks.ranking("truth", message.truth, *bound)
+            check_example(record.value, self._limits)
             # This fails only for a field that is given twice, of which the first is bad.
             checks.message(_unopened, record.value)
         except BadRecordError as error:
             return error.with_traceback(None)
         return None
-
-    def _check_features(self, features: list[float]) -> None:
-        limit = self._limits.max_features
-        if len(features) > limit:
-            detail = f"`features` holds {len(features):,} numbers; the limit is {limit:,}."
-            refuse(Reason.TOO_MANY_FEATURES, detail)
-        if not features:
-            refuse(Reason.BAD_FEATURE, "`features` is empty.")
-        if max(features) > MAX_FEATURE or min(features) < -MAX_FEATURE:
-            refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.")

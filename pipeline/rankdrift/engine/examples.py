@@ -2,6 +2,7 @@
 
 import logging
 from collections import OrderedDict
+from math import isnan
 from typing import Any
 
 import msgspec
@@ -68,9 +69,7 @@ class ExampleStream(Stream[ExampleBatch]):
             # A query's answer rests on every example before it.
             outputs += self._learn(lessons)
             lessons = []
-            ranking = self._answer(example.id, features)
-            identity = self._identity(record.offset)
-            outputs.append(Prediction(**identity, id=example.id, ranking=ranking, distance=None))
+            outputs.append(self._answer(record.offset, example.id, features))
         return outputs + self._learn(lessons)
 
     def _admit(self, example: Example, offset: int) -> list[float] | None:
@@ -130,14 +129,22 @@ class ExampleStream(Stream[ExampleBatch]):
             )
         return example.features
 
-    def _answer(self, query_id: str | None, features: list[float]) -> list[str]:
+    def _answer(self, offset: int, query_id: str | None, features: list[float]) -> Prediction:
         predicted = self.model.predict_one(features)
         if query_id is not None and query_id not in self.ids:
             self._queries[query_id] = _Query(features, predicted)
             self._queries.move_to_end(query_id)
             if len(self._queries) > self.settings.pending_queries:
                 self._queries.popitem(last=False)
-        return predicted
+        error, constant = self.model.error, self.model.constant_error
+        return Prediction(
+            **self._identity(offset),
+            id=query_id,
+            ranking=predicted,
+            distance=None,
+            error=error.recent if error.scored else None,
+            constant_error=constant.recent if constant.scored else None,
+        )
 
     def _labelled(self, example: Example, features: list[float], ordering: list[str]) -> Labelled:
         predicted = None
@@ -161,8 +168,12 @@ class ExampleStream(Stream[ExampleBatch]):
                 id=example.id,
                 ranking=ranking,
                 distance=distance,
+                error=None if isnan(errors[0]) else errors[0],
+                constant_error=None if isnan(errors[1]) else errors[1],
             )
-            for (offset, example, _), (ranking, distance) in zip(lessons, outcomes, strict=True)
+            for (offset, example, _), (ranking, distance, errors) in zip(
+                lessons, outcomes, strict=True
+            )
             if example.features is not None
         ]
 

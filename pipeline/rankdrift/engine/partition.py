@@ -17,7 +17,7 @@ AnyStream = BallotStream | ExampleStream
 
 
 class Partition(Admission[AnyStream]):
-    """`apply` returns predictions, alerts, rejections and expiries."""
+    """`apply` returns predictions, history, alerts, rejections and expiries."""
 
     def __init__(self, kind: InputKind, number: int, settings: Settings) -> None:
         source = Source(settings.connection.name(kind), number, settings.limits)

@@ -1,5 +1,6 @@
 """The topics rankdrift uses: their names, their creation, and the checks made before a run."""
 
+import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from rankdrift.kafka.clients import connect
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 DEFAULT_PARTITIONS = 8
@@ -22,12 +25,15 @@ _IMPOSSIBLE_REPLICAS = 10_000
 INPUTS: tuple[InputKind, ...] = get_args(InputKind)
 OUTPUTS = {
     "consensus": "consensus",
+    "history": "history",
     "prediction": "predictions",
     "drift": "drift",
     "mixture": "mixtures",
     "rejected": "rejected",
 }
 """The topic of each message type."""
+OPTIONAL = {"history"}
+"""Newer than the first release, whose deployments must keep running without them."""
 SOURCE_HEADER = "source"
 """On every output: the id of the input topic, within which its offset counts."""
 EXPIRED_HEADER = "expired"
@@ -41,6 +47,7 @@ def changelog(kind: InputKind) -> str:
 
 
 _LATEST_ONLY = {"cleanup.policy": "compact", "segment.ms": "600000"}
+_FOR_EVER = {"retention.ms": "-1"}
 # Every checkpoint supersedes an earlier one, so these are cleaned early and often. A reader that
 # misses a tombstone only sees an old version beside a newer one, which recovery ignores.
 _STATE = {
@@ -53,10 +60,13 @@ _STATE = {
 CONFIGS: dict[str, dict[str, str]] = {
     **{name: {} for name in (*INPUTS, *OUTPUTS.values())},
     "consensus": _LATEST_ONLY,
+    "history": _FOR_EVER,
+    "drift": _FOR_EVER,
     "mixtures": _LATEST_ONLY,
     CLAIMS: _LATEST_ONLY,
     **{changelog(kind): _STATE for kind in INPUTS},
 }
+REQUIRED = [short for short in CONFIGS if short not in OPTIONAL]
 
 
 @dataclass(frozen=True)
@@ -71,11 +81,13 @@ class BrokerAwayError(RankdriftError):
     """The cluster did not answer. That says nothing about the topics."""
 
 
-def check_topics(connection: Connection, admin: AdminClient | None = None) -> dict[str, Topic]:
-    """Return all topics by short name, or raise an error that names the fix."""
+def check_topics(
+    connection: Connection, admin: AdminClient | None = None, awaited: Collection[str] = CONFIGS
+) -> dict[str, Topic]:
+    """Return the topics by short name, or raise an error that names the fix."""
     admin = admin or connect(connection)
-    topics = _once_spread(connection, admin, CONFIGS, describe_topics)
-    _refuse_missing([connection.name(short) for short in CONFIGS if short not in topics])
+    topics = _once_spread(connection, admin, awaited, describe_topics)
+    _refuse_missing([connection.name(short) for short in REQUIRED if short not in topics])
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
         if source.partitions != state.partitions:
@@ -91,6 +103,22 @@ def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
     counts = _once_spread(connection, connect(connection), shorts, _list_partitions)
     _refuse_missing([connection.name(short) for short in shorts if short not in counts])
     return {short: counts[short] for short in shorts}
+
+
+def present_topics(connection: Connection, shorts: Collection[str]) -> list[str]:
+    """All but the optional ones that are missing, which get a warning."""
+    optional = OPTIONAL.intersection(shorts)
+    found = _once_spread(connection, connect(connection), optional, _list_partitions)
+    warn_of_missing(connection, optional - found.keys())
+    return [short for short in shorts if short in found or short not in optional]
+
+
+def warn_of_missing(connection: Connection, shorts: Collection[str]) -> None:
+    for short in shorts:
+        logger.warning(
+            "going on without the topic %s: run `rankdrift topics`, then restart",
+            connection.name(short),
+        )
 
 
 def _refuse_missing(names: list[str]) -> None:
@@ -174,7 +202,9 @@ def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Top
         try:
             topic = answers[name].result()
         except KafkaException as error:
-            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            code = error.args[0].code()
+            hidden = short in OPTIONAL and code == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            if hidden or code == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 continue
             raise BrokerAwayError(f"cannot describe {name}: {error.args[0].str()}") from None
         topics[short] = Topic(name, len(topic.partitions), str(topic.topic_id))
@@ -208,7 +238,7 @@ def ensure_topics(
     if wanted:
         _wait_for(admin.create_topics(wanted), "create", KafkaError.TOPIC_ALREADY_EXISTS)
     check_topics(connection, admin)
-    check_compaction(connection, admin, [s for s in existing if CONFIGS[s]])
+    check_compaction(connection, admin, [s for s in existing if "cleanup.policy" in CONFIGS[s]])
     return [topic.topic for topic in wanted]
 
 

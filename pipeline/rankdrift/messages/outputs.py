@@ -40,6 +40,14 @@ class Standing(Struct, gc=False):
     last_seen: datetime | None
 
 
+class InactiveItem(Struct, gc=False):
+    """An item that is left out of the ranking for being long unlisted."""
+
+    item: str
+    ballots: int
+    last_seen: datetime | None
+
+
 class Consensus(Output, kw_only=True, tag="consensus"):
     """A stream's consensus as of `offset`. `confidence[i]` is for `ranking[i]` over the next."""
 
@@ -57,6 +65,18 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     items: int
     standings: list[Standing] = []
     inactive: int = 0
+    inactive_items: list[InactiveItem] = []
+    truncated: bool = False
+
+
+class History(Output, kw_only=True, tag="history"):
+    """A stream's leaders at `ts`, the end of a period of event time in which ballots came."""
+
+    stream: str
+    ts: datetime
+    events: int
+    ranking: list[str]
+    scores: dict[str, float]
     truncated: bool = False
 
 
@@ -68,6 +88,8 @@ class Prediction(Output, kw_only=True, tag="prediction"):
     ranking: list[str]
     distance: int | None
     truncated: bool = False
+    error: float | None = None
+    constant_error: float | None = None
 
 
 class PairShift(Struct):
@@ -153,7 +175,7 @@ class Expired(Output, kw_only=True, tag="expired"):
     stream: str
 
 
-AnyOutput = Consensus | Prediction | Drift | Mixture | Rejected | Expired
+AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Expired
 
 _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode
@@ -168,17 +190,27 @@ def encode_output(message: Output) -> bytes:
     return encoded
 
 
+def with_leaders(message: Consensus, count: int) -> Consensus:
+    ranking = message.ranking[:count]
+    return msgspec.structs.replace(
+        message,
+        ranking=ranking,
+        scores={item: message.scores[item] for item in ranking},
+        confidence=message.confidence[: max(count - 1, 0)],
+        standings=message.standings[:count],
+        inactive_items=message.inactive_items[:count],
+    )
+
+
 def _halve(message: Output) -> Output:
-    changes: dict[str, object]
+    changes: dict[str, object] = {}
     match message:
         case Consensus():
+            longest = max(len(message.ranking), len(message.inactive_items))
+            message = with_leaders(message, longest // 2)
+        case History():
             ranking = _first_half(message.ranking)
-            changes = {
-                "ranking": ranking,
-                "scores": {item: message.scores[item] for item in ranking},
-                "confidence": message.confidence[: len(ranking) - 1],
-                "standings": message.standings[: len(ranking)],
-            }
+            changes = {"ranking": ranking, "scores": {own: message.scores[own] for own in ranking}}
         case Prediction():
             changes = {"ranking": _first_half(message.ranking)}
         case Drift():

@@ -1,6 +1,7 @@
 """Times: epoch milliseconds inside, RFC 3339 on the wire."""
 
 from datetime import UTC, datetime, timedelta
+from typing import overload
 
 import msgspec
 
@@ -12,6 +13,10 @@ EARLIEST_MS = -62_135_596_800_000
 LATEST_MS = 253_402_300_799_999
 
 
+@overload
+def to_datetime(ms: int) -> datetime: ...
+@overload
+def to_datetime(ms: int | None) -> datetime | None: ...
 def to_datetime(ms: int | None) -> datetime | None:
     return None if ms is None else EPOCH + ms * _MILLISECOND
 

@@ -21,7 +21,7 @@ from rankdrift.settings.service import ServiceSettings
 
 logger = logging.getLogger(__name__)
 
-_OUTPUT_TYPES = ("consensus", "prediction", "drift", "rejected", "expired")
+_OUTPUT_TYPES = ("consensus", "history", "prediction", "drift", "rejected", "expired")
 
 
 class WorkerMetrics(Collector):

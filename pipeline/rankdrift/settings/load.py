@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from rankdrift.errors import UsageError
+from rankdrift.settings.api import ApiSettings
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.mixture import MixtureSettings
@@ -26,12 +27,13 @@ Tables = dict[str, dict[str, Any]]
 
 VARIABLE_PREFIX = "RANKDRIFT_"
 _KAFKA_SECRETS = ("sasl_password", "tls_key_password")
-SECRET_KEYS = (*_KAFKA_SECRETS, "schema_registry_password")
+SECRET_KEYS = (*_KAFKA_SECRETS, "schema_registry_password", "api_token")
 _PER_STREAM_KEYS = [*StreamSettings.__struct_fields__, *MixtureSettings.__struct_fields__]
 KEYS = [
     *Connection.__struct_fields__,
     *(f"{key}_file" for key in SECRET_KEYS),
     *RegistrySettings.__struct_fields__,
+    *ApiSettings.__struct_fields__,
     *Limits.__struct_fields__,
     *ServiceSettings.__struct_fields__,
     *_PER_STREAM_KEYS,
@@ -62,6 +64,7 @@ class Settings:
         default_factory=lambda: PerStream(MixtureSettings())
     )
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+    api: ApiSettings = field(default_factory=ApiSettings)
     sources: Mapping[str, Source] = field(default_factory=dict)
     given: frozenset[str] = frozenset()
     """The keys that the user set, outside per-stream overrides."""
@@ -77,12 +80,12 @@ def load_settings(
     config: Path | None = None,
     *,
     defaults: Mapping[str, object] | None = None,
-    registry_login: bool = False,
+    secrets: Iterable[str] = (),
     **flags: object,
 ) -> Settings:
     """Validate and merge them all. A flag of None is unset; `defaults` lie below the file.
 
-    Only a process that asks for the `registry_login` needs its files to exist.
+    Beside Kafka's, only the files of the `secrets` named need exist: processes share the settings.
     """
     config = config or (Path(path) if (path := os.environ.get("RANKDRIFT_CONFIG")) else None)
     in_file, streams, sources = _read_file(config) if config else ({}, {}, {})
@@ -98,8 +101,7 @@ def load_settings(
         )
         return PerStream(default, overrides)
 
-    secrets = SECRET_KEYS if registry_login else _KAFKA_SECRETS
-    with_secrets = merged | _read_secret_files(merged, secrets)
+    with_secrets = merged | _read_secret_files(merged, [*_KAFKA_SECRETS, *secrets])
     return Settings(
         connection=_build(Connection, with_secrets),
         limits=_build(Limits, merged),
@@ -107,6 +109,7 @@ def load_settings(
         streams=per_stream(StreamSettings),
         mixtures=per_stream(MixtureSettings),
         registry=_build(RegistrySettings, with_secrets),
+        api=_build(ApiSettings, with_secrets),
         sources={
             name: _build(Source, own, f" of [sources.{name}]") for name, own in sources.items()
         },

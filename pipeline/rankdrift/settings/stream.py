@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rankdrift.durations import parse_inactive_after
+from rankdrift.durations import check_duration, parse_duration, parse_inactive_after
 from rankdrift.model_names import ModelChoice
 from rankdrift.models.forgetting import Forgetting
 
@@ -18,6 +18,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     top: Annotated[int, Meta(ge=1)] = 100
     max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000
     inactive_after: str = "auto"
+    history_every: str = "1h"
 
     scale: Literal["standard", "none"] = "standard"
     kfc_rule: Literal["fraction", "count", "budget"] = "fraction"
@@ -28,5 +29,13 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         Forgetting.parse(self.forgetting)
         parse_inactive_after(self.inactive_after)
+        check_duration(
+            "history_every", None if self.history_every == "never" else self.history_every
+        )
         if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
             raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")
+
+    @property
+    def history_ms(self) -> int | None:
+        every = self.history_every
+        return None if every == "never" else max(round(parse_duration(every)), 1)

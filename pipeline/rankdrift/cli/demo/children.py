@@ -44,7 +44,7 @@ class Children:
             )
 
     def finished(self, name: str) -> bool:
-        return self._processes[name].poll() == 0
+        return name in self and self._processes[name].poll() == 0
 
     def check(self) -> None:
         for name, process in self._processes.items():
@@ -52,8 +52,9 @@ class Children:
                 last_words = self._log(name).strip().splitlines()[-1:] or ["no message"]
                 raise RankdriftError(f"the demo's {name} process stopped: {last_words[0]}")
 
-    def metrics_url(self, name: str) -> str | None:
-        found = re.search(r"metrics at (http://\S+/metrics)", self._log(name))
+    def url(self, name: str) -> str | None:
+        """Where it listens, once it does."""
+        found = name in self and re.search(r"(?:metrics at|serving) (http://\S+)", self._log(name))
         return found[1] if found else None
 
     def __enter__(self) -> Self:

@@ -37,6 +37,9 @@ def demo(
     as_json: Json = False,
     brokers: Brokers = None,
     prefix: Prefix = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="P", help="For the web page. Default: any.")
+    ] = 0,
     metrics_port: MetricsPort = 0,
     config: Config = None,
 ) -> None:
@@ -60,7 +63,7 @@ def demo(
         )
         ballots = stack.enter_context(closing(_follow_ballots(connection)))
         children = stack.enter_context(Children())
-        stage = Stage(children, connection, metrics_port or 0)
+        stage = Stage(children, connection, metrics_port or 0, port)
         screen = None if as_json else stack.enter_context(Screen())
         if as_json:
             print(scene.broker_note, file=sys.stderr)
@@ -68,10 +71,11 @@ def demo(
         deadline = math.inf
         while not stop.wait(_FRAME_SECONDS) and time.monotonic() < deadline:
             stage.advance()
-            if scene.metrics_url is None:
-                scene.metrics_url = children.metrics_url("worker")
-                if scene.metrics_url and as_json:
-                    print(f"Metrics: {scene.metrics_url}", file=sys.stderr)
+            for name, label in ("worker", "Metrics"), ("serve", "Page"):
+                if label not in scene.urls and (url := children.url(name)):
+                    scene.urls[label] = url
+                    if as_json:
+                        print(f"{label}: {url}", file=sys.stderr)
             for message in subscriber.poll(0):
                 scene.note(message)
                 if as_json:

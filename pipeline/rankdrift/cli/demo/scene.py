@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rankdrift.messages.outputs import Consensus, Drift, Mixture, Output, Prediction
 
 BALLOTS, EXAMPLES, CAMPS = "demo-market", "demo-customers", "demo-voters"
+ARENA = "demo-arena"
 HISTORY = 30
 
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -19,7 +20,7 @@ _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 @dataclass
 class Scene:
     broker_note: str
-    metrics_url: str | None = None
+    urls: dict[str, str] = field(default_factory=dict)
     truth: list[str] = field(default_factory=list)
     consensus: Consensus | None = None
     mixture: Mixture | None = None
@@ -43,10 +44,10 @@ class Scene:
                 self.mixture = message
 
     def scrape(self) -> None:
-        if self.metrics_url is None or time.monotonic() - self.scraped_at < 1:
+        if "Metrics" not in self.urls or time.monotonic() - self.scraped_at < 1:
             return
         self.scraped_at = time.monotonic()
-        with suppress(OSError), _loopback.open(self.metrics_url, timeout=1) as response:
+        with suppress(OSError), _loopback.open(self.urls["Metrics"], timeout=1) as response:
             for family in text_string_to_metric_families(response.read().decode()):
                 for sample in family.samples:
                     if sample.labels.get("stream") in (BALLOTS, EXAMPLES):

@@ -39,7 +39,8 @@ def draw(scene: Scene) -> RenderableType:
         _panel(f"Predictions · {EXAMPLES}", _predictions(scene)),
         _panel(f"Camps · {CAMPS}", _camps(scene)),
         plain(scene.broker_note, "dim"),
-        plain(f"Metrics: {scene.metrics_url or 'starting…'}   Ctrl-C stops.", "dim"),
+        plain(f"Metrics: {scene.urls.get('Metrics', 'starting…')}   Ctrl-C stops.", "dim"),
+        plain(f"Open the page: {scene.urls.get('Page', 'starting…')}", "bold"),
     )
 
 

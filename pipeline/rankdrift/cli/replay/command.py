@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.plotting import check_plot_path
+from rankdrift.cli.plotting import check_output_path, check_plot_path
 from rankdrift.files import FileOptions
+from rankdrift.messages.outputs import Output
 from rankdrift.terminal.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
 from rankdrift.terminal.file_options import File, file_flags, open_events, progress
 
@@ -41,6 +42,9 @@ def replay(
     json: Json = False,
     every: Every = None,
     plot: Plot = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="HTML", help="Write the web page for it, as one file.")
+    ] = None,
     forgetting: ForgettingFlag = None,
     scale: Scale = None,
     max_live_items: MaxLiveItems = None,
@@ -56,10 +60,13 @@ def replay(
 
     if plot:
         check_plot_path(plot, file)
+    if report:
+        check_output_path("--report", report, file)
     with open_events(file, options, config) as events:
+        unread = {} if json or report else {"history_every": "never"}
         settings = load_settings(
             config,
-            defaults=None if events.ordered else UNORDERED_DEFAULTS,
+            defaults=unread if events.ordered else {**UNORDERED_DEFAULTS, **unread},
             forgetting=forgetting,
             scale=scale,
             max_live_items=max_live_items,
@@ -70,13 +77,25 @@ def replay(
             _explain_unordered(own_settings=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
             if plot:
                 warn("the plot follows the order of learning, which is not an order in time")
-        report = JsonReport(live=events.size is None) if json else TextReport()
-        histories = Histories() if plot else None
-        run = Replay(events, settings, report.show, every, histories, unordered=options.unordered)
+        printer = JsonReport(live=events.size is None) if json else TextReport()
+        histories, page = Histories() if plot or report else None, None
+        if report:
+            from rankdrift.cli.replay.page import Page
+
+            page = Page(settings)
+
+        def show(message: Output) -> None:
+            printer.show(message)
+            if page:
+                page.add(message)
+
+        run = Replay(events, settings, show, every, histories, unordered=options.unordered)
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
-            run.feed(tracked, events.idle if events.size is None else None)
+            run.feed(page.watch(tracked) if page else tracked, None if events.size else events.idle)
     run.finish()
-    report.finish(run, events.skipped)
+    printer.finish(run, events.skipped)
+    if report and page:
+        page.write(report, Path(events.name).name, run, histories if events.ordered else None)
     if plot and histories:
         from rankdrift.cli.replay.plot import draw
 

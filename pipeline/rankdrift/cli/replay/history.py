@@ -1,7 +1,8 @@
-"""What a replay's plot needs to remember of each stream, in bounded memory."""
+"""What a replay's plot and report need to remember of each stream, in bounded memory."""
 
 import sys
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from rankdrift.engine.ballots import BallotStream
@@ -13,16 +14,22 @@ from rankdrift.models.tally import Tally
 MOST_STREAMS = 32
 MOST_SAMPLES = 512
 MOST_ALERTS = 2048
+MOST_SCORES = 100
 TOP = 12
 
 
 class Sample(NamedTuple):
     events: int
     time: datetime | None
-    leaders: list[str]
+    scores: dict[str, float]
+    """Best first."""
     error: Tally
     truth_error: Tally
     constant_error: Tally | None
+
+    @property
+    def leaders(self) -> list[str]:
+        return list(islice(self.scores, TOP))
 
 
 class History:
@@ -61,10 +68,10 @@ class History:
         stream = self.stream
         errors = stream.model.error, stream.model.truth_error
         if isinstance(stream, BallotStream):
-            summary = stream.model.summary(TOP)
-            time = to_datetime(summary.ts)
-            return Sample(stream.model.events, time, summary.ordering, *errors, None)
-        return Sample(stream.model.events, None, [], *errors, stream.model.constant_error)
+            summary = stream.model.summary(max(TOP, min(stream.settings.top, MOST_SCORES)))
+            scores = dict(zip(summary.ordering, summary.scores, strict=True))
+            return Sample(stream.model.events, to_datetime(summary.ts), scores, *errors, None)
+        return Sample(stream.model.events, None, {}, *errors, stream.model.constant_error)
 
 
 class Histories:

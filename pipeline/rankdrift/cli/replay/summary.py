@@ -17,7 +17,7 @@ from rankdrift.models.tally import Tally
 from rankdrift.terminal.common import console, counted, plain, print_json, warn
 
 # Rejections are left out because stderr reports them, by line.
-MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0}
+MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0, "history": 0}
 MOST_ITEMS = 25
 MOST_TABLES = 5
 MOST_STREAMS = 30

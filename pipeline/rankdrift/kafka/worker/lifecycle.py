@@ -7,7 +7,14 @@ from collections.abc import Awaitable
 
 from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.clients import Publisher, connect
-from rankdrift.kafka.topics import INPUTS, changelog, check_compaction, check_topics
+from rankdrift.kafka.topics import (
+    INPUTS,
+    OPTIONAL,
+    changelog,
+    check_compaction,
+    check_topics,
+    warn_of_missing,
+)
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
 from rankdrift.kafka.worker.health import watch_health
@@ -35,6 +42,7 @@ class Worker:
         self._settings = settings
         self._admin = connect(connection)
         self._topics = topics = check_topics(connection, self._admin)
+        warn_of_missing(connection, OPTIONAL - topics.keys())
         check_compaction(connection, self._admin, [changelog(kind) for kind in INPUTS])
 
         self._shutdown = Shutdown()

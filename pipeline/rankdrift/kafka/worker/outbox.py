@@ -22,14 +22,14 @@ class Outbox:
     def __init__(
         self, topics: dict[str, Topic], publisher: Publisher, claims: Claims, metrics: WorkerMetrics
     ) -> None:
-        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items()}
+        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in topics}
         self._publisher = publisher
         self._claims = claims
         self._metrics = metrics
         self._kept_apart: set[tuple[str, str]] = set()
 
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
-        """Publish predictions, alerts, rejections and expiries."""
+        """Publish predictions, history, alerts, rejections and expiries."""
         headers = [(SOURCE_HEADER, owned.topic.id.encode())]
         send = self._publisher.send
         for kind, run in groupby(outputs, _kind):
@@ -38,7 +38,9 @@ class Outbox:
                     assert isinstance(expired, Expired)
                     self._send_expiry(owned, expired)
                 continue
-            topic = self._topics[str(kind.__struct_config__.tag)].name
+            if (tag := str(kind.__struct_config__.tag)) not in self._topics:
+                continue
+            topic = self._topics[tag].name
             for output in run:
                 if output.stream is None:
                     # Keyless rejections share a partition, so that they stay in order.

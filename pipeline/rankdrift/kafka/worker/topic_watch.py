@@ -7,6 +7,7 @@ from confluent_kafka.admin import AdminClient
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.topics import (
     INPUTS,
+    REQUIRED,
     BrokerAwayError,
     Topic,
     changelog,
@@ -22,7 +23,7 @@ async def watch_topics(connection: Connection, admin: AdminClient, known: dict[s
     while True:
         await asyncio.sleep(CHECK_SECONDS)
         try:
-            now = await asyncio.to_thread(check_topics, connection, admin)
+            now = await asyncio.to_thread(check_topics, connection, admin, REQUIRED)
         except BrokerAwayError:
             continue
         for kind in INPUTS:

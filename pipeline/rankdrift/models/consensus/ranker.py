@@ -159,6 +159,13 @@ class ConsensusRanker:
         """For replay. Take the scores of a fit to all the learned `runs`, if the model has one."""
         return learning.settle(self._state, runs)
 
+    def _leaders(self, top: int) -> dict[str, float]:
+        """For the engine: their scores, best first, at less cost than a summary."""
+        return reading.Field.of(self._state, self._rules).scored(top)
+
+    def _inactive(self, top: int) -> list[tuple[str, int, int | None]]:
+        return reading.inactive(self._state, self._rules, top)
+
     def predict_one(self, top: int | None = None) -> list[str]:
         """The consensus, best first: the `top` items, or all. Equal scores are ordered by id."""
         return reading.Field.of(self._state, self._rules).ordering(top)

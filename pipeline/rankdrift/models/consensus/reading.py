@@ -53,6 +53,14 @@ class Field(NamedTuple):
     def ordering(self, top: int | None) -> list[str]:
         return self.named(self.leaders(top))
 
+    def scored(self, top: int) -> dict[str, float]:
+        leaders = self.leaders(top)
+        return (
+            dict(zip(self.named(leaders), self.scores.take(leaders).tolist(), strict=True))
+            if leaders
+            else {}
+        )
+
 
 def summarise(state: State, rules: Rules, top: int | None) -> Summary:
     field = Field.of(state, rules)
@@ -77,6 +85,16 @@ def summarise(state: State, rules: Rules, top: int | None) -> Summary:
     ]
     summary.inactive = len(field.ids) - len(field.rows)
     return summary
+
+
+def inactive(state: State, rules: Rules, top: int) -> list[tuple[str, int, int | None]]:
+    """Those listed last: each with its ballots, and the time of the last."""
+    ids = state.catalogue.ids
+    items = state.ledger.items[: len(ids)]
+    rows = np.setdiff1d(np.flatnonzero(items["listed"]), state.scores(rules.patience)[0], True)
+    rows = rows[np.argsort(-items["last_event"][rows], kind="stable")[:top]]
+    facts = zip(rows.tolist(), items[["listed", "last_ts"]][rows].tolist(), strict=True)
+    return [(ids[row], listed, None if ts == NO_TIME else ts) for row, (listed, ts) in facts]
 
 
 def forecast(state: State, rules: Rules, pair: tuple[str, str], side: int, ts: int | None) -> float:

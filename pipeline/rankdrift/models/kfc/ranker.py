@@ -40,6 +40,8 @@ class Labelled(msgspec.Struct, gc=False):
 
 
 Outcome = tuple[list[str], int | None]
+Scored = tuple[list[str], int | None, list[float]]
+"""An outcome, then the recent errors of KFC and of the constant ranking, or NaN."""
 """A prediction, and its discordant pairs."""
 
 
@@ -164,13 +166,14 @@ class KFC:
         Returns the prediction and its discordant pairs. For a late label, `predicted` is the answer
         that its query got, which is scored instead.
         """
-        return self._update_many([Labelled([*features], ordering, ties, ts, truth, predicted)])[0]
+        (scored,) = self._update_many([Labelled([*features], ordering, ties, ts, truth, predicted)])
+        return scored[:2]
 
-    def _update_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
+    def _update_many(self, examples: Sequence[Labelled]) -> list[Scored]:
         """For the engine: `update` for each in turn."""
         if self._half_life is not None and any(example.ts is None for example in examples):
             raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
-        outcomes: list[Outcome] = []
+        outcomes: list[Scored] = []
         while (done := len(outcomes)) < len(examples):
             evidence = self._evidence or self._first_evidence(len(examples[0].features))
             self._evidence = evidence
@@ -181,7 +184,7 @@ class KFC:
 
     def _learn_stretch(
         self, evidence: Evidence, examples: Sequence[Labelled], calm: int
-    ) -> list[Outcome]:
+    ) -> list[Scored]:
         """Learn the examples in one compiled call, as far as the first that needs upkeep."""
         features, bounds, slots, votes, late_errors = stretch = Stretch.empty()
         late, with_truth = {}, []
@@ -202,14 +205,15 @@ class KFC:
                 calm = i
                 break
 
-        outcomes: list[Outcome] = [([], None)]
+        outcomes: list[Scored] = [([], None, [math.nan, math.nan])]
         if evidence.events:
-            predictions, distances, evidence.counters = compiled().test_then_train(
+            predictions, distances, errors, evidence.counters = compiled().test_then_train(
                 evidence.past, evidence.counters, self._memories(), self._tuner, stretch, calm
             )
-            outcomes = [*zip(evidence.named(predictions), distances.tolist(), strict=True)]
+            columns = evidence.named(predictions), distances.tolist(), errors.tolist()
+            outcomes = [*zip(*columns, strict=True)]
         for i in late:
-            outcomes[i] = late[i]
+            outcomes[i] = *late[i], outcomes[i][2]
         for i, truth in with_truth:
             if predicted := outcomes[i][0]:
                 record(self._tuner.tallies[2], float(_compare(predicted, truth, None)[0]))

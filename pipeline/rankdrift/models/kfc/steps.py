@@ -84,13 +84,15 @@ def _predict(past: Past, at: Counters, memories: Memories, tuner: Tuner, query: 
 
 def _test_then_train(
     past: Past, at: Counters, memories: Memories, tuner: Tuner, stretch: Stretch, to_add: int
-) -> tuple[Integers, Integers, Counters]:
-    """Each example's prediction and its distance. Only the first `to_add` are added."""
+) -> tuple[Integers, Integers, Floats, Counters]:
+    """Each example's prediction, its distance, and the recent errors of KFC and of the constant
+    ranking after it (NaN before any). Only the first `to_add` are added.
+    """
     count, bounds = len(stretch.late_errors), stretch.bounds
     features = np.frombuffer(stretch.features, np.float64).reshape(count, len(past.features))
     slots, votes = np.frombuffer(stretch.slots, np.int64), np.frombuffer(stretch.votes, np.int16)
     predictions = np.empty((count, len(past.last_seen)), np.int64)
-    distances = np.empty(count, np.int64)
+    distances, errors = np.empty(count, np.int64), np.empty((count, 2))
     for i in range(count):
         ranking = slice(bounds[i], bounds[i + 1])
         scores = _scores(past, at, memories, features[i])
@@ -99,15 +101,17 @@ def _test_then_train(
         )
         for place in range(len(order)):
             predictions[i, place] = order[place]
+        for kind in range(2):
+            errors[i, kind] = tuner.tallies[kind, 2] if tuner.tallies[kind, 1] else np.nan
         if i < to_add:
             at = _add(past, at, features[i], slots[ranking], votes[ranking], memories.steps)
-    return predictions, distances, at
+    return predictions, distances, errors, at
 
 
 class Steps(NamedTuple):
     predict: Callable[[Past, Counters, Memories, Tuner, Floats], Integers]
     test_then_train: Callable[
-        [Past, Counters, Memories, Tuner, Stretch, int], tuple[Integers, Integers, Counters]
+        [Past, Counters, Memories, Tuner, Stretch, int], tuple[Integers, Integers, Floats, Counters]
     ]
     add: Callable[[Past, Counters, Buffer, Buffer, Buffer, Floats], Counters]
 

@@ -1,0 +1,89 @@
+"""`--report`: the web page for a file, with its data inside."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import compress
+from pathlib import Path
+
+from rankdrift.cli.feeding import Feeder
+from rankdrift.cli.replay.history import MOST_STREAMS, Histories
+from rankdrift.cli.replay.run import Replay
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.mixtures.fitting import check_settings, fit_window
+from rankdrift.engine.mixtures.windows import Windows
+from rankdrift.errors import UsageError
+from rankdrift.files import FileEvent
+from rankdrift.kafka.follower import Arrival
+from rankdrift.messages.outputs import Output, encode_output
+from rankdrift.models.mixture import MixtureError
+from rankdrift.settings.load import Settings
+from rankdrift.web.board import Board
+from rankdrift.web.page import document
+from rankdrift.web.series import thinned
+from rankdrift.web.streams import DRAWN_POINTS, Point
+
+MOST_FITTED = 5
+_HISTORY_BYTES = 128e6
+_POINTS_IN_ALL = 4000  # so that it can be mailed
+_FEWEST_PERIODS = 5
+
+
+class Page:
+    """Takes a replay's messages, as `serve` takes the topics', and fits camps as `refit` does."""
+
+    def __init__(self, settings: Settings) -> None:
+        check_settings(settings.mixtures)
+        self._board, topic = Board(_HISTORY_BYTES), settings.connection.name("rankings")
+        self._windows = Feeder(lambda event: Windows(topic, event.partition, settings))
+
+    def add(self, message: Output) -> None:
+        self._board.add(Arrival(message, encode_output(message)))
+
+    def watch(self, events: Iterable[FileEvent]) -> Iterator[FileEvent]:
+        for event in events:
+            if event.kind == "rankings" and self._windows.add(event) and self._windows.full:
+                self._windows.flush()
+            yield event
+        self._windows.flush()
+
+    def write(self, path: Path, file: str, run: Replay, histories: Histories | None) -> None:
+        board, streams = self._board, sorted(run.streams(), key=lambda own: -own.model.events)
+        names = list(dict.fromkeys(stream.name for stream in streams))
+        shown = names[:MOST_STREAMS]
+        ballot_streams = [s for s in streams if isinstance(s, BallotStream) and s.name in shown]
+        for stream in ballot_streams:
+            self.add(stream.consensus())
+        for stream in reversed(ballot_streams[:MOST_FITTED]):
+            self._fit(stream)
+        found = [own for name in sorted(shown) if (own := board.find(name))]
+        views = {own.name: board.view(own) for own in found}
+        for stream in ballot_streams:
+            view, history = views[stream.name], histories and histories.of.get(stream)
+            # Without periods to show, the axis counts ballots.
+            if history and len(view.history) < _FEWEST_PERIODS:
+                view.history = [
+                    Point(None, sample.events, [*sample.scores], [*sample.scores.values()])
+                    for sample in history.samples()
+                ]
+        for view in views.values():
+            most = min(DRAWN_POINTS, _POINTS_IN_ALL // len(views))
+            kept = thinned([point.events for point in view.history], most)
+            view.history = list(compress(view.history, kept))
+        data = {
+            "file": file.encode(errors="replace").decode(),
+            "streams": [own.listing() for own in found],
+            "views": list(views.values()),
+            "rejected": board.rejections(None),
+            "omitted": len(names) - len(shown),
+        }
+        try:
+            path.write_text(document(data), encoding="utf-8", newline="")
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+    def _fit(self, stream: BallotStream) -> None:
+        for (_, number), windows in self._windows.partitions.items():
+            if number == stream.source.partition and stream.name in windows.streams:
+                with suppress(MixtureError):  # too few ballots, say
+                    self.add(fit_window(windows.snapshot(stream.name), datetime.now(UTC)).message)

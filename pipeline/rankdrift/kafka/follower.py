@@ -1,0 +1,164 @@
+"""Reads output topics without a group, and drops repeated and stale messages."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.clients import new_consumer
+from rankdrift.kafka.topics import EXPIRED_HEADER, SOURCE_HEADER, BrokerAwayError, count_partitions
+from rankdrift.messages.outputs import Mixture, Output, decode_output
+from rankdrift.settings.connection import Connection
+
+logger = logging.getLogger(__name__)
+
+PARTITION_CHECK_SECONDS = 30.0
+REMEMBERED_STREAMS = 1_000_000
+
+Offsets = dict[tuple[str, int], int]
+
+
+class Arrival(NamedTuple):
+    """A message and its bytes, the id of its input topic, and when it was published."""
+
+    message: Output
+    value: bytes
+    source: bytes | None = None
+    timestamp: int | None = None
+
+
+class Follower:
+    """Follows topics by their short names: from the start, or from the last records of `tails`.
+
+    Only one that `marks_ends` knows when it `has_reached` them.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        shorts: Collection[str],
+        tails: Mapping[str, int],
+        stream: str | None = None,
+        *,
+        marks_ends: bool = False,
+    ) -> None:
+        self._connection = connection
+        self._key = None if stream is None else stream.encode(errors="surrogateescape")
+        self._newest: OrderedDict[tuple[object, ...], Any] = OrderedDict()
+        counts = count_partitions(connection, *shorts)
+        self._read: Offsets = {
+            (connection.name(short), number): 0
+            for short, count in counts.items()
+            for number in range(count)
+        }
+        self._consumer = new_consumer(
+            connection,
+            "subscriber",
+            enable_partition_eof=marks_ends,
+            queued_max_messages_kbytes=16_384,
+            fetch_queue_backoff_ms=10,
+        )
+        self._prober: Consumer | None = None
+        starts = dict.fromkeys(self._read, OFFSET_BEGINNING)
+        if lengths := {connection.name(short): length for short, length in tails.items()}:
+            # Looked up now, so that nothing published after this call is missed.
+            for place, end in self._ends(self._consumer, connection.connect_timeout).items():
+                if place[0] in lengths:
+                    starts[place] = max(end - lengths[place[0]], 0)
+        self._consumer.assign([TopicPartition(*place, start) for place, start in starts.items()])
+        self._looked_at = time.monotonic()
+
+    def fetch(self, timeout: float, most: int = 1000) -> list[Message]:
+        """The records that are waiting. Waits up to `timeout` seconds for a first."""
+        if time.monotonic() - self._looked_at > PARTITION_CHECK_SECONDS:
+            self._follow_new_partitions()
+        first = self._consumer.poll(timeout)
+        return [] if first is None else [first, *self._consumer.consume(most, 0)]
+
+    def read(self, record: Message) -> Arrival | None:
+        """None unless it is news."""
+        place, offset = (record.topic() or "", record.partition() or 0), record.offset() or 0
+        if (error := record.error()) is not None:
+            if error.fatal():
+                raise RankdriftError(f"cannot read {record.topic()}: {error.str()}")
+            if error.code() == KafkaError._PARTITION_EOF:
+                self._read[place] = offset
+            else:
+                logger.warning("while reading %s: %s", record.topic(), error.str())
+            return None
+        self._read[place] = offset + 1
+        if self._key not in (None, record.key()):
+            return None
+        headers: dict[str, Any] = dict(record.headers() or ())
+        value = record.value() or headers.get(EXPIRED_HEADER)
+        if value is None:
+            return None
+        try:
+            message: Output = decode_output(value)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as problem:
+            where = f"{place[0]}[{place[1]}] offset {offset}"
+            logger.warning("skipped %s, which is no rankdrift message: %s", where, problem)
+            return None
+        source = headers.get(SOURCE_HEADER)
+        if not self._is_new(message, place[0], source):
+            return None
+        return Arrival(message, value, source, record.timestamp()[1])
+
+    def ends(self, timeout: float) -> Offsets:
+        """Where the topics end now. One other thread may call this."""
+        self._prober = self._prober or new_consumer(self._connection, "subscriber")
+        self._prober.poll(0)  # or its log would queue up
+        return self._ends(self._prober, timeout)
+
+    def has_reached(self, ends: Offsets) -> bool:
+        return all(self._read[place] >= end for place, end in ends.items())
+
+    def close(self) -> None:
+        self._consumer.close()
+        if self._prober:
+            self._prober.close()
+
+    def _ends(self, consumer: Consumer, timeout: float) -> Offsets:
+        places = [TopicPartition(*place, OFFSET_END) for place in list(self._read)]
+        try:
+            found = consumer.offsets_for_times(places, timeout)
+            if errors := [place.error for place in found if place.error]:
+                raise KafkaException(errors[0])
+        except KafkaException as error:
+            raise BrokerAwayError(f"cannot find the topics' ends: {error.args[0].str()}") from None
+        return {(place.topic, place.partition): place.offset for place in found}
+
+    def _follow_new_partitions(self) -> None:
+        self._looked_at = time.monotonic()
+        for name in {topic for topic, _ in self._read}:
+            with suppress(KafkaException):  # The next look will do.
+                numbers = self._consumer.list_topics(name, timeout=1).topics[name].partitions
+                if new := {(name, number) for number in numbers} - self._read.keys():
+                    places = [TopicPartition(*place, OFFSET_BEGINNING) for place in new]
+                    self._consumer.incremental_assign(places)
+                    self._read |= dict.fromkeys(new, 0)
+
+    def _is_new(self, message: Output, output_topic: str, source: bytes | None) -> bool:
+        key = output_topic, message.stream, message.topic, message.partition, source
+        age = message.fitted_at if isinstance(message, Mixture) else message.offset
+        if key in self._newest and age <= self._newest[key]:
+            return False
+        self._newest[key] = age
+        self._newest.move_to_end(key)
+        if len(self._newest) > REMEMBERED_STREAMS:
+            self._newest.popitem(last=False)
+        return True

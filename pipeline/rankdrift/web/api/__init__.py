@@ -1,0 +1,1 @@
+"""`rankdrift serve`: the HTTP API, on FastAPI."""

@@ -1,0 +1,77 @@
+"""The API's answers: JSON, refusals, and their descriptions in OpenAPI."""
+
+from typing import Annotated, Any
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+from fastapi import Depends, Path, Response
+from msgspec import Struct
+
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage
+from rankdrift.messages.outputs import Consensus, Drift, History, Mixture, Prediction, Rejected
+from rankdrift.web.board import StreamPage
+
+JSON = "application/json"
+encode = msgspec.json.Encoder().encode
+
+
+class Problem(Struct, omit_defaults=True):
+    """A refusal. `reason` is a stable code, and `index` is the ballot at fault in an array."""
+
+    reason: str
+    detail: str
+    index: int | None = None
+
+
+class Accepted(Struct):
+    """Kafka has this many records."""
+
+    accepted: int
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, reason: str, detail: str, index: int | None = None) -> None:
+        self.status, self.problem = status, Problem(reason, detail, index)
+
+    def response(self) -> Response:
+        response = reply(self.problem, self.status)
+        if self.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        if self.status in (429, 503):
+            response.headers["Retry-After"] = "2"
+        return response
+
+
+def reply(content: object, status: int = 200) -> Response:
+    return Response(content if isinstance(content, bytes) else encode(content), status, None, JSON)
+
+
+async def _name(name: Annotated[str, Path(description="Percent-encoded UTF-8.")]) -> str:
+    try:
+        return unquote_to_bytes(name).decode()
+    except UnicodeDecodeError:
+        raise RefusalError(400, "bad_key", "The stream's name is not UTF-8 text.") from None
+
+
+StreamName = Annotated[str, Depends(_name)]
+
+_REFERENCE = "#/components/schemas/{name}"
+_KINDS = [
+    *(Consensus, History, Drift, Mixture, Prediction, Rejected),
+    *(BallotMessage, ExampleMessage, StreamPage, Accepted, Problem),
+]
+
+
+def schemas() -> dict[str, Any]:
+    return msgspec.json.schema_components(_KINDS, ref_template=_REFERENCE)[1]
+
+
+def content(kind: Any) -> dict[str, Any]:
+    (schema,), _ = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+    return {"content": {JSON: {"schema": schema}}}
+
+
+def answers(kinds: dict[int, Any]) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`: these by status, and a refusal."""
+    refusal = {"description": "A refusal.", **content(Problem)}
+    return {**{status: content(kind) for status, kind in kinds.items()}, "4XX": refusal}

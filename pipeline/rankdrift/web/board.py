@@ -1,0 +1,159 @@
+"""All streams, as their output messages describe them, in bounded memory."""
+
+from collections import OrderedDict, deque
+from itertools import islice
+
+import msgspec
+from msgspec import Raw, Struct
+
+from rankdrift.kafka.follower import Arrival
+from rankdrift.messages.outputs import (
+    Consensus,
+    Drift,
+    Expired,
+    History,
+    Mixture,
+    Prediction,
+    Rejected,
+)
+from rankdrift.web.series import Errors
+from rankdrift.web.streams import Listing, Part, Point, Stream
+
+MOST_STREAMS = 200_000
+MOST_REJECTIONS, SHOWN_REJECTIONS = 2000, 20
+MOST_STREAM_BYTES = 8 << 20
+
+
+class StreamPage(Struct):
+    """One page of streams, of the `total` that match."""
+
+    streams: list[Listing]
+    total: int
+
+
+class View(Struct):
+    """All that the web page shows of a stream."""
+
+    name: str
+    split: bool
+    consensus: Raw | None
+    history: list[Point]
+    drift: list[Raw]
+    mixture: Raw | None
+    errors: dict[str, object] | None
+    rejected: list[Rejected]
+
+
+class Board:
+    """History and alerts share `budget` bytes, in equal parts."""
+
+    def __init__(self, budget: float) -> None:
+        self.streams: OrderedDict[str, Stream] = OrderedDict()
+        """The one that was heard of last is last."""
+        self.size = 0
+        self._budget = budget
+        self._parts = 0
+        self._rejections: deque[Rejected] = deque(maxlen=MOST_REJECTIONS)
+
+    def add(self, arrival: Arrival) -> bool:
+        """Returns whether readers of its stream are shown it."""
+        message, value, source, timestamp = arrival
+        if isinstance(message, Rejected):
+            self._rejections.append(public(message))
+            return True
+        stream = self._stream(message.stream or "")
+        if isinstance(message, Prediction):
+            stream.errors = stream.errors or Errors()
+            stream.errors.add(message, timestamp)
+            return True
+        if isinstance(message, Mixture):
+            stream.set_mixture(message, value)
+            return stream.mixture() is not None
+        key = source, message.partition
+        if (part := stream.parts.get(key)) is None:
+            part = stream.parts[key] = Part(message.topic, message.partition)
+            self._parts += 1
+        before, was_shown = part.size, stream.shown() is part
+        match message:
+            case Consensus():
+                part.set_consensus(message, value)
+                for other in [other for other in stream.parts if other[0] != source]:
+                    stream.parts[other].consensus = None  # its input topic was created again
+            case Expired():
+                part.expire(message.offset)
+            case History():
+                part.add_history(message)
+            case Drift():
+                part.add_drift(message, value)
+        share = min(self._budget / self._parts, MOST_STREAM_BYTES)
+        if part.is_over(share):
+            part.shorten(share)
+        self.size += part.size - before
+        if self.size > self._budget:  # streams have come since the others were shortened
+            self._shorten_all(share)
+        if isinstance(message, Expired):
+            return was_shown
+        return message.offset >= part.epoch and stream.shown() in (part, None)
+
+    def forget_predictions_before(self, timestamp: float) -> None:
+        """No message says that a stream of examples has expired."""
+        for stream in self.streams.values():
+            if stream.errors and (stream.errors.predicted_at or timestamp) < timestamp:
+                stream.errors = None
+
+    def find(self, name: str) -> Stream | None:
+        stream = self.streams.get(name)
+        return stream if stream and _is_live(stream) else None
+
+    def page(self, search: str, offset: int, limit: int) -> StreamPage:
+        search = search.casefold()
+        streams = self.streams.items()
+        names = sorted(name for name, own in streams if search in name.casefold() and _is_live(own))
+        shown = names[offset : offset + limit]
+        return StreamPage([self.streams[name].listing() for name in shown], len(names))
+
+    def rejections(self, stream: str | None) -> list[Rejected]:
+        """The latest, oldest first."""
+        own = (own for own in reversed(self._rejections) if stream in (None, own.stream))
+        return list(islice(own, SHOWN_REJECTIONS))[::-1]
+
+    def view(self, stream: Stream) -> View:
+        part, mixture = stream.shown(), stream.mixture()
+        return View(
+            stream.name,
+            stream.split,
+            Raw(part.consensus) if part and part.consensus else None,
+            part.points() if part else [],
+            part.alerts() if part else [],
+            Raw(mixture) if mixture else None,
+            stream.errors.describe() if stream.errors else None,
+            self.rejections(stream.name),
+        )
+
+    def _stream(self, name: str) -> Stream:
+        stream = self.streams.get(name) or self.streams.setdefault(name, Stream(name))
+        self.streams.move_to_end(name)
+        if len(self.streams) > MOST_STREAMS:
+            parts = self.streams.popitem(last=False)[1].parts.values()
+            self._parts -= len(parts)
+            self.size -= sum(part.size for part in parts)
+        return stream
+
+    def _shorten_all(self, share: float) -> None:
+        parts = [part for stream in self.streams.values() for part in stream.parts.values()]
+        for part in parts:
+            if part.size > share * 7 / 8:
+                part.shorten(share)
+        self.size = sum(part.size for part in parts)
+
+
+def public(rejected: Rejected) -> Rejected:
+    """Without the record's value, which may name its voter."""
+    return msgspec.structs.replace(rejected, value=None, truncated=False)
+
+
+def _is_live(stream: Stream) -> bool:
+    for part in stream.parts.values():
+        if part.consensus is not None:
+            return True
+    return stream.errors is not None or stream.mixture() is not None
