@@ -44,7 +44,13 @@ bench: .venv/installed-bench
 papers: .venv/installed
 	$(BIN)/python -m benchmarks.papers $(if $(YEAST),--yeast $(YEAST)) $(ARGS)
 
-lint: .venv/installed-dev
+# Node is needed for this alone.
+ESLINT := .cache/eslint/node_modules
+$(ESLINT):
+	npm install --silent --no-audit --no-fund --prefix $(@D) eslint@9 @eslint/js@9 globals@16
+
+lint: .venv/installed-dev $(ESLINT)
+	NODE_PATH=$(ESLINT) $(ESLINT)/.bin/eslint pipeline/rankdrift/web/page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

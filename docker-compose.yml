@@ -97,6 +97,11 @@ services:
     <<: *worker
     command: rankdrift refit
 
+  serve:
+    <<: *worker
+    command: rankdrift serve --host 0.0.0.0 --port 9464
+    ports: ["127.0.0.1:${SERVE_PORT:-8080}:9464"]
+
   # Off until the settings have a source: docker compose --profile ingest up
   ingest:
     <<: *worker
@@ -115,6 +120,10 @@ services:
     command: >-
       rankdrift-produce labels --stream demo-market --rate 10 --every 1800
       --items ash,birch,cedar,elm,fir,oak,yew
+
+  demo-arena:
+    <<: *demo
+    command: rankdrift-produce arena --stream demo-arena --rate 20
 
   demo-camps:
     <<: *demo

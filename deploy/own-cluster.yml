@@ -4,6 +4,7 @@ services:
     profiles: [local]
   demo-ballots: *left-out
   demo-examples: *left-out
+  demo-arena: *left-out
   demo-camps: *left-out
   topics:
     depends_on: !reset {}

@@ -89,8 +89,8 @@ class Process:
 
     @property
     def address(self):
-        """Where a worker started with `--metrics-port 0` listens."""
-        return self.wait_for_log(r"metrics at http://([\d.:]+)/metrics")[1]
+        """Where a process that was given port 0 listens."""
+        return self.wait_for_log(r"(?:metrics at|serving) http://([\d.:]+)/")[1]
 
     def status(self, path):
         return http_get(f"http://{self.address}{path}")[0]

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import pytest
 
-from rankdrift import Consensus, Drift, Mixture, Prediction, Rejected
+from rankdrift import Consensus, Drift, History, Mixture, Prediction, Rejected
 from rankdrift.files.options import FileOptions, flag
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.load import KEYS
@@ -24,7 +24,7 @@ def names_in(*pages):
 
 
 def test_every_setting_is_listed():
-    assert set(KEYS) - names_in("settings.md", "mixture.md", "ingest.md") == set()
+    assert set(KEYS) - names_in("settings.md", "mixture.md", "ingest.md", "serve.md") == set()
     assert set(Source.__struct_fields__) - names_in("ingest.md") == set()
 
 
@@ -37,7 +37,7 @@ def test_every_rejection_code_is_listed():
     assert set(Reason) - names_in("sending.md") == set()
 
 
-@pytest.mark.parametrize("message", [Consensus, Drift, Mixture, Prediction, Rejected])
+@pytest.mark.parametrize("message", [Consensus, Drift, History, Mixture, Prediction, Rejected])
 def test_every_output_field_is_listed(message):
     assert set(message.__struct_fields__) - names_in("results.md") == set()
 

@@ -50,10 +50,12 @@ def delays(options):
 
 def false_alerts(options):
     """Alerts per 100,000 calm ballots, over 2,000,000"""
-    for shape, (items, length, below, _) in (SHAPES | {"duels of 5": (5, 2, False, 0)}).items():
+    shapes = {shape: (*own[:3], 1) for shape, own in SHAPES.items()}
+    shapes |= {"duels of 5": (5, 2, False, 1), "duels of 25, wide": (25, 2, False, 3)}
+    for shape, (items, length, below, deviation) in shapes.items():
         count = 0
         for seed in range(40):
             rng = np.random.default_rng([seed, items, length, 1])
-            rows = ballots(rng.normal(0, 1, items), 50_000, length, below, rng)
+            rows = ballots(rng.normal(0, deviation, items), 50_000, length, below, rng)
             count += len(learn_all(ConsensusRanker(), rows, below))
         yield f"{shape:19} {count / 20:.2f}", count / 20 < 1

@@ -8,12 +8,13 @@ from benchmarks.worker.bench import Bench
 from benchmarks.worker.endurance import backlog, endurance, second_worker
 from benchmarks.worker.ingest import ingest
 from benchmarks.worker.latency import latency
+from benchmarks.worker.serve import serve
 from benchmarks.worker.throughput import SHAPES, frameworks, shapes
 from deploy.kafka.local_kafka import Cluster
 
 PARTS = {
     part.__name__: part
-    for part in (shapes, frameworks, latency, backlog, endurance, second_worker, ingest)
+    for part in (shapes, frameworks, latency, backlog, endurance, second_worker, ingest, serve)
 }
 
 parser = argparse.ArgumentParser(description=description)

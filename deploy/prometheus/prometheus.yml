@@ -15,3 +15,6 @@ scrape_configs:
   - job_name: rankdrift-ingest
     dns_sd_configs:
       - { names: [ingest], type: A, port: 9464, refresh_interval: 5s }
+  - job_name: rankdrift-serve
+    dns_sd_configs:
+      - { names: [serve], type: A, port: 9464, refresh_interval: 5s }

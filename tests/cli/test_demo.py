@@ -7,7 +7,7 @@ from rich.console import Console
 from rankdrift.cli.demo.scene import EXAMPLES, Scene
 from rankdrift.cli.demo.view import draw
 from rankdrift.messages.outputs import Prediction
-from support.processes import wait_until
+from support.processes import http_get, wait_until
 
 
 def gone(process):
@@ -21,16 +21,22 @@ def test_the_demo_publishes_every_kind_of_result_and_ctrl_c_ends_it_all(spawn):
     demo = spawn("rankdrift", "demo", "--json")
     for kind in ("consensus", "prediction", "mixture", "drift"):
         demo.wait_for_log(f'"type":"{kind}"', 200)
+    page = demo.wait_for_log(r"Page: (\S+)", 200)[1]
+    demo.wait_for(
+        lambda: '"ranking"' in http_get(f"{page}api/v1/streams/demo-arena/history")[1],
+        "history",
+        200,
+    )
     children = psutil.Process(demo.popen.pid).children(recursive=True)
-    assert len(children) == 5
+    assert len(children) == 7
 
     assert demo.stop(signal.SIGINT) == 0
 
     assert all(map(gone, children))
     broker, *rest = demo.log.splitlines()
     assert "keeps nothing" in broker
-    messages = [json.loads(line) for line in rest if not line.startswith("Metrics: http://")]
-    assert len(messages) == len(rest) - 1
+    messages = [json.loads(line) for line in rest if not line.startswith(("Metrics: ", "Page: "))]
+    assert len(messages) == len(rest) - 2
     assert "rejected" not in {message["type"] for message in messages}
 
 

@@ -88,7 +88,8 @@ class Stack:
             copy.write_text(self.on_loopback(settings))
             env["RANKDRIFT_CONFIG"] = str(copy)
             env |= {"RANKDRIFT_METRICS_HOST": "127.0.0.1", "RANKDRIFT_METRICS_PORT": "0"}
-        return self._spawn(name, *service["command"], env=env)
+        local = {"0.0.0.0": "127.0.0.1", "9464": "0"}
+        return self._spawn(name, *(local.get(part, part) for part in service["command"]), env=env)
 
     def _spawn(self, name, *command, env=None):
         log = self.folder / f"{name}-{len(self.processes[name])}.log"

@@ -44,7 +44,7 @@ def test_images_match_what_the_tests_run_and_build_with(services):
 
 def test_an_own_cluster_gets_no_broker_and_no_demo_traffic(tmp_path):
     services = read_services("deploy/own-cluster.yml", env={"SETTINGS_DIR": str(tmp_path)})
-    assert services.keys() == {"topics", "worker", "refit", "prometheus", "grafana"}
+    assert services.keys() == {"topics", "worker", "refit", "serve", "prometheus", "grafana"}
     for name in ("topics", "worker", "refit"):
         assert services[name]["volumes"][0]["source"] == str(tmp_path)
         assert "RANKDRIFT_BROKERS" not in services[name]["environment"]
@@ -63,7 +63,7 @@ def test_the_build_context_holds_what_the_image_needs():
         assert path.startswith(tuple(allowed))
 
 
-@pytest.mark.parametrize("name", ["worker", "refit", "ingest"])
+@pytest.mark.parametrize("name", ["worker", "refit", "ingest", "serve"])
 def test_kubernetes_manifests_are_valid_and_run_what_compose_runs(services, name):
     deployment, service = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
     for manifest in (deployment, service):

@@ -6,6 +6,7 @@ import yaml
 
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.records import Record
+from rankdrift.monitoring.api_metrics import ApiMetrics
 from rankdrift.monitoring.ingest_metrics import IngestMetrics
 from rankdrift.monitoring.refit_metrics import RefitMetrics
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
@@ -22,7 +23,12 @@ def exported_names():
     worker.observe([], set(), ready=True)
     return {
         family.name + ("_total" if family.type == "counter" else "")
-        for registry in (worker.registry, RefitMetrics({}, 1).registry, IngestMetrics().registry)
+        for registry in (
+            worker.registry,
+            RefitMetrics({}, 1).registry,
+            IngestMetrics().registry,
+            ApiMetrics().registry,
+        )
         for family in registry.collect()
     }
 

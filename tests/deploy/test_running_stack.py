@@ -30,7 +30,7 @@ def stack(tmp_path_factory):
         stack.start_kafka()
         assert stack.start("topics").popen.wait(120) == 0
         demos = [name for name in stack.services if name.startswith("demo-")]
-        for name in (*demos, "worker", "worker", "refit"):
+        for name in (*demos, "worker", "worker", "refit", "serve"):
             stack.start(name)
         stack.start_prometheus()
         for process in (*stack.processes["worker"], *stack.processes["refit"]):
@@ -116,14 +116,16 @@ def test_a_sound_pipeline_raises_no_alarm_and_every_rule_evaluates(busy):
 
 
 def test_health_checks_pass_and_can_fail(stack):
-    for name in ("worker", "refit"):
+    for name in ("worker", "refit", "serve"):
         address = stack.processes[name][0].address
         wait_until(lambda name=name, address=address: stack.healthy(name, address), name)
     assert stack.healthy("prometheus", stack.prometheus_address)
     assert not stack.healthy("worker", stack.prometheus_address)  # answers, but with a 404
 
 
-@pytest.mark.parametrize("kind", ["consensus", "prediction", "drift", "mixture", "rejected"])
+@pytest.mark.parametrize(
+    "kind", ["consensus", "history", "prediction", "drift", "mixture", "rejected"]
+)
 def test_what_the_topics_hold_fits_the_schemas(busy, kind):
     connection = Connection(brokers=busy.published_brokers)
     with closing(new_consumer(connection, "test")) as consumer:

@@ -2,8 +2,7 @@
 
 import re
 import signal
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from confluent_kafka import IsolationLevel
@@ -15,7 +14,7 @@ from support.pipeline import Pipeline
 from support.processes import wait_until
 from tests.ingest import dying_ingest
 from tests.ingest.source import SourceTopic
-from tests.kafka.audit import SCALE
+from tests.kafka.audit import SCALE, repeating
 from tests.kafka.test_broker_faults import QUICK_FAILOVER
 from tests.programs import need
 
@@ -24,29 +23,14 @@ pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]
 PROMPT_ABORTS = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
 
 
-@contextmanager
 def live_votes(source):
     """About 400 events a second, of which one in twenty is bad."""
-    done, failures = threading.Event(), []
 
-    def feed():
-        try:
-            for turn in range(280 * SCALE * 20):
-                if done.wait(0.05):
-                    return
-                bad, *good = battles(20, start=20 * turn)
-                source.send([*good, bad | {"winner": "nobody"}], partition=turn % source.partitions)
-        except Exception as error:
-            failures.append(error)
+    def send(turn):
+        bad, *good = battles(20, start=20 * turn)
+        source.send([*good, bad | {"winner": "nobody"}], partition=turn % source.partitions)
 
-    thread = threading.Thread(target=feed)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-    assert not failures
+    return repeating(send)
 
 
 def share_of(ingest):

@@ -24,17 +24,16 @@ def send_traffic(pipeline, traffic, count, producer=None):
 
 
 @contextmanager
-def live_traffic(pipeline, traffic, seconds=280):
-    """About 500 events a second, while the block runs."""
+def repeating(send, seconds=280):
+    """Calls `send` with the turn's number about 20 times a second, while the block runs."""
     done, failures = threading.Event(), []
 
     def feed():
         try:
-            producer = pipeline.producer()
-            for _ in range(seconds * SCALE * 20):
+            for turn in range(seconds * SCALE * 20):
                 if done.wait(0.05):
                     return
-                send_traffic(pipeline, traffic, 20, producer)
+                send(turn)
         except Exception as error:
             failures.append(error)
 
@@ -48,12 +47,19 @@ def live_traffic(pipeline, traffic, seconds=280):
     assert not failures
 
 
+def live_traffic(pipeline, traffic):
+    """About 500 events a second."""
+    producer = pipeline.producer()
+    return repeating(lambda _: send_traffic(pipeline, traffic, 20, producer))
+
+
 def audit(pipeline, **settings):
     """None missing or invented, repeats identical, state exact. Returns the replay's messages."""
     inputs = {kind: pipeline.read(kind) for kind in INPUTS}
     replayed = _replay(pipeline, inputs, settings)
     for kind, topic in {
         "prediction": "predictions",
+        "history": "history",
         "drift": "drift",
         "rejected": "rejected",
     }.items():

@@ -32,6 +32,7 @@ USERS = {
     "topics --reset-state": "resetter",
     "worker": "worker",
     "ingest": "copier",
+    "serve": "server",
     "tail": "reader",
     "rankdrift-produce": "writer",
 }
@@ -169,6 +170,9 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     assert_no_secret(refit.log)
     mixture = json.loads(succeed("reader", "rankdrift", "tail", "mixture", "--json", "--count", 1))
     assert mixture["rankings"] == 300
+    server = spawn("rankdrift", "serve", "--port", 0, env=variables("server")).wait_until_ready()
+    assert (server.status("/api/v1/streams/mixture/mixture"), server.stop()) == (200, 0)
+    assert "authoriz" not in server.log.lower()
     assert "created" in succeed("resetter", "rankdrift", "topics", "--reset-state", "rankings")
 
 

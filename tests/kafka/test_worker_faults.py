@@ -28,16 +28,18 @@ def wait_for_work(worker):
 
 
 def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
+    often = {"history_every": "1s"}
     with live_traffic(pipeline, Traffic(bad_share=0.15)):
         for stage in dying_worker.STAGES * SCALE:
             program = ("python", dying_worker.__file__, stage)
-            worker = pipeline.start("worker", program=program, checkpoint_seconds=0.2)
+            worker = pipeline.start("worker", program=program, checkpoint_seconds=0.2, **often)
             assert worker.popen.wait(150) == -signal.SIGKILL, stage
-    pipeline.drain(pipeline.start("worker"))
+    pipeline.drain(pipeline.start("worker", **often))
 
-    replayed = audit(pipeline)
+    replayed = audit(pipeline, **often)
     assert set(Counter(m["type"] for m in replayed)) == {
         "consensus",
+        "history",
         "prediction",
         "drift",
         "rejected",

@@ -9,6 +9,7 @@ from pathlib import Path
 from rankdrift.cli.feeding import Feeder
 from rankdrift.cli.replay.history import MOST_STREAMS, Histories
 from rankdrift.cli.replay.run import Replay
+from rankdrift.cli.replay.summary import row_order_note
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.mixtures.fitting import check_settings, fit_window
 from rankdrift.engine.mixtures.windows import Windows
@@ -27,6 +28,7 @@ MOST_FITTED = 5
 _HISTORY_BYTES = 128e6
 _POINTS_IN_ALL = 4000  # so that it can be mailed
 _FEWEST_PERIODS = 5
+_MOST_INACTIVE = 0.2
 
 
 class Page:
@@ -74,6 +76,10 @@ class Page:
             "file": file.encode(errors="replace").decode(),
             "streams": [own.listing() for own in found],
             "views": list(views.values()),
+            "remarks": {
+                stream.name: " ".join(row_order_note(stream, overall))
+                for stream, overall in run.other_orders.items()
+            },
             "rejected": board.rejections(None),
             "omitted": len(names) - len(shown),
         }
@@ -83,6 +89,9 @@ class Page:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
     def _fit(self, stream: BallotStream) -> None:
+        summary = stream.model.summary(1)
+        if summary.inactive > _MOST_INACTIVE * summary.items:
+            return  # its camps would be eras
         for (_, number), windows in self._windows.partitions.items():
             if number == stream.source.partition and stream.name in windows.streams:
                 with suppress(MixtureError):  # too few ballots, say

@@ -36,7 +36,7 @@ class JsonReport:
         for consensus in run.final_consensuses():
             print_json(consensus)
         for stream, overall in islice(run.other_orders.items(), MOST_TABLES):
-            warn(f"stream {stream.name!r}: {' '.join(_row_order_note(stream, overall))}")
+            warn(f"stream {stream.name!r}: {' '.join(row_order_note(stream, overall))}")
 
 
 class TextReport:
@@ -68,7 +68,7 @@ class TextReport:
             else:
                 _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
             if overall := run.other_orders.get(stream):
-                for line in _row_order_note(stream, overall):
+                for line in row_order_note(stream, overall):
                     _say(out, "", f"  {line}", "yellow")
         if len(streams) > MOST_STREAMS:
             _say(
@@ -90,7 +90,7 @@ class TextReport:
             _say(out, "", f"Rejected: {', '.join(reasons)}")
 
 
-def _row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:
+def row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:
     assert isinstance(stream, BallotStream)
     decided = "much of this ranking" if stream.model.predict_one(1) == overall[:1] else "the winner"
     return [

@@ -29,7 +29,7 @@ _MOST_EVIDENCE = 3.0  # from one ballot, so that a few odd ones raise no alarm
 _LEAKS = 0.002 * SHIFTS**2
 _USUAL_BURST = 5.0
 _OPPONENTS = 16
-_EARLY_GAMES = 50
+_EARLY_GAMES = 200
 _DISPERSION_STEP = 1 / 128
 _TIES_STEP = 1 / 256
 
@@ -75,7 +75,7 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
     subset, top_k = ballot.kind == SUBSET, ballot.kind == TOP_K
     if length == 1 and not top_k:
         return False
-    whole.threshold, whole.kind = THRESHOLD + math.log(max(length / 2, 1)), ballot.kind
+    whole.threshold, whole.kind = THRESHOLD + math.log(max(length / 2, 2)), ballot.kind
     whole.top_k_lists += top_k
     if length == 2:
         whole.tie_share += _TIES_STEP * ((places[0].end == 2) - whole.tie_share) + 1e-100

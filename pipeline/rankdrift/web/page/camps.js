@@ -5,7 +5,7 @@ import { counted, percent } from "./words.js";
 const CAMP_LEADERS = 10;
 const MOST_DISPUTES = 5;
 
-export function camps(mixture) {
+export function camps({ mixture, consensus, drift }) {
   const found = mixture.components;
   const heading = html("h2", {}, "Camps");
   const ballots = `the last ${counted(mixture.rankings, "ballot")}`;
@@ -15,9 +15,11 @@ export function camps(mixture) {
   const disputes = disputesOf(found).map(({ one, other, a, b }) =>
     html("li", {}, `Camp ${one.id} prefers `, named(a), " to ", named(b), `; camp ${other.id} the reverse.`),
   );
+  const shifted = drift.some((alert) => alert.since_events > consensus.events - mixture.rankings);
+  const caveat = shifted && " Opinion shifted among those, so these may be the same people before and after.";
   return [
     heading,
-    html("p", { class: "note" }, `Groups that rank alike, in ${ballots}.`),
+    html("p", { class: "note" }, `Groups that rank alike, in ${ballots}.`, caveat),
     html("div", { class: "camps" }, found.map(camp)),
     html("h3", {}, "Where they disagree"),
     disputes.length

@@ -178,11 +178,12 @@ function scoreAxis(series, box) {
   return { y: scale(low, high, box.bottom, box.top), ticks };
 }
 
+/** A flag where the alert was raised, with a tail back to its onset. */
 function driftMark(onset, raised, box, count) {
-  const band = { x: onset, y: box.top, width: Math.max(raised - onset, 1), height: box.bottom - box.top };
+  const height = box.top - 15;
   return [
-    count <= 12 && svg("rect", { class: "band", ...band }),
-    svg("path", { class: "mark", d: `M${raised - 4},${box.top - 16}h8l-4,7z` }),
+    count <= 12 && svg("path", { class: "tail", d: `M${onset},${height}H${raised}V${box.bottom}` }),
+    svg("path", { class: "mark", d: `M${raised - 5},${height - 3}h10l-5,9z` }),
   ];
 }
 

@@ -51,6 +51,6 @@ addEventListener("resize", drawNow);
 for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"]) {
   addEventListener(type, () => (pressed = type === "pointerdown"));
 }
-setStatus("", report ? `Report on ${report.file}` : "Connecting…");
+setStatus("", report ? `Report: ${report.file}` : "Connecting…");
 if (report?.streams.length === 1 && !location.hash) go({ stream: report.streams[0].name });
 drawNow();

@@ -83,7 +83,8 @@ export function periodBar() {
     element.hidden = !period || period.start === period.end;
     if (element.hidden) return;
     const option = (text) => [text, { last: text, since: null, until: null }, period.span === text];
-    show(presets, choices("Period", [...period.spans.map(([text]) => option(text)), option("All")]));
+    const options = [...period.spans.map(([text]) => option(text)), option("All")];
+    show(presets, (options.length > 1 || !period.span) && choices("Period", options));
     fields.hidden = period.dated && period.end - period.start < DAY;
     const text = (x) => (period.dated ? new Date(x).toISOString().slice(0, 10) : x);
     for (const [input, x] of [[since, period.from], [until, period.to]]) {

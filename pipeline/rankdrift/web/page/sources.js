@@ -11,9 +11,11 @@ const STALE_SECONDS = 6;
 const MOST_POINTS = 800;
 const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "status"];
 
-export function reportSource({ streams, views, rejected, omitted }) {
+export function reportSource({ file, streams, views, remarks, rejected, omitted }) {
   return {
     live: false,
+    title: (name) => (name === "default" ? file : name),
+    remarks: (name) => (Object.hasOwn(remarks, name) ? [remarks[name]] : []),
     list({ search, offset, limit }, answer) {
       const found = streams.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
       answer({ streams: found.slice(offset, offset + limit), total: found.length, rejected, omitted });
@@ -121,7 +123,7 @@ export function liveSource(tell) {
     connect();
     return stop;
   }
-  return { live: true, list, watch };
+  return { live: true, title: (name) => name, remarks: () => [], list, watch };
 }
 
 /** False if the view must be loaded again. */

@@ -19,6 +19,7 @@ export function streamScreen(name, source, redraw) {
   const details = html("details", {}, html("summary", {}, "How this is worked out"), facts);
   const [bar, chart, colours] = [periodBar(), chartSection(), new Map()];
   const columns = html("div", { class: "columns" }, board, html("div", {}, drift, changed));
+  const title = source.title(name);
   let view;
   const stop = source.watch(name, (latest) => {
     view = latest;
@@ -29,13 +30,14 @@ export function streamScreen(name, source, redraw) {
     const consensus = view?.consensus;
     const period = consensus && periodOf(view, route);
     if (period) recolour(colours, colouredItems(period, route.item));
-    show(intro, html("h1", {}, named(name)), introduction(view, source.live));
+    const remarks = source.remarks(name).map((words) => html("p", { class: "warning" }, words));
+    show(intro, html("h1", {}, named(title)), introduction(view, source.live), remarks);
     bar.update(period);
     chart.update(view, period, route, colours);
     show(board, period && leaderboard(consensus, period, route, colours));
     show(drift, period && alerts(view.drift, period, route));
     show(changed, period && period.start < period.end && changes(period));
-    show(groups, view?.mixture && camps(view.mixture));
+    show(groups, view?.mixture && camps(view));
     errors.hidden = false; // so that it has a width
     const padding = 2 * parseFloat(getComputedStyle(errors).paddingLeft);
     show(errors, view?.errors && predictionError(view.errors, errors.clientWidth - padding));
@@ -44,7 +46,7 @@ export function streamScreen(name, source, redraw) {
     show(facts, consensus && method(consensus));
   }
   const elements = [intro, bar.element, chart.element, columns, groups, errors, rejected, details];
-  return { title: name, elements, draw, stop };
+  return { title, elements, draw, stop };
 }
 
 function introduction(view, live) {
@@ -56,7 +58,7 @@ function introduction(view, live) {
   if (!consensus) return null;
   const { ranking, confidence, events, items, inactive = 0, ts } = consensus;
   const close = ranking.length > 1 && confidence[0] < SURE;
-  const runnerUp = close ? [", but ", named(ranking[1]), " could be ahead."] : [", clear of ", named(ranking[1]), "."];
+  const runnerUp = close ? [", though not yet clear of ", named(ranking[1]), "."] : [", clear of ", named(ranking[1]), "."];
   const sizes = [counted(events, "ballot"), counted(items - inactive, "item")];
   return [
     ranking.length > 0 && html("p", { class: "lead" }, named(ranking[0]), " leads", ranking.length > 1 ? runnerUp : "."),
