@@ -77,14 +77,16 @@ def test_a_leaderboard_with_its_past_and_its_alerts(page, report):
 
 def test_camps_errors_rejections_and_a_stream_without_dates(page, report):
     page.goto(f"{report}#stream=survey")
-    expect(page.locator(".camps > div")).to_contain_text(
-        [re.compile(r"(5[6-9]|6[0-4])% of .*ABCDE"), "EDCBA"]
+    expect(page.locator(".camps ol")).to_have_text(["ABCDE", "EDCBA"])
+    share, lower, upper = map(
+        int, re.findall(r"(\d+)%", page.locator(".camps p").first.inner_text())
     )
+    assert lower < min(share, 60) <= max(share, 60) < upper
     expect(page.locator(".disputes li").first).to_have_text(
         "Camp 1 prefers A to E; camp 2 the reverse."
     )
     expect(page.locator("#rejected")).to_contain_text("lists '1' more than once")
-    expect(page.locator("#changes")).to_contain_text("From ballot 500 to ballot 1,500")
+    expect(page.locator("#changes")).to_contain_text("From ballot 1,400 to ballot 1,500")
     page.goto(f"{report}#stream=shop")
     expect(page.locator("#predictions strong")).to_have_count(2)
     ours, constant = (

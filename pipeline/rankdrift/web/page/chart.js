@@ -22,11 +22,10 @@ export function colouredItems(period, chosen) {
 
 /** An item keeps its colour for as long as it has one. */
 export function recolour(colours, items) {
-  for (const item of colours.keys()) if (!items.includes(item)) colours.delete(item);
-  for (const item of items.filter((own) => !colours.has(own))) {
-    const free = [...Array(COLOURS).keys()].find((n) => ![...colours.values()].includes(`c${n}`));
-    colours.set(item, `c${free}`);
-  }
+  const kept = new Map([...colours].filter(([item]) => items.includes(item)));
+  const free = Array.from({ length: COLOURS }, (_, n) => `c${n}`).filter((own) => ![...kept.values()].includes(own));
+  colours.clear();
+  for (const item of items) colours.set(item, kept.get(item) ?? free.shift());
 }
 
 export function chartSection() {
