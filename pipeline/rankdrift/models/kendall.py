@@ -1,6 +1,7 @@
 """The Kendall distance between two rankings."""
 
 from bisect import bisect_right
+from collections.abc import Sized
 from itertools import repeat
 
 from rankdrift.models.rankings import Ranking, flatten
@@ -28,7 +29,7 @@ def kendall_distance(first: Ranking, second: Ranking) -> int:
 
 
 def _ranks(ranking: Ranking) -> dict[str, int]:
-    if len(ranking) == 0:  # what a model predicts before any data
+    if isinstance(ranking, Sized) and len(ranking) == 0:  # what a model predicts before any data
         return {}
     ordering, ties = flatten(ranking)
     if ties is None:

@@ -1,9 +1,43 @@
 """The library's form of a ranking: item ids, best first, where an inner list is a tie."""
 
-from collections.abc import Iterable, Sequence
-from numbers import Integral
+from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
+from itertools import groupby
+from numbers import Integral, Real
+from typing import Any
 
-Ranking = Sequence[str | int | Sequence[str | int]]
+from numpy.typing import NDArray
+
+Ranking = Sequence[str | int | Sequence[str | int]] | NDArray[Any]
+
+_ADVICE = "a ranking is a list of item ids, best first"
+
+
+def ranking_from_ranks(ranks: Mapping[Any, float | None]) -> list[str | list[str]]:
+    """From each item's rank, in a dict or a Series. The lowest is best, and equal ones are a tie.
+
+    An item whose rank is None or NaN is left out.
+
+    >>> ranking_from_ranks({"ada": 3, "bo": 1, "cy": 3, "di": None})
+    ['bo', ['ada', 'cy']]
+    """
+    if not hasattr(ranks, "items"):
+        raise TypeError("ranks are a dict or a Series from item to rank")
+    known = []
+    for item, rank in ranks.items():
+        if rank is None or type(rank).__name__ == "NAType":
+            continue
+        if not isinstance(rank, Real):
+            raise TypeError(f"the rank of {item!r} must be a number, not {rank!r}")
+        if rank == rank:
+            known.append((rank, _item_id(item)))
+    ties = [[item for _, item in tie] for _, tie in groupby(sorted(known), lambda own: own[0])]
+    return [tie if len(tie) > 1 else tie[0] for tie in ties]
+
+
+def item_ids(items: Iterable[object]) -> list[str]:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise TypeError(f"expected a list of item ids, not {items!r}")
+    return [*map(_item_id, items)]
 
 
 def flatten(ranking: Ranking) -> tuple[list[str], list[int] | None]:
@@ -12,8 +46,8 @@ def flatten(ranking: Ranking) -> tuple[list[str], list[int] | None]:
     >>> flatten(["ada", ["cy", "bo"], 7])
     (['ada', 'bo', 'cy', '7'], [1, 2, 1])
     """
-    if isinstance(ranking, str | bytes):
-        raise TypeError("a ranking is a list of item ids, not one string")
+    if type(ranking) is not list:
+        _check_ordered(ranking)
     groups = [
         sorted(map(_item_id, entry))
         if isinstance(entry, Iterable) and not isinstance(entry, str)
@@ -26,6 +60,25 @@ def flatten(ranking: Ranking) -> tuple[list[str], list[int] | None]:
     if len(set(ordering)) < len(ordering):
         raise ValueError("the ranking lists an item more than once")
     return ordering, [len(group) for group in groups] if len(groups) < len(ordering) else None
+
+
+def _check_ordered(ranking: Any) -> None:
+    if isinstance(ranking, str | bytes):
+        raise TypeError("a ranking is a list of item ids, not one string")
+    if isinstance(ranking, Set) and not isinstance(ranking, KeysView):
+        raise TypeError(f"{_ADVICE}; a set has no order")
+    if not isinstance(ranking, Iterable) or hasattr(ranking, "columns"):
+        raise TypeError(f"{_ADVICE}, not {type(ranking).__name__} {ranking!r:.60}")
+    if isinstance(ranking, Mapping) or (hasattr(ranking, "items") and _holds_ranks(ranking)):
+        raise TypeError(f"{_ADVICE}. For a rank by item, pass ranking_from_ranks(ranks)")
+
+
+def _holds_ranks(series: Any) -> bool:
+    """Numbers under names. Integers under integers are item ids in a column."""
+    entries = list(series.items())
+    return all(isinstance(value, Real) for _, value in entries) and not all(
+        isinstance(name, Integral) and isinstance(value, Integral) for name, value in entries
+    )
 
 
 def _item_id(item: object) -> str:

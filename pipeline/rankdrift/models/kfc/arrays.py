@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Votes = NDArray[np.int16]
 Buffer = Any  # an `array.array` or a NumPy array, which a kernel reads alike
 Weights = NDArray[np.int32]
@@ -15,3 +16,10 @@ Indices = NDArray[np.uint32]
 
 # An unsigned index spares numba its test for negative ones, which stops loops from vectorising.
 unsigned = np.uint64
+
+
+def carried(array: NDArray[Any], places: Integers, fill: float = 0, axis: int = 0) -> NDArray[Any]:
+    """What was in these places along an axis, with `fill` for each -1."""
+    shape = *array.shape[:axis], 1, *array.shape[axis + 1 :]
+    padded = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+    return np.ascontiguousarray(padded.take(places, axis))

@@ -1,12 +1,16 @@
 """What KFC has seen: the live labels, the window of examples, and sums over the whole stream."""
 
 from array import array
-from itertools import repeat
-from typing import Any
+from itertools import compress, repeat
+from typing import Any, Self
 
 import numpy as np
 
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers
+from rankdrift.models.kfc.columns import Columns, Features, Key
+from rankdrift.models.kfc.experts import Options
+from rankdrift.models.kfc.logistic import Logistic
+from rankdrift.models.kfc.relevance import Relevance
 from rankdrift.models.kfc.steps import Counters, Past, compiled
 from rankdrift.models.kfc.voting import empty_votes
 from rankdrift.models.kfc.window import Window
@@ -18,27 +22,40 @@ class Evidence:
     """Keeps a slot for each live label, in the order of their ids, in every array alike.
 
     `last_seen` is the example that last listed each label. `overall` is described at
-    `add_overall`. A label lives while the window lists it and `max_labels` leaves room for it.
+    `add_overall`. A label lives while the window lists it and `max_labels` leaves room for it. A
+    named feature lives while the window has a value of it.
     """
 
     def __init__(
         self,
+        options: Options,
         window: Window,
+        columns: Columns,
         labels: list[str],
         last_seen: Integers,
         overall: Floats,
         events: int,
-        max_labels: int,
     ) -> None:
+        """Call `relabel` before it is used."""
         self.window = window
+        self.columns = columns
         self.labels = labels
         self.last_seen = last_seen
         self.overall = overall
         self.events = events
-        self._max_labels = max_labels
+        self._options = options
         self._slots = {label: slot for slot, label in enumerate(labels)}
         self._complete = self._calm_until = 0
-        self._relabel([])
+        sizes = len(columns.keys), len(labels) * options.weighs
+        self.relevance = Relevance.blank(*sizes)
+        self.logistic = Logistic.blank(*sizes, bool(columns.categorical.any()))
+
+    @classmethod
+    def blank(cls, options: Options, columns: Columns, memories: int) -> Self:
+        window, overall = Window.empty(options.window, len(columns.keys)), np.zeros((1, memories))
+        self = cls(options, window, columns, [], np.zeros(0, np.int64), overall, 0)
+        self.relabel([])
+        return self
 
     @property
     def counters(self) -> Counters:
@@ -65,17 +82,43 @@ class Evidence:
             self._calm_until = self.events + max(until_upkeep - 1, 0)
         return self._calm_until - self.events
 
-    def add(self, features: list[float], ordering: list[str], votes: Buffer, steps: Floats) -> None:
-        """Add an example that may need such upkeep, or bring a label."""
-        slots = self.slots(ordering)
+    def add(self, features: Features, ordering: list[str], votes: Buffer, steps: Floats) -> None:
+        """Add an example that may need such upkeep, or bring a label or a feature."""
+        slots, window = self.slots(ordering), self.window
         if -1 in slots or (len(slots) < len(self.labels) and self._until_expiry() <= 1):
-            self._relabel(ordering)
+            self.relabel(ordering)
             slots = self.slots(ordering)
-        if self.window.start == 0:
-            self.window.make_room()
+        if new := self.columns.new_keys(features, self._options.max_features):
+            # The first example's order is kept, as a caller may go on with lists.
+            first = [key for name in features for key in new if key[0] == name]
+            self._rearrange_features(self.columns.keys + (new if self.events else first))
+        if window.start == 0:
+            window.make_room()
             self._gather()
-        example = array("d", features), array("q", slots), votes
+        example = array("d", self.columns.row(features)), array("q", slots), votes
         self.counters = compiled().add(self.past, self.counters, *example, steps)
+        if due := self.events % window.rescale_period(self.events) == 0:
+            self._retire_features()
+        if due or new:
+            window.rescale(self._options.scale == "standard", self.past.categorical)
+
+    def _retire_features(self) -> None:
+        keys, listed = self.columns.keys, self.columns.listed
+        gone = np.isnan(self.window.features[listed:, self.window.filled]).all(axis=1)
+        if gone.any():
+            self._rearrange_features([*keys[:listed], *compress(keys[listed:], ~gone)])
+
+    def _rearrange_features(self, keys: list[Key]) -> None:
+        places, count = self.columns.places(keys), len(self.columns.keys)
+        self.columns = Columns(keys, self.columns.listed)
+        self.window.rearrange(places)
+        self._rearrange_fitted(places, count, np.arange(len(self.labels)), len(self.labels))
+        self._gather()
+
+    def _rearrange_fitted(self, columns: Integers, features: int, slots: Integers, labels: int) -> None:
+        slots, has_categories = slots[: len(slots) * self._options.weighs], bool(self.columns.categorical.any())
+        self.relevance = self.relevance.rearranged(columns, slots)
+        self.logistic = self.logistic.rearranged(columns, features, slots, labels, has_categories)
 
     def _until_expiry(self) -> int:
         """The examples it takes to push the longest unseen label out of the window."""
@@ -84,19 +127,22 @@ class Evidence:
 
     def _gather(self) -> None:
         window = self.window
-        arrays = window.frame, window.features, window.points, window.votes
-        self.past = Past(window.limit, *arrays, self.overall, self.last_seen)
+        arrays = window.frame, self.columns.categorical, window.features, window.points, window.votes
+        fitted = self._options.weighs, self.relevance, self.logistic
+        self.past = Past(window.limit, *arrays, self.overall, self.last_seen, *fitted)
 
-    def _relabel(self, listed: list[str]) -> None:
+    def relabel(self, listed: list[str]) -> None:
         """Admit the labels that the next example lists, and retire the longest unseen."""
         seen = dict(zip(self.labels, self.last_seen.tolist(), strict=True))
         now = self.events + 1 if listed else self.events
         seen |= dict.fromkeys(listed, now)
         live = [label for label in seen if seen[label] > now - self.window.limit]
         live.sort(key=lambda label: (-seen[label], label))
-        labels = sorted(live[: max(self._max_labels, len(listed))])
+        labels = sorted(live[: max(self._options.max_labels, len(listed))])
 
         old = np.array(self.slots(labels), np.int64)
+        features = len(self.columns.keys)
+        self._rearrange_fitted(np.arange(features), features, old, len(self.labels))
         kept = np.tile(old >= 0, 2)
         rows = np.concatenate([old, old + len(self.labels)])[kept]
         votes = empty_votes(len(self.window.votes), len(kept))

@@ -1,12 +1,17 @@
-"""The experts that a choice of forgetting, rule and size leaves to the tuner."""
+"""KFC's options, and the experts that they leave to the tuner."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc.arrays import Floats
+from rankdrift.models.kfc.steps import FITTED_EXPERTS
 from rankdrift.models.kfc.voting import BUDGET, COUNT, FRACTION, FULL_WEIGHT, Memories, weigh
 
 RULES = {"fraction": FRACTION, "count": COUNT, "budget": BUDGET}
@@ -18,17 +23,49 @@ _MOST_LABELS = 10_000  # votes have 16 bits
 _LARGEST_WINDOW = 100_000  # and their weighted sums 64
 
 
-def check_settings(rule: str, size: float | None, scale: str, window: int, labels: int) -> None:
-    if rule not in RULES:
-        raise ValueError(f"rule must be fraction, count or budget, not {rule!r}")
-    if size is not None and not 0 < size <= (1 if rule == "fraction" else 1e9):
-        raise ValueError(f"size must be above 0, and at most 1 as a fraction, not {size!r}")
-    if scale not in ("standard", "none"):
-        raise ValueError(f"scale must be standard or none, not {scale!r}")
-    if not 1 <= window <= _LARGEST_WINDOW:
-        raise ValueError(f"window must be from 1 to {_LARGEST_WINDOW:,}, not {window!r}")
-    if not 1 <= labels <= _MOST_LABELS:
-        raise ValueError(f"max_labels must be from 1 to {_MOST_LABELS:,}, not {labels!r}")
+Rule = Literal["fraction", "count", "budget"]
+Scale = Literal["standard", "none"]
+
+
+class Options(Struct, frozen=True):
+    """The arguments of `KFC`."""
+
+    forgetting: str | float
+    rule: Rule
+    size: float | None
+    scale: Scale
+    window: int
+    max_labels: int
+    relevance: bool
+    max_features: int
+
+    def __post_init__(self) -> None:
+        rule, size = self.rule, self.size
+        if rule not in RULES:
+            raise ValueError(f"rule must be fraction, count or budget, not {rule!r}")
+        most = 1 if rule == "fraction" else 1e9
+        if size is not None and not (isinstance(size, Real) and 0 < size <= most):
+            raise ValueError(f"size must be above 0, and at most 1 as a fraction, not {size!r}")
+        if self.scale not in ("standard", "none"):
+            raise ValueError(f"scale must be standard or none, not {self.scale!r}")
+        limits = {"window": _LARGEST_WINDOW, "max_labels": _MOST_LABELS, "max_features": 10**9}
+        for name, most in limits.items():
+            if not (isinstance(value := getattr(self, name), Real) and 1 <= value <= most):
+                raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
+            force_setattr(self, name, int(value))
+        # As plain values, which a snapshot can hold.
+        force_setattr(self, "size", size and float(size))
+        force_setattr(self, "relevance", bool(self.relevance))
+        force_setattr(self, "forgetting", self.memory.rho or self.forgetting)
+
+    @property
+    def memory(self) -> Forgetting:
+        return Forgetting.parse(self.forgetting)
+
+    @property
+    def weighs(self) -> bool:
+        """A user who sets the size or keeps the units has chosen the neighbours."""
+        return self.relevance and self.size is None and self.scale == "standard"
 
 
 @dataclass(frozen=True)
@@ -61,8 +98,9 @@ class Experts:
 
 
 @lru_cache(maxsize=32)
-def experts_for(forgetting: Forgetting, rule: str, size: float | None, window: int) -> Experts:
+def experts_for(options: Options) -> Experts:
     """Cached, so that streams with equal settings share the tables."""
+    forgetting, rule, size, window = options.memory, options.rule, options.size, options.window
     rhos = np.array(RHOS if forgetting.auto else [forgetting.rho or 1.0])
     factors = np.repeat(rhos[:, None], window, axis=1)
     factors[:, 0] = 1
@@ -71,7 +109,8 @@ def experts_for(forgetting: Forgetting, rule: str, size: float | None, window: i
     if rule == "budget":  # the paper's newest point weighs ρ
         sizes *= FULL_WEIGHT / np.maximum(rhos[:, None], 1e-100)
     steps = np.array([[*rhos, 1.0], np.ones(len(rhos) + 1)])
+    fitted = rhos[-1:].repeat(FITTED_EXPERTS * options.weighs)
     return Experts(
-        rhos=np.concatenate([rhos.repeat(len(choices)), rhos if size is None else []]),
+        rhos=np.concatenate([fitted, rhos.repeat(len(choices)), rhos if size is None else []]),
         memories=Memories(RULES[rule], *weigh(factors.cumprod(axis=1)), sizes, steps),
     )

@@ -1,17 +1,26 @@
 """The neighbour search: every point of the window, by its distance from a query."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.models._compile import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Indices, Singles, unsigned
-from rankdrift.models.lanes import load, store, zeros
+from rankdrift.models.kfc.arrays import Flags, Floats, Indices, Singles, unsigned
+from rankdrift.models.lanes import Lanes, load, maximum, minimum, store, where, zeros
 
 Entries = NDArray[np.uint64]  # a sort key, then an index, in 32 bits each
 
 BLOCK = 32
 """The points whose distances are summed at once."""
 
+AT, WEIGHT, CAP, ABSENT, MEAN = range(5)
+"""A feature's terms: the query's coordinate, its weight (0 if missing), the largest gap, the gap to
+a missing value, and where that value stands."""
+
+CATEGORY_GAP = 2.0
+
+_NO_CATEGORY = -2.0
 _FARTHEST = 1e17  # squares of coordinates must fit single precision
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
@@ -20,41 +29,53 @@ _DIGITS = 1 << _DIGIT_BITS
 @kernel
 def scaled(feature: float, centre: float, factor: float) -> float:
     """A feature as a coordinate of the search."""
+    if math.isnan(feature):
+        return feature
     return min(max((feature - centre) * factor, -_FARTHEST), _FARTHEST)
 
 
 def empty_points(features: int, columns: int) -> Singles:
-    """Zeros, padded to fours of features and to blocks of columns that start on a cache line."""
-    shape = -(-features // 4) * 4, -(-columns // BLOCK) * BLOCK
+    """Zeros, padded to blocks of columns that start on a cache line."""
+    shape = features, -(-columns // BLOCK) * BLOCK
     cells = np.zeros(shape[0] * shape[1] + BLOCK, np.float32)
     first = -cells.ctypes.data // cells.itemsize % BLOCK
     return cells[first : first - BLOCK].reshape(shape)
 
 
 @kernel
-def squared_distances(
-    query: Floats, frame: Floats, points: Singles, start: int, count: int
-) -> Singles:
-    """To the `count` columns from `start`, of points laid out by `empty_points`."""
-    at = np.zeros(len(points), np.float32)
+def terms_of(query: Floats, frame: Floats, categorical: Flags, weights: Floats) -> Singles:
+    """By feature. A gap to a missing number is about that to a random one."""
+    terms = np.zeros((len(query), 5), np.float32)
     for j in range(len(query)):
-        at[j] = scaled(query[j], frame[0, j], frame[1, j])
-    distances = np.empty(points.shape[1], np.float32)
+        own, mean = terms[j], _NO_CATEGORY if categorical[j] else frame[2, j]
+        own[AT], own[MEAN] = mean, mean
+        if not math.isnan(query[j]):
+            own[AT], own[WEIGHT] = scaled(query[j], frame[0, j], frame[1, j]), weights[j]
+            own[CAP] = CATEGORY_GAP if categorical[j] else math.inf
+            own[ABSENT] = CATEGORY_GAP / 2 if categorical[j] else math.hypot(own[AT] - mean, 0.8)
+    return terms
+
+
+@kernel
+def distances(terms: Singles, points: Singles, start: int, count: int, squared: bool) -> Singles:
+    """To the `count` columns from `start`, of points laid out by `empty_points`.
+
+    The sum of the weighted gaps, or of their squares.
+    """
+    sums = np.empty(points.shape[1], np.float32)
     for block in range(start - start % BLOCK, start + count, BLOCK):
-        _sum_squares(points, at, unsigned(block), distances)
-    return distances[start : start + count]
+        total = zeros(BLOCK, np.float32)
+        for j in range(len(points)):
+            gap = _gap(load(points[j][unsigned(block) :], total), terms[j])
+            total += (gap * gap if squared else gap) * terms[j, WEIGHT]
+        store(sums[unsigned(block) :], total)
+    return sums[start : start + count]
 
 
 @routine
-def _sum_squares(points: Singles, at: Singles, block: np.uint64, distances: Singles) -> None:
-    total = zeros(BLOCK, np.float32)
-    for j in range(0, len(points), 4):
-        w = load(points[j][block:], total) - at[j]
-        x = load(points[j + 1][block:], total) - at[j + 1]
-        y = load(points[j + 2][block:], total) - at[j + 2]
-        z = load(points[j + 3][block:], total) - at[j + 3]
-        total += (w * w + x * x) + (y * y + z * z)
-    store(distances[block:], total)
+def _gap(values: Lanes, terms: Singles) -> Lanes:
+    gap = maximum(values - terms[AT], terms[AT] - values)
+    return where(gap >= 0, minimum(gap, terms[CAP]), terms[ABSENT])
 
 
 @kernel

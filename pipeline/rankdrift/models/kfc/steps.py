@@ -8,10 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from rankdrift.models._compile import entry_point, kernel, routine
-from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Singles, Votes
-from rankdrift.models.kfc.neighbours import nearest_first, scaled, squared_distances
-from rankdrift.models.kfc.tuning import Tuner, blend, judge
-from rankdrift.models.kfc.voting import Memories, add_overall, expert_scores
+from rankdrift.models.kfc import logistic, relevance
+from rankdrift.models.kfc.arrays import Buffer, Flags, Floats, Integers, Singles, Votes
+from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance
+from rankdrift.models.kfc.logistic import Guess, Logistic
+from rankdrift.models.kfc.nearby import Nearby, gather, surface_scores
+from rankdrift.models.kfc.neighbours import distances, nearest_first, scaled, terms_of
+from rankdrift.models.kfc.relevance import Relevance
+from rankdrift.models.kfc.tuning import Tuner, best_first, blend, judge
+from rankdrift.models.kfc.voting import FULL_SCORE, FULL_VOTE, Memories, add_overall, expert_scores
+
+FITTED_EXPERTS = 2
+"""The surface and the logistic regression. They come first, where relevance is learned."""
 
 
 class Past(NamedTuple):
@@ -19,11 +27,15 @@ class Past(NamedTuple):
 
     limit: int
     frame: Floats
+    categorical: Flags
     features: Floats
     points: Singles
     votes: Votes
     overall: Floats
     last_seen: Integers
+    weighs: bool
+    relevance: Relevance
+    logistic: Logistic
 
 
 class Counters(NamedTuple):
@@ -52,12 +64,30 @@ class Stretch(NamedTuple):
         return cls(array("d"), array("q", (0,)), array("q"), array("h"), array("d"))
 
 
+Results = tuple[Integers, Floats, Floats, Integers, Floats]
+"""By example: the predicted slots, their scores and confidence, the prediction's distance, and the
+recent errors of KFC and of the constant ranking after it (NaN before any)."""
+
+
 @kernel
-def _scores(past: Past, at: Counters, memories: Memories, query: Floats) -> Floats:
-    """Of equally near points the newest comes first."""
-    order = nearest_first(squared_distances(query, past.frame, past.points, at.start, at.length))
-    partial = at.complete < at.length
-    return expert_scores(order, memories, past.votes[at.start :], partial, past.overall)
+def _consult(
+    past: Past, at: Counters, memories: Memories, query: Floats
+) -> tuple[Floats, Singles, Nearby, Guess]:
+    """The experts' scores, and what they will learn from. Of equals the newest is nearest."""
+    terms = terms_of(query, past.frame, past.categorical, past.relevance.weights)
+    order = nearest_first(distances(terms, past.points, at.start, at.length, not past.weighs))
+    partial, fitted = at.complete < at.length, FITTED_EXPERTS * past.weighs
+    scores = expert_scores(order, memories, past.votes[at.start :], partial, past.overall, fitted)
+    taken = order[: len(order) * past.weighs]
+    nearby = gather(taken, memories.weights[-1], terms, past.points, past.votes, at.start)
+    guess = logistic.guess(past.logistic, terms[: len(terms) * past.weighs])
+    if past.weighs:
+        straight = smooth = surface_scores(nearby, terms)
+        if len(guess.chances):
+            straight = logistic.expected_votes(guess.chances, len(scores))
+        for label in range(len(scores)):
+            scores[label, 0], scores[label, 1] = FULL_SCORE * smooth[label], FULL_SCORE * straight[label]
+    return scores, terms, nearby, guess
 
 
 @routine
@@ -78,40 +108,68 @@ def _add(
     return Counters(at.events + 1, newest, min(at.length + 1, past.limit), complete)
 
 
-def _predict(past: Past, at: Counters, memories: Memories, tuner: Tuner, query: Floats) -> Integers:
-    return blend(_scores(past, at, memories, query), tuner.trust)
+def _predict(
+    past: Past, at: Counters, memories: Memories, tuner: Tuner, query: Floats
+) -> tuple[Integers, Floats]:
+    """The slots, best first, and the scores by slot."""
+    blended = blend(_consult(past, at, memories, query)[0], tuner.trust)
+    return best_first(blended), blended
 
 
 def _test_then_train(
     past: Past, at: Counters, memories: Memories, tuner: Tuner, stretch: Stretch, to_add: int
-) -> tuple[Integers, Integers, Floats, Counters]:
-    """Each example's prediction, its distance, and the recent errors of KFC and of the constant
-    ranking after it (NaN before any). Only the first `to_add` are added.
-    """
-    count, bounds = len(stretch.late_errors), stretch.bounds
+) -> tuple[Results, Counters]:
+    """Only the first `to_add` examples are added to the window."""
+    count, bounds, labels = len(stretch.late_errors), stretch.bounds, len(past.last_seen)
     features = np.frombuffer(stretch.features, np.float64).reshape(count, len(past.features))
     slots, votes = np.frombuffer(stretch.slots, np.int64), np.frombuffer(stretch.votes, np.int16)
-    predictions = np.empty((count, len(past.last_seen)), np.int64)
-    distances, errors = np.empty(count, np.int64), np.empty((count, 2))
+    orders, scores = np.empty((count, labels), np.int64), np.empty((count, labels))
+    chances, errors = np.empty((count, labels - 1)), np.empty((count, 2))
+    wrong = np.empty(count, np.int64)
     for i in range(count):
-        ranking = slice(bounds[i], bounds[i + 1])
-        scores = _scores(past, at, memories, features[i])
-        order, distances[i] = judge(
-            scores, tuner, slots[ranking], votes[ranking], stretch.late_errors[i]
-        )
-        for place in range(len(order)):
-            predictions[i, place] = order[place]
+        own_slots, own_votes = slots[bounds[i] : bounds[i + 1]], votes[bounds[i] : bounds[i + 1]]
+        by_expert, terms, nearby, guess = _consult(past, at, memories, features[i])
+        blended = blend(by_expert, tuner.trust)
+        order = best_first(blended)
+        for place in range(labels):
+            orders[i, place], scores[i, place] = order[place], _rounded(blended[order[place]])
+        for place in range(labels - 1):
+            gap = blended[order[place]] - blended[order[place + 1]]
+            chances[i, place] = _rounded(chance(gap, labels, tuner.calibration[SHARPNESS]))
+
+        wrong[i] = judge(by_expert, order, tuner, own_slots, own_votes, stretch.late_errors[i])
         for kind in range(2):
             errors[i, kind] = tuner.tallies[kind, 2] if tuner.tallies[kind, 1] else np.nan
+        given, listed = _by_slot(own_slots, own_votes, labels)
+        calibrate(tuner.calibration, order, blended, given, listed)
+        if past.weighs:
+            if len(guess.chances):
+                logistic.learn(past.logistic, guess, given, listed)
+            relevance.learn(past.relevance, nearby, terms, given, listed)
         if i < to_add:
-            at = _add(past, at, features[i], slots[ranking], votes[ranking], memories.steps)
-    return predictions, distances, errors, at
+            at = _add(past, at, features[i], own_slots, own_votes, memories.steps)
+    return (orders, scores, chances, wrong, errors), at
+
+
+@routine
+def _rounded(value: float) -> float:
+    return float(np.rint(value * 10.0**DIGITS) / 10.0**DIGITS)
+
+
+@kernel
+def _by_slot(slots: Integers, votes: Votes, labels: int) -> tuple[Floats, Floats]:
+    """A ranking's votes from -1 to 1, and a 1 for each label that it lists."""
+    given, listed = np.zeros(labels), np.zeros(labels)
+    for place in range(len(slots)):
+        if slots[place] >= 0:
+            given[slots[place]], listed[slots[place]] = votes[place] / FULL_VOTE, 1
+    return given, listed
 
 
 class Steps(NamedTuple):
-    predict: Callable[[Past, Counters, Memories, Tuner, Floats], Integers]
+    predict: Callable[[Past, Counters, Memories, Tuner, Floats], tuple[Integers, Floats]]
     test_then_train: Callable[
-        [Past, Counters, Memories, Tuner, Stretch, int], tuple[Integers, Integers, Floats, Counters]
+        [Past, Counters, Memories, Tuner, Stretch, int], tuple[Results, Counters]
     ]
     add: Callable[[Past, Counters, Buffer, Buffer, Buffer, Floats], Counters]
 
@@ -120,10 +178,11 @@ class Steps(NamedTuple):
 def compiled() -> Steps:
     """They check no types: every array must be C-contiguous, and of the type given here."""
     vector, matrix, integers = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
-    points, votes = matrix.astype(np.float32), matrix.astype(np.int16)
-    state = Past(0, matrix, matrix, points, votes, matrix, integers), Counters(0, 0, 0, 0)
-    experts = Memories(0, matrix.astype(np.int32), matrix, matrix, matrix), Tuner(vector, matrix)
-    stretch = Stretch.empty()
+    window = matrix, vector.astype(bool), matrix, matrix.astype(np.float32), matrix.astype(np.int16)
+    fitted = Relevance.blank(0, 0), Logistic.blank(0, 0, False)
+    state = Past(0, *window, matrix, integers, True, *fitted), Counters(0, 0, 0, 0)
+    memories = Memories(0, matrix.astype(np.int32), matrix, matrix, matrix)
+    experts, stretch = (memories, Tuner(vector, matrix, vector)), Stretch.empty()
     return Steps(
         entry_point(_predict, *state, *experts, vector, allocates=True),
         entry_point(_test_then_train, *state, *experts, stretch, 0, allocates=True),

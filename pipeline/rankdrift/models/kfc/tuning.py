@@ -7,7 +7,8 @@ import numpy as np
 
 from rankdrift.models._compile import kernel
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
-from rankdrift.models.tally import RECENT_WEIGHT
+from rankdrift.models.kfc.voting import FULL_SCORE
+from rankdrift.models.tally import RECENT_WEIGHT, Tally
 
 RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
 _SLOWEST = 0.3
@@ -19,20 +20,28 @@ class Tuner(NamedTuple):
     """By expert; it sums to 1."""
     tallies: Floats
     """The fields of three `Tally`s: KFC's error, the constant ranking's, and that against truth."""
+    calibration: Floats
+    """Of `confidence`."""
+
+    def tally(self, index: int) -> Tally:
+        total, scored, recent = self.tallies[index].tolist()
+        return Tally(total, int(scored), recent)
 
 
 @kernel
-def blend(scores: Floats, trust: Floats) -> Integers:
-    """The labels' slots, best first, by the trusted mean of the experts' scores."""
+def blend(scores: Floats, trust: Floats) -> Floats:
+    """The trusted mean of the experts' scores, from about -1 to 1."""
     blended = np.zeros(len(scores))
     for expert in range(len(trust)):
         for label in range(len(scores)):
             blended[label] += trust[expert] * scores[label, expert]
-    return _best_first(blended)
+    for label in range(len(scores)):
+        blended[label] /= FULL_SCORE
+    return blended
 
 
 @kernel
-def _best_first(scores: Floats) -> Integers:
+def best_first(scores: Floats) -> Integers:
     """Of equal scores the earlier comes first."""
     order = np.empty(len(scores), np.int64)
     for a in range(len(scores)):
@@ -67,14 +76,13 @@ def compare(order: Integers, slots: Integers, votes: Buffer) -> tuple[int, float
 
 @kernel
 def judge(
-    scores: Floats, tuner: Tuner, slots: Integers, votes: Votes, late: float
-) -> tuple[Integers, int]:
-    """Predict, then learn from the ranking whom to trust. Returns the prediction and its distance.
+    scores: Floats, order: Integers, tuner: Tuner, slots: Integers, votes: Votes, late: float
+) -> int:
+    """Learn from the ranking whom to trust. Returns the distance of the predicted `order`.
 
     The tallies get its error, or else `late`, that of an earlier answer, unless that is NaN; and
     the error of the last column of `scores`.
     """
-    order = blend(scores, tuner.trust)
     losses, pairs = _discordant_pairs(scores, slots, votes)
     if pairs:
         # Where predictions are little better than chance, most of a loss is luck: move slowly.
@@ -86,8 +94,8 @@ def judge(
     error = error if math.isnan(late) else late
     if error >= 0:
         record(tuner.tallies[0], error)
-        record(tuner.tallies[1], compare(_best_first(scores[:, -1]), slots, votes)[1])
-    return order, distance
+        record(tuner.tallies[1], compare(best_first(scores[:, -1]), slots, votes)[1])
+    return distance
 
 
 @kernel

@@ -24,6 +24,9 @@ LEAST_WEIGHT = 1e-6
 SHRINKAGE = 0.2
 """Neutral votes for every label, as a share of all weight: a rarely listed label needs them."""
 
+FULL_VOTE = 32767
+FULL_SCORE = FULL_VOTE / (1 + SHRINKAGE)
+
 _MOST_LANES = 32
 
 
@@ -59,7 +62,7 @@ def borda_votes(length: int, ties: list[int] | None) -> "array[int]":
     """
     if ties is None:
         return _strict_votes(length)
-    votes, unit = array("h"), 32767 // (length + 1)
+    votes, unit = array("h"), FULL_VOTE // (length + 1)
     for size in ties:
         votes.fromlist([(length - 2 * len(votes) - size) * unit] * size)
     return votes
@@ -86,9 +89,10 @@ def weigh(shares: Floats) -> tuple[Weights, Floats]:
 
 @kernel
 def expert_scores(
-    order: Indices, memories: Memories, votes: Votes, partial: bool, overall: Floats
+    order: Indices, memories: Memories, votes: Votes, partial: bool, overall: Floats, spare: int
 ) -> Floats:
-    """Each label's mean vote: a column for each neighbourhood, then for each column of `overall`.
+    """Each label's mean vote: after `spare` columns, one for each neighbourhood and then for each
+    column of `overall`.
 
     `order` holds ages, nearest first, and `votes` a row for each age. The cells that say where a
     label is listed are read only if some example is `partial`.
@@ -105,14 +109,14 @@ def expert_scores(
         else:
             _sum_neighbours(*block, zeros(_MOST_LANES, np.int64))
 
-    scores = np.empty((labels, local + overall.shape[1]))
+    scores = np.empty((labels, spare + local + overall.shape[1]))
     for label in range(labels):
         for expert in range(local):
             listed = sums[expert, labels + label] if partial else masses[expert]
-            scores[label, expert] = sums[expert, label] / (listed + SHRINKAGE * masses[expert])
+            scores[label, spare + expert] = sums[expert, label] / (listed + SHRINKAGE * masses[expert])
         for column in range(overall.shape[1]):
             mass = overall[labels + label, column] + SHRINKAGE * overall[2 * labels, column]
-            scores[label, local + column] = overall[label, column] / mass if mass else 0.0
+            scores[label, spare + local + column] = overall[label, column] / mass if mass else 0.0
     return scores
 
 

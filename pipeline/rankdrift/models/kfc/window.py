@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rankdrift.models._compile import kernel
-from rankdrift.models.kfc.arrays import Floats, Singles, Votes, Weights
+from rankdrift.models.kfc.arrays import Flags, Floats, Integers, Singles, Votes, Weights, carried
 from rankdrift.models.kfc.neighbours import empty_points, scaled
 from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 
@@ -20,7 +20,8 @@ class Window:
 
     An example is a column of `features` and of `points`, and a row of `votes`. Searches read
     `points`, the features in single precision after `frame` (a centre and a factor for each) is
-    applied: that halves the memory they cross.
+    applied: that halves the memory they cross. The frame's last row is the mean of the points. A
+    missing value is NaN.
     """
 
     def __init__(self, limit: int, features: Floats, votes: Votes, frame: Floats) -> None:
@@ -32,7 +33,7 @@ class Window:
     @classmethod
     def empty(cls, limit: int, feature_count: int) -> "Window":
         no_votes = np.zeros((0, 0), np.int16)
-        return cls(limit, np.zeros((feature_count, 0)), no_votes, np.zeros((2, feature_count)))
+        return cls(limit, np.zeros((feature_count, 0)), no_votes, np.zeros((3, feature_count)))
 
     @property
     def filled(self) -> slice:
@@ -48,16 +49,22 @@ class Window:
         young = 1 << (events // 32).bit_length()
         return min(young, self.limit // 5 + 1, _RESCALE_EVERY)
 
-    def rescale(self, standardise: bool) -> None:
+    def rescale(self, standardise: bool, categorical: Flags) -> None:
         """Fit the frame to the window, so that an outlier does harm only until it leaves."""
         features = self.features[:, self.filled]
-        # One of the values, so that whole numbers stay exact and a constant feature becomes 0.
-        newest = np.sort(features[:, :_CENTRE_SAMPLE], axis=1)
-        centre = newest[:, (newest.shape[1] - 1) // 2]
-        offsets = features - centre[:, None]
-        factors = _inverse_deviations(offsets, centre) if standardise else _common_factor(offsets)
-        self.frame[:] = centre, factors
+        present = ~np.isnan(features) & ~categorical[:, None]
+        centre, counts = _centres(features, present), np.maximum(present.sum(axis=1), 1)
+        offsets = np.where(present, features - centre[:, None], 0)
+        means = offsets.sum(axis=1) / counts
+        factors = _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
+        self.frame[:] = centre, np.where(categorical, 1, factors), means * factors
         self._place_all()
+
+    def rearrange(self, columns: Integers) -> None:
+        """Keep the features in these places. A new one, -1, is missing from all examples."""
+        self.frame = carried(self.frame, columns, axis=1)
+        features = carried(self.features[:, self.filled], columns, np.nan)
+        self._lay_out(features, self.votes[self.filled], self.start)
 
     def make_room(self) -> None:
         """Free some places for new examples, once `start` has reached 0."""
@@ -88,13 +95,21 @@ class Window:
         _place_columns(self.features, self.frame, self.points, self.start, self.count)
 
 
-def _inverse_deviations(offsets: Floats, centre: Floats) -> Floats:
+def _centres(features: Floats, present: Flags) -> Floats:
+    """One of the values, so that whole numbers stay exact and a constant feature becomes 0."""
+    rows, recent = np.arange(len(features)), present[:, :_CENTRE_SAMPLE].sum(axis=1)
+    median = np.sort(features[:, :_CENTRE_SAMPLE], axis=1)[rows, (recent - 1) // 2]
+    newest = np.where(present.any(axis=1), features[rows, present.argmax(axis=1)], 0)
+    return np.where(recent > 0, median, newest)
+
+
+def _inverse_deviations(offsets: Floats, centre: Floats, counts: Integers) -> Floats:
     # Dividing by the largest offset first keeps the squares of tiny features from vanishing.
     largest = np.maximum(offsets.max(axis=1), -offsets.min(axis=1))
     varies = largest > np.maximum(_ROUNDING_NOISE * np.abs(centre), _LEAST_SPREAD)
     offsets *= (1 / np.where(varies, largest, np.inf))[:, None]
-    means = offsets.mean(axis=1)
-    variances = np.square(offsets, out=offsets).mean(axis=1) - means * means
+    means = offsets.sum(axis=1) / counts
+    variances = np.square(offsets, out=offsets).sum(axis=1) / counts - means * means
     return np.asarray(1 / np.where(varies, largest * np.sqrt(variances), np.inf))
 
 

@@ -1,0 +1,63 @@
+"""Features by name, as the columns of KFC's rows of numbers."""
+
+import math
+import zlib
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Named = dict[str, float | bool | str | None]
+Features = list[float] | Named
+"""A valid example's. In an object, None is missing and a string is a category."""
+
+Key = tuple[str, bool]
+"""A name, and whether it is a category. A name that has values of both kinds has two columns."""
+
+
+class Columns(msgspec.Struct, dict=True, array_like=True):
+    """A list's features come first, `listed` of them, and are named by their places."""
+
+    keys: list[Key] = []
+    listed: int = 0
+
+    def __post_init__(self) -> None:
+        self._places = {key: place for place, key in enumerate(self.keys)}
+
+    @classmethod
+    def of_list(cls, length: int) -> "Columns":
+        return cls([(str(place), False) for place in range(length)], length)
+
+    @property
+    def categorical(self) -> NDArray[np.bool_]:
+        return np.array([is_category for _, is_category in self.keys], np.bool_)
+
+    def row(self, features: Features) -> list[float]:
+        """With NaN for a missing value, and without the features that have no column."""
+        if isinstance(features, list):
+            spare = len(self.keys) - len(features)
+            return features + [math.nan] * spare if spare else features
+        row, places = [math.nan] * len(self.keys), self._places
+        for name, value in features.items():
+            is_category = isinstance(value, str)
+            if value is not None and (place := places.get((name, is_category))) is not None:
+                row[place] = _code(value) if isinstance(value, str) else float(value)
+        return row
+
+    def new_keys(self, features: Features, limit: int) -> list[Key]:
+        """As many as there is room for."""
+        if isinstance(features, list) or len(self.keys) >= limit:
+            return []
+        keys = ((name, isinstance(own, str)) for name, own in features.items() if own is not None)
+        return sorted(key for key in keys if key not in self._places)[: limit - len(self.keys)]
+
+    def places(self, keys: list[Key]) -> NDArray[np.int64]:
+        """Each one's column, or -1."""
+        return np.array([self._places.get(key, -1) for key in keys], np.int64)
+
+
+def _code(category: str) -> float:
+    """A hash, so that any number of categories takes no memory. Two codes are 2 or more apart, and
+    exact in single precision.
+    """
+    return float(2 * (zlib.crc32(category.encode(errors="surrogatepass")) >> 9))

@@ -1,0 +1,109 @@
+"""A query's few nearest examples, and the expert that fits a smooth surface through them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankdrift.models._compile import kernel
+from rankdrift.models.kfc.arrays import Floats, Indices, Singles, Votes, Weights
+from rankdrift.models.kfc.neighbours import AT, CAP, MEAN, WEIGHT
+from rankdrift.models.kfc.voting import FULL_VOTE, FULL_WEIGHT
+
+NEARBY = 30
+
+_FITTED = 16
+_RIDGE = 0.03
+_LEAST_WEIGHT = FULL_WEIGHT // 50  # under a memory that the user has set, the rest are forgotten
+
+
+class Nearby(NamedTuple):
+    """Nearest first. A missing value stands at its feature's mean.
+
+    `points` and `gaps`, which are from the query, are by feature and example. `votes`, from -1 to
+    1, and `listed` are by example and label.
+    """
+
+    points: Singles
+    gaps: Singles
+    distances: Floats
+    votes: Floats
+    listed: Floats
+
+
+@kernel
+def gather(order: Indices, weights: Weights, terms: Singles, points: Singles, votes: Votes, start: int) -> Nearby:
+    ages, count, labels = np.empty(NEARBY, np.int64), 0, votes.shape[1] // 2
+    for age in order:
+        if weights[age] >= _LEAST_WEIGHT:
+            ages[count], count = age, count + 1
+            if count == NEARBY:
+                break
+    near, gaps = np.empty((len(terms), count), np.float32), np.empty((len(terms), count), np.float32)
+    distances = np.zeros(count)
+    for j in range(len(terms)):
+        at, weight, cap, mean = terms[j, AT], terms[j, WEIGHT], terms[j, CAP], terms[j, MEAN]
+        for i in range(count):
+            value = points[j, start + ages[i]]
+            near[j, i] = value if value == value else mean
+        for i in range(count):
+            gaps[j, i] = min(abs(near[j, i] - at), cap)
+            distances[i] += weight * gaps[j, i]
+    given, listed = np.empty((count, labels)), np.empty((count, labels))
+    for i in range(count):
+        for label in range(labels):
+            given[i, label] = votes[start + ages[i], label] * (1 / FULL_VOTE)
+            listed[i, label] = votes[start + ages[i], labels + label]
+    return Nearby(near, gaps, distances, given, listed)
+
+
+@kernel
+def surface_scores(nearby: Nearby, terms: Singles) -> Floats:
+    """Kernel ridge regression of each label's votes, around their mean."""
+    count, labels = min(len(nearby.distances), _FITTED), nearby.votes.shape[1]
+    reach = 1e-12
+    for i in range(count):
+        reach = max(reach, 2 * nearby.distances[i])
+    gram, pull = np.empty((count, count)), np.empty(count)
+    apart = np.empty(count, np.float32)
+    for i in range(count):
+        for other in range(count):
+            apart[other] = 0
+        for j in range(len(terms)):
+            own, weight, cap, row = nearby.points[j, i], terms[j, WEIGHT], terms[j, CAP], nearby.points[j]
+            for other in range(count):
+                apart[other] += weight * min(abs(row[other] - own), cap)
+        for other in range(i):
+            gram[i, other] = math.exp(-apart[other] / reach)
+        gram[i, i], pull[i] = 1 + _RIDGE, math.exp(-nearby.distances[i] / reach)
+    _solve(gram, pull)
+
+    scores = np.zeros(labels)
+    for label in range(labels):
+        total = listings = pulled = pulls = 0.0
+        for i in range(count):
+            vote, listed = nearby.votes[i, label], nearby.listed[i, label]
+            total, listings = total + vote, listings + listed
+            pulled, pulls = pulled + pull[i] * vote, pulls + pull[i] * listed
+        scores[label] = pulled + (1 - pulls) * total / max(listings, 1.0)
+    return scores
+
+
+@kernel
+def _solve(matrix: Floats, vector: Floats) -> None:
+    """In place, by Cholesky's method on the lower triangle. LAPACK's bits vary by processor."""
+    count = len(vector)
+    for i in range(count):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            # The diagonal keeps its inverse.
+            matrix[i, j] = 1 / math.sqrt(max(rest, _RIDGE / 2)) if i == j else rest * matrix[j, j]
+        for k in range(i):
+            vector[i] -= matrix[i, k] * vector[k]
+        vector[i] *= matrix[i, i]
+    for i in range(count - 1, -1, -1):
+        for k in range(i + 1, count):
+            vector[i] -= matrix[k, i] * vector[k]
+        vector[i] *= matrix[i, i]
