@@ -31,7 +31,15 @@ MEANINGS = {
     "ExampleMessage.ranking": "Label ids, best first. An inner list is a tie. A query has none.",
     "ExampleMessage.id": "Shared by a query and its late label.",
     "ExampleMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
-    "features": "As many numbers as in the stream's other examples. A late label has none.",
+    "features": "By name, where a string is a category and null is missing; or a list of as many "
+    "numbers as in the stream's other examples. A late label has none.",
+    "candidates": "Limits a query's answer to these labels. An unusable one is ignored.",
+    "Prediction.scores": "By label, from about -1 to 1.",
+    "voters": "Their number, if ballots were grouped by voter. Weights are then shares of voters.",
+    "evidence": "For the number of camps, where that was chosen.",
+    "camps": "A number of camps.",
+    "gain": "What the last of them adds to the held-out log-likelihood, in nats a ballot.",
+    "CampGain.error": "The standard error of that.",
     "type": "The kind of message.",
     "v": "The version of the format. Fields may be added within a version.",
     "stream": "The stream's name: the record's key.",
@@ -101,7 +109,8 @@ MEANINGS = {
 }
 LATER = {
     "consensus": ("standings", "inactive", "inactive_items"),
-    "prediction": ("error", "constant_error"),
+    "prediction": ("error", "constant_error", "scores", "confidence"),
+    "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),
     "rejected": ("source", "field"),
 }
@@ -137,6 +146,8 @@ def input_schemas() -> dict[str, Schema]:
         del ballot["properties"][field]["anyOf"]
     bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
     example["properties"]["features"] |= {"minItems": 1, "items": bounded}
+    example["properties"]["features"]["additionalProperties"] = bounded
+    del example["properties"]["candidates"]["anyOf"]
     given = {"not": {"type": "null"}}
     example["anyOf"] = [
         {"required": fields, "properties": dict.fromkeys(fields, given)}

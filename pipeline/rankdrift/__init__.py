@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rankdrift.errors import RankdriftError
     from rankdrift.kafka.subscriber import Subscriber
+    from rankdrift.library import read_events
     from rankdrift.messages.outputs import (
         Consensus,
         Drift,
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
     )
     from rankdrift.models.consensus import Change, ConsensusRanker, Summary
     from rankdrift.models.kendall import kendall_distance
-    from rankdrift.models.kfc import KFC
+    from rankdrift.models.kfc import KFC, Forecast
     from rankdrift.models.mallows import Mallows
     from rankdrift.models.mixture import Bounds, Camp, MixtureError, MixtureFit, Prior, fit_mixture
+    from rankdrift.models.rankings import ranking_from_ranks
+
+    __version__: str
 
 __all__ = [
     "KFC",
@@ -33,6 +37,7 @@ __all__ = [
     "ConsensusRanker",
     "Drift",
     "Expired",
+    "Forecast",
     "History",
     "Mallows",
     "Mixture",
@@ -46,6 +51,8 @@ __all__ = [
     "Summary",
     "fit_mixture",
     "kendall_distance",
+    "ranking_from_ranks",
+    "read_events",
 ]
 
 # Imported on first use, so that a subscriber does not wait for numba.
@@ -63,7 +70,9 @@ _MODULES = {
     ],
     "models.consensus": ["Change", "ConsensusRanker", "Summary"],
     "models.kendall": ["kendall_distance"],
-    "models.kfc": ["KFC"],
+    "models.kfc": ["KFC", "Forecast"],
+    "models.rankings": ["ranking_from_ranks"],
+    "library": ["read_events"],
     "models.mallows": ["Mallows"],
     "models.mixture": ["Bounds", "Camp", "MixtureError", "MixtureFit", "Prior", "fit_mixture"],
 }
@@ -71,6 +80,8 @@ _MODULES = {
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
         for module, names in _MODULES.items():
             if name in names:
                 return getattr(import_module(f"rankdrift.{module}"), name)

@@ -16,7 +16,7 @@ from rankdrift.models.tally import Tally
 from rankdrift.settings.load import Settings
 
 ITEMS = list("abcdefg")
-FILE = SimpleNamespace(name="file", unit="line", ordered=True)
+FILE = SimpleNamespace(name="file", unit="line", ordered=True, listed_features=())
 
 
 def replayed(messages, kind="rankings"):

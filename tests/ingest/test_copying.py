@@ -99,7 +99,7 @@ def test_features_make_examples_and_a_record_lends_its_time(source):
     events = [user | {"clicks": [{"page": "b"}, {"page": "a"}]}, user]
     source.send(events, partition=0, timestamp=1_700_000_000_000)
     source.copy()
-    query = {"features": [31, 2.5], "ts": 1_700_000_000_000}
+    query = {"features": {"user.age": 31, "user.visits": 2.5}, "ts": 1_700_000_000_000}
     assert source.ballots(topic="examples") == [query | {"ranking": ["b", "a"]}, query]
 
 

@@ -37,7 +37,7 @@ def refuse(reason: Reason, detail: str) -> NoReturn:
 def stream_name(key: bytes | None, limits: Limits) -> str:
     if not key:
         refuse(Reason.NO_KEY, "The record has no key; the key names its stream.")
-    _check_size("The stream name", len(key), limits)
+    size("The stream name", len(key), limits)
     try:
         return key.decode()
     except UnicodeDecodeError:
@@ -100,10 +100,10 @@ def _id(what: str, value: ItemId, limits: Limits) -> str:
     text = str(value)
     if not text:
         refuse(Reason.BAD_FIELD, f"{what} is empty.")
-    _check_size(what, len(text.encode()), limits)
+    size(what, len(text.encode()), limits)
     return text
 
 
-def _check_size(what: str, size: int, limits: Limits) -> None:
-    if size > (limit := limits.max_id_bytes):
-        refuse(Reason.ID_TOO_LONG, f"{what} takes {size:,} bytes; the limit is {limit:,}.")
+def size(what: str, length: int, limits: Limits) -> None:
+    if length > (limit := limits.max_id_bytes):
+        refuse(Reason.ID_TOO_LONG, f"{what} takes {length:,} bytes; the limit is {limit:,}.")

@@ -1,7 +1,8 @@
 """JSON examples, queries and late labels, decoded a column at a time."""
 
 from collections import Counter
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import chain, islice, repeat
 from typing import Annotated, Any
 
 import msgspec
@@ -11,8 +12,8 @@ from msgspec import Meta, Raw
 from rankdrift.codecs import checks, columns
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, read_rankings
-from rankdrift.codecs.verdicts import check_example
-from rankdrift.messages.inputs import MAX_FEATURE, Example, ExampleMessage
+from rankdrift.codecs.verdicts import LenientExample, check_example
+from rankdrift.messages.inputs import MAX_FEATURE, Example, ItemId
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.runs import NO_TIME
@@ -23,15 +24,20 @@ ExampleBatch = list[tuple[Record, Example]]
 _Feature = Annotated[float, Meta(ge=-MAX_FEATURE, le=MAX_FEATURE)]
 
 
-class _Unopened(ExampleMessage):
+class _Unopened(LenientExample):
     """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
 
-    features: Annotated[list[_Feature], Meta(min_length=1)] | None = None
+    features: (
+        Annotated[list[_Feature], Meta(min_length=1)]
+        | dict[str, _Feature | bool | str | None]
+        | None
+    ) = None
     ranking: Raw = NULL  # type: ignore[assignment]
     ts: columns.Time = None  # type: ignore[assignment]
     truth: Raw = NULL  # type: ignore[assignment]
 
 
+_decode_ids = msgspec.json.Decoder(list[ItemId] | None).decode
 _unopened = msgspec.json.Decoder(_Unopened)
 
 
@@ -51,7 +57,12 @@ class ExampleCodec:
         doubtful.update(
             index
             for index, numbers in enumerate(features)
-            if numbers is None or len(numbers) > limits.max_features
+            if numbers is None
+            or len(numbers) > limits.max_features
+            or (
+                type(numbers) is dict
+                and 4 * max(map(len, numbers), default=0) > limits.max_id_bytes
+            )
         )
         stamps = columns.times([message.ts for message in messages], records, doubtful)
         if in_seconds := columns.count_seconds(stamps):
@@ -62,13 +73,23 @@ class ExampleCodec:
         truths, truth_ties = self._rankings([message.truth for message in messages], doubtful)
         truths = [None if tied else truth for truth, tied in zip(truths, truth_ties, strict=True)]
 
-        examples = map(Example, features, orderings, ties, times, event_ids, truths)
+        candidates = self._candidates([message.candidates for message in messages])
+        examples = map(Example, features, orderings, ties, times, event_ids, truths, candidates)
         decoded = zip(records, examples, strict=True)
         batches = [list(islice(decoded, len(group))) for group in groups]
         refusals = [(records[i], error) for i in doubtful if (error := self._fault(records[i]))]
         if refused := {record.offset for record, _ in refusals}:
             batches = [[pair for pair in own if pair[0].offset not in refused] for own in batches]
         return batches, refusals
+
+    def _candidates(self, texts: list[Raw]) -> Iterable[list[str] | None]:
+        """Unusable ones are ignored and counted."""
+        if not any(texts):
+            return repeat(None)
+        unusable: set[int] = set()
+        lists = columns.each(_decode_ids, [text or NULL for text in texts], None, unusable)
+        self._counts["ignored_candidates"] += len(unusable)
+        return (own if own is None else [*map(str, own)] for own in lists)
 
     def _rankings(self, texts: list[Raw], doubtful: set[int]) -> tuple[list[Any], list[Any]]:
         """Each ordering and its ties, with None for either where there is none."""

@@ -14,7 +14,7 @@ from rankdrift.messages.inputs import ItemId
 from rankdrift.models._compile import short_kernel
 from rankdrift.models.runs import NO_HOME, Records, voter_key
 
-IGNORED = {"ignored_voter": "voter", "ignored_home": "home"}
+IGNORED = {"ignored_voter": "voter", "ignored_home": "home", "ignored_candidates": "candidates"}
 """The names of their counts."""
 
 Flags = NDArray[np.bool_]

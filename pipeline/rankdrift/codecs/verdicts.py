@@ -11,6 +11,7 @@ from rankdrift.messages.inputs import (
     MIN_WEIGHT,
     BallotMessage,
     ExampleMessage,
+    WireFeatures,
 )
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.limits import Limits
@@ -23,8 +24,14 @@ class LenientBallot(BallotMessage):
     home: Raw = None  # type: ignore[assignment]
 
 
+class LenientExample(ExampleMessage):
+    """Likewise."""
+
+    candidates: Raw = None  # type: ignore[assignment]
+
+
 _ballots = msgspec.json.Decoder(LenientBallot)
-_examples = msgspec.json.Decoder(ExampleMessage)
+_examples = msgspec.json.Decoder(LenientExample)
 
 
 def check_ballot(value: bytes | None, limits: Limits) -> None:
@@ -39,7 +46,7 @@ def check_ballot(value: bytes | None, limits: Limits) -> None:
 def check_example(value: bytes | None, limits: Limits) -> ExampleMessage:
     message = checks.message(_examples, value)
     if message.features is not None:
-        _check_features(message.features, limits.max_features)
+        check_features(message.features, limits)
     elif message.ranking is None or message.id is None:
         refuse(Reason.BAD_FIELD, "An example needs `features`, or `id` and `ranking` as a label.")
     bound = limits.max_labels, Reason.TOO_MANY_LABELS, limits
@@ -56,11 +63,14 @@ def _check_rest(
     checks.ranking("truth", message.truth, most, too_many, limits)
 
 
-def _check_features(features: list[float], limit: int) -> None:
-    if len(features) > limit:
-        detail = f"`features` holds {len(features):,} numbers; the limit is {limit:,}."
+def check_features(features: WireFeatures, limits: Limits) -> None:
+    if len(features) > (limit := limits.max_features):
+        detail = f"`features` holds {len(features):,} values; the limit is {limit:,}."
         refuse(Reason.TOO_MANY_FEATURES, detail)
-    if not features:
+    if features == []:
         refuse(Reason.BAD_FEATURE, "`features` is empty.")
-    if max(features) > MAX_FEATURE or min(features) < -MAX_FEATURE:
+    for name in () if isinstance(features, list) else features:
+        checks.size("A feature's name", len(name.encode()), limits)
+    values = features if isinstance(features, list) else features.values()
+    if any(isinstance(own, float) and abs(own) > MAX_FEATURE for own in values):
         refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.")

@@ -41,6 +41,8 @@ class Reading:
     description: str
     events: Iterator[FileEvent]
     ordered: bool = True
+    listed_features: tuple[str, ...] = ()
+    """The names of the columns that a list of features comes from."""
 
 
 class IncompleteBallots:
@@ -90,6 +92,11 @@ class EventWriter:
     def __init__(self, problems: Problems, *, watch: bool) -> None:
         self._offset = -1
         self._incomplete = IncompleteBallots(problems, watch=watch)
+
+    def repeat(self, value: bytes, line: int, key: bytes | None) -> FileEvent:
+        """Of a ballot without a time that `event` has had."""
+        self._offset += 1
+        return FileEvent("rankings", 0, Record(self._offset, None, key, value), line)
 
     def event(self, message: BallotMessage | ExampleMessage, line: int, key: bytes) -> FileEvent:
         kind: InputKind = "examples"

@@ -70,7 +70,7 @@ class EventFile:
         self._events = order.watched(events, self._problems)
         self.description, self.unit = reading.description, self._problems.unit
         self.ordered = reading.ordered and not options.unordered
-        self.size = self._opened.size
+        self.size, self.listed_features = self._opened.size, reading.listed_features
 
     @property
     def position(self) -> int:

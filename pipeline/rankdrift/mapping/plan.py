@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
 
 from rankdrift.mapping.cells import Cells, Row
 from rankdrift.mapping.dates import to_time
@@ -10,11 +13,14 @@ from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks, decode_list
 from rankdrift.mapping.numbers import is_number, to_number, to_score
 from rankdrift.mapping.text import cell_of
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage, Unranked
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage, Unranked, WireFeatures
 from rankdrift.messages.rejections import Reason
 
 Layout = Orderings | Lists | CastVotes | Ranks | Long | Pairs | Scores
 Message = BallotMessage | ExampleMessage
+
+_BOOLEANS = {"true": True, "false": False}
+_decode_features = msgspec.json.Decoder(dict[str, float | bool | str | None]).decode
 
 Template = list[str | int]
 """A stream's name, as its fixed parts and the columns between them."""
@@ -24,7 +30,9 @@ Template = list[str | int]
 class Mapping:
     """`roles` holds the column of any of time, weight, count, id, voter, home and neutral.
 
-    `names` are the columns', for messages. One column of `features` may hold a list of them.
+    `names` are the columns', for messages. One column of `features` may hold a list or an
+    object of them. Features are `named`, or else a list. Those of `categories` are text even where
+    they look like numbers; if that is None, each cell decides.
     """
 
     names: list[str]
@@ -36,6 +44,8 @@ class Mapping:
     read: Cells = field(default_factory=Cells)
     decimal: str = "point"
     time_format: str | None = None
+    named: bool = True
+    categories: set[int] | None = None
 
     def message(self, rows: Sequence[Row]) -> Message:
         """Of one row, or of those of one ballot in the long layout. Raises `BadRowError`."""
@@ -93,12 +103,29 @@ class Mapping:
             raise BadRowError("not a number", detail, column, reason)
         return number
 
-    def _features(self, cells: list[str]) -> list[float]:
-        texts = [(cells[column], column) for column in self.features]
-        if len(texts) == 1 and texts[0][0].startswith("["):
-            (column,) = self.features
-            texts = [(cell_of(value), column) for value in decode_list(cells, column)]
-        return [self.number(*text, Reason.BAD_FEATURE) for text in texts]
+    def _features(self, cells: list[str]) -> WireFeatures:
+        first, *others = self.features
+        if not others and cells[first].startswith("["):
+            listed = map(cell_of, decode_list(cells, first))
+            return [self.number(text, first, Reason.BAD_FEATURE) for text in listed]
+        if not others and cells[first].startswith("{"):
+            try:
+                return _decode_features(cells[first])
+            except ValueError as error:
+                raise BadRowError("not features", str(error), first, Reason.BAD_FEATURE) from None
+        values: list[Any] = [self._feature(cells[column], column) for column in self.features]
+        if self.named:
+            return dict(zip((self.names[column] for column in self.features), values, strict=True))
+        # A list has no gaps, but its places are names too.
+        return {str(n): own for n, own in enumerate(values)} if None in values else values
+
+    def _feature(self, cell: str, column: int) -> float | bool | str | None:
+        if cell in self.read.missing:
+            return None
+        if self.categories is not None and column not in self.categories:
+            return self.number(cell, column, Reason.BAD_FEATURE)
+        number = to_number(cell, self.decimal) if self.categories is None else None
+        return _BOOLEANS.get(cell.lower(), cell) if number is None else number
 
     def _time(self, cell: str, column: int) -> int:
         time = to_time(cell, self.time_format)

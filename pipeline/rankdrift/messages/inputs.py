@@ -14,6 +14,7 @@ WireRanking = Annotated[
     Meta(description="Item ids, best first. An inner list is a tie. An integer is its text."),
 ]
 WireTime = Annotated[str | float, Meta(description="RFC 3339, or epoch milliseconds.")]
+WireFeatures = list[float] | dict[str, float | bool | str | None]
 Unranked = Literal["unknown", "below"]
 
 
@@ -34,18 +35,20 @@ class ExampleMessage(Struct, omit_defaults=True):
     """On the examples topic: features and their label ranking, a query, or a late label."""
 
     id: ItemId | None = None
-    features: list[float] | None = None
+    features: WireFeatures | None = None
     ranking: WireRanking | None = None
     ts: WireTime | None = None
     truth: WireRanking | None = None
+    candidates: list[ItemId] | None = None
 
 
 class Example(Struct, gc=False):
     """A valid example. A query has no `ordering`; a late label has no `features`."""
 
-    features: list[float] | None
+    features: WireFeatures | None
     ordering: list[str] | None
     ties: list[int] | None
     ts: int | None
     id: str | None
     truth: list[str] | None
+    candidates: list[str] | None = None

@@ -90,6 +90,8 @@ class Prediction(Output, kw_only=True, tag="prediction"):
     truncated: bool = False
     error: float | None = None
     constant_error: float | None = None
+    scores: dict[str, float] = {}
+    confidence: list[float] = []
 
 
 class PairShift(Struct):
@@ -140,6 +142,14 @@ class Component(Struct):
     preferred: list[tuple[str, str]]
 
 
+class CampGain(Struct):
+    """What the last of this many camps adds to the held-out log-likelihood, in nats a ballot."""
+
+    camps: int
+    gain: float
+    error: float
+
+
 class Mixture(Output, kw_only=True, tag="mixture"):
     """The camps in a stream's recent ballots."""
 
@@ -153,6 +163,8 @@ class Mixture(Output, kw_only=True, tag="mixture"):
     components: list[Component]
     notes: list[str] = []
     truncated: bool = False
+    voters: int | None = None
+    evidence: list[CampGain] = []
 
 
 class Rejected(Output, kw_only=True, tag="rejected"):
@@ -212,7 +224,10 @@ def _halve(message: Output) -> Output:
             ranking = _first_half(message.ranking)
             changes = {"ranking": ranking, "scores": {own: message.scores[own] for own in ranking}}
         case Prediction():
-            changes = {"ranking": _first_half(message.ranking)}
+            ranking = _first_half(message.ranking)
+            scores = dict(list(message.scores.items())[: len(ranking)])
+            confidence = message.confidence[: len(ranking) - 1]
+            changes = {"ranking": ranking, "scores": scores, "confidence": confidence}
         case Drift():
             lists = "before", "after", "items", "pairs"
             changes = {name: _first_half(getattr(message, name)) for name in lists}

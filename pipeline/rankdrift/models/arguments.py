@@ -30,6 +30,10 @@ def given(**settings: object) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not KEPT}
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Real)
+
+
 def milliseconds(ts: Time | None) -> int | None:
     """
     >>> milliseconds(datetime(1970, 1, 2)), milliseconds("1970-01-01T01:00+01:00")
@@ -39,8 +43,8 @@ def milliseconds(ts: Time | None) -> int | None:
         return None
     own: Any = ts
     try:
-        if isinstance(own, Real) and abs(own) < 2**62:  # type: ignore[operator]
-            return int(own)  # type: ignore[call-overload,no-any-return]
+        if is_number(own) and abs(own) < 2**62:
+            return int(own)
         if isinstance(own, np.datetime64):
             own = own.astype("datetime64[ms]").item()
         if isinstance(own, str):
@@ -52,12 +56,16 @@ def milliseconds(ts: Time | None) -> int | None:
         raise ValueError(f"ts must be in epoch milliseconds, or a datetime, not {ts!r}") from None
 
 
-def as_records(many: Any, fields: Set[str]) -> Iterator[Mapping[str, Any]]:
-    """Each of many rankings, or of `read_events`' records, as a record of just these fields."""
+def check_many(many: Any) -> None:
     if hasattr(many, "columns"):
         raise TypeError("pass a DataFrame through rankdrift.read_events, which finds its rankings")
     if isinstance(many, str | bytes | Mapping) or not isinstance(many, Iterable):
         raise TypeError(f"expected a list of rankings, not {type(many).__name__} {many!r:.60}")
+
+
+def as_records(many: Any, fields: Set[str]) -> Iterator[Mapping[str, Any]]:
+    """Each of many rankings, or of `read_events`' records, as a record of just these fields."""
+    check_many(many)
     stream = None
     for own in many:
         if not (isinstance(own, Mapping) and ("ranking" in own or "features" in own)):
@@ -65,5 +73,7 @@ def as_records(many: Any, fields: Set[str]) -> Iterator[Mapping[str, Any]]:
             continue
         stream = stream or own.get("stream")
         if own.get("stream", stream) != stream:
-            raise ValueError(f"these are of two streams, {stream!r} and {own['stream']!r}: pick one")
+            raise ValueError(
+                f"these are of two streams, {stream!r} and {own['stream']!r}: pick one"
+            )
         yield {name: own[name] for name in fields if own.get(name) is not None}

@@ -36,3 +36,10 @@ class Forgetting:
             "forgetting must be auto, a factor above 0 and at most 1 (0.95), "
             f"or a half-life (7d), not {value!r}"
         )
+
+    def spelled(self) -> str | float:
+        """As `parse` takes it."""
+        if self.half_life_ms is None:
+            return self.rho or "auto"
+        whole_seconds = self.half_life_ms % 1000 == 0
+        return f"{self.half_life_ms / 1000:.0f}s" if whole_seconds else f"{self.half_life_ms:f}ms"

@@ -22,7 +22,7 @@ def ranking_from_ranks(ranks: Mapping[Any, float | None]) -> list[str | list[str
     """
     if not hasattr(ranks, "items"):
         raise TypeError("ranks are a dict or a Series from item to rank")
-    known = []
+    known: list[tuple[Any, str]] = []
     for item, rank in ranks.items():
         if rank is None or type(rank).__name__ == "NAType":
             continue

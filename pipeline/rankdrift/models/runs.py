@@ -1,7 +1,7 @@
 """A run: consecutive ballots of one stream, in columns, as the models learn them."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -72,25 +72,28 @@ class Run(Struct, gc=False):
 
     @classmethod
     def of_one(cls, ballot: Ballot, ts: int | None = None, truth: list[str] | None = None) -> "Run":
-        ordering, ties, below, weight, voter, home = ballot
-        ends = list(range(1, len(ordering) + 1))
-        if ties:
-            unsorted, ordering, ends = ordering, [], []
-            for size in ties:
-                ordering += sorted(unsorted[len(ends) : len(ends) + size])
-                ends += [len(ordering)] * size
-        truth = truth or []
-        listed = ordering + truth
-        codes = {item: code for code, item in enumerate(dict.fromkeys(listed))}
-        ends += range(1, len(truth) + 1)
-        time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
-        header = 0, len(ordering), len(listed), time, weight, 1.0, voter, side, below
-        return cls(
-            list(codes),
-            np.array([header], HEADER),
-            np.array(list(zip(map(codes.get, listed), ends, strict=True)), ENTRY),
-            max(len(ordering), len(truth)),
-        )
+        return cls.of([(ballot, ts, truth)])
+
+    @classmethod
+    def of(cls, ballots: Iterable[tuple[Ballot, int | None, list[str] | None]]) -> "Run":
+        """Each with its time and its truth."""
+        codes: dict[str, int] = {}
+        headers, entries, longest = [], list[tuple[int, int]](), 0
+        for (ordering, ties, below, weight, voter, home), ts, truth in ballots:
+            ends = list(range(1, len(ordering) + 1))
+            if ties:
+                unsorted, ordering, ends = ordering, [], []
+                for size in ties:
+                    ordering += sorted(unsorted[len(ends) : len(ends) + size])
+                    ends += [len(ordering)] * size
+            truth, start = truth or [], len(entries)
+            listed = [codes.setdefault(item, len(codes)) for item in ordering + truth]
+            entries += zip(listed, [*ends, *range(1, len(truth) + 1)], strict=True)
+            time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
+            stops = start + len(ordering), len(entries)
+            headers.append((start, *stops, time, weight, 1.0, voter, side, below))
+            longest = max(longest, len(ordering), len(truth))
+        return cls(list(codes), np.array(headers, HEADER), np.array(entries, ENTRY), longest)
 
     def items(self, index: int) -> list[int]:
         """Those of one ballot, best first, as indices into `ids`."""

@@ -66,6 +66,11 @@ class StreamMetrics(Collector):
             "A leading item's score, and the bounds of its 95% interval.",
             labels=[*_STREAM, "item", "bound"],
         )
+        weights = GaugeMetricFamily(
+            "rankdrift_feature_weight",
+            "A leading feature's weight in KFC's distance. Their mean is 1.",
+            labels=[*_STREAM, "feature"],
+        )
         for kind in self._shown:
             for stream in self._choose(kind, partitions):
                 labels = [stream.name, str(stream.source.partition)]
@@ -81,11 +86,13 @@ class StreamMetrics(Collector):
                             scores.add_metric([*labels, own.item, bound], score)
                 else:
                     values = _read_examples(stream)
+                    for name, weight in [*stream.model.feature_weights.items()][: self._most_items]:
+                        weights.add_metric([*labels, name], weight)
                 for name, value in values.items():
                     if value is not None:
                         gauges[name].add_metric(labels, value)
         alerts = self._alerts(partitions)
-        self._families = [*gauges.values(), ranks, scores, *alerts, self._splits(split)]
+        self._families = [*gauges.values(), ranks, scores, weights, *alerts, self._splits(split)]
 
     def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
         """A stream keeps its series while it lives here. Free places go to the busiest."""

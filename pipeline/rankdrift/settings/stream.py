@@ -24,7 +24,9 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     kfc_rule: Literal["fraction", "count", "budget"] = "fraction"
     kfc_size: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     kfc_window: Annotated[int, Meta(ge=1, le=100_000)] = 1400
-    pending_queries: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
+    kfc_relevance: bool = True
+    pending_queries: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000
+    pending_for: str | None = None
 
     def __post_init__(self) -> None:
         Forgetting.parse(self.forgetting)
@@ -32,6 +34,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
         check_duration(
             "history_every", None if self.history_every == "never" else self.history_every
         )
+        check_duration("pending_for", self.pending_for)
         if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
             raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")
 
@@ -39,3 +42,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     def history_ms(self) -> int | None:
         every = self.history_every
         return None if every == "never" else max(round(parse_duration(every)), 1)
+
+    @property
+    def pending_ms(self) -> float | None:
+        return None if self.pending_for is None else parse_duration(self.pending_for)

@@ -42,7 +42,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
         "item; two items and a winner.",
     ),
     "columns": ("COLUMNS", "The ranking or the pair, as a,b,c or first..last or 'Q1_*'."),
-    "features": ("COLUMNS", "Numeric features, which make each row an example."),
+    "features": ("COLUMNS", "Features, which make each row an example."),
     "ballot_columns": ("COLUMNS", "Long: rows that agree in these are one ballot."),
     "item_column": ("COLUMN", "Long: the item."),
     "rank_column": ("COLUMN", "Long: its rank; the lowest is best."),

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
-from rankdrift.cli.plotting import check_plot_path
+from rankdrift.cli.plotting import check_output_path, check_plot_path
 from rankdrift.errors import UsageError
-from rankdrift.files import EventFile, FileOptions
+from rankdrift.files import EventFile, FileEvent, FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.messages.outputs import Rejected
 from rankdrift.settings.load import Settings, load_settings
@@ -38,6 +39,9 @@ def mixture(
     window_age: WindowAge = None,
     json: Json = False,
     plot: Plot = None,
+    assign: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write each ballot's camp to this file.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Find the camps in a file's ballots, and the preferences that each surely holds."""
@@ -53,6 +57,8 @@ def mixture(
     )
     if plot is not None:
         check_plot_path(plot, file)
+    if assign is not None:
+        check_output_path("--assign", assign, file)
 
     from rankdrift.cli.mixture.table import describe_mixture
     from rankdrift.engine.mixtures.fitting import check_settings, fit_window
@@ -60,25 +66,35 @@ def mixture(
 
     check_settings(settings.mixtures)
     with open_events(file, options, config) as events:
-        partitions = _read(events, settings)
+        kept: list[FileEvent] = []
+        partitions = _read(events, settings, kept if assign else None)
     homes = Counter(stream for windows in partitions for stream in windows.streams)
-    messages, failures = [], []
+    messages, failures, fits = [], [], {}
     for windows in partitions:
         for stream in sorted(windows.streams):
             try:
-                message = fit_window(windows.snapshot(stream), datetime.now(UTC)).message
+                fitted = fit_window(windows.snapshot(stream), datetime.now(UTC))
             except MixtureError as error:
                 failures.append(f"cannot fit stream {stream!r}: {error}")
                 continue
+            message = fitted.message
+            if fitted.fit:
+                fits[windows.partition, stream] = fitted.fit
             if homes[stream] > 1:
                 message.notes.append(f"The stream is split; this is partition {windows.partition}.")
             if windows.streams[stream].lacks_times:
                 warn(f"stream {stream!r} has no times, so window_age leaves no ballot out")
+            if wild := windows.streams[stream].wild_times:
+                warn(f"stream {stream!r}: window_age passed over {counted(wild, 'time')} far ahead")
             messages.append(message)
             if json:
                 print_json(message)
             else:
                 console().print(describe_mixture(message))
+    if assign is not None and fits:
+        from rankdrift.cli.mixture.assignments import write_assignments
+
+        write_assignments(assign, kept, fits, settings.limits)
     if plot is not None and messages:
         from rankdrift.cli.mixture.plot import plot_mixtures
 
@@ -89,7 +105,7 @@ def mixture(
         raise UsageError(failures[-1])
 
 
-def _read(events: EventFile, settings: Settings) -> "list[Windows]":
+def _read(events: EventFile, settings: Settings, kept: list[FileEvent] | None) -> "list[Windows]":
     from rankdrift.cli.feeding import Feeder
     from rankdrift.engine.mixtures.windows import Windows
 
@@ -107,8 +123,11 @@ def _read(events: EventFile, settings: Settings) -> "list[Windows]":
         for event in tracked:
             if event.kind != "rankings":
                 examples += 1
-            elif feeder.add(event) and feeder.full:
-                flush()
+            elif feeder.add(event):
+                if kept is not None:
+                    kept.append(event)
+                if feeder.full:
+                    flush()
     flush()
     problems.finish()
     if not any(windows.streams for windows in partitions.values()):

@@ -18,22 +18,31 @@ def describe_mixture(message: Mixture) -> Group:
         parts.append(Text("No preference is certain enough to assert.", "yellow"))
     else:
         parts.append(Text(f"The order of {abstained_share(camps):.0%} of pairs is left open."))
+    if gains := [f"{own.camps}: {own.gain:+.3f} ±{own.error:.3f}" for own in message.evidence]:
+        parts.append(
+            Text(f"Held-out gain of each further camp, in nats a ballot: {', '.join(gains)}", "dim")
+        )
     parts += [plain(note, "yellow") for note in message.notes]
     for camp in camps:
-        parts += [Text(), Text(camp_title(camp), "bold"), _table(camp)]
+        parts += [
+            Text(),
+            Text(camp_title(camp, by_voter=bool(message.voters)), "bold"),
+            _table(camp),
+        ]
     return Group(*parts, Text())
 
 
 def headline(message: Mixture) -> str:
     camps, ballots = counted(len(message.components), "camp"), counted(message.rankings, "ballot")
     state = "" if message.converged else ", not converged"
+    ballots += f" from {counted(message.voters, 'voter')}" if message.voters else ""
     return f"{message.stream}: {camps} in {ballots} ({message.method}{state})"
 
 
-def camp_title(camp: Camp) -> str:
+def camp_title(camp: Camp, *, by_voter: bool = False) -> str:
     estimate, lower, upper = camp.weight
     bounds = f" ({lower:.0%} to {upper:.0%})" if lower < upper else ""
-    return f"Camp {camp.id}: {estimate:.0%} of ballots{bounds}"
+    return f"Camp {camp.id}: {estimate:.0%} of {'voters' if by_voter else 'ballots'}{bounds}"
 
 
 def _table(camp: Camp) -> Table:

@@ -60,7 +60,7 @@ class Replay:
         self._spool = Spool() if unordered or events.ordered else None
         self.rejections: Counter[str] = Counter()
         self.alerts: Counter[tuple[str, int, str]] = Counter()
-        self._file_name = events.name
+        self._file_name, self.listed_features = events.name, events.listed_features
         self._settings = settings
         self._show = show
         self._every = every

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 from rich.console import Console
@@ -19,7 +20,9 @@ from rankdrift.terminal.common import console, counted, plain, print_json, warn
 # Rejections are left out because stderr reports them, by line.
 MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0, "history": 0}
 MOST_ITEMS = 25
+_CARRIERS = {"candidates": "record"}
 MOST_TABLES = 5
+MOST_WEIGHTS = 8
 MOST_STREAMS = 30
 
 
@@ -64,7 +67,7 @@ class TextReport:
             if place < MOST_TABLES and isinstance(stream, BallotStream):
                 _print_ballots(out, name, stream, run.alerts[stream.place])
             elif place < MOST_TABLES and isinstance(stream, ExampleStream):
-                _print_examples(out, name, stream)
+                _print_examples(out, name, stream, run.listed_features)
             else:
                 _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
             if overall := run.other_orders.get(stream):
@@ -82,7 +85,8 @@ class TextReport:
             _say(out, "", f"Skipped: {counted(skipped, 'row')}")
         if ignored := run.ignored():
             fields = (
-                f"`{field}` on {counted(count, 'ballot')}" for field, count in ignored.items()
+                f"`{field}` on {counted(count, _CARRIERS.get(field, 'ballot'))}"
+                for field, count in ignored.items()
             )
             _say(out, "", f"Ignored as unusable: {', '.join(fields)}")
         if run.rejections:
@@ -121,12 +125,15 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -
     )
 
 
-def _print_examples(out: Console, name: str, stream: ExampleStream) -> None:
-    model = stream.model
+def _print_examples(out: Console, name: str, stream: ExampleStream, listed: Sequence[str]) -> None:
+    model, names = stream.model, {str(place): own for place, own in enumerate(listed)}
+    weights = [f"{names.get(key, key)} {own:.2f}" for key, own in model.feature_weights.items()]
     _say(out, "\n", f"{name}: {counted(model.events, 'labelled example')}", "bold")
     facts: dict[str, str | bool] = {
         "KFC error": _share(model.error, "of an example's pairs, before learning it"),
         "Constant ranking": _share(model.constant_error, "without using the features"),
+        "Feature weights": len(set(model.feature_weights.values())) > 1
+        and ", ".join(weights[:MOST_WEIGHTS]) + ", ..." * (len(weights) > MOST_WEIGHTS),
     }
     _print_facts(out, stream, facts)
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from rankdrift.engine.mixtures.windows import Snapshot
 from rankdrift.errors import UsageError
-from rankdrift.messages.outputs import Component, Interval, Mixture
-from rankdrift.models.mixture import Bounds, Camp, MixtureError, Prior
+from rankdrift.messages.outputs import CampGain, Component, Interval, Mixture
+from rankdrift.models.mixture import Bounds, Camp, MixtureError, MixtureFit, Prior
 from rankdrift.models.mixture.fitting import FitOptions, fit_ballots
 from rankdrift.settings.load import PerStream
 from rankdrift.settings.mixture import MixtureSettings
@@ -16,6 +16,7 @@ from rankdrift.settings.mixture import MixtureSettings
 class Fitted:
     message: Mixture
     held_out_log_likelihood: float | None
+    fit: MixtureFit | None = None
 
 
 def check_settings(settings: PerStream[MixtureSettings]) -> None:
@@ -47,8 +48,10 @@ def fit_window(
         log_likelihood=fit.log_likelihood,
         components=[_component(camp) for camp in fit.components],
         notes=list(fit.notes),
+        voters=fit.voters,
+        evidence=[CampGain(*own) for own in fit.evidence],
     )
-    return Fitted(message, fit.held_out_log_likelihood)
+    return Fitted(message, fit.held_out_log_likelihood, fit)
 
 
 def camps_of(message: Mixture) -> list[Camp]:

@@ -31,9 +31,9 @@ class Snapshot:
 class Window(BallotReader):
     """The last `window_ballots` ballots, less those `window_age` older than the newest.
 
-    A ballot's time is its `ts`, capped by its record's timestamp so that a date in the far future
-    cannot empty the window. Ballots leave in the order they came; one too old on arrival never
-    enters.
+    A ballot's time is its `ts`, capped by its record's timestamp. So that a wrong date cannot empty
+    the window, a leap of over half its age needs the next ballot to bear it out. Ballots leave in
+    the order they came; one too old on arrival never enters.
     """
 
     def __init__(self, name: str, source: Source, settings: Settings) -> None:
@@ -46,6 +46,9 @@ class Window(BallotReader):
         self._log = BallotLog()
         self._offsets, self._has_id, self._clocks = array("q"), array("b"), array("q")
         self._clock = EARLIEST_MS
+        self._leap: int | None = None
+        self.wild_times = 0
+        """Leaps that the next ballot did not bear out."""
         self._earlier_ids: deque[int] = deque(maxlen=own.recent_ids)
         self._trim_at = 64
 
@@ -55,7 +58,7 @@ class Window(BallotReader):
     @property
     def lacks_times(self) -> bool:
         """Whether `window_age` is set, but no ballot has had a time for it to go by."""
-        return self._age_ms is not None and self._clock == EARLIEST_MS
+        return self._age_ms is not None and self._clock == EARLIEST_MS and self._leap is None
 
     def _learn(self, batch: BallotBatch) -> list[Output]:
         for index, ballot in enumerate(batch.run.ballots()):
@@ -65,7 +68,9 @@ class Window(BallotReader):
                     continue
                 self._clocks.append(self._clock)
             self.offset = record.offset
-            self._log.append(ballot.ordering, ballot.ties, ballot.below, ballot.weight)
+            self._log.append(
+                ballot.ordering, ballot.ties, ballot.below, ballot.weight, ballot.voter
+            )
             self._offsets.append(record.offset)
             self._has_id.append(bool(batch.event_ids) and batch.event_ids[index] is not None)
             if len(self._offsets) >= self._trim_at:
@@ -78,7 +83,13 @@ class Window(BallotReader):
             return True
         timestamp = usable_time(record.timestamp)
         time = ts if timestamp is None else min(ts, timestamp)
-        self._clock = max(self._clock, time)
+        if self._leap is not None:
+            self.wild_times += self._leap > time + age_ms / 2 > self._clock > EARLIEST_MS
+            self._clock = max(self._clock, min(self._leap, time))
+            if self._clocks:
+                self._clocks[-1] = self._clock
+        self._leap = time if time > self._clock + age_ms / 2 else None
+        self._clock = max(self._clock, time) if self._leap is None else self._clock
         return time >= self._clock - age_ms
 
     def ballots(self) -> Ballots:

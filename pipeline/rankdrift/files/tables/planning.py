@@ -56,6 +56,7 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     layout, duels = _find_layout(table, options, roles, features or [], read)
     mapping = Mapping(table.header, layout, roles, unranked=options.unranked, read=read)
     mapping.features = [column for column in features or [] if column not in layout.columns]
+    _find_feature_kinds(table, mapping)
     mapping.streams = [[roles.pop("stream", options.stream or DEFAULT_STREAM)]]
     mapping.time_format = options.time_format
     if duels:
@@ -101,6 +102,20 @@ def _cells(table: Table, options: FileOptions, problems: Problems) -> Cells:
     usual = "" if table.typed else _MISSING
     markers = (usual if options.missing is None else options.missing).split(",")
     return Cells(frozenset(map(str.strip, markers)), note, zero_based=options.zero_based)
+
+
+def _find_feature_kinds(table: Table, mapping: Mapping) -> None:
+    """Columns of numbers with no gaps make a list."""
+    missing, sample = mapping.read.missing, table.sample[:500]
+    given = {
+        c: [cells[c] for _, cells in sample if cells[c] not in missing] for c in mapping.features
+    }
+    mapping.categories = {
+        c for c, own in given.items() if own and not mostly(map(is_number, own[:50]))
+    }
+    mapping.named = bool(mapping.categories) or any(
+        len(own) < len(sample) for own in given.values()
+    )
 
 
 def _find_notation(table: Table, options: FileOptions, mapping: Mapping) -> None:

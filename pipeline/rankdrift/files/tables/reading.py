@@ -21,6 +21,7 @@ from rankdrift.settings.sources import Source
 
 MAX_COPIES = 1_000_000_000
 MAX_BALLOT_ROWS = 200_000
+_MOST_KNOWN = 20_000
 
 
 def read_table(
@@ -34,7 +35,9 @@ def read_table(
     if isinstance(mapping.layout, Long):
         ballots = _gather(table, mapping, mapping.layout, options, problems)
     writer = EventWriter(problems, watch=not duels and mapping.unranked is None)
-    return Reading(describe(table, mapping), _events(ballots, mapping, writer, problems), ordered)
+    listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
+    events = _events(ballots, mapping, writer, problems)
+    return Reading(describe(table, mapping), events, ordered, listed)
 
 
 def _events(
@@ -44,12 +47,20 @@ def _events(
     keys = [*map(stream_key, mapping.stream_names([]))] if fixed else []
     counted = "count" in mapping.roles
     only_key = keys[0] if len(keys) == 1 and not counted else None
+    # Votes that hold nothing but a choice repeat, and need to be mapped only once.
+    repeats = only_key and not (mapping.roles or mapping.features or type(mapping.layout) is Long)
+    choice_of, known = itemgetter(*mapping.layout.columns or [0]), dict[object, bytes | None]()
     for rows in ballots:
         line, cells = rows[0]
+        if repeats and (value := known.get(choice := choice_of(cells))):
+            yield writer.repeat(value, line, only_key)
+            continue
         try:
             message = mapping.message(rows)
             if only_key:  # the common case, kept cheap
-                yield writer.event(message, line, only_key)
+                yield (event := writer.event(message, line, only_key))
+                if repeats and len(known) < _MOST_KNOWN and len(event.record.value or b"") < 200:
+                    known[choice] = event.record.value
                 continue
             for key in keys or map(stream_key, mapping.stream_names(cells)):
                 for _ in range(_copies(cells, mapping) if counted else 1):

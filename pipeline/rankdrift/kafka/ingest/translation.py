@@ -7,13 +7,14 @@ from confluent_kafka import Message
 from msgspec import Struct
 
 from rankdrift.codecs import checks
+from rankdrift.codecs.verdicts import check_features
 from rankdrift.engine.stream import REJECTED_VALUE_BYTES
 from rankdrift.kafka.ingest.decoding import decoder_for
 from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.plan import Message as InputMessage
 from rankdrift.mapping.sources import mapping_of
 from rankdrift.mapping.text import cell_of, field_reader
-from rankdrift.messages.inputs import MAX_FEATURE, MAX_WEIGHT, MIN_WEIGHT, BallotMessage
+from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT, BallotMessage
 from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Rejected
 from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import BadRecordError, Reason
@@ -107,12 +108,12 @@ class Translator:
                     mapping.roles["weight"],
                 )
                 raise BadRowError(detail, "", column, Reason.BAD_WEIGHT)
-        elif len(features := message.features or []) > limits.max_features:
-            detail = f"{len(features):,} features; the limit is {limits.max_features:,}"
-            raise BadRowError(detail, "", mapping.features[0], Reason.TOO_MANY_FEATURES)
-        elif not features or max(map(abs, features)) > MAX_FEATURE:
-            detail = "the features are missing, or beyond ±1e30"
-            raise BadRowError(detail, "", mapping.features[0], Reason.BAD_FEATURE)
+        else:
+            try:
+                check_features(message.features or [], limits)
+            except BadRecordError as error:
+                detail = error.detail.removesuffix(".")
+                raise BadRowError(detail, "", mapping.features[0], error.reason) from None
         if size > MAX_OUTPUT_BYTES:
             raise BadRowError("its message would be too large for Kafka")
 

@@ -73,7 +73,8 @@ class _Stored(Struct, array_like=True, gc=False):
     last_alert_events: int
 
 
-def migrate(data: bytes) -> State:
+def migrate(data: bytes) -> tuple[State, Forgetting]:
+    """With its factor, if it had a fixed one."""
     saved = msgspec.msgpack.decode(data, type=_Stored)
     live, experts = len(saved.ids), saved.experts
     head = np.frombuffer(saved.head, _HEAD).reshape(1)
@@ -104,7 +105,7 @@ def migrate(data: bytes) -> State:
         memory = memory.reshape(live, _PAIRWISE_FIELDS, experts)
         handover = Handover(*_ratings(head[0], items, links, memory), links["component"], old_tuner)
         state.model = type(state.model).take_over(state.ledger, handover, forgetting)
-    return state
+    return state, Forgetting(forgetting.rho)
 
 
 def _copy(old: Records, new: Records) -> None:

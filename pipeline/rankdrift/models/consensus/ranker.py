@@ -1,10 +1,12 @@
 """The consensus of one stream: the library's face on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
 from rankdrift.model_names import ModelChoice, ModelName
+from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, is_number, milliseconds
 from rankdrift.models.consensus import learning, reading, stored
 from rankdrift.models.consensus.activity import patience_for
 from rankdrift.models.consensus.results import Change, Summary
@@ -13,6 +15,8 @@ from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.rankings import Ranking, flatten
 from rankdrift.models.runs import Ballot, Run, voter_key
 from rankdrift.models.tally import Tally
+
+_CHUNK = 1000
 
 
 class ConsensusRanker:
@@ -37,6 +41,8 @@ class ConsensusRanker:
     """
 
     __slots__ = ("_rules", "_settings", "_state")
+    _rules: Rules
+    _settings: stored.Settings
 
     def __init__(
         self,
@@ -61,12 +67,22 @@ class ConsensusRanker:
         if model not in get_args(ModelChoice):
             *others, last = get_args(ModelChoice)
             raise ValueError(f"model must be {', '.join(others)} or {last}, not {model!r}")
-        if max_items < 2:
+        if not is_number(max_items) or max_items < 2:
             raise ValueError(f"max_items must be at least 2, not {max_items!r}")
         parsed = Forgetting.parse(forgetting)
         patience = patience_for(inactive_after, parsed)
-        self._settings = forgetting, model, bool(alerts), max_items, inactive_after
-        self._rules = Rules(parsed, model == "auto", min(int(max_items), 2**31), patience)
+        most = int(min(max_items, 2**31))
+        self._settings = stored.Settings(
+            parsed.rho or forgetting, model, bool(alerts), most, inactive_after
+        )
+        self._rules = Rules(parsed, model == "auto", most, patience)
+
+    def __repr__(self) -> str:
+        own, usual = self._settings._asdict(), stored.Settings()._asdict()
+        changed = ", ".join(f"{key}={value!r}" for key, value in own.items() if value != usual[key])
+        leaders = self.predict_one(4)
+        order = ", " * bool(leaders) + " > ".join(leaders[:3] + ["..."] * len(leaders[3:]))
+        return f"<ConsensusRanker({changed}): {self.events:,} ballots{order}>"
 
     def _blank(self) -> State:
         _, model, alerts, *_ = self._settings
@@ -112,27 +128,60 @@ class ConsensusRanker:
         *,
         unranked: Literal["unknown", "below"] = "unknown",
         weight: float = 1.0,
-        ts: int | None = None,
+        ts: Time | None = None,
         voter: str | int | None = None,
         home: str | int | None = None,
     ) -> Change | None:
         """Learn one ballot: item ids, best first, where an inner list is a tie.
 
-        Give `unranked="below"` for a top-k list. `ts` is in epoch milliseconds. `voter` bounds
-        one account's influence. `home` is the listed item that had the side's advantage. Either is
-        ignored if it is no such id. Returns the change that this ballot confirms, if any.
+        Give `unranked="below"` for a top-k list. `ts` is epoch milliseconds or a datetime.
+        `voter` bounds one account's influence. `home` is the listed item that had the side's
+        advantage. Either is ignored if it is no such id.
+
+        Returns the change that this ballot confirms, if any.
         """
+        ballot = self._checked(ranking, unranked, weight, ts, voter, home)
+        return self._learn_many(Run.of([ballot])).get(0)
+
+    def learn_many(
+        self,
+        ballots: Iterable[Ranking] | Iterable[Mapping[str, Any]],
+        *,
+        unranked: Literal["unknown", "below"] = "unknown",
+    ) -> list[Change]:
+        """`learn_one` for each ranking, or each dict of its arguments, as `read_events` gives.
+
+        Returns the changes. If one is bad, up to a thousand before it may not have been learned.
+        """
+        records = as_records(ballots, {"ranking", "unranked", "weight", "ts", "voter", "home"})
+        checked = (
+            self._checked(**{"ranking": None, "unranked": unranked, **own}) for own in records
+        )
+        changes: list[Change] = []
+        while chunk := list(islice(checked, _CHUNK)):
+            changes += self._learn_many(Run.of(chunk)).values()
+        return changes
+
+    def _checked(
+        self,
+        ranking: Ranking,
+        unranked: str,
+        weight: float = 1.0,
+        ts: Time | None = None,
+        voter: object = None,
+        home: object = None,
+    ) -> tuple[Ballot, int | None, None]:
         ordering, ties = flatten(ranking)
         if unranked not in ("unknown", "below"):
             raise ValueError(f"unranked must be unknown or below, not {unranked!r}")
-        if not 1e-6 <= weight <= 1e6:
+        if not (is_number(weight) and 1e-6 <= weight <= 1e6):
             raise ValueError(f"weight must be from 1e-6 to 1e6, not {weight!r}")
         if ts is None and self.needs_time:
             raise ValueError("a half-life needs each ballot's ts, in epoch milliseconds")
         key, side = _id(voter), _id(home)
         extras = voter_key(key) if key else 0, side if side in ordering else None
         ballot = Ballot(ordering, ties, unranked == "below", float(weight), *extras)
-        return self._learn_many(Run.of_one(ballot, _time(ts))).get(0)
+        return ballot, milliseconds(ts), None
 
     def update(
         self,
@@ -175,7 +224,7 @@ class ConsensusRanker:
         return reading.summarise(self._state, self._rules, top)
 
     def win_probability(
-        self, a: str | int, b: str | int, *, home: str | int | None = None, ts: int | None = None
+        self, a: str | int, b: str | int, *, home: str | int | None = None, ts: Time | None = None
     ) -> float:
         """The probability that a ballot at time `ts` puts `a` above `b`, if it does not tie them.
 
@@ -183,7 +232,7 @@ class ConsensusRanker:
         """
         (first, second), _ = flatten([a, b])
         side = (_id(home) == first) - (_id(home) == second)
-        return reading.forecast(self._state, self._rules, (first, second), side, _time(ts))
+        return reading.forecast(self._state, self._rules, (first, second), side, milliseconds(ts))
 
     def listings(self, item: str) -> tuple[int, int, int]:
         """How many ballots listed a live item, and `events` at the first and the last of them."""
@@ -191,36 +240,40 @@ class ConsensusRanker:
         return int(record["listed"]), int(record["first_event"]), int(record["last_event"])
 
     def snapshot(self) -> bytes:
-        """All that has been learned. Equal states give equal bytes."""
-        return stored.encode(self._state, self._rules.forgetting)
+        """All that has been learned, with the settings. Equal states give equal bytes."""
+        return stored.encode(self._state, self._rules.forgetting, self._settings)
 
     @classmethod
     def restore(
         cls,
         data: bytes,
-        forgetting: str | float = "auto",
+        forgetting: str | float | Kept = KEPT,
         *,
-        model: ModelChoice = "auto",
-        alerts: bool = True,
-        max_items: int = 10_000,
-        inactive_after: str = "auto",
+        model: ModelChoice | Kept = KEPT,
+        alerts: bool | Kept = KEPT,
+        max_items: int | Kept = KEPT,
+        inactive_after: str | Kept = KEPT,
     ) -> Self:
-        """Go on from a snapshot. Under other settings, all that can be is carried over.
+        """Go on from a snapshot, with its settings but for those given.
 
-        Raises RankdriftError if the snapshot is damaged or from a newer release.
+        Under other settings, all that can be is carried over. Raises RankdriftError if the
+        snapshot is damaged or from a newer release.
         """
+        changes = given(forgetting=forgetting, model=model, alerts=alerts)
+        changes |= given(max_items=max_items, inactive_after=inactive_after)
         self = cls.__new__(cls)
-        self.__setstate__((data, (forgetting, model, alerts, max_items, inactive_after)))
+        self.__setstate__((data, changes))
         return self
 
-    def __getstate__(self) -> tuple[bytes, Any]:
-        return self.snapshot(), self._settings
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        return self.snapshot(), {}
 
-    def __setstate__(self, pickled: tuple[bytes, Any]) -> None:
-        data, settings = pickled
-        self._configure(*settings)
+    def __setstate__(self, pickled: tuple[bytes, dict[str, Any]]) -> None:
+        data, changes = pickled
+        state, settings = stored.decode(data)
+        self._configure(*settings._replace(**changes))
         _, model, alerts, max_items, _ = self._settings
-        state = self._state = stored.decode(data)
+        self._state = state
         if not state.catalogue.ids:
             self._state = self._blank()
             return
@@ -236,9 +289,3 @@ class ConsensusRanker:
 def _id(value: object) -> str | None:
     usable = isinstance(value, str | Integral) and not isinstance(value, bool)
     return str(value) if usable else None
-
-
-def _time(ts: int | None) -> int | None:
-    if ts is not None and not (isinstance(ts, Integral | float) and abs(ts) < 2**63):
-        raise ValueError(f"ts must be in epoch milliseconds, not {ts!r}")
-    return None if ts is None else int(ts)

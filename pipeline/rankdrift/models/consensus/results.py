@@ -51,6 +51,14 @@ class Summary(_Summary):
     standings: Sequence[Standing] = ()
     inactive: int = 0
 
+    def records(self) -> list[dict[str, object]]:
+        """A row for each item, as `pandas.DataFrame` takes them."""
+        rows = zip(self.standings, self.scores, [*self.confidence, None], strict=False)
+        return [
+            {"rank": rank, "item": own.item, "score": score, **own._asdict(), "confidence": sure}
+            for rank, (own, score, sure) in enumerate(rows, 1)
+        ]
+
 
 class Move(NamedTuple):
     """An item's score before a change, and now."""
@@ -77,3 +85,8 @@ class Change(_Change):
     items: Sequence[Move] = ()
     after: Sequence[str] = ()
     since_ts: int | None = None
+
+    def records(self) -> list[dict[str, object]]:
+        """A row for each item that moved, as `pandas.DataFrame` takes them."""
+        since = {"since_events": self.since_events, "since_ts": self.since_ts}
+        return [own._asdict() | since for own in self.items]

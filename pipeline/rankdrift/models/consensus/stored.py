@@ -4,13 +4,14 @@ A change to any record's fields is a new format. Keep the old one readable, as `
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
 from rankdrift.errors import RankdriftError
-from rankdrift.model_names import ModelName
+from rankdrift.model_names import ModelChoice, ModelName
 from rankdrift.models.clock import Clock
 from rankdrift.models.consensus import format1
 from rankdrift.models.consensus.catalogue import Catalogue
@@ -23,6 +24,16 @@ from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import Ballot, Records
 
 FORMAT = 2
+
+
+class Settings(NamedTuple):
+    """The arguments of `ConsensusRanker`."""
+
+    forgetting: str | float = "auto"
+    model: ModelChoice = "auto"
+    alerts: bool = True
+    max_items: int = 10_000
+    inactive_after: str = "auto"
 
 
 class _Versioned(Struct, array_like=True, gc=False):
@@ -41,9 +52,10 @@ class _Stored(_Versioned, array_like=True, gc=False):
     ts: int | None
     clock: Clock | None
     held: Ballot | None
+    settings: Settings | None = None
 
 
-def encode(state: State, forgetting: Forgetting) -> bytes:
+def encode(state: State, forgetting: Forgetting, settings: Settings) -> bytes:
     saved = _Stored(
         format=FORMAT,
         model=state.name,
@@ -57,24 +69,34 @@ def encode(state: State, forgetting: Forgetting) -> bytes:
         ts=state.ts,
         clock=state.clock,
         held=state.held,
+        settings=settings,
     )
     return msgspec.msgpack.encode(saved)
 
 
-def decode(data: bytes) -> State:
+def decode(data: bytes) -> tuple[State, Settings]:
     """Raises RankdriftError if the snapshot is damaged or from a newer release."""
     try:
         version = msgspec.msgpack.decode(data, type=_Versioned).format
         if version == 1:
-            return _checked(format1.migrate(data))
+            state, forgetting = format1.migrate(data)
+            return _checked(state), _implied(state, forgetting)
         if version == FORMAT:
-            return _checked(_unpack(msgspec.msgpack.decode(data, type=_Stored)))
+            saved = msgspec.msgpack.decode(data, type=_Stored)
+            state = _checked(_unpack(saved))
+            return state, saved.settings or _implied(state, saved.forgetting)
     except (msgspec.DecodeError, ValueError) as error:
         raise RankdriftError(f"the stored consensus is damaged: {error}") from None
     raise RankdriftError(
         f"the stored consensus has format {version}, and this release reads formats up to "
         f"{FORMAT}: upgrade rankdrift"
     )
+
+
+def _implied(state: State, forgetting: Forgetting) -> Settings:
+    """For a snapshot that holds no settings: those under which nothing of it is lost."""
+    most = max(Settings().max_items, len(state.catalogue.ids))
+    return Settings(forgetting.spelled(), "auto", state.pair_tests.on, most)
 
 
 def _arrays(state: State) -> Iterator[Records]:

@@ -14,6 +14,8 @@ Features = list[float] | Named
 Key = tuple[str, bool]
 """A name, and whether it is a category. A name that has values of both kinds has two columns."""
 
+_TOLD_APART = 256  # a category's first characters
+
 
 class Columns(msgspec.Struct, dict=True, array_like=True):
     """A list's features come first, `listed` of them, and are named by their places."""
@@ -56,8 +58,17 @@ class Columns(msgspec.Struct, dict=True, array_like=True):
         return np.array([self._places.get(key, -1) for key in keys], np.int64)
 
 
+def shortened(features: Features) -> Features:
+    """With no more of a long category than counts."""
+    if isinstance(features, list):
+        return features
+    return {
+        name: own[:_TOLD_APART] if isinstance(own, str) else own for name, own in features.items()
+    }
+
+
 def _code(category: str) -> float:
     """A hash, so that any number of categories takes no memory. Two codes are 2 or more apart, and
     exact in single precision.
     """
-    return float(2 * (zlib.crc32(category.encode(errors="surrogatepass")) >> 9))
+    return float(2 * (zlib.crc32(category[:_TOLD_APART].encode(errors="surrogatepass")) >> 9))

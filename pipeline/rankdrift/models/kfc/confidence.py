@@ -27,8 +27,10 @@ def chance(gap: float, labels: int, sharpness: float) -> float:
 
 
 @kernel
-def calibrate(state: Floats, order: Integers, scores: Floats, votes: Floats, listed: Floats) -> None:
-    """A Newton step on the sharpness, from the ranking's untied pairs that were predicted adjacent."""
+def calibrate(
+    state: Floats, order: Integers, scores: Floats, votes: Floats, listed: Floats
+) -> None:
+    """A Newton step on the sharpness, from the untied pairs that were predicted adjacent."""
     slope = curvature = pairs = 0.0
     above = -1
     for label in order:

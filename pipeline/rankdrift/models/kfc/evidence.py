@@ -5,6 +5,7 @@ from itertools import compress, repeat
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers
 from rankdrift.models.kfc.columns import Columns, Features, Key
@@ -65,6 +66,10 @@ class Evidence:
     def counters(self, counters: Counters) -> None:
         self.events, self.window.start, self.window.count, self._complete = counters
 
+    @property
+    def fitted(self) -> list[NDArray[Any]]:
+        return [*self.relevance, *self.logistic]
+
     def slots(self, ordering: list[str]) -> list[int]:
         """Each label's slot, or -1 for a label that is not live."""
         return [*map(self._slots.get, ordering, _NOT_LIVE)]
@@ -104,7 +109,7 @@ class Evidence:
 
     def _retire_features(self) -> None:
         keys, listed = self.columns.keys, self.columns.listed
-        gone = np.isnan(self.window.features[listed:, self.window.filled]).all(axis=1)
+        gone = np.asarray(np.isnan(self.window.features[listed:, self.window.filled]).all(axis=1))
         if gone.any():
             self._rearrange_features([*keys[:listed], *compress(keys[listed:], ~gone)])
 
@@ -115,8 +120,13 @@ class Evidence:
         self._rearrange_fitted(places, count, np.arange(len(self.labels)), len(self.labels))
         self._gather()
 
-    def _rearrange_fitted(self, columns: Integers, features: int, slots: Integers, labels: int) -> None:
-        slots, has_categories = slots[: len(slots) * self._options.weighs], bool(self.columns.categorical.any())
+    def _rearrange_fitted(
+        self, columns: Integers, features: int, slots: Integers, labels: int
+    ) -> None:
+        slots, has_categories = (
+            slots[: len(slots) * self._options.weighs],
+            bool(self.columns.categorical.any()),
+        )
         self.relevance = self.relevance.rearranged(columns, slots)
         self.logistic = self.logistic.rearranged(columns, features, slots, labels, has_categories)
 
@@ -127,7 +137,13 @@ class Evidence:
 
     def _gather(self) -> None:
         window = self.window
-        arrays = window.frame, self.columns.categorical, window.features, window.points, window.votes
+        arrays = (
+            window.frame,
+            self.columns.categorical,
+            window.features,
+            window.points,
+            window.votes,
+        )
         fitted = self._options.weighs, self.relevance, self.logistic
         self.past = Past(window.limit, *arrays, self.overall, self.last_seen, *fitted)
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from rankdrift.models.arguments import is_number
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.steps import FITTED_EXPERTS
@@ -44,13 +44,13 @@ class Options(Struct, frozen=True):
         if rule not in RULES:
             raise ValueError(f"rule must be fraction, count or budget, not {rule!r}")
         most = 1 if rule == "fraction" else 1e9
-        if size is not None and not (isinstance(size, Real) and 0 < size <= most):
+        if size is not None and not (is_number(size) and 0 < size <= most):
             raise ValueError(f"size must be above 0, and at most 1 as a fraction, not {size!r}")
         if self.scale not in ("standard", "none"):
             raise ValueError(f"scale must be standard or none, not {self.scale!r}")
         limits = {"window": _LARGEST_WINDOW, "max_labels": _MOST_LABELS, "max_features": 10**9}
         for name, most in limits.items():
-            if not (isinstance(value := getattr(self, name), Real) and 1 <= value <= most):
+            if not (is_number(value := getattr(self, name)) and 1 <= value <= most):
                 raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
             force_setattr(self, name, int(value))
         # As plain values, which a snapshot can hold.

@@ -89,7 +89,8 @@ class Learner:
     ) -> list[Outcome]:
         """Learn the examples in one compiled call, as far as the first that needs upkeep."""
         features, bounds, slots, votes, late_errors = stretch = Stretch.empty()
-        late, with_truth = {}, []
+        late: dict[int, tuple[list[str], list[float], list[float], int | None]] = {}
+        with_truth = []
         for i, example in enumerate(examples):
             listed = evidence.slots(example.ordering)
             features.fromlist(evidence.columns.row(example.features))
@@ -103,7 +104,9 @@ class Learner:
             late_errors.append(error)
             if example.truth:
                 with_truth.append((i, example.truth))
-            if -1 in listed or evidence.columns.new_keys(example.features, self.options.max_features):
+            if -1 in listed or evidence.columns.new_keys(
+                example.features, self.options.max_features
+            ):
                 calm = i
                 break
 

@@ -32,14 +32,19 @@ class Nearby(NamedTuple):
 
 
 @kernel
-def gather(order: Indices, weights: Weights, terms: Singles, points: Singles, votes: Votes, start: int) -> Nearby:
+def gather(
+    order: Indices, weights: Weights, terms: Singles, points: Singles, votes: Votes, start: int
+) -> Nearby:
     ages, count, labels = np.empty(NEARBY, np.int64), 0, votes.shape[1] // 2
     for age in order:
         if weights[age] >= _LEAST_WEIGHT:
             ages[count], count = age, count + 1
             if count == NEARBY:
                 break
-    near, gaps = np.empty((len(terms), count), np.float32), np.empty((len(terms), count), np.float32)
+    near, gaps = (
+        np.empty((len(terms), count), np.float32),
+        np.empty((len(terms), count), np.float32),
+    )
     distances = np.zeros(count)
     for j in range(len(terms)):
         at, weight, cap, mean = terms[j, AT], terms[j, WEIGHT], terms[j, CAP], terms[j, MEAN]
@@ -70,7 +75,12 @@ def surface_scores(nearby: Nearby, terms: Singles) -> Floats:
         for other in range(count):
             apart[other] = 0
         for j in range(len(terms)):
-            own, weight, cap, row = nearby.points[j, i], terms[j, WEIGHT], terms[j, CAP], nearby.points[j]
+            own, weight, cap, row = (
+                nearby.points[j, i],
+                terms[j, WEIGHT],
+                terms[j, CAP],
+                nearby.points[j],
+            )
             for other in range(count):
                 apart[other] += weight * min(abs(row[other] - own), cap)
         for other in range(i):

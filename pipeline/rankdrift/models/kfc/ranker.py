@@ -55,13 +55,17 @@ class KFC:
         relevance: bool = True,
         max_features: int = 1024,
     ) -> None:
-        options = Options(forgetting, rule, size, scale, window, max_labels, relevance, max_features)
+        options = Options(
+            forgetting, rule, size, scale, window, max_labels, relevance, max_features
+        )
         self._learner = Learner(options)
 
     def __repr__(self) -> str:
         options, defaults = self._learner.options, KFC()._learner.options
         own = msgspec.structs.asdict(options).items()
-        changed = ", ".join(f"{key}={value!r}" for key, value in own if value != getattr(defaults, key))
+        changed = ", ".join(
+            f"{key}={value!r}" for key, value in own if value != getattr(defaults, key)
+        )
         return f"<KFC({changed}): {self.events:,} examples, {self.feature_count or 0} features>"
 
     @property
@@ -137,7 +141,9 @@ class KFC:
         wanted = None if candidates is None else item_ids(candidates)
         return self._learner.forecast(checked_features(features, self._columns), wanted)
 
-    def learn_one(self, features: GivenFeatures, ranking: Ranking, *, ts: Time | None = None) -> None:
+    def learn_one(
+        self, features: GivenFeatures, ranking: Ranking, *, ts: Time | None = None
+    ) -> None:
         """Score the prediction, then learn. A ranking may hold ties and leave labels out."""
         self._learner.learn_many([self._labelled(features, ranking, ts)])
 
@@ -155,13 +161,17 @@ class KFC:
         rows: Iterable[Sequence[Any]]
         if rankings is None:
             records = as_records(features, {"features", "ranking", "ts"})
-            rows = ((r.get("features"), r["ranking"], r.get("ts")) for r in records if "ranking" in r)
+            rows = (
+                (r.get("features"), r["ranking"], r.get("ts")) for r in records if "ranking" in r
+            )
         else:
             points = list(features.to_dict("records") if hasattr(features, "to_dict") else features)
             labels = [record["ranking"] for record in as_records(rankings, {"ranking"})]
             times = list(repeat(None, len(points)) if ts is None else ts)
             if not len(points) == len(labels) == len(times):
-                raise ValueError(f"each of {len(points):,} rows needs one ranking, and one ts or none")
+                raise ValueError(
+                    f"each of {len(points):,} rows needs one ranking, and one ts or none"
+                )
             rows = zip(points, labels, times, strict=True)
         examples = (self._labelled(*row) for row in rows)
         # The first is learned alone, as the others are checked against it.

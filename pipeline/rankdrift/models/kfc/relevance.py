@@ -40,16 +40,16 @@ class Relevance(NamedTuple):
 
     @classmethod
     def blank(cls, features: int, labels: int) -> Self:
-        by_feature = (np.ones(features) for _ in range(3))
-        by_bin = (np.zeros((features, _BINS)) for _ in range(3))
-        return cls(*by_feature, *by_bin, np.zeros((features, _BINS, labels)), np.zeros(3))
+        by_feature = [np.ones(features) for _ in range(3)]
+        by_bin = [np.zeros((features, _BINS)) for _ in range(3)]
+        return cls._make([*by_feature, *by_bin, np.zeros((features, _BINS, labels)), np.zeros(3)])
 
     def rearranged(self, columns: Integers, slots: Integers) -> Self:
         """For the features and labels that were in these places, or -1 for new ones."""
         by_feature = (carried(own, columns, 1.0) for own in self[:3])
         by_bin = (carried(own, columns) for own in self[3:6])
         sums = carried(carried(self.sums, columns), slots, axis=2)
-        return type(self)(*by_feature, *by_bin, sums, self.totals)
+        return type(self)._make([*by_feature, *by_bin, sums, self.totals])
 
 
 @kernel

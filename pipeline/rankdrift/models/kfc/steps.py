@@ -86,7 +86,10 @@ def _consult(
         if len(guess.chances):
             straight = logistic.expected_votes(guess.chances, len(scores))
         for label in range(len(scores)):
-            scores[label, 0], scores[label, 1] = FULL_SCORE * smooth[label], FULL_SCORE * straight[label]
+            scores[label, 0], scores[label, 1] = (
+                FULL_SCORE * smooth[label],
+                FULL_SCORE * straight[label],
+            )
     return scores, terms, nearby, guess
 
 

@@ -85,7 +85,7 @@ def encode(learner: Learner) -> bytes:
         options=options,
         columns=evidence.columns,
         calibration=_pack(tuner.calibration),
-        fitted=[*map(_pack, (*evidence.relevance, *evidence.logistic))] * options.weighs,
+        fitted=[*map(_pack, evidence.fitted)] * options.weighs,
     )
     return msgspec.msgpack.encode(state)
 
@@ -116,9 +116,11 @@ def decode(data: bytes, changes: dict[str, Any]) -> Learner:
 
 def _migrated(old: _Format1) -> Stored:
     """It did not store its limits, so they become the defaults, or as high as its contents need."""
-    forgetting = old.rho or (f"{old.half_life_ms:.3f}ms" if old.half_life_ms else "auto")
+    forgetting = Forgetting(old.rho, old.half_life_ms).spelled()
     limits = {"window": max(old.count, 1400), "max_labels": max(len(old.labels), 100)}
-    options = Options(forgetting, old.rule, old.size, old.scale, relevance=True, max_features=1024, **limits)
+    options = Options(
+        forgetting, old.rule, old.size, old.scale, relevance=True, max_features=1024, **limits
+    )
     fields = msgspec.structs.asdict(old)
     # The frame gains a row of means, which its next fit fills in.
     fields["frame"] += bytes(8 * old.feature_count)
@@ -128,7 +130,10 @@ def _migrated(old: _Format1) -> Stored:
 
 def _load(learner: Learner, state: Stored) -> None:
     options, tuner, half_life = learner.options, learner.tuner, learner.half_life
-    tuner.tallies[:], tuner.calibration[:] = state.tallies, _unpack(state.calibration, np.float64, 2)
+    tuner.tallies[:], tuner.calibration[:] = (
+        state.tallies,
+        _unpack(state.calibration, np.float64, 2),
+    )
     same_memory = Forgetting(state.rho, state.half_life_ms) == options.memory
     if same_memory and (state.rule, state.size) == (options.rule, options.size):
         _load_trust(tuner.trust, state, options.weighs)
@@ -151,9 +156,11 @@ def _load(learner: Learner, state: Stored) -> None:
     if not same_memory:
         overall = np.column_stack([window.sums(learner.memories().weights), overall[:, -1]])
     last_seen = _unpack(state.last_seen, np.int64, labels)
-    evidence = Evidence(options, window, state.columns, state.labels, last_seen, overall, state.events)
+    evidence = Evidence(
+        options, window, state.columns, state.labels, last_seen, overall, state.events
+    )
     if state.fitted and options.weighs:
-        for array, data in zip((*evidence.relevance, *evidence.logistic), state.fitted, strict=True):
+        for array, data in zip(evidence.fitted, state.fitted, strict=True):
             array[...] = _unpack(data, array.dtype.type, *array.shape)
     evidence.relabel([])
     learner.evidence = evidence

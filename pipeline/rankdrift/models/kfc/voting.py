@@ -113,7 +113,9 @@ def expert_scores(
     for label in range(labels):
         for expert in range(local):
             listed = sums[expert, labels + label] if partial else masses[expert]
-            scores[label, spare + expert] = sums[expert, label] / (listed + SHRINKAGE * masses[expert])
+            scores[label, spare + expert] = sums[expert, label] / (
+                listed + SHRINKAGE * masses[expert]
+            )
         for column in range(overall.shape[1]):
             mass = overall[labels + label, column] + SHRINKAGE * overall[2 * labels, column]
             scores[label, spare + local + column] = overall[label, column] / mass if mass else 0.0

@@ -56,7 +56,9 @@ class Window:
         centre, counts = _centres(features, present), np.maximum(present.sum(axis=1), 1)
         offsets = np.where(present, features - centre[:, None], 0)
         means = offsets.sum(axis=1) / counts
-        factors = _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
+        factors = (
+            _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
+        )
         self.frame[:] = centre, np.where(categorical, 1, factors), means * factors
         self._place_all()
 

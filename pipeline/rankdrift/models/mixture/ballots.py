@@ -19,17 +19,23 @@ _CHUNK = 500
 
 @dataclass(frozen=True)
 class Ballots:
-    """An entry is an index into `names`, or its complement (~) if tied with the entry before."""
+    """An entry is an index into `names`, or its complement (~) if tied with the entry before.
+
+    `voters` holds keys, or 0 for nobody in particular. With `counts`, a ballot stands for so many.
+    """
 
     names: list[str]
     entries: NDArray[np.int32]
     lengths: NDArray[np.int32]
     below: NDArray[np.bool_]
     weights: NDArray[np.float64]
+    voters: NDArray[np.uint32]
+    counts: NDArray[np.float64] | None = None
 
-    def mentions(self) -> NDArray[np.intp]:
+    def mentions(self) -> NDArray[Any]:
         """How many ballots list each name."""
-        return np.bincount(np.maximum(self.entries, ~self.entries), minlength=len(self.names))
+        counts = None if self.counts is None else self.counts.repeat(self.lengths)
+        return np.bincount(np.maximum(self.entries, ~self.entries), counts, len(self.names))
 
 
 class _Codes(dict[str, int]):
@@ -48,12 +54,18 @@ class BallotLog:
         self._lengths = array("i")
         self._below = array("b")
         self._weights = array("d")
+        self._voters = array("I")
 
     def __len__(self) -> int:
         return len(self._lengths)
 
     def append(
-        self, ordering: Sequence[str], ties: Sequence[int] | None, below: bool, weight: float
+        self,
+        ordering: Sequence[str],
+        ties: Sequence[int] | None,
+        below: bool,
+        weight: float,
+        voter: int = 0,
     ) -> None:
         codes = list(map(self._codes.__getitem__, ordering))
         if ties is not None:
@@ -63,6 +75,7 @@ class BallotLog:
         self._lengths.append(len(codes))
         self._below.append(below)
         self._weights.append(weight)
+        self._voters.append(voter)
 
     def extend(self, rankings: Iterable[Ranking], below: bool) -> None:
         """Append rankings in the library's form, with weight 1."""
@@ -75,13 +88,14 @@ class BallotLog:
                 self._lengths.fromlist(list(map(len, chunk)))
                 self._below += array("b", [below]) * len(chunk)
                 self._weights += array("d", [1.0]) * len(chunk)
+                self._voters += array("I", [0]) * len(chunk)
             else:
                 for ranking in chunk:
                     self.append(*flatten(ranking), below, 1.0)
 
     def drop_oldest(self, count: int) -> None:
         del self._entries[: sum(self._lengths[:count])]
-        del self._lengths[:count], self._below[:count], self._weights[:count]
+        del self._lengths[:count], self._below[:count], self._weights[:count], self._voters[:count]
         if len(self._codes) > 2 * self._names_in_use + 100:
             self._forget_unused_names()
 
@@ -93,6 +107,7 @@ class BallotLog:
             np.array(self._lengths, np.int32),
             np.array(self._below, np.bool_),
             np.array(self._weights, np.float64),
+            np.array(self._voters, np.uint32),
         )
 
     def _encode_plain(self, rankings: list[Any], known: dict[Any, int]) -> bytes | None:

@@ -42,7 +42,7 @@ class Point:
 
 
 class Expectation(NamedTuple):
-    """The E-step: each row's log-likelihood, and weighted sums by camp and item."""
+    """The E-step: each unit's log-likelihood, and weighted sums by camp and item."""
 
     log_likelihoods: Floats
     members: Floats
@@ -51,6 +51,8 @@ class Expectation(NamedTuple):
 
 
 def expect(table: Table, point: Point) -> Expectation:
+    if table.firsts is not None:
+        return _expect_voters(table, point)
     camps = len(point.weights)
     wins, exposure, inverses = np.zeros((3, camps, table.items))
     likelihoods, log_units = np.empty((2, len(table.starts)))
@@ -60,11 +62,27 @@ def expect(table: Table, point: Point) -> Expectation:
     return Expectation(np.log(likelihoods) + log_units, *sums)
 
 
+def _expect_voters(table: Table, point: Point) -> Expectation:
+    """A voter's shares need all of the voter's rows, so those are passed over twice."""
+    joint = log_joint(table, point)
+    members = softmax(joint) * table.weights[:, None]
+    by_camp = [
+        expect(table.flat(table.by_row(own)), camp)
+        for own, camp in zip(members.T, _each_alone(point), strict=True)
+    ]
+    sums = (np.concatenate([own[part] for own in by_camp]) for part in (2, 3))
+    return Expectation(np.logaddexp.reduce(joint, axis=1), members.sum(axis=0), *sums)
+
+
 def log_joint(table: Table, point: Point) -> Floats:
-    """log(weight × probability), by row and camp."""
-    alone = [Point(np.ones(1), strengths[None]) for strengths in point.strengths]
-    columns = [expect(table, camp).log_likelihoods for camp in alone]
-    return np.column_stack(columns) + np.log(point.weights)
+    """log(weight × probability), by unit and camp."""
+    rows = table if table.firsts is None else table.flat(np.zeros(len(table.starts)))
+    columns = [expect(rows, camp).log_likelihoods for camp in _each_alone(point)]
+    return np.asarray(table.by_unit(np.column_stack(columns)) + np.log(point.weights))
+
+
+def _each_alone(point: Point) -> list[Point]:
+    return [Point(np.ones(1), strengths[None]) for strengths in point.strengths]
 
 
 def step(table: Table, prior: PseudoCounts, point: Point) -> tuple[float, Floats]:

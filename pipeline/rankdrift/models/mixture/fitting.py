@@ -1,14 +1,17 @@
 """From ballots to a `MixtureFit`."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rankdrift.models.mixture.ballots import BallotLog, Ballots
+from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import expect
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
+from rankdrift.models.mixture.given import Rankings, Unranked, Voters, packed
 from rankdrift.models.mixture.identity import assign_ids, warm_start
 from rankdrift.models.mixture.information import find_mode
 from rankdrift.models.mixture.interval_em import Dominance, interval_region
@@ -17,15 +20,12 @@ from rankdrift.models.mixture.result import (
     Camp,
     Method,
     MixtureFit,
-    Unranked,
     check_supported,
     describe_camp,
-    is_top_k,
 )
 from rankdrift.models.mixture.robust import robust_region
-from rankdrift.models.mixture.search import Search
+from rankdrift.models.mixture.search import Gain, Search
 from rankdrift.models.mixture.table import MAX_ITEMS, Flags, Table, tabulate
-from rankdrift.models.rankings import Ranking
 
 MAX_COMPONENTS = 16
 
@@ -69,12 +69,14 @@ class FitOptions:
 
 
 def fit_mixture(
-    rankings: Iterable[Ranking],
+    rankings: Rankings,
     components: int | Literal["auto"] = "auto",
     *,
     method: Method = "robust",
-    unranked: Unranked | Sequence[Unranked] = "unknown",
-    weights: Sequence[float] | None = None,
+    unranked: Unranked | Sequence[Unranked] | None = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    voters: Voters | None = None,
     prior: Prior | None = None,
     confidence: float = 0.95,
     simultaneous: bool = True,
@@ -91,7 +93,8 @@ def fit_mixture(
     (SMPS 2022), whose own iteration is `method="interval-em"`.
 
     A ranking lists item ids, best first; an inner list is a tie. `unranked="below"` reads them as
-    top-k lists, and may be given for each ranking. `weights` are importance, not counts.
+    top-k lists, and may be given for each ranking. `weights` are importance, and `counts` how many
+    people cast each. With `voters`, one voter's rankings share a camp, and count as one witness.
     `confidence` and `simultaneous` (over all pairs and camps) apply to `robust`, and `dominance`
     to `interval-em`. A `previous` fit lends its camps as a start, and their ids. `held_out` also
     measures the log-likelihood of unseen ballots. Raises `MixtureError`, a ValueError.
@@ -116,18 +119,16 @@ def fit_mixture(
         held_out=held_out,
         seed=seed,
     )
-    log = BallotLog()
-    log.extend(rankings, isinstance(unranked, str) and is_top_k(unranked))
-    ballots = log.freeze()
-    if not isinstance(unranked, str):
-        ballots = replace(ballots, below=np.array(list(map(is_top_k, unranked)), np.bool_))
-    if weights is not None:
-        ballots = replace(ballots, weights=np.array(weights, np.float64))
-    if not ballots.below.shape == ballots.weights.shape == (len(log),):
-        raise MixtureError(f"weights and unranked need one value for each of {len(log)} rankings")
-    if not np.all((ballots.weights >= 1e-6) & (ballots.weights <= 1e6)):
-        raise MixtureError("weights must be from 1e-6 to 1e6")
-    del log
+    if previous is not None and not isinstance(previous, MixtureFit):
+        raise MixtureError(f"previous must be an earlier fit, not {type(previous).__name__}")
+    ballots, meaning_given = packed(rankings, unranked, voters, weights, counts)
+    longest = ballots.lengths.max(initial=0)
+    if not meaning_given and longest > 2 and ballots.lengths.min() < len(ballots.names):
+        warnings.warn(
+            "the rankings are incomplete, and are read as saying nothing of the items they leave "
+            'out. Pass unranked="below" if they are top-k lists, or unranked="unknown" to confirm',
+            stacklevel=2,
+        )
     return fit_ballots(ballots, options, previous.components if previous else ())
 
 
@@ -135,23 +136,31 @@ def fit_ballots(
     ballots: Ballots, options: FitOptions, previous: Sequence[Camp] = (), first_new_id: int = 1
 ) -> MixtureFit:
     items, notes = _most_ranked(ballots, options.max_items)
-    table = tabulate(ballots, items)
+    table = tabulate(ballots, items, by_voter=options.method == "robust")
+    voters = None if table.firsts is None else table.units
+    if options.method != "robust" and ballots.voters.any():
+        notes.append(f"{options.method} takes no notice of voters.")
     _check_enough(table, options)
     check_supported(table, options.method)
-    if unused := len(ballots.lengths) - table.ballots:
+    cast = len(ballots.lengths) if ballots.counts is None else int(ballots.counts.sum())
+    if unused := cast - table.ballots:
         notes.append(f"Left out {unused:,} ballots that put none of these items above another.")
 
     search = Search(items, options.prior, np.random.default_rng(options.seed))
     hint = warm_start(previous, items)
-    camps = options.given_components or search.choose_camps(table, options.max_components, hint)
-    if camps == options.max_components > 1 and not options.given_components:
-        notes.append(f"Stopped at max_components = {camps}; more camps may fit better.")
+    camps, gains = options.given_components, list[Gain]()
+    if voters is None and table.lengths.max() == 2 < len(items):
+        notes.append("Pairs cannot tell camps apart unless each has a `voter` who casts several.")
+        camps = camps or 1
+    if not camps:
+        camps, gains = search.choose_camps(table, options.max_components, hint)
+        notes += _describe_count(camps, gains, options.max_components)
     prior = options.prior.pseudo_counts(camps, items)
     mode = find_mode(table, prior, search.start(table, camps, hint))
     point = mode.point
 
     if options.method == "robust":
-        region = robust_region(mode, prior, options.confidence, options.simultaneous)
+        region = robust_region(mode, prior, options.confidence, options.simultaneous, voters)
     else:
         region = interval_region(table, mode, prior, options.dominance)
     # Between items that no ballots connect, only the prior would be speaking.
@@ -174,13 +183,27 @@ def fit_ballots(
         method=options.method,
         converged=region.converged,
         vacuous=not preferred.any(),
-        log_likelihood=float(mean) * table.ballots,
+        log_likelihood=float(mean) * table.units,
         held_out_log_likelihood=search.held_out(table, point) if options.held_out else None,
         notes=notes,
+        voters=voters,
+        evidence=gains,
+        _names=frozenset(ballots.names),
         _ids=ids,
         _point=point,
         _region=region,
     )
+
+
+def _describe_count(camps: int, gains: list[Gain], most: int) -> list[str]:
+    notes = [f"Stopped at max_components = {camps}; more camps may fit better."] * (
+        camps == most > 1
+    )
+    close = {own.camps for own in gains if abs(own.margin) < own.error}
+    fewest, largest = camps - (camps in close), camps + (camps + 1 in close)
+    if fewest < largest:
+        notes.append(f"The number of camps is uncertain: {fewest} to {largest} fit about as well.")
+    return notes
 
 
 def _most_ranked(ballots: Ballots, limit: int) -> tuple[list[str], list[str]]:
@@ -195,10 +218,10 @@ def _check_enough(table: Table, options: FitOptions) -> None:
         raise TooFewBallotsError(
             "no ballot puts one item above another, so there is nothing to fit"
         )
-    if table.ballots < (options.given_components or 1):
+    if table.units < (options.given_components or 1):
         raise TooFewBallotsError(
             f"{options.given_components} camps need at least as many ballots that state a "
-            f"preference, not {table.ballots}"
+            f"preference, from different voters, not {table.units}"
         )
 
 

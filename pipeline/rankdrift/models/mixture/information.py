@@ -4,7 +4,8 @@ Parameters are `Point.logs`, flattened. Adding a constant to one camp's log stre
 log weights, changes nothing; those directions are pinned by a unit of curvature.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,22 +44,33 @@ def find_mode(table: Table, prior: PseudoCounts, point: Point) -> Mode:
     """Alternate EM, which is safe, with Newton's steps, which cross the ridges that stall it."""
     for _ in range(_NEWTON_ROUNDS):
         objective, point = climb(table, prior, point, tolerance=1e-5, steps=50)
-        local = information(table, prior, point)
-        values, vectors = np.linalg.eigh(local.curvature)
-        flat = max(values[-1] * 1e-13, 1e-9)
-        inverse = (vectors / np.maximum(np.abs(values), flat)) @ vectors.T
-        direction = inverse @ local.gradient
-        stationary = direction @ local.gradient < _CLOSE_ENOUGH**2
-        if stationary and values[0] > flat:
-            polished = Point.from_logs(point.logs + direction.reshape(len(point.weights), -1))
-            return Mode(polished, True, inverse, local.scatter)
-        if stationary:  # a saddle: leave it along the direction that curves upwards
-            direction = vectors[:, 0]
+        mode, direction = _newton_step(table, prior, point)
+        if mode.covariance is not None:
+            return mode
         higher = _search_line(table, prior, point, objective, direction)
         if higher is None:
-            return Mode(point, bool(stationary), None, local.scatter)
+            return mode
         point = higher
-    return Mode(point, False, None, local.scatter)
+    return Mode(point, False, None, np.empty(0))
+
+
+def _newton_step(table: Table, prior: PseudoCounts, point: Point) -> tuple[Mode, Floats]:
+    """The mode, if this is as good as one, and the way on. At most, a matrix takes 83 MB."""
+    local = information(table, prior, point)
+    gradient, scatter = local.gradient, local.scatter
+    values, vectors = np.linalg.eigh(local.curvature)
+    del local
+    flat = max(values[-1] * 1e-13, 1e-9)
+    sizes = np.maximum(np.abs(values), flat)
+    direction = vectors @ (gradient @ vectors / sizes)
+    stationary = bool(direction @ gradient < _CLOSE_ENOUGH**2)
+    if stationary and values[0] > flat:
+        polished = Point.from_logs(point.logs + direction.reshape(len(point.weights), -1))
+        return Mode(polished, True, (vectors / sizes) @ vectors.T, scatter), direction
+    # A saddle is left along the direction that curves upwards.
+    return Mode(point, stationary, None, np.empty(0)), vectors[
+        :, 0
+    ].copy() if stationary else direction
 
 
 def _search_line(
@@ -85,13 +97,13 @@ def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
     curvature, scatter = np.zeros((2, size, size))
     gradient, score_sum = np.zeros((2, size))
     unweighted = np.array_equal(table.weights, table.squares)
-    chunk_rows = max(_CHUNK_NUMBERS // size, 1000)
-    for first in range(0, len(table.starts), chunk_rows):
-        rows = slice(first, first + chunk_rows)
-        weights, squares = table.weights[rows], table.squares[rows]
-        chunk = replace(table, starts=table.starts[rows], ends=table.ends[rows])
+    for chunk in _chunks(table, max(_CHUNK_NUMBERS // size, 1000)):
+        weights, squares = chunk.weights, chunk.squares
         shares = softmax(log_joint(chunk, point)) if camps > 1 else np.ones((len(weights), 1))
-        scores = row_scores(chunk, point, shares * weights[:, None], blocks)
+        scores = chunk.by_unit(
+            row_scores(chunk, point, chunk.by_row(shares * weights[:, None]), blocks)
+        )
+        scores[:, :, -1] = 1  # a voter joins a camp once
         mean = (scores * shares[:, :, None]).reshape(-1, size) if camps > 1 else scores[:, 0]
         outer = _gram(mean, weights)
         if camps > 1:
@@ -99,11 +111,13 @@ def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
             for camp in range(camps):
                 blocks[camp] -= _gram(scores[:, camp], weights * shares[:, camp])
         scatter += outer if unweighted else _gram(mean, squares)
+        del outer
         gradient += weights @ mean
         score_sum += squares @ mean
     # A log weight's score is the share less the weight; `mean` held the share alone.
-    shift = np.outer(score_sum - table.squares.sum() * expected / 2, expected)
-    scatter -= shift + shift.T
+    shift = np.outer(score_sum - table.squares.sum() * expected / 2, point.weights)
+    scatter[:, is_weight] -= shift
+    scatter[is_weight] -= shift.T
 
     for camp, (strengths, wins) in enumerate(zip(point.strengths, prior.wins, strict=True)):
         own = slice(camp * width, camp * width + table.items)
@@ -114,6 +128,12 @@ def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
     curvature[np.ix_(is_weight, is_weight)] += members * _multinomial(point.weights) + 1 / camps
     gradient[is_weight] += prior.members - members * point.weights
     return Information(gradient, curvature, scatter)
+
+
+def _chunks(table: Table, rows: int) -> Iterator[Table]:
+    firsts = np.arange(len(table.starts)) if table.firsts is None else table.firsts[:-1]
+    borders = np.flatnonzero(np.diff(firsts // rows)) + 1
+    return map(table.take, np.split(np.arange(len(firsts)), borders))
 
 
 def row_scores(table: Table, point: Point, weights: Floats, blocks: Floats) -> Floats:

@@ -1,20 +1,30 @@
 """A fitted mixture, by item id."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rankdrift.models.mixture.ballots import BallotLog
+from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import Point, log_joint, softmax
 from rankdrift.models.mixture.errors import MixtureError
+from rankdrift.models.mixture.given import Rankings, Unranked, Voters, packed
+from rankdrift.models.mixture.people import (
+    Assignment,
+    Completion,
+    camp_shares,
+    next_choices,
+    plausible,
+)
 from rankdrift.models.mixture.region import Region
+from rankdrift.models.mixture.search import Gain
 from rankdrift.models.mixture.table import Flags, Floats, Table, tabulate
-from rankdrift.models.rankings import Ranking
+from rankdrift.models.rankings import Ranking, flatten
 
 Method = Literal["robust", "interval-em"]
-Unranked = Literal["unknown", "below"]
 
 
 class Bounds(NamedTuple):
@@ -37,6 +47,11 @@ class Camp:
         """The items by estimated strength, best first. Equals are ordered by id."""
         return sorted(self.strengths, key=lambda item: (-self.strengths[item].estimate, item))
 
+    def __repr__(self) -> str:
+        ranking = self.ranking
+        order = " > ".join(ranking[:5] + ["..."] * (len(ranking) > 5))
+        return f"<Camp {self.id}: {self.weight.estimate:.0%}, {order}>"
+
     def asserted(self) -> set[tuple[str, str]]:
         """Every (a, b) for which the camp is asserted to put a before b."""
         below: dict[str, set[str]] = {item: set() for item in self.strengths}
@@ -51,7 +66,11 @@ class Camp:
 
 @dataclass(frozen=True)
 class MixtureFit:
-    """The camps in `rankings` ballots, heaviest first. A `vacuous` fit asserts no preference."""
+    """The camps in `rankings` ballots, heaviest first. A `vacuous` fit asserts no preference.
+
+    `voters` is their number, if ballots were grouped by voter. `evidence` is for the number of
+    camps, where that was chosen.
+    """
 
     components: list[Camp]
     items: list[str]
@@ -62,23 +81,45 @@ class MixtureFit:
     log_likelihood: float
     held_out_log_likelihood: float | None
     notes: list[str]
+    voters: int | None
+    evidence: list[Gain]
+    _names: frozenset[str] = field(repr=False, compare=False)
     _ids: list[int] = field(repr=False, compare=False)
     _point: Point = field(repr=False, compare=False)
     _region: Region = field(repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"<MixtureFit of {self.rankings:,} rankings",
+            *map(repr, self.components),
+            *self.notes,
+        ]
+        return "\n  ".join(lines) + ">"
 
     @property
     def abstained(self) -> float:
         """The share of pairs, over all camps, whose order is not asserted."""
         return abstained_share(self.components)
 
+    def records(self) -> list[dict[str, object]]:
+        """A row for each camp and item, as `pandas.DataFrame` takes them."""
+        names = "strength", "lower", "upper"
+        return [
+            {"camp": camp.id, "weight": camp.weight.estimate, "rank": rank, "item": item}
+            | dict(zip(names, camp.strengths[item], strict=True))
+            for camp in self.components
+            for rank, item in enumerate(camp.ranking, 1)
+        ]
+
     def membership(self, ranking: Ranking, unranked: Unranked = "unknown") -> dict[int, Bounds]:
         """By camp id, the probability that this ranking came from that camp.
 
-        Items that the fit does not hold are struck out.
+        Items that the fit does not hold are struck out, with a warning if no ballot had them.
         """
-        log = BallotLog()
-        log.extend([ranking], is_top_k(unranked))
-        row = tabulate(log.freeze(), self.items)
+        flatten(ranking)
+        ballots = packed([ranking], unranked)[0]
+        self._warn_of_strangers(ballots)
+        row = tabulate(ballots, self.items)
         if not row.ballots:
             shares = as_bounds(self._point.weights, self._region.weights)
         else:
@@ -87,16 +128,54 @@ class MixtureFit:
             shares = as_bounds(estimates, self._region.membership(row))
         return {camp.id: shares[self._ids.index(camp.id)] for camp in self.components}
 
+    def assign(
+        self,
+        rankings: Rankings,
+        unranked: Unranked | Sequence[Unranked] = "unknown",
+        *,
+        voters: Voters | None = None,
+        warn: bool = True,
+    ) -> list[Assignment]:
+        """Each ranking's likeliest camp. With `voters`, a voter's rankings all get the same."""
+        ballots = packed(rankings, unranked, voters)[0]
+        if warn:
+            self._warn_of_strangers(ballots)
+        shares = camp_shares(ballots, self.items, self._point)
+        camps = np.array(self._ids)[shares.argmax(axis=1)].tolist()
+        return [*map(Assignment, camps, shares.max(axis=1).tolist())]
+
+    def complete(self, first_choices: Ranking, threshold: float = 0.9) -> Completion:
+        """Predict the rest of a ranking from its start.
+
+        A preference is asserted only if the camps that assert it surely hold `threshold` of the
+        probability.
+        """
+        if not 0.5 <= threshold <= 1:
+            raise MixtureError(f"threshold must be from 0.5 to 1, not {threshold!r}")
+        if len(first_choices):
+            chosen, shares = set(flatten(first_choices)[0]), self.membership(first_choices, "below")
+        else:
+            chosen, shares = set(), {camp.id: camp.weight for camp in self.components}
+        left = [place for place, item in enumerate(self.items) if item not in chosen]
+        estimates = np.array([shares[camp].estimate for camp in self._ids])
+        chances = next_choices(estimates, self._point, left).tolist()
+        likeliest = sorted(zip(chances, left, strict=True), key=lambda own: -own[0])
+        next_choice = {self.items[place]: chance for chance, place in likeliest}
+        camps = plausible({camp: own.upper for camp, own in shares.items()}, threshold)
+        orders = [camp.asserted() for camp in self.components if camp.id in camps]
+        pairs = permutations(next_choice, 2)
+        preferred = [pair for pair in pairs if all(pair in order for order in orders)]
+        return Completion(list(next_choice), next_choice, preferred)
+
+    def _warn_of_strangers(self, ballots: Ballots) -> None:
+        if strangers := sorted(set(ballots.names) - self._names):
+            some = ", ".join(map(repr, strangers[:5]))
+            warnings.warn(f"the fit knows nothing of {some}, which it leaves out", stacklevel=3)
+
 
 def abstained_share(camps: Sequence[Camp]) -> float:
     pairs = sum(len(camp.strengths) * (len(camp.strengths) - 1) // 2 for camp in camps)
     return 1 - sum(len(camp.asserted()) for camp in camps) / max(pairs, 1)
-
-
-def is_top_k(unranked: str) -> bool:
-    if unranked not in ("unknown", "below"):
-        raise MixtureError(f"unranked must be 'unknown' or 'below', not {unranked!r}")
-    return unranked == "below"
 
 
 def check_supported(table: Table, method: Method) -> None:

@@ -4,6 +4,7 @@ Both parts are first-order in a quantity q of the parameters. With v = H⁻¹∇
 q by the product of v and that count's score, and the variance of q is ∇q·v or the sandwich v·Jv.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -15,9 +16,22 @@ from rankdrift.models.mixture.priors import PseudoCounts
 from rankdrift.models.mixture.region import Region, ignorance
 from rankdrift.models.mixture.table import Floats, Table
 
+_FEWEST_VOTERS = 5
+_PAIRS_AT_ONCE = 500
 
-def robust_region(mode: Mode, prior: PseudoCounts, confidence: float, simultaneous: bool) -> Region:
+
+def robust_region(
+    mode: Mode,
+    prior: PseudoCounts,
+    confidence: float,
+    simultaneous: bool,
+    voters: int | None = None,
+) -> Region:
+    """With ballots grouped by so many `voters`, the sandwich rests on that few scores."""
     point = mode.point
+    if voters is not None and voters < _FEWEST_VOTERS:
+        note = f"No preference is asserted from fewer than {_FEWEST_VOTERS} voters."
+        return ignorance(point, mode.converged, note)
     if mode.covariance is None:
         cause = (
             "The ballots do not pin these camps down (try fewer)"
@@ -28,6 +42,9 @@ def robust_region(mode: Mode, prior: PseudoCounts, confidence: float, simultaneo
     camps, items = point.strengths.shape
     tests = camps * items * (items - 1) // 2 if simultaneous else 1
     z = -NormalDist().inv_cdf((1 - confidence) / 2 / tests)
+    if voters is not None:  # Student's t, by Wallace's approximation
+        freedom = max(voters - camps, 2)
+        z = math.sqrt(freedom * math.expm1(z * z * (freedom - 1.5) / (freedom - 1) ** 2))
     sandwich = mode.covariance @ mode.scatter @ mode.covariance
     linear = _Linearised(point, prior, mode.covariance, sandwich, z)
 
@@ -35,14 +52,16 @@ def robust_region(mode: Mode, prior: PseudoCounts, confidence: float, simultaneo
     weights = linear.share_bounds(point.logs[:, -1], np.arange(camps) * width + items)
     strengths = np.empty((2, camps, items))
     preferred = np.zeros((camps, items, items), np.bool_)
-    first, second = np.triu_indices(items, 1)
-    contrasts = np.eye(items)[first] - np.eye(items)[second]
+    pairs, identity = np.column_stack(np.triu_indices(items, 1)), np.eye(items)
     for camp, logs in enumerate(np.log(point.strengths)):
         own = camp * width + np.arange(items)
         strengths[:, camp] = linear.share_bounds(logs, own)
-        lower, upper = linear.bounds(contrasts @ logs, contrasts, own)
-        preferred[camp, first, second] = lower > 0
-        preferred[camp, second, first] = upper < 0
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            first, second = pairs[start : start + _PAIRS_AT_ONCE].T
+            contrasts = identity[first] - identity[second]
+            lower, upper = linear.bounds(contrasts @ logs, contrasts, own)
+            preferred[camp, first, second] = lower > 0
+            preferred[camp, second, first] = upper < 0
     return Region(weights, strengths, preferred, linear.membership, converged=True)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -15,8 +16,24 @@ _START_ENTRIES = 30_000
 _VALIDATION_ENTRIES = 100_000
 _FEWEST_TO_VALIDATE = 10
 _SCARCE = 200
+_SPLIT_ENTRIES, _MOST_SPLITS = 8000, 5
 # Held-out nats a ranking that one more camp must gain. It stays while it gains half of that.
 _WORTH_A_CAMP = 0.01
+
+
+class Gain(NamedTuple):
+    """What the last of this many camps adds to the held-out log-likelihood, in nats a ballot, and
+    the standard error of that.
+    """
+
+    camps: int
+    gain: float
+    error: float
+
+    @property
+    def margin(self) -> float:
+        """Over what a camp must gain."""
+        return self.gain - max(_WORTH_A_CAMP, self.error)
 
 
 @dataclass(frozen=True)
@@ -41,50 +58,51 @@ class Search:
         rivals = [climb(table, prior, point, 1e-4, 25) for point in (warm, cold)]
         return rivals[0][1] if rivals[0][0] > rivals[1][0] - 0.1 else rivals[1][1]
 
-    def choose_camps(self, table: Table, most: int, hint: Point | None) -> int:
+    def choose_camps(self, table: Table, most: int, hint: Point | None) -> tuple[int, list[Gain]]:
         """Walk from the hint's count, or from 1, while cross-validation gains."""
         sample = table.sample(_VALIDATION_ENTRIES, self.rng)
-        if sample.ballots < _FEWEST_TO_VALIDATE:
-            return 1
-        # Halving scarce ballots would hide camps that all of them show.
-        folds = sample.folds(5 if sample.ballots < _SCARCE else 2, self.rng)
+        if sample.units < _FEWEST_TO_VALIDATE:
+            return 1, []
+        # Halving scarce ballots would hide camps that all of them show, and one split is luck.
+        scarce = sample.units < _SCARCE
+        splits = min(max(_SPLIT_ENTRIES // int(sample.lengths @ sample.counts), 1), _MOST_SPLITS)
+        folds = [fold for _ in range(splits) for fold in sample.folds(5 if scarce else 2, self.rng)]
         weights = np.concatenate([test.weights for test, _ in folds])
         squares = np.concatenate([test.squares for test, _ in folds])
         scores: dict[int, Floats] = {}
         smallest: dict[int, float] = {}
+        gains: dict[int, Gain] = {}
 
-        def gain(camps: int) -> tuple[float, float]:
-            """What the last of these camps adds, and its standard error."""
+        def gain(camps: int) -> Gain:
             for count in (camps - 1, camps):
                 if count not in scores:
                     tests = [self._validate(*fold, count, hint) for fold in folds]
                     scores[count] = np.concatenate([test.log_likelihoods for test in tests])
-                    smallest[count] = sum(test.members.min() for test in tests)
-            if smallest[camps] < 1:
-                return 0.0, 0.0  # an empty camp can gain only by how it shifts the prior
-            gains = scores[camps] - scores[camps - 1]
-            mean = float(np.average(gains, weights=weights))
-            return mean, math.sqrt(squares @ (gains - mean) ** 2) / weights.sum()
+                    smallest[count] = sum(test.members.min() for test in tests) / splits
+            by_unit = (scores[camps] - scores[camps - 1]) * (sample.units / sample.ballots)
+            mean = float(np.average(by_unit, weights=weights))
+            error = math.sqrt(splits * squares @ (by_unit - mean) ** 2) / weights.sum()
+            # An empty camp can gain only by how it shifts the prior.
+            gains[camps] = Gain(camps, *((mean, float(error)) if smallest[camps] >= 1 else (0, 0)))
+            return gains[camps]
 
         camps = held = 1 if hint is None else min(len(hint.weights), most)
-        while camps < min(most, sample.ballots // 2):
-            mean, error = gain(camps + 1)
-            if mean < max(_WORTH_A_CAMP, error):
-                break
+        while camps < min(most, sample.units // 2) and gain(camps + 1).margin >= 0:
             camps += 1
-        while 1 < camps <= held and gain(camps)[0] < _WORTH_A_CAMP / 2:
+        while 1 < camps <= held and gain(camps).gain < _WORTH_A_CAMP / 2:
             camps -= 1
-        return camps
+        return camps, sorted(gains.values())
 
     def held_out(self, table: Table, point: Point) -> float | None:
         """Refit on four fifths of a sample, from `point`; the mean log-likelihood of the rest."""
         sample = table.sample(_VALIDATION_ENTRIES, self.rng)
-        if sample.ballots < _FEWEST_TO_VALIDATE:
+        if sample.units < _FEWEST_TO_VALIDATE:
             return None
-        test, training = sample.split(sample.ballots // 5, self.rng)
+        test, training = sample.split(sample.units // 5, self.rng)
         prior = self.prior.pseudo_counts(len(point.weights), self.items)
         point = climb(training, prior, point, 1e-4, 60)[1]
-        return float(np.average(expect(test, point).log_likelihoods, weights=test.weights))
+        mean = np.average(expect(test, point).log_likelihoods, weights=test.weights)
+        return float(mean * test.units / test.ballots)
 
     def _validate(
         self, test: Table, training: Table, camps: int, hint: Point | None
@@ -119,7 +137,7 @@ class Search:
         if len(point.weights) > camps:
             return point.take(np.argsort(-point.weights)[:camps])
         for count in range(len(point.weights), camps):
-            surprise = -log_joint(table, point).max(axis=1) / (table.ends - table.starts)
+            surprise = -log_joint(table, point).max(axis=1) / table.lengths
             odds = table.weights * (surprise - surprise.min() + 1e-6) ** 2
             point = Point(
                 np.append(point.weights * count, 1) / (count + 1),
@@ -128,13 +146,15 @@ class Search:
         return point
 
     def _like_a_ballot(self, table: Table, odds: Floats) -> Floats:
-        row = self.rng.choice(len(odds), p=odds / odds.sum())
-        start, end = table.starts[row], table.ends[row]
-        slope = np.linspace(1.5, -1.5, end - start)
-        last = slope[-int(table.sizes[end - 1]) :]
-        last[:] = last.mean()
-        logs = self.rng.normal(scale=0.1, size=table.items)
-        logs[table.orderings[start:end]] += slope
+        unit = table.take(np.array([self.rng.choice(len(odds), p=odds / odds.sum())]))
+        logs, listings = self.rng.normal(scale=0.1, size=table.items), np.zeros(table.items)
+        for start, end in zip(unit.starts, unit.ends, strict=True):
+            slope = np.linspace(1.5, -1.5, end - start)
+            last = slope[-int(table.sizes[end - 1]) :]
+            last[:] = last.mean()
+            logs[table.orderings[start:end]] += slope
+            listings[table.orderings[start:end]] += 1
+        logs /= np.maximum(listings, 1)
         return softmax(logs)
 
 

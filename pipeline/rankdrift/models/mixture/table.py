@@ -20,6 +20,8 @@ Flags = NDArray[np.bool_]
 Integers = NDArray[np.integer[Any]]
 
 MAX_ITEMS = 200
+_FEWEST_SAMPLED = 40
+_MOST_DRAWN_ONE_BY_ONE = 10_000_000
 # Rows are told apart by a 64-bit sum of these keys, by place, item and size of the tie.
 _KEYS = np.random.default_rng(0).integers(2**63, size=(MAX_ITEMS + 1, MAX_ITEMS + 1)) * 2 + 1
 
@@ -28,7 +30,9 @@ _KEYS = np.random.default_rng(0).integers(2**63, size=(MAX_ITEMS + 1, MAX_ITEMS 
 class Table:
     """Row i is `orderings[starts[i]:ends[i]]`; `sizes` holds the size of each entry's group.
 
-    `weights` and `squares` sum the weights of the row's `counts` ballots, and their squares.
+    A unit is what belongs to one camp, and counts as independent. It is a row, or, with `firsts`, a
+    voter, whose rows are firsts[u]:firsts[u + 1]. `weights` and `squares` sum the weights of the
+    `counts` equal units that one stands for, and their squares.
     """
 
     items: int
@@ -39,10 +43,47 @@ class Table:
     counts: Integers
     weights: Floats
     squares: Floats
+    firsts: Integers | None = None
+
+    @property
+    def units(self) -> int:
+        return int(self.counts.sum())
 
     @property
     def ballots(self) -> int:
-        return int(self.counts.sum())
+        return self.units if self.firsts is None else len(self.starts)
+
+    @property
+    def lengths(self) -> Integers:
+        """Each unit's entries."""
+        return self.by_unit(self.ends - self.starts)
+
+    def by_unit(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        return by_row if self.firsts is None else np.add.reduceat(by_row, self.firsts[:-1])
+
+    def by_row(self, by_unit: NDArray[Any]) -> NDArray[Any]:
+        return by_unit if self.firsts is None else by_unit.repeat(np.diff(self.firsts), axis=0)
+
+    def flat(self, weights: Floats) -> "Table":
+        """Each row as a unit of its own, with these weights."""
+        return replace(
+            self, counts=self.by_row(self.counts), weights=weights, squares=weights, firsts=None
+        )
+
+    def take(self, units: Integers) -> "Table":
+        """These units, which must rise."""
+        rows, firsts = units, None
+        if self.firsts is not None:
+            sizes = np.diff(self.firsts)[units]
+            firsts = np.append(0, sizes.cumsum())
+            rows = np.arange(firsts[-1]) + (self.firsts[units] - firsts[:-1]).repeat(sizes)
+        spans, sums = (
+            (self.starts[rows], self.ends[rows]),
+            (self.weights[units], self.squares[units]),
+        )
+        return Table(
+            self.items, self.orderings, self.sizes, *spans, self.counts[units], *sums, firsts
+        )
 
     @property
     def rows(self) -> tuple[Integers, Integers, Integers, Integers]:
@@ -50,22 +91,28 @@ class Table:
         return self.orderings, self.sizes, self.starts, self.ends
 
     def sample(self, entries: int, rng: np.random.Generator) -> "Table":
-        """Random ballots that hold about this many entries, or all if they cost no more."""
-        lengths = self.ends - self.starts
+        """Random units that hold about this many entries, or all if they cost no more."""
+        lengths = self.lengths
         if lengths.sum() <= entries:
             return self
-        return self.split(int(self.ballots * entries / (lengths @ self.counts)), rng)[0]
+        return self.split(
+            min(
+                max(int(self.units * entries / (lengths @ self.counts)), _FEWEST_SAMPLED),
+                self.units,
+            ),
+            rng,
+        )[0]
 
-    def split(self, ballots: int, rng: np.random.Generator) -> tuple["Table", "Table"]:
-        """This many random ballots, and the rest."""
-        drawn = rng.multivariate_hypergeometric(self.counts, ballots, method="count")
+    def split(self, units: int, rng: np.random.Generator) -> tuple["Table", "Table"]:
+        """This many random units, and the rest."""
+        drawn = _draw(self.counts, units, rng)
         return self._with_counts(drawn), self._with_counts(self.counts - drawn)
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Table", "Table"]]:
-        """Share the ballots out at random. Each pair is one share, and all the other shares."""
+        """Share the units out at random. Each pair is one share, and all the other shares."""
         left, pairs = self.counts, []
         for to_go in range(count, 0, -1):
-            drawn = rng.multivariate_hypergeometric(left, left.sum() // to_go, method="count")
+            drawn = _draw(left, int(left.sum()) // to_go, rng)
             left = left - drawn
             pairs.append((self._with_counts(drawn), self._with_counts(self.counts - drawn)))
         return pairs
@@ -80,22 +127,20 @@ class Table:
 
     def _with_counts(self, counts: Integers) -> "Table":
         kept = np.flatnonzero(counts)
-        share = counts[kept] / self.counts[kept]
+        own, share = self.take(kept), counts[kept] / self.counts[kept]
         return replace(
-            self,
-            starts=self.starts[kept],
-            ends=self.ends[kept],
-            counts=counts[kept],
-            weights=self.weights[kept] * share,
-            squares=self.squares[kept] * share,
+            own, counts=counts[kept], weights=own.weights * share, squares=own.squares * share
         )
 
 
-def tabulate(ballots: Ballots, items: Sequence[str]) -> Table:
-    """Strike out other items, drop ballots that then state no preference, and merge equal ones.
+def _draw(counts: Integers, size: int, rng: np.random.Generator) -> Integers:
+    # The faster method takes memory for each unit.
+    method: Any = "count" if counts.sum() <= _MOST_DRAWN_ONE_BY_ONE else "marginals"
+    return rng.multivariate_hypergeometric(counts, size, method=method)
 
-    Weights are scaled to sum to Kish's effective count: importance adds no evidence.
-    """
+
+def rows_of(ballots: Ballots, items: Sequence[str]) -> tuple[Table, Integers]:
+    """Strike out other items. A row for each ballot that then has a preference, and its index."""
     index = {item: place for place, item in enumerate(items)}
     item_of = np.array([index.get(name, -1) for name in ballots.names], np.int64)
     room = np.where(ballots.below, len(items), np.minimum(ballots.lengths, len(items)))
@@ -107,29 +152,61 @@ def tabulate(ballots: Ballots, items: Sequence[str]) -> Table:
     if repeat >= 0:
         raise MixtureError(f"the ranking at index {repeat} lists an item more than once")
 
-    useful = np.flatnonzero(np.diff(bounds))
-    starts, ends, weights = bounds[useful], bounds[useful + 1], ballots.weights[useful]
-    if len(useful):
-        weights = weights / weights.max()
-        weights *= weights.sum() / (weights @ weights)
-    digests = np.zeros(len(useful), np.int64)
-    _digest(orderings, sizes, starts, ends, _KEYS, digests)
+    useful = np.flatnonzero(np.diff(bounds) * (1 if ballots.counts is None else ballots.counts))
+    ones, weights = np.ones(len(useful), np.int64), ballots.weights[useful]
+    counts = ones if ballots.counts is None else ballots.counts[useful].astype(np.int64)
+    spans = bounds[useful], bounds[useful + 1]
+    return Table(len(items), orderings, sizes, *spans, counts, weights, weights), useful
+
+
+def voter_numbers(keys: NDArray[np.uint32]) -> Integers:
+    """From 0 up. A ballot without a voter has a number of its own."""
+    own = np.where(keys > 0, keys.astype(np.int64), -1 - np.arange(len(keys)))
+    return np.unique(own, return_inverse=True)[1]
+
+
+def tabulate(ballots: Ballots, items: Sequence[str], *, by_voter: bool = True) -> Table:
+    """The rows, grouped by voter if any has cast several, or else with equal ones merged."""
+    table, useful = rows_of(ballots, items)
+    keys = ballots.voters[useful]
+    if by_voter and keys.any() and (voters := voter_numbers(keys)).max() + 1 < len(keys):
+        return _grouped(table, voters)
+    return _merged(table)
+
+
+def _effective(weights: Floats, counts: Integers) -> Floats:
+    """Scaled to sum to Kish's effective count: importance adds no evidence."""
+    weights = weights / weights.max(initial=1e-300)
+    return np.asarray(weights * (counts @ weights) / max(counts @ weights**2, 1e-300))
+
+
+def _grouped(table: Table, voters: Integers) -> Table:
+    order, sizes = np.argsort(voters, kind="stable"), np.bincount(voters)
+    ones = np.ones(len(sizes), np.int64)
+    weights = _effective(np.bincount(voters, table.weights) / sizes, ones)
+    rows = table.orderings, table.sizes, table.starts[order], table.ends[order]
+    return Table(table.items, *rows, ones, weights, weights**2, np.append(0, sizes.cumsum()))
+
+
+def _merged(table: Table) -> Table:
+    weights, digests = (
+        _effective(table.weights, table.counts),
+        np.zeros(len(table.starts), np.int64),
+    )
+    _digest(*table.rows, _KEYS, digests)
     distinct, kind = np.unique(digests, return_inverse=True)
     # One ballot stands for its equals. Rows stay in arrival order, which memory reads fastest.
     example = np.empty(len(distinct), np.int64)
-    example[kind] = np.arange(len(useful))
+    example[kind] = np.arange(len(digests))
     stands_in = example[kind]
-    counts = np.bincount(stands_in)
-    rows = np.flatnonzero(counts)
-    return Table(
-        len(items),
-        orderings,
-        sizes,
-        starts[rows],
-        ends[rows],
-        counts[rows],
-        np.bincount(stands_in, weights)[rows].astype(np.float64),
-        np.bincount(stands_in, weights**2)[rows].astype(np.float64),
+    rows = np.flatnonzero(np.bincount(stands_in))
+
+    def summed(values: NDArray[Any]) -> Floats:
+        return np.bincount(stands_in, table.counts * values)[rows].astype(np.float64)
+
+    counts = summed(np.ones(1)).astype(np.int64)
+    return replace(
+        table.take(rows), counts=counts, weights=summed(weights), squares=summed(weights**2)
     )
 
 

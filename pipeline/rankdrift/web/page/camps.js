@@ -20,7 +20,7 @@ export function camps({ mixture, consensus, drift }) {
   return [
     heading,
     html("p", { class: "note" }, `Groups that rank alike, in ${ballots}.`, caveat),
-    html("div", { class: "camps" }, found.map(camp)),
+    html("div", { class: "camps" }, found.map((own, index) => camp(own, index, mixture.voters ? "voters" : "ballots"))),
     html("h3", {}, "Where they disagree"),
     disputes.length
       ? html("ul", { class: "disputes" }, disputes)
@@ -33,14 +33,14 @@ function notesOf({ notes = [] }) {
   return notes.map((note) => html("p", { class: "note" }, note));
 }
 
-function camp({ id, weight, ranking }, index) {
+function camp({ id, weight, ranking }, index, members) {
   const bounds = `${percent(weight.lower)} to ${percent(weight.upper)}`;
   const edges = { left: `${100 * weight.lower}%`, right: `${100 - 100 * weight.upper}%` };
   return html(
     "div",
     {},
     html("h3", {}, `Camp ${id}`),
-    html("p", {}, html("strong", {}, percent(weight.estimate)), html("span", { class: "quiet" }, ` of ballots (${bounds})`)),
+    html("p", {}, html("strong", {}, percent(weight.estimate)), html("span", { class: "quiet" }, ` of ${members} (${bounds})`)),
     html(
       "div",
       { class: `interval share c${index % 8}`, "aria-hidden": "true" },
