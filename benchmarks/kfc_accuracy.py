@@ -6,7 +6,7 @@ python -m benchmarks.kfc_accuracy [--data DIR]
 import argparse
 import math
 import sys
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,10 @@ from rankdrift_producers.scenarios import label_examples
 
 DRIFT_TARGETS = {7: 0.80, 10: 1.45, 15: 2.9}
 SEEDS = {7: 100, 10: 40, 15: 20}
-TAU_MARGIN = 0.015
-MOST_CHANGED = 0.001
+NOISE_TARGETS = {"vowel": 0.82, "stock": 0.87, "vehicle": 0.82, "segment": 0.93}
+# The best of six methods in Gkrinias's thesis, which docs/benchmarks/label-ranking.md cites
+PUBLISHED = {"iris": 0.968, "wine": 0.956, "glass": 0.906, "vowel": 0.908, "vehicle": 0.886}
+PUBLISHED |= {"segment": 0.977, "stock": 0.924}
 SHUFFLES = 5
 KS = np.array([1, 2, 3, 5, 7, 10, 15, 25, 50, 100, 200, 400])
 YEAST = ["spo", "heat", "dtt", "cold", "diau"]
@@ -79,8 +81,7 @@ def drifting_populations():
     print("| Labels | Seeds | Error | Target |\n|---|---|---|---|")
     for labels, target in DRIFT_TARGETS.items():
         errors = [
-            truth_errors(KFC(scale="none"), one_reversal(labels, seed)).mean()
-            for seed in range(SEEDS[labels])
+            truth_errors(KFC(), one_reversal(labels, seed)).mean() for seed in range(SEEDS[labels])
         ]
         mean, spread = np.mean(errors), np.std(errors, ddof=1) / math.sqrt(len(errors))
         print(f"| {labels} | {len(errors)} | {mean:.3f} ± {spread:.3f} | {target:.2f} |")
@@ -88,32 +89,78 @@ def drifting_populations():
             yield f"the error at {labels} labels"
 
 
+def learned(features, ranks, **options):
+    model = KFC(**options)
+    model.learn_many(features, ranks.argsort(axis=1))
+    return model
+
+
+def calibration_error(features, ranks):
+    """Of adjacent pairs, before each example is learned, in bins of a tenth."""
+    model, stated, right = KFC(), [], []
+    for x, own in zip(features, ranks, strict=True):
+        forecast = model.forecast_one(x)
+        stated += forecast.confidence
+        right += [own[int(a)] < own[int(b)] for a, b in pairwise(forecast.ranking)]
+        model.learn_one(x, own.argsort())
+    bins = (np.array(stated) * 10).astype(int).clip(max=9)
+    return np.abs(np.bincount(bins, np.subtract(stated, right))).sum() / len(stated)
+
+
+def cross_validated(features, ranks):
+    """Ten folds of the rows as they are ordered."""
+    first, second = np.triu_indices(ranks.shape[1], 1)
+    agreements = []
+    for test in np.array_split(np.arange(len(ranks)), 10):
+        model = learned(np.delete(features, test, 0), np.delete(ranks, test, 0))
+        places = np.array([model.predict_one(x) for x in features[test]], int).argsort(axis=1)
+        order, truth = (np.sign(own[:, first] - own[:, second]) for own in (places, ranks[test]))
+        agreements += [*(order * truth).mean(axis=1)]
+    return np.mean(agreements)
+
+
+def one_shuffle(features, ranks, seed):
+    rng = np.random.default_rng(seed)
+    rows, half = rng.permutation(len(ranks)), len(ranks) // 2
+    x, y = features[rows], ranks[rows]
+    noisy, moving = np.column_stack([x, rng.normal(size=(len(x), 20))]), np.tile(x, 2)
+    moving[:half, x.shape[1] :], moving[half:, : x.shape[1]] = np.split(rng.permutation(x), [half])
+    plain, default = learned(x, y, relevance=False), learned(x, y)
+    models = [
+        plain,
+        default,
+        learned(noisy, y, relevance=False),
+        learned(noisy, y),
+        learned(moving, y),
+    ]
+    taus = [tau(plain.constant_error), *(tau(model.error) for model in models)]
+    return [*taus, calibration_error(x, y), cross_validated(x, y)], knn_taus(x, y)
+
+
 def public_sets(paths):
-    print("\n| Set | Constant | Best kNN (k) | KFC, unscaled | KFC, scaled | Changed by ×1,000 |")
-    print("|---" * 6 + "|")
+    print(
+        "\n| Set | Constant | Best kNN | Unweighted | **KFC** | Noise: unweighted | **KFC** | Moving "
+        "| Calibration | Ten folds | Published |\n" + "|---" * 11 + "|"
+    )
+    ahead = 0
     for path in paths:
-        features, ranks = read_set(path)
-        ours, theirs = [], []
-        for seed in range(SHUFFLES):
-            rows = np.random.default_rng(seed).permutation(len(ranks))
-            x, y = features[rows], ranks[rows]
-            unscaled, scaled = KFC(scale="none"), KFC()
-            run(unscaled, x, y)
-            before = run(scaled, x, y)
-            theirs.append(knn_taus(x, y))
-            x[:, seed % x.shape[1]] *= 1000
-            changed = sum(a != b for a, b in zip(before, run(KFC(), x, y), strict=True))
-            tallies = unscaled.constant_error, unscaled.error, scaled.error
-            ours.append([*map(tau, tallies), changed])
-        (constant, plain, standard, changed), knn = np.mean(ours, axis=0), np.mean(theirs, axis=0)
-        print(
-            f"| {path.stem} | {constant:.3f} | {knn.max():.3f} ({KS[knn.argmax()]}) | {plain:.3f} "
-            f"| {standard:.3f} | {changed * SHUFFLES:.0f} of {len(ranks) * SHUFFLES:,} |"
-        )
-        if plain < knn.max() - TAU_MARGIN:
-            yield f"tau on {path.stem}"
-        if changed / len(ranks) > MOST_CHANGED:
-            yield f"scaling on {path.stem}"
+        name, data = path.stem, read_set(path)
+        ours, theirs = zip(*(one_shuffle(*data, seed) for seed in range(SHUFFLES)), strict=True)
+        constant, plain, default, *rest = np.mean(ours, axis=0)
+        _, noisy, _, miscalibrated, folds = rest
+        figures = [constant, np.mean(theirs, axis=0).max(), plain, default, *rest]
+        published = PUBLISHED.get(name)
+        print(f"| {name} | {' | '.join(f'{own:.3f}' for own in figures)} | {published or ''} |")
+        ahead += folds > (published or 1)
+        checks = {
+            "tau": default >= plain - 0.005,
+            "tau with noise": noisy >= NOISE_TARGETS.get(name, 0),
+            "calibration": miscalibrated <= 0.05,
+            "cross-validation": folds >= (published or 0) - 0.025,
+        }
+        yield from (f"{what} on {name}" for what, met in checks.items() if not met)
+    if ahead < 2:
+        yield "being ahead on two sets"
 
 
 def main():

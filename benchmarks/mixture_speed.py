@@ -98,8 +98,7 @@ def growth():
     rankings = [r for seed in range(10) for r in draw(100_000, seed, *FOUR_CAMPS)]
     counts = [250_000, 500_000, 1_000_000]
     times = seconds(*(lambda n=n: fit_mixture(rankings[:n], 4) for n in counts))
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    peak = peak_megabytes()
     for count, spent in zip(counts, times, strict=True):
         print(f"Cold fit of {count:,} rankings: {spent:.2f} s")
     ratio = times[-1] / times[0]
@@ -108,8 +107,21 @@ def growth():
     return ratio <= 5 and peak <= 1000
 
 
+def largest_fit():
+    """Last, as the process's peak only rises."""
+    rankings = draw(3000, 0, random_strengths(16, 200), np.full(16, 1 / 16))
+    (spent,) = seconds(lambda: fit_mixture(rankings, 16, max_items=200), rounds=1)
+    print(f"16 camps of 200 items: {spent:.0f} s, peak {peak_megabytes():.0f} MB (target 1,000 MB)")
+    return peak_megabytes() <= 1000
+
+
+def peak_megabytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
 def main():
-    checks = against_choix, against_scipy, warm_refit, growth
+    checks = against_choix, against_scipy, warm_refit, growth, largest_fit
     missed = [check.__name__ for check in checks if not check()]
     print(f"Missed: {', '.join(missed)}." if missed else "All targets are met.")
     return bool(missed)

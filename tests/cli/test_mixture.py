@@ -103,3 +103,14 @@ def test_one_stream_without_a_fit_does_not_hide_the_others(mixture):
 def test_bad_usage_names_its_cause(mixture, lines, flags, toml, cause):
     with pytest.raises(UsageError, match=cause):
         raise mixture(lines, *flags, toml=toml).exception
+
+
+def test_assign_writes_each_ballots_camp_and_keeps_names_as_text(mixture, tmp_path):
+    lines = [
+        {"ranking": list("abcd"[:: 1 if n % 3 else -1]), "voter": f"=v{n % 30}"} for n in range(90)
+    ]
+    result = mixture([{"ranking": [1, 1]}, *lines], "--assign", tmp_path / "camps.csv")
+    assert "90 ballots from 30 voters" in result.stdout
+    header, *rows = (tmp_path / "camps.csv").read_text().splitlines()
+    assert (header, len(rows)) == ("line,stream,id,voter,camp,probability", 90)
+    assert rows[:2] == ["2,default,,'=v0,2,1.0000", "3,default,,'=v1,1,1.0000"]

@@ -73,6 +73,14 @@ def test_age_is_measured_from_the_newest_ballot_and_a_wild_date_does_not_empty_t
     assert held(filled(records, window_age="12h")) == {"s": [2, 4, 5, 6]}
 
 
+@pytest.mark.parametrize("wrong", [0, 200, 399])
+def test_one_mistyped_time_in_a_file_does_not_empty_the_window(wrong):
+    times = [NOW + n * 1000 + (n == wrong) * 10**11 for n in range(400)]
+    lines = [json.dumps({"ranking": ["a", "b"], "ts": ts}).encode() for ts in times]
+    records = [Record(n, None, b"s", line) for n, line in enumerate(lines)]
+    assert len(filled(records, window_age="12h").streams["s"]) == 400
+
+
 def test_reading_again_from_the_committed_offset_restores_windows_without_their_repeats():
     # From offset 600 on, every third record repeats the id of one that has left the window.
     ids = [n - 40 if n >= 600 and n % 3 == 0 else n for n in range(700)]

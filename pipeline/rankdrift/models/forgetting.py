@@ -30,7 +30,7 @@ class Forgetting:
                 return cls(half_life_ms=parse_duration(value))
             if 0 < float(value) <= 1:
                 return cls(rho=float(value))
-        except ValueError:
+        except (ValueError, TypeError):
             pass
         raise ValueError(
             "forgetting must be auto, a factor above 0 and at most 1 (0.95), "

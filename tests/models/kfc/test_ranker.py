@@ -224,7 +224,7 @@ def test_timestamps_that_are_late_or_far_ahead(hours, expected):
         (lambda m: m.predict_one([1, 2, 3]), "has 2 features, not 3"),
         (lambda m: m.learn_one([1, math.nan], AB, ts=0), "NaN"),
         (lambda m: m.predict_one([1, 1e31]), "1e30"),
-        (lambda m: m.predict_one({"age": 1, "income": 2}), "list of numbers"),
+        (lambda m: m.predict_one(["a", "b"]), "list of numbers"),
         (lambda m: m.predict_one([]), "not empty"),
         (lambda m: m.learn_one([1, 2], AB), "needs each example's ts"),
         (lambda m: m.learn_one([1, 2], AB, ts=math.inf), "epoch milliseconds"),

@@ -1,4 +1,5 @@
 import pickle
+import zlib
 from itertools import islice
 from pathlib import Path
 
@@ -10,8 +11,11 @@ from hypothesis import strategies as st
 
 from rankdrift.errors import RankdriftError
 from rankdrift.models.kfc import KFC
+from rankdrift.models.kfc.stored import FORMAT
 from rankdrift.models.rankings import flatten
 from rankdrift_producers.scenarios import label_examples
+from tests.models.kfc.write_samples import QUERIES, path_of
+from tests.models.kfc.write_samples import SETTINGS as SAMPLED
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -111,16 +115,30 @@ def test_a_snapshot_holds_only_the_filled_part_of_the_window():
 
 
 def test_format_1_stays_readable():
-    model, fresh = KFC.restore(FORMAT_1.read_bytes(), "1m"), trained(40, "1m")
+    model, fresh = KFC.restore(FORMAT_1.read_bytes(), "1m"), trained(40, "1m", relevance=False)
     assert (model.events, model.error.scored) == (40, 39)
     for query in [0, 0], [1, 1]:
-        assert feed(model, query, [*"ABCD"], 50_000) == feed(fresh, query, [*"ABCD"], 50_000)
+        assert model.predict_one(query) == fresh.predict_one(query)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("index", range(len(SAMPLED)))
+def test_a_stored_sample_opens_whole_and_goes_on(number, index):
+    sample = msgspec.msgpack.decode(zlib.decompress(path_of(number).read_bytes()))[index]
+    model = KFC.restore(sample["snapshot"])
+    assert (model.events, list(model.error)) == (50, sample["error"])
+    assert [*map(model.predict_one, QUERIES)] == sample["answers"]
+    given = KFC.restore(sample["snapshot"], **sample["settings"])
+    for step, own in enumerate(islice(label_examples(4, drift="none", seed=5), 50, 150), 50):
+        example = own.features, own.ranking, step * 1000
+        assert feed(model, *example) == feed(given, *example)
+    assert model.error.mean < model.constant_error.mean
 
 
 def test_newer_or_damaged_state_is_refused():
     data = trained(5).snapshot()
     with pytest.raises(RankdriftError, match="upgrade"):
-        KFC.restore(msgspec.msgpack.encode({"format": 2}))
+        KFC.restore(msgspec.msgpack.encode({"format": FORMAT + 1}))
     for damaged in data[:-9], msgspec.msgpack.encode(msgspec.msgpack.decode(data) | {"count": 6}):
         with pytest.raises(RankdriftError, match="damaged"):
             KFC.restore(damaged)

@@ -9,6 +9,7 @@ from rankdrift.models._compile import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Integers
 
 SHARPNESS, CURVATURE = range(2)
+FIRST_CALIBRATION = 1.5, 1.0
 DIGITS = 4
 
 _KEPT = 0.9

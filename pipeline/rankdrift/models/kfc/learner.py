@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from rankdrift.models.kfc.columns import Columns, Features
-from rankdrift.models.kfc.confidence import SHARPNESS, Forecast
+from rankdrift.models.kfc.confidence import FIRST_CALIBRATION, SHARPNESS, Forecast
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import Options, experts_for
 from rankdrift.models.kfc.half_life import HalfLife
@@ -43,7 +43,7 @@ class Learner:
         self.options = options
         self.experts = experts_for(options)
         count = len(self.experts.rhos)
-        self.tuner = Tuner(np.full(count, 1 / count), np.zeros((3, 3)), np.array([0.0, 1.0]))
+        self.tuner = Tuner(np.full(count, 1 / count), np.zeros((3, 3)), np.array(FIRST_CALIBRATION))
         self.evidence: Evidence | None = None
         half_life = options.memory.half_life_ms
         self.half_life = None if half_life is None else HalfLife(half_life)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
-from rankdrift.models.kfc.arrays import Floats, Indices, Singles, Votes, Weights
+from rankdrift.models._compile import kernel, routine
+from rankdrift.models.kfc.arrays import Floats, Indices, Singles, Votes, Weights, unsigned
 from rankdrift.models.kfc.neighbours import AT, CAP, MEAN, WEIGHT
 from rankdrift.models.kfc.voting import FULL_VOTE, FULL_WEIGHT
+from rankdrift.models.lanes import load, maximum, minimum, store, zeros
 
 NEARBY = 30
 
@@ -42,14 +43,14 @@ def gather(
             if count == NEARBY:
                 break
     near, gaps = (
-        np.empty((len(terms), count), np.float32),
+        np.zeros((len(terms), NEARBY), np.float32),
         np.empty((len(terms), count), np.float32),
     )
     distances = np.zeros(count)
     for j in range(len(terms)):
         at, weight, cap, mean = terms[j, AT], terms[j, WEIGHT], terms[j, CAP], terms[j, MEAN]
         for i in range(count):
-            value = points[j, start + ages[i]]
+            value = points[j, unsigned(start + ages[i])]
             near[j, i] = value if value == value else mean
         for i in range(count):
             gaps[j, i] = min(abs(near[j, i] - at), cap)
@@ -70,19 +71,9 @@ def surface_scores(nearby: Nearby, terms: Singles) -> Floats:
     for i in range(count):
         reach = max(reach, 2 * nearby.distances[i])
     gram, pull = np.empty((count, count)), np.empty(count)
-    apart = np.empty(count, np.float32)
+    apart = np.empty(_FITTED, np.float32)
     for i in range(count):
-        for other in range(count):
-            apart[other] = 0
-        for j in range(len(terms)):
-            own, weight, cap, row = (
-                nearby.points[j, i],
-                terms[j, WEIGHT],
-                terms[j, CAP],
-                nearby.points[j],
-            )
-            for other in range(count):
-                apart[other] += weight * min(abs(row[other] - own), cap)
+        _distances_from(nearby.points, i, terms, apart)
         for other in range(i):
             gram[i, other] = math.exp(-apart[other] / reach)
         gram[i, i], pull[i] = 1 + _RIDGE, math.exp(-nearby.distances[i] / reach)
@@ -97,6 +88,15 @@ def surface_scores(nearby: Nearby, terms: Singles) -> Floats:
             pulled, pulls = pulled + pull[i] * vote, pulls + pull[i] * listed
         scores[label] = pulled + (1 - pulls) * total / max(listings, 1.0)
     return scores
+
+
+@routine
+def _distances_from(points: Singles, own: int, terms: Singles, result: Singles) -> None:
+    total = zeros(_FITTED, np.float32)
+    for j in range(len(terms)):
+        others, at = load(points[j], total), points[j, own]
+        total += minimum(maximum(others - at, at - others), terms[j, CAP]) * terms[j, WEIGHT]
+    store(result, total)
 
 
 @kernel

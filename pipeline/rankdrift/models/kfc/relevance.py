@@ -77,18 +77,26 @@ def _filter(own: Relevance, terms: Singles, votes: Floats) -> None:
     for j in range(len(own.weights)):
         if terms[j, WEIGHT]:  # or it is missing, and what is known of it stands
             hit = _bin_of(own, terms, j)
-            for b in range(_BINS):
-                # An empty bin's sums are dropped before they become denormal.
-                kept = _KEPT if own.counts[j, b] > 1e-6 else 0.0
-                added = 1.0 if b == hit else 0.0
-                own.counts[j, b] = own.counts[j, b] * kept + added
-                own.squares[j, b] = own.squares[j, b] * kept + added * square
-                for label in range(len(votes)):
-                    own.sums[j, b, label] = own.sums[j, b, label] * kept + added * votes[label]
+            _count(own, j, hit, votes, square)
         own.filtered[j] = max(_explained(own, j, overall) - _CHANCE, 0.0) + _FILTER_FLOOR
         best = max(best, own.filtered[j])
     for j in range(len(own.weights)):
         own.filtered[j] = math.sqrt(own.filtered[j] / best)
+
+
+@routine
+def _count(own: Relevance, j: int, hit: int, votes: Floats, square: float) -> None:
+    for b in range(_BINS):
+        # An empty bin's sums are dropped before they become denormal.
+        kept, sums = _KEPT if own.counts[j, b] > 1e-6 else 0.0, own.sums[j, b]
+        own.counts[j, b] *= kept
+        own.squares[j, b] *= kept
+        for label in range(len(sums)):
+            sums[label] *= kept
+    own.counts[j, hit] += 1
+    own.squares[j, hit] += square
+    for label in range(len(votes)):
+        own.sums[j, hit, label] += votes[label]
 
 
 @routine
@@ -147,7 +155,8 @@ def _descend(own: Relevance, nearby: Nearby, terms: Singles, votes: Floats, list
     totals[_STEPS] += 1
     totals[_STEP_SQUARES] += max(0.01, 1 / totals[_STEPS]) * (size + 1e-30 - totals[_STEP_SQUARES])
     rate = _RATE * max(math.sqrt(100 / (103 + totals[_STEPS])), 0.3)
-    rate /= math.sqrt(totals[_STEP_SQUARES] + 1e-12)
+    # Among very few features there is little to find, and the steps' noise would cost more.
+    rate *= min((features - 1) / 3, 1.0) / math.sqrt(totals[_STEP_SQUARES] + 1e-12)
     total = 0.0
     for j in range(features):
         step = min(max(rate * slopes[j], -_LARGEST_STEP), _LARGEST_STEP)

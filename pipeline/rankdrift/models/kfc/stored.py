@@ -10,6 +10,7 @@ from rankdrift.errors import RankdriftError
 from rankdrift.models.clock import Clock
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.kfc.columns import Columns
+from rankdrift.models.kfc.confidence import FIRST_CALIBRATION
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import Options, Rule, Scale
 from rankdrift.models.kfc.learner import Learner
@@ -124,7 +125,7 @@ def _migrated(old: _Format1) -> Stored:
     fields = msgspec.structs.asdict(old)
     # The frame gains a row of means, which its next fit fills in.
     fields["frame"] += bytes(8 * old.feature_count)
-    columns, calibration = Columns.of_list(old.feature_count), _pack(np.array([0.0, 1.0]))
+    columns, calibration = Columns.of_list(old.feature_count), _pack(np.array(FIRST_CALIBRATION))
     return Stored(**fields, options=options, columns=columns, calibration=calibration, fitted=[])
 
 
