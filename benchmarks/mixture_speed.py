@@ -94,6 +94,16 @@ def warm_refit():
     return given <= 2
 
 
+def assignment():
+    """As many top-k lists, of as many items, as Dublin West has."""
+    full = draw(30_000, 0, random_strengths(8, 9), np.full(8, 1 / 8))
+    rankings = [own[: 1 + n % 9] for n, own in enumerate(full)]
+    fit = fit_mixture(rankings, 8, unranked="below")
+    (spent,) = seconds(lambda: fit.assign(rankings, "below"))
+    print(f"Assigning 30,000 top-k lists of 9 items to 8 camps: {spent:.2f} s (target 1 s)")
+    return spent <= 1
+
+
 def growth():
     rankings = [r for seed in range(10) for r in draw(100_000, seed, *FOUR_CAMPS)]
     counts = [250_000, 500_000, 1_000_000]
@@ -121,7 +131,7 @@ def peak_megabytes():
 
 
 def main():
-    checks = against_choix, against_scipy, warm_refit, growth, largest_fit
+    checks = against_choix, against_scipy, warm_refit, assignment, growth, largest_fit
     missed = [check.__name__ for check in checks if not check()]
     print(f"Missed: {', '.join(missed)}." if missed else "All targets are met.")
     return bool(missed)

@@ -94,7 +94,7 @@ def test_one_stream_without_a_fit_does_not_hide_the_others(mixture):
     [
         (ballots(5), ["--components", "0"], "", "bad setting components"),
         (ballots(5), ["--window-age", "soon"], "", "window_age"),
-        (ballots(5), ["--plot", "no/such/folder.png"], "", "cannot write the plot"),
+        (ballots(5), ["--plot", "no/such/folder.png"], "", "cannot write no/such/folder.png"),
         (ballots(5), [], "[streams.x]\nprior_shape_min = 1", "streams.'x'.*1 < lower"),
         ([{"features": [1], "ranking": [1, 2]}], [], "", "only examples"),
         ([{"ranking": []}], [], "", "no valid ballot"),

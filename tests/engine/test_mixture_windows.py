@@ -69,7 +69,9 @@ def test_a_window_keeps_the_last_ballots():
 def test_age_is_measured_from_the_newest_ballot_and_a_wild_date_does_not_empty_the_window():
     hours_ago = [30, 20, 9, 40, 5, -100_000, 1]
     records = [record(n, ts=NOW - hours * HOUR) for n, hours in enumerate(hours_ago)]
-    assert held(filled(records[:4], window_age="12h")) == {"s": [1, 2]}
+    # The leap to 9 hours ago counts once a later ballot bears it out.
+    assert held(filled(records[:4], window_age="12h")) == {"s": [0, 1, 2]}
+    assert held(filled(records[:5], window_age="12h")) == {"s": [2, 4]}
     assert held(filled(records, window_age="12h")) == {"s": [2, 4, 5, 6]}
 
 
@@ -78,7 +80,7 @@ def test_one_mistyped_time_in_a_file_does_not_empty_the_window(wrong):
     times = [NOW + n * 1000 + (n == wrong) * 10**11 for n in range(400)]
     lines = [json.dumps({"ranking": ["a", "b"], "ts": ts}).encode() for ts in times]
     records = [Record(n, None, b"s", line) for n, line in enumerate(lines)]
-    assert len(filled(records, window_age="12h").streams["s"]) == 400
+    assert len(filled(records, window_age="12h").windows.streams["s"]) == 400
 
 
 def test_reading_again_from_the_committed_offset_restores_windows_without_their_repeats():

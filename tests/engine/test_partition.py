@@ -152,7 +152,7 @@ def test_a_query_is_learned_and_scored_when_its_label_comes():
 
 
 def test_an_idle_stream_expires_soon_after_the_limit_and_starts_a_new_epoch():
-    send = Feed("rankings", expire_after="10h")
+    send = Feed("rankings", expire_after="10h", history_every="never")
     send(BALLOT, "idle", hour=0)
     expiries = [(n / 10, e.stream) for n in range(1, 300) for e in send(BALLOT, "busy", n / 10)]
     ((hour, stream),) = expiries
@@ -172,7 +172,7 @@ def test_neither_one_wild_timestamp_nor_any_ts_expires_a_stream():
 
 
 def test_a_stray_old_timestamp_does_not_age_its_neighbours():
-    send = Feed("rankings", expire_after="30h")
+    send = Feed("rankings", expire_after="30h", history_every="never")
     history = [("a", 0), ("a", 0), ("c", 29), ("a", 0), *[("a", hour) for hour in (29, 29, 31, 31)]]
     assert [output for stream, hour in history for output in send(BALLOT, stream, hour)] == []
 

@@ -23,8 +23,9 @@ FOLDER = Path(__file__).with_name("stored")
 COUNT = 500
 
 
-def recovered(kind, entries):
-    owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), load_settings(expire_after="1h"))
+def recovered(kind, entries, relevance=False):
+    settings = load_settings(expire_after="1h", kfc_relevance=relevance)
+    owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), settings)
     records = [Record(offset, None, *entry) for offset, entry in enumerate(entries)]
     owned.cursor.target = len(records)
     owned.cursor.fetch = Fetch(len(records), Backlog([records]))
@@ -56,11 +57,12 @@ def what_it_knows(owned):
     return known
 
 
+@pytest.mark.parametrize("relevance", [False, True])
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_stored_sample_opens_whole_and_goes_on(kind, number):
+def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
     sample = msgspec.msgpack.decode((FOLDER / f"format{number}.msgpack").read_bytes())[kind]
-    owned = recovered(kind, sample["changelog"])
+    owned = recovered(kind, sample["changelog"], relevance)
 
     assert (owned.cursor.position, owned.engine.timeline.clock) == (COUNT + 1, (COUNT - 1) * 1000)
     known = what_it_knows(owned)
@@ -69,6 +71,9 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number):
         for fact, value in facts.items():
             if facts.get("model") == "pairwise" and fact in ("scores", "effective_events", "rho"):
                 continue  # a later model took over, as tests/models/consensus/test_stored.py checks
+            if relevance and kind == "examples" and fact == "ranking":
+                assert sorted(known[name][fact]) == sorted(value)  # other experts now order them
+                continue
             assert known[name][fact] == pytest.approx(value), (name, fact)
 
     # A ballot, or the label of a query that was waiting.

@@ -18,7 +18,7 @@ def test_the_committed_files_are_what_the_generator_writes():
 
 def test_every_channel_points_to_a_valid_schema():
     channels = load("asyncapi")["channels"]
-    assert len(channels) == 7
+    assert len(channels) == 8
     for channel in channels.values():
         ((name, message),) = channel["messages"].items()
         assert message["payload"] == {"$ref": f"./{name}.json"}
@@ -38,7 +38,8 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
             Draft7Validator(load(name)).validate(event)
 
     # As a topic dump, whose timestamps let the first stream expire.
-    odd = [{"stream": "late", "ranking": ["a", "b"]}] * 3 + [{"stream": "late", "ranking": []}]
+    odd = [{"stream": "late", "ranking": ["a", "b"], "ts": 10**12 + n * 10**8} for n in range(4)]
+    odd.append({"stream": "late", "ranking": []})
     records = [
         {
             "topic": "rankdrift.examples" if "features" in event else "rankdrift.rankings",

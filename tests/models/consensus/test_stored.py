@@ -115,7 +115,7 @@ def test_a_lower_limit_retires_the_longest_unseen():
 
 
 def test_alerts_can_be_switched_on_and_off():
-    ranker = restore(taught([SEVEN] * 50, alerts=False).snapshot())
+    ranker = restore(taught([SEVEN] * 50, alerts=False).snapshot(), alerts=True)
     (change,) = feed(ranker, [SEVEN] * 50 + [SEVEN[::-1]] * 50)
     assert (change.since_events, change.before) == (100, SEVEN)
     ranker = restore(ranker.snapshot(), alerts=False)

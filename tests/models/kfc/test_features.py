@@ -1,6 +1,7 @@
 """Features as people have them, their learned weights, and confidence."""
 
 import math
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -62,8 +63,20 @@ def test_features_that_matter_only_together_are_kept():
         return features, ABC if features["x"] * features["y"] > 0 else CBA
 
     model, unweighted = train(KFC(), xor, 1500), train(KFC(relevance=False), xor, 1500)
-    assert set(list(model.feature_weights)[:2]) == {"x", "y"}
     assert model.error.recent < 0.12 < unweighted.error.recent
+    weights = Counter()  # over a while, as noise has its lucky moments
+    for seed in range(1, 11):
+        weights.update(train(model, xor, 50, seed).feature_weights)
+    assert {name for name, _ in weights.most_common(2)} == {"x", "y"}
+
+
+def test_a_constant_has_no_weight_unless_it_is_sometimes_missing():
+    def tagged(rng):
+        return ({"one": 1, "tag": 1}, ABC) if rng.random() < 0.3 else ({"one": 1}, CBA)
+
+    model = train(KFC(), tagged, 300)
+    assert model.feature_weights == {"tag": 1, "one": 0}
+    assert model.predict_one({"one": 1, "tag": 1}) == ABC
 
 
 def shopper(rng):

@@ -15,6 +15,8 @@ from support.coverage import score_fits, shares
 from support.mixtures import PAPER_STRENGTHS, draw, random_strengths, subsets, table_of
 from tests.shared_data import data_file
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*unranked:UserWarning")
+
 FLAT = Prior(shape=(1 + 1e-12, 1 + 1e-12))
 THREE = np.vstack([PAPER_STRENGTHS, np.array([1, 9, 1, 9, 1, 9, 1, 9]) / 40])
 
@@ -179,7 +181,7 @@ def test_disconnected_subsets_are_ordered_only_within_themselves():
     fit = fit_mixture([["a", "b"], ["c", "d"]] * 20_000)
     assert_finite(fit)
     assert fit.components[0].asserted() == {("a", "b"), ("c", "d")}
-    assert "4 of the pairs" in fit.notes[0]
+    assert "4 of the pairs" in fit.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -109,3 +109,12 @@ def test_the_count_is_steady_on_few_ballots_and_says_that_it_is_uncertain():
     assert [len(fit.components) for fit in fits] == [2] * 5
     assert [own.camps for own in fits[0].evidence] == [2, 3]
     assert "uncertain" in fits[0].notes[0]
+
+
+def test_dublin_west_second_choices_are_predicted_from_the_first():
+    events = read_events(data_file("preflib/00001-00000002.soi"), unranked="below")
+    ballots = [own["ranking"] for own in events]
+    np.random.default_rng(0).shuffle(ballots)
+    fit = fit_mixture(ballots[5000:], unranked="below")
+    second = {item: fit.complete([item]).ranking[0] for item in fit.items}
+    assert np.mean([second[own[0]] == own[1] for own in ballots[:5000] if len(own) > 1]) >= 0.39

@@ -83,6 +83,8 @@ class Window(BallotReader):
             return True
         timestamp = usable_time(record.timestamp)
         time = ts if timestamp is None else min(ts, timestamp)
+        if time < self._clock - age_ms:  # nor is it a witness against a leap
+            return False
         if self._leap is not None:
             self.wild_times += self._leap > time + age_ms / 2 > self._clock > EARLIEST_MS
             self._clock = max(self._clock, min(self._leap, time))
@@ -90,7 +92,7 @@ class Window(BallotReader):
                 self._clocks[-1] = self._clock
         self._leap = time if time > self._clock + age_ms / 2 else None
         self._clock = max(self._clock, time) if self._leap is None else self._clock
-        return time >= self._clock - age_ms
+        return True
 
     def ballots(self) -> Ballots:
         self._trim()

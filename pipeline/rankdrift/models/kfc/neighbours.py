@@ -21,7 +21,7 @@ a missing value, and where that value stands."""
 CATEGORY_GAP = 2.0
 
 _NO_CATEGORY = -2.0
-_FARTHEST = 1e17  # squares of coordinates must fit single precision
+FARTHEST = 1e17  # squares of coordinates must fit single precision
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
 
@@ -31,7 +31,7 @@ def scaled(feature: float, centre: float, factor: float) -> float:
     """A feature as a coordinate of the search."""
     if math.isnan(feature):
         return feature
-    return min(max((feature - centre) * factor, -_FARTHEST), _FARTHEST)
+    return min(max((feature - centre) * factor, -FARTHEST), FARTHEST)
 
 
 def empty_points(features: int, columns: int) -> Singles:

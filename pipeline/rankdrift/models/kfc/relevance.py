@@ -53,34 +53,38 @@ class Relevance(NamedTuple):
 
 
 @kernel
-def learn(own: Relevance, nearby: Nearby, terms: Singles, votes: Floats, listed: Floats) -> None:
-    features = len(own.weights)
-    if len(nearby.distances) >= 4 and features > 1:
-        _descend(own, nearby, terms, votes, listed)
-    _filter(own, terms, votes)
+def learn(
+    own: Relevance, nearby: Nearby, terms: Singles, factors: Floats, votes: Floats, listed: Floats
+) -> None:
+    """A constant feature, whose scale factor is 0, has no weight and no effect on the others."""
+    varying = np.flatnonzero(factors)
+    if len(nearby.distances) >= 4 and len(varying) > 1:
+        _descend(own, varying, nearby, terms, _blame(nearby, votes, listed))
+    _filter(own, varying, terms, votes)
     total = 0.0
-    for j in range(features):
-        own.weights[j] = own.filtered[j] * own.descended[j]
-        total += own.weights[j]
-    for j in range(features):
-        own.weights[j] *= features / total
+    for j in varying:
+        total += own.filtered[j] * own.descended[j]
+    for j in range(len(factors)):
+        own.weights[j] = 0.0
+    for j in varying:
+        own.weights[j] = own.filtered[j] * own.descended[j] * len(varying) / total
 
 
 @kernel
-def _filter(own: Relevance, terms: Singles, votes: Floats) -> None:
+def _filter(own: Relevance, varying: Integers, terms: Singles, votes: Floats) -> None:
     """By the share of the votes' recent variance that a feature's bins explain."""
     square = 0.0
     for vote in votes:
         square += vote * vote
     own.totals[_SQUARES_OF_WEIGHTS] = own.totals[_SQUARES_OF_WEIGHTS] * _KEPT**2 + 1
     best, overall = 0.0, np.empty(len(votes))
-    for j in range(len(own.weights)):
+    for j in varying:
         if terms[j, WEIGHT]:  # or it is missing, and what is known of it stands
             hit = _bin_of(own, terms, j)
             _count(own, j, hit, votes, square)
         own.filtered[j] = max(_explained(own, j, overall) - _CHANCE, 0.0) + _FILTER_FLOOR
         best = max(best, own.filtered[j])
-    for j in range(len(own.weights)):
+    for j in varying:
         own.filtered[j] = math.sqrt(own.filtered[j] / best)
 
 
@@ -137,17 +141,19 @@ def _explained(own: Relevance, j: int, overall: Floats) -> float:
 
 
 @kernel
-def _descend(own: Relevance, nearby: Nearby, terms: Singles, votes: Floats, listed: Floats) -> None:
+def _descend(
+    own: Relevance, varying: Integers, nearby: Nearby, terms: Singles, blame: Floats
+) -> None:
     """A normalised step on the roots of the factors."""
-    features, blame = len(own.weights), _blame(nearby, votes, listed)
-    slopes, total, present = np.zeros(features), 0.0, 1e-12
-    for j in range(features):
+    features = len(varying)
+    slopes, total, present = np.zeros(len(terms)), 0.0, 1e-12
+    for j in varying:
         for i in range(len(blame)):
             slopes[j] += blame[i] * nearby.gaps[j, i]
         slopes[j] *= terms[j, WEIGHT]
         total, present = total + slopes[j], present + terms[j, WEIGHT]
     size = 0.0
-    for j in range(features):
+    for j in varying:
         slopes[j] = (slopes[j] - total * terms[j, WEIGHT] / present) / math.sqrt(own.descended[j])
         size += slopes[j] ** 2 / features
 
@@ -158,11 +164,11 @@ def _descend(own: Relevance, nearby: Nearby, terms: Singles, votes: Floats, list
     # Among very few features there is little to find, and the steps' noise would cost more.
     rate *= min((features - 1) / 3, 1.0) / math.sqrt(totals[_STEP_SQUARES] + 1e-12)
     total = 0.0
-    for j in range(features):
+    for j in varying:
         step = min(max(rate * slopes[j], -_LARGEST_STEP), _LARGEST_STEP)
         own.descended[j] = max(math.sqrt(own.descended[j]) + step, _LEAST_ROOT) ** 2
         total += own.descended[j]
-    for j in range(features):
+    for j in varying:
         own.descended[j] = (1 - _LEAK) * own.descended[j] * features / total + _LEAK
 
 

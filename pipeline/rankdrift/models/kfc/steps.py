@@ -148,7 +148,7 @@ def _test_then_train(
         if past.weighs:
             if len(guess.chances):
                 logistic.learn(past.logistic, guess, given, listed)
-            relevance.learn(past.relevance, nearby, terms, given, listed)
+            relevance.learn(past.relevance, nearby, terms, past.frame[1], given, listed)
         if i < to_add:
             at = _add(past, at, features[i], own_slots, own_votes, memories.steps)
     return (orders, scores, chances, wrong, errors), at

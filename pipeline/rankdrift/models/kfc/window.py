@@ -6,7 +6,7 @@ import numpy as np
 
 from rankdrift.models._compile import kernel
 from rankdrift.models.kfc.arrays import Flags, Floats, Integers, Singles, Votes, Weights, carried
-from rankdrift.models.kfc.neighbours import empty_points, scaled
+from rankdrift.models.kfc.neighbours import FARTHEST, empty_points, scaled
 from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 
 _RESCALE_EVERY = 256
@@ -59,7 +59,11 @@ class Window:
         factors = (
             _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
         )
-        self.frame[:] = centre, np.where(categorical, 1, factors), means * factors
+        # One value with gaps is not a constant: that it is present may matter.
+        factors[(factors == 0) & ~present.all(axis=1)] = _LEAST_SPREAD
+        with np.errstate(over="ignore"):
+            means = np.clip(means * factors, -FARTHEST, FARTHEST)
+        self.frame[:] = centre, np.where(categorical, 1, factors), means
         self._place_all()
 
     def rearrange(self, columns: Integers) -> None:
