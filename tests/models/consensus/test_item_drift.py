@@ -45,6 +45,12 @@ def test_calm_arenas_stay_quiet_whether_even_or_one_sided(spread, length):
     assert not learn_all(ConsensusRanker(), races(rng.normal(0, spread, 50), 30_000, length, rng))
 
 
+@pytest.mark.parametrize("seed", [8, 29, 38])
+def test_a_wide_field_does_not_seem_to_drift_while_its_spread_is_learned(seed):
+    rng = np.random.default_rng([seed, 25, 2, 1])
+    assert not learn_all(ConsensusRanker(), races(rng.normal(0, 3, 25), 50_000, 2, rng))
+
+
 def test_an_item_that_is_either_first_or_last_raises_no_alarm():
     rng = np.random.default_rng(1)
     rows = races(np.zeros(40), 30_000, 8, rng) + 1

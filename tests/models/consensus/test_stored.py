@@ -26,7 +26,7 @@ def test_format_1_still_loads_and_goes_on(model):
 
 
 def samples(number):
-    """Each is 1,500 ballots of one shape under one forgetting, and what its release said."""
+    """Each is a stream of one shape under one forgetting, and what its release said."""
     data = (Path(__file__).parent / f"format{number}-all.msgpack.zlib").read_bytes()
     return msgspec.msgpack.decode(zlib.decompress(data))
 

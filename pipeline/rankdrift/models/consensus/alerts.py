@@ -64,7 +64,7 @@ def _take_item_alarm(state: State) -> _Finding:
     scores = state.scores()[1]
     for row in rows:
         shift = float(item_tests.SHIFTS[best[row]])
-        items["strength"][row] += shift
+        items["strength"][row] += shift / (1 + whole["stretch"])
         items["variance"][row] += 1
         items["evidence"][row] = 0
         taken = _SHIFT_TAKEN * max(min(shift, 1.0), -1.0)

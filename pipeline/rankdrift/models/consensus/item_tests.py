@@ -29,7 +29,7 @@ _MOST_EVIDENCE = 3.0  # from one ballot, so that a few odd ones raise no alarm
 _LEAKS = 0.002 * SHIFTS**2
 _USUAL_BURST = 5.0
 _OPPONENTS = 16
-_EARLY_GAMES = 200
+_SCALE_GAIN, _SCALE_PRIOR, _SCALE_LIMIT = 4.0, 80.0, 100.0
 _DISPERSION_STEP = 1 / 128
 _TIES_STEP = 1 / 256
 
@@ -50,6 +50,7 @@ WHOLE = np.dtype(
         *reals("dissolved", "reversed"),
         *integers("dissolved_onset", "reversed_onset", "top_k_lists"),
         *reals("tie_share"),
+        *reals("stretch", "information"),  # all strengths are scaled by 1 + stretch
         # Of the last ballot
         *reals("threshold"),
         *integers("kind"),
@@ -84,7 +85,7 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
     for position in range(length * subset):
         _expect(tests, places, position)
 
-    dissolved = reversal = 0.0
+    dissolved = reversal = outward = information = 0.0
     for place in places:
         item, middle = tests.items[place.row], (place.start + place.end - 1) / 2
         share = 1 - middle / (2 * length if top_k else length - 1)
@@ -99,7 +100,7 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
         if ready:
             alarm |= _test(item, place, whole.threshold, earlier, share, expected, games, missed)
         if subset:
-            _learn_reference(item, place, share, games)
+            _learn_reference(item, place, share, games, 1 + whole.stretch)
             item.subsets += say
             if ready:
                 lost = math.log(1 - expected)
@@ -108,6 +109,10 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
                 noise = 2 * item.variance * place.slope
                 dissolved += games * (-math.log(2) - lost - share * odds - noise)
                 reversal += games * (odds * (1 - 2 * share) - 2 * noise)
+                outward += games * odds * (share - expected) / 2
+                information += games * odds * odds * expected * (1 - expected) / 2
+    if information:
+        _learn_scale(whole, outward, information)
 
     if not whole.dissolved:
         whole.dissolved_onset = earlier
@@ -125,13 +130,14 @@ def _expect(tests: ItemTests, places: Records, position: int) -> None:
     place, length = places[position], len(places)
     item, met = tests.items[place.row], min(length, _OPPONENTS)
     wins = slope = games = 0.0
+    scale = 1 + tests.whole[0].stretch
     for turn in range(met):
         other = turn if met == length else (2 * turn + 1) * length // (2 * met)
         if other != position or met < length:
             rival = tests.items[places[other].row]
             doubt = (item.variance or PRIOR_VARIANCE) + (rival.variance or PRIOR_VARIANCE)
             kappa = 1 / math.sqrt(1 + doubt * (math.pi / 8))
-            chance = 1 / (1 + math.exp(kappa * (rival.strength - item.strength)))
+            chance = 1 / (1 + math.exp(kappa * scale * (rival.strength - item.strength)))
             wins, slope, games = wins + chance, slope + kappa * chance * (1 - chance), games + 1
     place.expected, place.slope = min(max(wins / games, 1e-6), 1 - 1e-6), slope / games
 
@@ -173,10 +179,16 @@ def _test(
 
 
 @routine
-def _learn_reference(item: Record, place: Record, share: float, games: float) -> None:
+def _learn_reference(item: Record, place: Record, share: float, games: float, scale: float) -> None:
     spread = place.expected * (1 - place.expected)
     variance, pull = item.variance or PRIOR_VARIANCE, games * place.slope / spread
-    # Early games were judged against strengths yet to spread out, so what they said fades.
-    variance *= 1 + _EARLY_GAMES / ((item.subsets + 1) * (item.subsets + _EARLY_GAMES))
     item.variance = variance / (1 + variance * pull * place.slope)
-    item.strength += item.variance * pull * (share - place.expected)
+    item.strength += item.variance * pull * (share - place.expected) / scale
+
+
+@routine
+def _learn_scale(whole: Record, outward: float, information: float) -> None:
+    """A Newton step. One by one, strengths spread so slowly that a wide field seems to drift."""
+    whole.information += information / _SCALE_GAIN
+    step = min(max(outward / (whole.information + _SCALE_PRIOR), -0.1), 0.1)
+    whole.stretch = min(max((1 + whole.stretch) * (1 + step), 1 / _SCALE_LIMIT), _SCALE_LIMIT) - 1
