@@ -139,8 +139,8 @@ def one_shuffle(features, ranks, seed):
 
 def public_sets(paths):
     print(
-        "\n| Set | Constant | Best kNN | Unweighted | **KFC** | Noise: unweighted | **KFC** | Moving "
-        "| Calibration | Ten folds | Published |\n" + "|---" * 11 + "|"
+        "\n| Set | Constant | Best kNN | Unweighted | **KFC** | Noise: unweighted | **KFC** "
+        "| Moving | Calibration | Ten folds | Published |\n" + "|---" * 11 + "|"
     )
     ahead = 0
     for path in paths:

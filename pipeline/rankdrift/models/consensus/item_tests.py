@@ -29,7 +29,8 @@ _MOST_EVIDENCE = 3.0  # from one ballot, so that a few odd ones raise no alarm
 _LEAKS = 0.002 * SHIFTS**2
 _USUAL_BURST = 5.0
 _OPPONENTS = 16
-_SCALE_GAIN, _SCALE_PRIOR, _SCALE_LIMIT = 4.0, 80.0, 100.0
+_SCALE_GAIN, _SCALE_PRIOR = 4.0, 80.0
+_LEAST_SCALE, _MOST_SCALE = 0.01, 2.0  # where no upset ever comes, it would grow without end
 _DISPERSION_STEP = 1 / 128
 _TIES_STEP = 1 / 256
 
@@ -191,4 +192,4 @@ def _learn_scale(whole: Record, outward: float, information: float) -> None:
     """A Newton step. One by one, strengths spread so slowly that a wide field seems to drift."""
     whole.information += information / _SCALE_GAIN
     step = min(max(outward / (whole.information + _SCALE_PRIOR), -0.1), 0.1)
-    whole.stretch = min(max((1 + whole.stretch) * (1 + step), 1 / _SCALE_LIMIT), _SCALE_LIMIT) - 1
+    whole.stretch = min(max((1 + whole.stretch) * (1 + step), _LEAST_SCALE), _MOST_SCALE) - 1
