@@ -64,8 +64,7 @@ def learn(
     total = 0.0
     for j in varying:
         total += own.filtered[j] * own.descended[j]
-    for j in range(len(factors)):
-        own.weights[j] = 0.0
+    own.weights.fill(0.0)
     for j in varying:
         own.weights[j] = own.filtered[j] * own.descended[j] * len(varying) / total
 
