@@ -35,8 +35,9 @@ def consensus(path, *flags):
 )
 def test_the_order_is_ash_elm_yew(name):
     result = replay(CASES / name, "--json")
-    (line,) = result.stdout.splitlines()
-    assert [item.lower() for item in json.loads(line)["ranking"]] == ["ash", "elm", "yew"]
+    messages = map(json.loads, result.stdout.splitlines())
+    (consensus,) = (message for message in messages if message["type"] != "history")
+    assert [item.lower() for item in consensus["ranking"]] == ["ash", "elm", "yew"]
     assert "warning" not in result.stderr
 
 

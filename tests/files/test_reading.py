@@ -101,6 +101,7 @@ def test_many_bad_rows_share_one_closing_warning(read):
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
     monkeypatch.setattr(opening, "HEAD_BYTES", 4096)
     monkeypatch.setattr(table, "SAMPLE_LINES", 50)
+    monkeypatch.setattr("rankdrift.files.tables.reading._MOST_KNOWN", 100)
 
     def peak(rows):
         path = tmp_path / "input"

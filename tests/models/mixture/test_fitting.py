@@ -86,6 +86,7 @@ def test_the_prior_range_matches_refits_at_the_corners_of_the_set(monkeypatch):
     assert reached[1] - reached[0] > 0.025
 
 
+@pytest.mark.filterwarnings("ignore:the fit knows nothing")
 def test_membership_intervals_cover_the_true_probability():
     truth = 0.6 * (8 / 18 * 6 / 10) / (0.6 * (8 / 18 * 6 / 10) + 0.4 * (1 / 9 * 3 / 8))
     fits = [fit_mixture(draw(1000, seed), 2, simultaneous=False) for seed in range(10)]

@@ -29,6 +29,7 @@ _MOST_EVIDENCE = 3.0  # from one ballot, so that a few odd ones raise no alarm
 _LEAKS = 0.002 * SHIFTS**2
 _USUAL_BURST = 5.0
 _OPPONENTS = 16
+_EARLY_GAMES = 200
 _SCALE_GAIN, _SCALE_PRIOR = 4.0, 80.0
 _LEAST_SCALE, _MOST_SCALE = 0.01, 2.0  # where no upset ever comes, it would grow without end
 _DISPERSION_STEP = 1 / 128
@@ -183,6 +184,8 @@ def _test(
 def _learn_reference(item: Record, place: Record, share: float, games: float, scale: float) -> None:
     spread = place.expected * (1 - place.expected)
     variance, pull = item.variance or PRIOR_VARIANCE, games * place.slope / spread
+    # Early games were judged against strengths yet to spread out, so what they said fades.
+    variance *= 1 + _EARLY_GAMES / ((item.subsets + 1) * (item.subsets + _EARLY_GAMES))
     item.variance = variance / (1 + variance * pull * place.slope)
     item.strength += item.variance * pull * (share - place.expected) / scale
 
