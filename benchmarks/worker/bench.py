@@ -67,7 +67,11 @@ def fill(pipeline, records, topic="rankings", batched=True):
         config |= {"batch.num.messages": 1, "enable.idempotence": False, "acks": 1}
     producer, name = pipeline.producer(**config), pipeline.name(topic)
     for key, value in records:
-        producer.produce(name, value, key)
+        try:
+            producer.produce(name, value, key)
+        except BufferError:
+            producer.flush()
+            producer.produce(name, value, key)
     assert producer.flush(900) == 0
 
 
