@@ -8,12 +8,5 @@ ALL_TIED = json.dumps({"ranking": [list(range(1000))]}, separators=(",", ":")).e
 
 def send_tied_ballots(pipeline, partition, count=TIED_BALLOTS):
     """Under zstd they take less than a megabyte, so one fetch brings them all."""
-    producer = pipeline.producer(
-        **{
-            "compression.type": "zstd",
-            "linger.ms": 100,
-            "queue.buffering.max.messages": 0,
-            "queue.buffering.max.kbytes": 2**21,
-        }
-    )
+    producer = pipeline.producer(**{"compression.type": "zstd", "linger.ms": 100})
     pipeline.send("rankings", [("tied", ALL_TIED)] * count, producer, partition=partition)

@@ -12,6 +12,15 @@ from rankdrift.settings.connection import Connection
 from support.processes import run, wait_until
 
 
+def produce(producer, *message, **options):
+    """Waits if the producer's queue is full."""
+    try:
+        producer.produce(*message, **options)
+    except BufferError:
+        producer.flush()
+        producer.produce(*message, **options)
+
+
 class Pipeline:
     def __init__(self, brokers, spawn):
         self.connection = Connection(brokers=brokers, prefix=f"t{uuid.uuid4().hex[:8]}.")
@@ -51,7 +60,7 @@ class Pipeline:
 
         for key, value in records:
             data = json.dumps(value) if isinstance(value, dict) else value
-            producer.produce(self.name(topic), data, key, on_delivery=note, **options)
+            produce(producer, self.name(topic), data, key, on_delivery=note, **options)
         assert producer.flush(60) == 0
         assert not failures
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from support.pipeline import Pipeline
+from support.pipeline import Pipeline, produce
 from support.processes import Process
 
 PARTITIONS = 4
@@ -67,11 +67,7 @@ def fill(pipeline, records, topic="rankings", batched=True):
         config |= {"batch.num.messages": 1, "enable.idempotence": False, "acks": 1}
     producer, name = pipeline.producer(**config), pipeline.name(topic)
     for key, value in records:
-        try:
-            producer.produce(name, value, key)
-        except BufferError:
-            producer.flush()
-            producer.produce(name, value, key)
+        produce(producer, name, value, key)
     assert producer.flush(900) == 0
 
 
