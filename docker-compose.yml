@@ -16,9 +16,14 @@ x-rankdrift: &rankdrift
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+# Under a umask of 027 only the files' group can read what is mounted. On SELinux, `z` labels it.
+x-reads-mounts: &reads-mounts
+  group_add: ["${FILES_GID:-1000}"]
+
 x-settings: &settings
+  <<: *reads-mounts
   volumes:
-    - ${SETTINGS_DIR:-./deploy/settings}:/etc/rankdrift:ro
+    - ${SETTINGS_DIR:-./deploy/settings}:/etc/rankdrift:ro,z
   environment:
     RANKDRIFT_CONFIG: /etc/rankdrift/rankdrift.toml
     # Reachable by Prometheus, and not published: each replica has an address of its own.
@@ -130,11 +135,11 @@ services:
     command: rankdrift-produce mixture --stream demo-voters --rate 10
 
   prometheus:
-    <<: *long-running
+    <<: [*long-running, *reads-mounts]
     image: prom/prometheus:v3.5.2
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:
-      - ./deploy/prometheus:/etc/prometheus:ro
+      - ./deploy/prometheus:/etc/prometheus:ro,z
       - prometheus:/prometheus
     healthcheck:
       test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", up]
@@ -143,14 +148,14 @@ services:
       start_period: 1m
 
   grafana:
-    <<: *long-running
+    <<: [*long-running, *reads-mounts]
     # deploy/grafana/build_dashboards.py uses the SDK of this release.
     image: grafana/grafana:11.6.14
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     volumes:
-      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
-      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
-      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro,z
+      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro,z
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro,z
       - grafana:/var/lib/grafana
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"

@@ -10,14 +10,16 @@ ENV PATH=/opt/rankdrift/bin:$PATH \
 FROM base AS build
 WORKDIR /source
 COPY . .
+# The checkout may have Windows line endings, or files that only their owner can read.
 RUN python -m venv /opt/rankdrift \
-    && /opt/rankdrift/bin/pip install --no-cache-dir '.[registry]' \
-    && NUMBA_CACHE_DIR=/opt/rankdrift/kernels rankdrift compile
+    && /opt/rankdrift/bin/pip install --no-cache-dir '.[aws,registry]' \
+    && NUMBA_CACHE_DIR=/opt/rankdrift/kernels rankdrift compile \
+    && tr -d '\r' < deploy/image/entrypoint.sh > /opt/rankdrift/entrypoint.sh \
+    && chmod -R a+rX /opt/rankdrift
 
 FROM base
 RUN useradd --uid 10001 --user-group --no-create-home rankdrift
 COPY --from=build /opt/rankdrift /opt/rankdrift
-COPY --from=build /source/deploy/image/entrypoint.sh /opt/rankdrift/
 USER 10001:10001
 ENTRYPOINT ["sh", "/opt/rankdrift/entrypoint.sh"]
 CMD ["rankdrift", "--help"]

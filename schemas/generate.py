@@ -63,6 +63,10 @@ MEANINGS = {
     "standings": "One for each item of `ranking`, in its order.",
     "inactive": "Live items left out of `ranking` for being long unlisted.",
     "inactive_items": "Those of them that were listed last, as many as `top` at most.",
+    "moved_from": "The partitions that it was on before, where its earlier history is from.",
+    "Stay.partition": "One of them.",
+    "Stay.first": "The offset at which its state began there.",
+    "Stay.last": "The last offset before it left.",
     "History.ts": "The end of the period.",
     "History.offset": "The offset of the ballot that ended the period. It is not yet counted.",
     "error": "The share of pairs that recent predictions had wrong. Null before any label.",
@@ -108,7 +112,7 @@ MEANINGS = {
     "value": "The start of the record's value.",
 }
 LATER = {
-    "consensus": ("standings", "inactive", "inactive_items"),
+    "consensus": ("standings", "inactive", "inactive_items", "moved_from"),
     "prediction": ("error", "constant_error", "scores", "confidence"),
     "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),
@@ -186,7 +190,7 @@ def asyncapi(schemas: dict[str, Schema]) -> Schema:
         }
         if CONFIGS[topic].get("cleanup.policy") == "compact":
             channels[topic] |= {
-                "description": "Compacted. A null value means that the stream expired.",
+                "description": "Compacted. A null value means that the stream has ended.",
                 "bindings": {"kafka": {"topicConfiguration": {"cleanup.policy": ["compact"]}}},
             }
         operations[topic] = {
@@ -219,7 +223,7 @@ def _message(name: str, schema: Schema) -> Schema:
     }
     if name in OUTPUTS:
         headers = {SOURCE_HEADER: "The id of the input topic, within which `offset` counts."}
-        if name == "consensus":
+        if name in ("consensus", "history"):
             headers[EXPIRED_HEADER] = "On a null value: the message that expired.json describes."
         properties = {key: {"type": "string", "description": text} for key, text in headers.items()}
         message["headers"] = {"type": "object", "properties": properties}

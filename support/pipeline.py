@@ -5,10 +5,16 @@ import uuid
 from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from rankdrift.kafka.clients import client_config, connect, new_consumer
-from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, delete_state, ensure_topics
+from rankdrift.kafka.state.resetting import reset_state
+from rankdrift.kafka.topic_creation import ensure_topics
+from rankdrift.kafka.topics import INPUTS, WORKER_GROUP
+from rankdrift.messages.records import Record
+from rankdrift.messages.times import usable_time
 from rankdrift.settings.connection import Connection
+from rankdrift.settings.load import Settings
 from support.processes import run, wait_until
 
 
@@ -19,6 +25,11 @@ def produce(producer, *message, **options):
     except BufferError:
         producer.flush()
         producer.produce(*message, **options)
+
+
+def to_record(message):
+    time = usable_time(message.timestamp()[1])
+    return Record(message.offset(), time, message.key(), message.value())
 
 
 class Pipeline:
@@ -40,7 +51,7 @@ class Pipeline:
     def forget_state(self):
         """Leave the inputs as they are, as if no worker had read them."""
         for kind in INPUTS:
-            delete_state(self.connection, kind)
+            reset_state(Settings(self.connection), kind, print)
         group = self.name(WORKER_GROUP)
         with suppress(KafkaException):  # there is none before the first worker
             self.admin.delete_consumer_groups([group])[group].result()
@@ -63,6 +74,25 @@ class Pipeline:
             produce(producer, self.name(topic), data, key, on_delivery=note, **options)
         assert producer.flush(60) == 0
         assert not failures
+
+    def configure(self, topic, config):
+        changes = [
+            ConfigEntry(key, str(value), incremental_operation=AlterConfigOpType.SET)
+            for key, value in config.items()
+        ]
+        resource = ConfigResource("topic", self.name(topic), incremental_configs=changes)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+
+        def applied():
+            now = self.admin.describe_configs([resource])[resource].result()
+            return all(now[own.name].value == own.value for own in changes)
+
+        wait_until(applied, "the broker to hear of it")
+
+    def delete_records(self, topic, partition, before):
+        place = TopicPartition(self.name(topic), partition, before)
+        (answer,) = self.admin.delete_records([place]).values()
+        answer.result()
 
     def partitions(self, topic):
         name = self.name(topic)

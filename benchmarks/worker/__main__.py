@@ -7,6 +7,7 @@ from benchmarks.worker import __doc__ as description
 from benchmarks.worker.bench import Bench
 from benchmarks.worker.endurance import backlog, endurance, second_worker
 from benchmarks.worker.ingest import ingest
+from benchmarks.worker.large_state import large_state
 from benchmarks.worker.latency import latency
 from benchmarks.worker.serve import serve
 from benchmarks.worker.throughput import SHAPES, frameworks, shapes
@@ -14,7 +15,17 @@ from deploy.kafka.local_kafka import Cluster
 
 PARTS = {
     part.__name__: part
-    for part in (shapes, frameworks, latency, backlog, endurance, second_worker, ingest, serve)
+    for part in (
+        shapes,
+        frameworks,
+        latency,
+        backlog,
+        endurance,
+        large_state,
+        second_worker,
+        ingest,
+        serve,
+    )
 }
 
 parser = argparse.ArgumentParser(description=description)

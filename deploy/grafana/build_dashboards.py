@@ -276,6 +276,12 @@ def operations() -> dict[str, Any]:
             "Bps",
         ),
         chart(
+            "State",
+            "The share of its budget that each input's fullest partition has used.",
+            {"{{input}}": "max by (input) (rankdrift_state_bytes / rankdrift_state_budget_bytes)"},
+            "percentunit",
+        ),
+        chart(
             "Refit age",
             "An idle stream's mixture grows old without becoming overdue.",
             {

@@ -55,21 +55,26 @@ def fetch_jars() -> Path:
 class Node:
     """One Kafka process. Its data survives `stop` and `start`."""
 
-    def __init__(self, folder: Path, cluster_id: str, properties: dict[str, object]) -> None:
+    def __init__(
+        self, folder: Path, cluster_id: str, properties: dict[str, object], classes: Path | None
+    ) -> None:
         folder.mkdir(parents=True)
         self.log = folder / "kafka.log"
         self.process: subprocess.Popen[bytes] | None = None
-        self._cluster_id = cluster_id
-        self._data = folder / "data"
+        self._cluster_id, self._classes = cluster_id, classes
+        self.data = folder / "data"
         self._config = folder / "server.properties"
-        properties = properties | {"log.dirs": self._data}
+        properties = properties | {"log.dirs": self.data}
         self._config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
 
     def start(self) -> None:
         java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        java += ["-cp", f"{fetch_jars()}/*"]
+        java += [
+            "-cp",
+            f"{fetch_jars()}/*" + (f"{os.pathsep}{self._classes}" if self._classes else ""),
+        ]
         with self.log.open("ab") as log:
-            if not self._data.exists():
+            if not self.data.exists():
                 tool = ["kafka.tools.StorageTool", "format", "-t", self._cluster_id]
                 subprocess.run(
                     [*java, *tool, "-c", self._config], check=True, stdout=log, stderr=log
@@ -95,7 +100,10 @@ class Node:
 
 
 class Cluster:
-    """Brokers in KRaft mode, as a context manager. The first is also the controller."""
+    """Brokers in KRaft mode, as a context manager. The first is also the controller.
+
+    `classes` is a folder of plug-ins.
+    """
 
     def __init__(
         self,
@@ -103,6 +111,7 @@ class Cluster:
         ports: list[int] | None = None,
         properties: dict[str, object] | None = None,
         extra_listeners: dict[str, int] | None = None,
+        classes: Path | None = None,
     ) -> None:
         ports = ports or [free_port()]
         self.address = ",".join(f"127.0.0.1:{port}" for port in ports)
@@ -136,7 +145,8 @@ class Cluster:
                 "group.min.session.timeout.ms": 1000,
                 "log.cleaner.dedupe.buffer.size": 32 << 20,
             }
-            self.nodes.append(Node(folder / str(number), cluster_id, defaults | (properties or {})))
+            own = defaults | (properties or {})
+            self.nodes.append(Node(folder / str(number), cluster_id, own, classes))
 
     def __enter__(self) -> "Cluster":
         try:

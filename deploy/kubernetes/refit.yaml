@@ -44,7 +44,8 @@ spec:
             capabilities: { drop: [ALL] }
           resources: &resources
             requests: { cpu: 500m, memory: 512Mi }
-            limits: { memory: 2Gi } # all state is in memory: raise this with the streams
+            # It may own all 8 partitions of rankings: see Memory in docs/operations.md.
+            limits: { memory: 4Gi }
       containers:
         - name: refit
           image: rankdrift

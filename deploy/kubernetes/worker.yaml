@@ -44,7 +44,8 @@ spec:
             capabilities: { drop: [ALL] }
           resources: &resources
             requests: { cpu: 500m, memory: 512Mi }
-            limits: { memory: 2Gi } # all state is in memory: raise this with the streams
+            # One worker may own all 16 partitions: see Memory in docs/operations.md.
+            limits: { memory: 6Gi }
       containers:
         - name: worker
           image: rankdrift

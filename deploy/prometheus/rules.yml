@@ -51,6 +51,7 @@ groups:
 
       - alert: RankdriftSplitStream
         expr: max by (input, stream) (rankdrift_split_stream) == 1
+        for: 2m # a stream that moves is on two for a moment
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.stream }} arrives on several partitions of {{ $labels.input }}."
@@ -68,7 +69,7 @@ groups:
 
       - alert: RankdriftNoProgress
         expr: |
-          max by (job, instance) (rankdrift_checkpoint_age_seconds) > 300
+          max by (job, instance) (rankdrift_checkpoint_age_seconds) > 1500
           or
           sum by (job, instance) (rankdrift_lag_records) > 0
             unless on (job, instance) rate(rankdrift_events_total[5m]) > 0
@@ -99,6 +100,14 @@ groups:
         annotations:
           summary: "{{ $labels.input }} has over one {{ $labels.reason }} rejection per 100 valid records."
           runbook: "`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit."
+
+      - alert: RankdriftStateNearlyFull
+        expr: max by (input, partition) (rankdrift_state_bytes / rankdrift_state_budget_bytes) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Partition {{ $labels.partition }} of {{ $labels.input }} has used {{ $value | humanizePercentage }} of its budget of state.
+          runbook: Find the large streams with `rankdrift streams list`. Delete some, add partitions, or raise `max_state_megabytes` and the memory limit.
 
       - alert: RankdriftRecordsLost
         # A loss is mostly found at start, before the first scrape, where increase() cannot see it.

@@ -122,7 +122,7 @@ tests:
     alert_rule_test:
       - { alertname: RankdriftSplitStream, eval_time: 4m, exp_alerts: [] }
       - alertname: RankdriftSplitStream
-        eval_time: 6m
+        eval_time: 8m
         exp_alerts:
           - exp_labels: { severity: critical, input: rankings, stream: eu }
             exp_annotations:
@@ -174,7 +174,7 @@ tests:
       - series: rankdrift_rejected_total{instance="rejecting"}
         values: 0+9x20
       - series: rankdrift_checkpoint_age_seconds{instance="hung"}
-        values: 0+60x20
+        values: 1200+60x20
       - series: rankdrift_checkpoint_age_seconds{instance="idle"}
         values: 1x20
     alert_rule_test:
@@ -190,6 +190,23 @@ tests:
             exp_annotations:
               summary: The worker at hung is stuck.
               runbook: Restart it, which loses nothing. If it sticks again, check the brokers that lead its partitions.
+
+  - name: state warns before it is full
+    interval: 1m
+    input_series:
+      - series: rankdrift_state_bytes{input="rankings", partition="0"}
+        values: 79x10 85x10
+      - series: rankdrift_state_budget_bytes{input="rankings", partition="0"}
+        values: 100x21
+    alert_rule_test:
+      - { alertname: RankdriftStateNearlyFull, eval_time: 10m, exp_alerts: [] }
+      - alertname: RankdriftStateNearlyFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, input: rankings, partition: "0" }
+            exp_annotations:
+              summary: Partition 0 of rankings has used 85% of its budget of state.
+              runbook: Find the large streams with `rankdrift streams list`. Delete some, add partitions, or raise `max_state_megabytes` and the memory limit.
 
   - name: lag counts in time, and a small one never fires
     interval: 1m

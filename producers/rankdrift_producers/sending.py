@@ -10,8 +10,10 @@ from typing import NamedTuple, Protocol
 import msgspec
 from msgspec import Raw
 
-from rankdrift.kafka.clients import Publisher, connect
-from rankdrift.kafka.topics import count_partitions
+from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.topic_configs import largest_batch
+from rankdrift.kafka.topics import INPUTS, count_partitions
+from rankdrift.messages.changes import is_change
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import warn
@@ -82,11 +84,17 @@ class KafkaSink:
 
     def __init__(self, settings: Settings) -> None:
         self._connection = settings.connection
-        connect(self._connection)  # fails at once, even if the first event is slow to come
+        # This also fails at once, even if the first event is slow to come.
+        batch_bytes = largest_batch(self._connection, INPUTS)
         self._checked: set[str] = set()
-        self._publisher = Publisher(self._connection, settings.service.delivery_seconds)
+        self._publisher = Publisher(
+            self._connection, settings.service.delivery_seconds, batch_bytes=batch_bytes
+        )
 
     def send(self, event: Event) -> None:
+        if is_change(event.key):
+            warn("a change by `rankdrift streams` is no event, and is skipped")
+            return
         topic = self._connection.name(event.topic)
         if topic not in self._checked:
             count_partitions(self._connection, event.topic)

@@ -1,6 +1,7 @@
 """What can be checked of the deployment files without running them."""
 
 import re
+import shutil
 import tomllib
 from importlib.metadata import version
 
@@ -9,6 +10,7 @@ import yaml
 from kubernetes_validate import ValidationError, validate
 
 from deploy.grafana import build_dashboards
+from rankdrift.kafka.topics import DEFAULT_PARTITIONS
 from rankdrift.settings.load import load_settings
 from support.processes import ROOT, run
 from tests.deploy.compose import read_services
@@ -76,6 +78,28 @@ def test_kubernetes_manifests_are_valid_and_run_what_compose_runs(services, name
         twin = services[container["name"]]
         assert container["args"] == twin["command"]
         assert {v["name"]: v["value"] for v in container["env"]} == twin["environment"]
+
+
+@pytest.mark.parametrize(("name", "inputs"), [("worker", 2), ("refit", 1)])
+def test_a_pod_that_owns_every_full_partition_can_recover_within_its_limit(name, inputs):
+    deployment, _ = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
+    limit = deployment["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"]
+    budget = load_settings(DEPLOY / "settings/rankdrift.toml").limits.max_state_megabytes
+    needed = 1.25 * (400 + inputs * DEFAULT_PARTITIONS * budget) * 1e6
+    assert needed < int(limit.removesuffix("Gi")) * 2**30
+
+
+def test_a_windows_checkout_leaves_scripts_alone_and_mounts_suit_selinux_and_a_umask(tmp_path):
+    need_programs("git")
+    for path in ".gitattributes", "deploy/image/entrypoint.sh":
+        shutil.copy(ROOT / path, tmp_path)
+    for command in "init", "add .", "checkout-index --all --prefix=windows/":
+        run("git", "-c", "core.autocrlf=true", *command.split(), cwd=tmp_path, check=True)
+    assert b"\r" not in (tmp_path / "windows/entrypoint.sh").read_bytes()
+
+    for service in read_services(env={"FILES_GID": "1234"}).values():
+        for mount in (own for own in service.get("volumes", []) if own["type"] == "bind"):
+            assert (mount["bind"]["selinux"], service["group_add"]) == ("z", ["1234"])
 
 
 def test_every_line_of_the_example_settings_is_valid(tmp_path):

@@ -51,6 +51,7 @@ def test_sixty_days_give_the_ranking_at_the_end_of_each():
         ([0.9, 1.1, 0.9, 0.9, 0.9, 1.2, 2], [(1, 1), (2, 6)]),  # late ballots
         ([0, 9999, 0.5, 0.6, 1, 2, 3], [(1, 1), (2, 5), (3, 6)]),  # a wild time
         ([9999, 0, 0, 1], [(1, 3)]),
+        ([0, 1, 9999, 99999, 1.5, 1.6, 2, 3], [(1, 1), (2, 2), (10000, 3), (3, 7)]),
     ],
 )
 def test_periods_end_once_and_in_order(hours, expected):
@@ -74,7 +75,7 @@ def test_batch_borders_and_restarts_change_nothing(times, borders):
         outputs += partition.apply(records[:border])
         snapshots = {name: stream.snapshot() for name, stream in partition.streams.items()}
         stored, partition = partition, Partition("rankings", 0, settings)
-        partition.restore(stored.position, stored.timeline, snapshots)
+        partition.restore(stored.position, stored.shared, snapshots.items())
     assert (outputs, snapshots["s"]) == (expected, whole.streams["s"].snapshot())
     ends = [own.ts for own in outputs if isinstance(own, History)]
     assert ends == sorted(set(ends))

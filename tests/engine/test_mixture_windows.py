@@ -29,7 +29,7 @@ def filled(records, **settings):
 
 def held(schedule):
     streams = schedule.windows.streams
-    return {name: (window.ballots().weights - 1).tolist() for name, window in streams.items()}
+    return {name: (window.freeze()().weights - 1).tolist() for name, window in streams.items()}
 
 
 def messy_records(count):
@@ -133,3 +133,10 @@ def test_a_mixture_is_withdrawn_only_when_its_stream_has_expired(window_survives
     schedule.add(record(n, "busy", NOW + n * HOUR) for n in range(9, 14))
     assert schedule.expire() == ["idle"]
     assert schedule.expire() == []
+
+
+def test_a_run_of_far_future_times_does_not_empty_the_window():
+    times = [NOW + n * 1000 + (200 <= n < 219) * 10**11 for n in range(400)]
+    records = [record(n, timestamp=ts) for n, ts in enumerate(times)]
+    window = filled(records, window_age="12h").windows.streams["s"]
+    assert (len(window), window.wild_times) == (400, 19)

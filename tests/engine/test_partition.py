@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import settings as search
 from hypothesis import strategies as st
 
-from rankdrift.engine.expiry import Timeline
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import encode_output
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
+from tests.engine.feeding import BALLOT, Feed, restored, state
 from tests.fuzzing import (
     AWKWARD_NAMES,
     awkward_ballots,
@@ -20,32 +20,6 @@ from tests.fuzzing import (
     valid_examples,
 )
 from tests.traffic import Traffic
-
-HOUR = 3_600_000
-BALLOT = {"ranking": ["a", "b"]}
-
-
-class Feed:
-    """A partition, and offsets for what is sent to it."""
-
-    def __init__(self, kind, **settings):
-        self.partition = Partition(kind, 0, load_settings(**settings))
-
-    def __call__(self, message, stream="s", hour=None):
-        timestamp = None if hour is None else int(hour * HOUR)
-        record = Record(self.partition.position, timestamp, stream.encode(), encode(message))
-        return self.partition.apply([record])
-
-
-def state(partition):
-    return {name: stream.snapshot() for name, stream in partition.streams.items()}
-
-
-def restored(partition, settings):
-    fresh = Partition(partition.kind, partition.number, settings)
-    timeline = Timeline(*(getattr(partition.timeline, f) for f in Timeline.__struct_fields__))
-    fresh.restore(partition.position, timeline, state(partition))
-    return fresh
 
 
 @pytest.mark.parametrize("kind", ["rankings", "examples"])
@@ -191,3 +165,47 @@ def test_the_first_stream_after_a_long_silence_survives_it():
     for stream, hour in [("old", 0), ("old", 0), ("first", 50), ("second", 50)]:
         send(BALLOT, stream, hour)
     assert set(send.partition.streams) == {"first", "second"}
+
+
+def test_a_run_of_far_future_timestamps_expires_nothing_and_a_real_leap_does():
+    send = Feed("rankings", expire_after="10h", history_every="never")
+    send(BALLOT, "idle", 0), send(BALLOT, "busy", 0)
+    assert [e for hour in [1e6] * 99 + [1, 1] for e in send(BALLOT, "busy", hour)] == []
+    assert [e.stream for hour in (9, 9, 12, 12) for e in send(BALLOT, "busy", hour)] == ["idle"]
+    send(BALLOT, "first after the leap", 1e4)
+    assert [e.stream for _ in range(200) for e in send(BALLOT, "later", 1e4)] == ["busy"]
+
+
+def test_each_stream_expires_after_its_own_limit(tmp_path):
+    (config := tmp_path / "own.toml").write_text(
+        'expire_after = "10h"\nhistory_every = "never"\n'
+        '[streams."brief*"]\nexpire_after = "2h"\n[streams.lasting]\nexpire_after = "never"'
+    )
+    send = Feed("rankings", config=config)
+    for stream in "brief", "usual", "lasting":
+        send(BALLOT, stream, 0)
+    ends = {e.stream: n // 10 for n in range(1, 300) for e in send(BALLOT, "busy", n / 10)}
+    assert ends == {"brief": 2, "usual": 10}
+
+
+def test_far_future_queries_end_no_others_wait():
+    send = Feed("examples", pending_for="1h")
+    for key, hour in ("a", 0), ("wild", 1e6), ("wilder", 1e6):
+        send({"id": key, "features": [0]}, hour=hour)
+    assert send({"id": "a", "ranking": ["x", "y"]}, hour=0.5) == []
+
+
+@pytest.mark.parametrize("kind", ["rankings", "examples"])
+def test_the_default_size_admits_all_that_the_other_limits_allow_and_no_more(kind):
+    def longest(count):
+        return [[f"{n:04}" + "\1" * 252] for n in range(count)]
+
+    message = dict.fromkeys(["ranking", "truth"], longest(1000 if kind == "rankings" else 100))
+    if kind == "examples":
+        message["features"] = {name: "\1" * 256 for (name,) in longest(1024)}
+    send = Feed(kind)
+    assert "rejected" not in [own.type for own in send(message)]
+    assert [own.reason for own in send(message | {"note": "x" * 2**22})] == ["too_large"]
+    assert [(own.reason, own.value) for own in send(BALLOT, "k" * 5_000_000)] == [
+        ("too_large", None)
+    ]

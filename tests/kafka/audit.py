@@ -7,11 +7,11 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 from rankdrift.engine.partition import Partition
-from rankdrift.kafka.clients import to_record
+from rankdrift.kafka.state.changelog import Changelog
 from rankdrift.kafka.topics import INPUTS, changelog
-from rankdrift.kafka.worker.changelog import Changelog
 from rankdrift.messages.outputs import encode_output
 from rankdrift.settings.load import load_settings
+from support.pipeline import to_record
 from support.processes import run
 
 # `make faults` raises this: more records, and more rounds of each fault.
@@ -80,10 +80,17 @@ def audit(pipeline, **settings):
 
 def stored_state(pipeline, kind):
     """Each partition's manifest and snapshots, as a worker would recover them."""
-    logs = defaultdict(Changelog)
+    logs = defaultdict(list)
     for record in pipeline.read(changelog(kind)):
-        logs[record.partition()].read(record.key(), record.value())
-    return {number: log.recover() for number, log in logs.items()}
+        logs[record.partition()].append(to_record(record))
+    return {number: recover(records)[1:] for number, records in logs.items()}
+
+
+def recover(records):
+    log = Changelog()
+    for record in records:
+        log.read(record)
+    return log, log.recover(lambda: records), dict(log.snapshots())
 
 
 def _by_identity(messages):

@@ -6,15 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdrift.engine.expiry import Timeline
-from rankdrift.kafka.worker.changelog import CHUNK_BYTES, Changelog, DamagedStateError, Manifest
+from rankdrift.engine.partition import Shared
+from rankdrift.kafka.state.changelog import CHUNK_BYTES, Changelog
+from rankdrift.kafka.state.manifest import DamagedStateError, Manifest, steps_between
+from rankdrift.messages.records import Record
+from tests.kafka import audit
 
 
 def truth(position):
-    """Record n belongs to stream n % 5, except that stream 0 falls silent and expires."""
-    floor = 11 if position > 30 else 0
-    last = {str(n % 5): n for n in range(position) if n % 5 or n <= 10}
-    return floor, {name: offset for name, offset in last.items() if offset >= floor}
+    """Record n belongs to stream n % 5, but for stream 0, which is deleted and comes back."""
+    last = {str(n % 5): n for n in range(position) if n % 5 or n <= 10 or n >= 60}
+    return {name: at for name, at in last.items() if name != "0" or not 30 < position <= 60}
 
 
 def snapshot(name, offset):
@@ -22,19 +24,16 @@ def snapshot(name, offset):
 
 
 def recover(log):
-    changelog = Changelog()
-    for key, value in log:
-        changelog.read(key, value)
-    manifest, snapshots = changelog.recover()
+    changelog, manifest, snapshots = audit.recover([Record(0, None, *entry) for entry in log])
     return changelog, manifest.position if manifest else 0, snapshots
 
 
 def checkpoint(changelog, start, position):
-    floor, streams = truth(position)
+    streams = truth(position)
     for name, offset in streams.items():
         if offset >= start:
             yield from changelog.write_stream(name, offset, snapshot(name, offset))
-    manifest = Manifest(position, "id", 1, Timeline(floor), len(streams), sum(streams.values()))
+    manifest = Manifest(position, 0, "id", "id", 1, Shared(), steps_between(streams.values()))
     yield from changelog.write_manifest(manifest)
     yield from changelog.tombstones()
 
@@ -69,7 +68,7 @@ def test_any_interleaving_of_crashed_and_stalled_workers_recovers_one_exact_posi
 
         _, position, snapshots = recover(log)
         assert position >= reached
-        assert snapshots == {n: snapshot(n, offset) for n, offset in truth(position)[1].items()}
+        assert snapshots == {n: snapshot(n, offset) for n, offset in truth(position).items()}
         reached = position
 
 
@@ -88,3 +87,17 @@ def test_missing_or_altered_state_is_an_error_not_a_fresh_start():
         recover([(log[0][0], b"other"), *log[1:]])
     with pytest.raises(DamagedStateError, match="foreign key"):
         recover([*log, (b"hello", b"")])
+
+
+def test_reading_holds_each_stream_once_and_reads_again_only_after_a_cut():
+    writer = Changelog()
+    first, second = list(checkpoint(writer, 0, 12)), list(checkpoint(writer, 12, 20))
+    for log, readings in (first + second, 0), (first + second[:3], 1):
+        records, changelog, again = [Record(0, None, *entry) for entry in log], Changelog(), []
+        for record in records:
+            changelog.read(record)
+            held = [version.stream for version in changelog._data if version.stream]
+            assert len(held) == len(set(held))
+        changelog.recover(lambda records=records, again=again: again.append(1) or records)
+        assert len(again) == readings
+    assert writer.end == len(first + second)

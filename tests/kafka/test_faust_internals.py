@@ -1,4 +1,4 @@
-"""Fails when an upgrade changes code that rankdrift/kafka/worker/faust_runtime relies on.
+"""Fails when an upgrade changes code that kafka/fetching or kafka/worker/faust_runtime relies on.
 
 To upgrade: read the changed function beside its use, run `make faults`, then update its digest.
 """

@@ -1,13 +1,16 @@
 """How a fetch's bytes become records."""
 
+import tracemalloc
+
 import pytest
 from aiokafka.consumer.fetcher import READ_COMMITTED
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
-from rankdrift.kafka.worker.faust_runtime.records import _Response, _WholeFetch
+from rankdrift.kafka.fetching.batches import _Response, _WholeFetch
+from rankdrift.kafka.fetching.slices import Backlog
 
-GZIP = 1
+GZIP, SNAPPY, LZ4, ZSTD = CODECS = range(1, 5)
 
 
 class NotUtf8(str):
@@ -25,12 +28,12 @@ def producer_batch(first, count, odd=(), codec=0):
 
 def unpack(data, start):
     fetch = _WholeFetch("in[0]", _Response(data), [], start, None, None, True, READ_COMMITTED)
-    (chunks,) = fetch
+    ((chunks, _),) = fetch
     records = [(r.offset, r.timestamp, r.key, r.value) for chunk in chunks for r in chunk]
     return records, fetch.next_fetch_offset
 
 
-@pytest.mark.parametrize("codec", [0, GZIP])
+@pytest.mark.parametrize("codec", [0, *CODECS])
 @pytest.mark.parametrize("start", [0, 7])
 @pytest.mark.parametrize("odd", [(), (0,), (3,), (128,), (200, 301), (300,), (599,)])
 def test_each_record_comes_once_whatever_its_headers(odd, start, codec):
@@ -43,3 +46,30 @@ def test_each_record_comes_once_whatever_its_headers(odd, start, codec):
 def test_a_damaged_batch_is_refused():
     with pytest.raises(CorruptRecordException):
         unpack(producer_batch(0, 3) + producer_batch(3, 3)[:-1] + b"?", 0)
+
+
+def batch_of(first, codec, *records):
+    builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, -1, 1 << 30)
+    for number, (key, value, header) in enumerate(records):
+        builder.append(number, 1000, key, value, [("h", header)])
+    return first.to_bytes(8) + bytes(builder.build())[8:]
+
+
+@pytest.mark.parametrize("codec", [GZIP, LZ4, ZSTD])
+def test_no_slice_holds_much_however_far_its_fetch_unpacks(codec):
+    limit, huge, large = _WholeFetch.record_bytes, bytes(70 << 20), bytes(3 << 20)
+    small = b"s", b"v", b""
+    data = batch_of(
+        0, codec, small, (b"s", huge, b""), (huge, b"v", b""), (b"s", b"v", huge), small
+    )
+    one = batch_of(0, codec, (b"s", b"v", large))[8:]
+    data += b"".join(first.to_bytes(8) + one for first in range(5, 45))
+    tracemalloc.start()
+    ((chunks, _),) = _WholeFetch("in[0]", _Response(data), [], 0, None, None, True, READ_COMMITTED)
+    backlog, seen = Backlog(chunks), []
+    while backlog:
+        seen += [(len(r.key) > limit or len(r.value) > limit) for r in backlog.take(10**9)[0]]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert seen == [False, True, True, False, False] + [False] * 40
+    assert peak < 64 << 20

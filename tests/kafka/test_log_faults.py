@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from rankdrift import Expired, Subscriber
 from rankdrift.errors import RankdriftError
@@ -24,24 +23,9 @@ from tests.traffic import Traffic
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(300 * SCALE)]
 
 
-def configure(pipeline, topic, config):
-    changes = [
-        ConfigEntry(key, str(value), incremental_operation=AlterConfigOpType.SET)
-        for key, value in config.items()
-    ]
-    resource = ConfigResource("topic", pipeline.name(topic), incremental_configs=changes)
-    pipeline.admin.incremental_alter_configs([resource])[resource].result()
-
-
-def delete_records(pipeline, topic, partition, before):
-    place = TopicPartition(pipeline.name(topic), partition, before)
-    (answer,) = pipeline.admin.delete_records([place]).values()
-    answer.result()
-
-
 def test_state_recovers_from_a_changelog_that_was_compacted(pipeline):
     log = changelog("rankings")
-    configure(pipeline, log, {"segment.ms": 200, "delete.retention.ms": 100})
+    pipeline.configure(log, {"segment.ms": 200, "delete.retention.ms": 100})
     traffic = Traffic()
     pipeline.send("rankings", [("quiet", {"ranking": ["x", "y"]})])
 
@@ -55,7 +39,7 @@ def test_state_recovers_from_a_changelog_that_was_compacted(pipeline):
         worker.wait_for(mostly_removed, "compaction", 120 * SCALE)
         worker.stop(signal.SIGKILL)
     send_traffic(pipeline, traffic, 400)
-    configure(pipeline, log, {"min.compaction.lag.ms": 3_600_000})  # still, for the audit
+    pipeline.configure(log, {"min.compaction.lag.ms": 3_600_000})  # still, for the audit
     pipeline.drain(pipeline.start("worker"))
     assert "quiet" in {message["stream"] for message in audit(pipeline)}
 
@@ -170,12 +154,12 @@ def test_retention_passing_the_offsets_keeps_the_state_and_reports_real_loss(pip
     work()
     stale = ConsumerGroupTopicPartitions(group, [TopicPartition(pipeline.name("rankings"), 0, 10)])
     pipeline.admin.alter_consumer_group_offsets([stale])[group].result()
-    delete_records(pipeline, "rankings", 0, 100)
+    pipeline.delete_records("rankings", 0, 100)
     send(50)
     assert work()[:2] == (150, 0)
 
     send(50)
-    delete_records(pipeline, "rankings", 0, 170)
+    pipeline.delete_records("rankings", 0, 170)
     events, lost, log = work()
     assert (events, lost) == (180, 20)
     assert "offsets 150 to 169 were deleted before they were read" in log
@@ -188,8 +172,8 @@ def test_no_output_overtakes_one_that_the_broker_refused(pipeline):
         worker._claims.close()
         return worker._publisher
 
-    configure(pipeline, "drift", {"max.message.bytes": 1000})
     publisher, topic = asyncio.run(workers_publisher()), pipeline.name("drift")
+    pipeline.configure("drift", {"max.message.bytes": 1000})
     publisher.send(topic, b"s", b"before")
     publisher.flush()
     publisher.send(topic, b"s", b"x" * 2000)

@@ -3,8 +3,11 @@
 import base64
 import json
 import re
+import ssl
+import threading
 import time
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from confluent_kafka.admin import (
@@ -19,7 +22,10 @@ from confluent_kafka.admin import (
 from deploy.kafka.local_kafka import Cluster, free_port, missing_programs
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import connect
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.tokens import token_for
 from rankdrift.settings.connection import Connection
+from rankdrift.settings.load import load_settings
 from support.pipeline import Pipeline
 from support.processes import ROOT, run, wait_until
 from tests.programs import need, need_programs
@@ -30,6 +36,8 @@ KEY_PASSWORD = "key-s3cret"
 USERS = {
     "topics": "creator",
     "topics --reset-state": "resetter",
+    "topics --grow": "grower",
+    "streams": "operator",
     "worker": "worker",
     "ingest": "copier",
     "serve": "server",
@@ -51,7 +59,7 @@ def make_certificates(folder):
 
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     for authority in ("ca", "other-ca"):
-        issue(authority, "-nodes", "-addext", "keyUsage=critical,keyCertSign")
+        issue(authority, "-nodes")  # with no key usage, which Python 3.13 would demand
     issue("broker", "-nodes", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     issue("worker", "-passout", f"pass:{KEY_PASSWORD}", *signed)
     chain = (folder / "broker.key").read_text() + (folder / "broker.pem").read_text()
@@ -66,7 +74,12 @@ def broker_properties(folder):
     accounts = " ".join(f'user_{user}="{escaped}"' for user in USERS.values())
     logins = {mechanism: login("scram.ScramLoginModule") for mechanism in SCRAM}
     logins["PLAIN"] = login("plain.PlainLoginModule", accounts)
+    # The broker's own validator takes unsigned tokens, and checks their subject and expiry.
+    logins["OAUTHBEARER"] = login(
+        "oauthbearer.OAuthBearerLoginModule", 'unsecuredLoginStringClaim_sub="x"'
+    )
     return {
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "keystore.pem",
         "ssl.truststore.type": "PEM",
@@ -173,6 +186,12 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     server = spawn("rankdrift", "serve", "--port", 0, env=variables("server")).wait_until_ready()
     assert (server.status("/api/v1/streams/mixture/mixture"), server.stop()) == (200, 0)
     assert "authoriz" not in server.log.lower()
+    worker = spawn("rankdrift", "worker", env=variables("worker")).wait_until_ready()
+    backup = secured.folder / "backup"
+    for command in ("export", backup), ("delete", "mixture", "--yes"), ("import", backup):
+        assert "sent" not in succeed("operator", "rankdrift", "streams", *command)
+    assert worker.stop() == 0
+    succeed("grower", "rankdrift", "topics", "--grow", 4)
     assert "created" in succeed("resetter", "rankdrift", "topics", "--reset-state", "rankings")
 
 
@@ -202,6 +221,89 @@ def test_workers_hand_state_on_under_each_way_to_authenticate(secured, observer,
         assert observer.messages("consensus")[-1]["events"] == 10 * number
         assert " INFO aiokafka" in worker.log  # so debug logging is on
         assert_no_secret(worker.log)
+
+
+def token(user, seconds):
+    claims = {"sub": user, "iat": time.time(), "exp": time.time() + seconds}
+    parts = (json.dumps(own).encode() for own in ({"alg": "none"}, claims))
+    return "".join(base64.urlsafe_b64encode(own).decode().rstrip("=") + "." for own in parts)
+
+
+@pytest.fixture
+def provider():
+    """A stand-in for an OIDC provider, whose tokens last six seconds. Yields its URL and grants."""
+    granted, login = [], base64.b64encode(f"worker:{PASSWORD}".encode()).decode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.headers["Authorization"] != f"Basic {login}":
+                return self.send_error(401)
+            granted.append(form)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"access_token": token("worker", 6), "expires_in": 6}).encode()
+            )
+            return None
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/token", granted
+        server.shutdown()
+
+
+def test_a_worker_outlives_its_tokens(secured, observer, spawn, provider, tmp_path):
+    (url, granted), prefix = provider, observer.create_topics(1).connection.prefix
+
+    def variables(**changes):
+        own = secured.variables("worker", "OAUTHBEARER", prefix=prefix, **changes)
+        return own | {"no_proxy": "127.0.0.1"}
+
+    worker = spawn("rankdrift", "worker", env=variables(oauth_token_url=url, oauth_scope="kafka"))
+    for turn in 1, 2:
+        observer.send("rankings", [("poll", {"ranking": ["a", "b"]})])
+        observer.drain(worker)
+        later = len(granted) + 3 * (turn == 1)
+        worker.wait_for(lambda later=later: len(granted) >= later, "its tokens to expire")
+    assert (worker.stop(), observer.messages("consensus")[-1]["events"]) == (0, 2)
+    assert granted[0] == b"grant_type=client_credentials&scope=kafka"
+    assert_no_secret(worker.log)
+    assert token("worker", 6)[:20] not in worker.log
+
+    wrong = run("rankdrift", "worker", env=variables(oauth_token_url=url, sasl_password="s3cret"))
+    (line,) = wrong.stderr.splitlines()
+    assert "cannot get a token" in line
+    for seconds, status in (600, 0), (-600, 1):
+        (file := tmp_path / "token").write_text(token("worker", seconds) + "\n")
+        listed = run("rankdrift", "streams", "list", env=variables(oauth_token_file=file))
+        assert (listed.returncode, len(listed.stderr.splitlines())) == (status, status)
+
+
+def test_an_msk_token_is_a_signed_request_for_the_region(monkeypatch):
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+        monkeypatch.setenv(name, "made-up")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    made = token_for(Connection(sasl_mechanism="OAUTHBEARER", aws_region="eu-north-1"))
+    request = base64.urlsafe_b64decode(made.value + "==").decode()
+    assert ("eu-north-1" in request, "X-Amz-Signature=" in request) == (True, True)
+    assert 800 < made.expires_at - time.time() < 910
+
+
+def test_both_clients_trust_a_plain_authority_and_a_refusal_is_one_line(secured, monkeypatch):
+    usual = ssl.create_default_context
+
+    def strict(**options):  # as from Python 3.13 on
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    for name, value in secured.variables("worker").items():
+        monkeypatch.setenv(name, value)
+    Reader(load_settings()).close()
+    with pytest.raises(RankdriftError, match=r"^cannot reach Kafka.*CERTIFICATE_VERIFY_FAILED.*$"):
+        Reader(load_settings(tls_ca_file=str(secured.folder / "other-ca.pem")))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdrift.kafka import slices
-from rankdrift.kafka.slices import Backlog, Slicer
+from rankdrift.kafka.fetching import slices
+from rankdrift.kafka.fetching.slices import Backlog, Slicer
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from support.backlogs import ALL_TIED

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from rankdrift.kafka.slices import Backlog
+from rankdrift.kafka.fetching.cursors import Fetch
+from rankdrift.kafka.fetching.slices import Backlog
+from rankdrift.kafka.state.changelog import FORMAT
 from rankdrift.kafka.topics import INPUTS, Topic
-from rankdrift.kafka.worker.changelog import FORMAT
-from rankdrift.kafka.worker.cursors import Fetch
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
@@ -25,12 +25,13 @@ COUNT = 500
 
 def recovered(kind, entries, relevance=False):
     settings = load_settings(expire_after="1h", kfc_relevance=relevance)
-    owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), settings)
+    owned = OwnedPartition(kind, 0, Topic("in", 1, "id"), settings, 10**6)
     records = [Record(offset, None, *entry) for offset, entry in enumerate(entries)]
     owned.cursor.target = len(records)
     owned.cursor.fetch = Fetch(len(records), Backlog([records]))
     owned.read_changelog()
-    assert owned.finish_recovery()
+    owned.finish_recovery(lambda: records)
+    assert owned.recovered
     return owned
 
 
@@ -64,12 +65,14 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
     sample = msgspec.msgpack.decode((FOLDER / f"format{number}.msgpack").read_bytes())[kind]
     owned = recovered(kind, sample["changelog"], relevance)
 
-    assert (owned.cursor.position, owned.engine.timeline.clock) == (COUNT + 1, (COUNT - 1) * 1000)
+    (timeline,) = owned.engine.timelines.values()
+    assert (owned.cursor.position, timeline.clock) == (COUNT + 1, (COUNT - 1) * 1000)
     known = what_it_knows(owned)
     assert known.keys() == sample["known"].keys()
     for name, facts in sample["known"].items():
         for fact, value in facts.items():
-            if facts.get("model") == "pairwise" and fact in ("scores", "effective_events", "rho"):
+            remade = number == 1 and facts.get("model") == "pairwise"
+            if remade and fact in ("scores", "effective_events", "rho"):
                 continue  # a later model took over, as tests/models/consensus/test_stored.py checks
             if relevance and kind == "examples" and fact == "ranking":
                 assert sorted(known[name][fact]) == sorted(value)  # other experts now order them

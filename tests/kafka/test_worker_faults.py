@@ -44,9 +44,10 @@ def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
         "drift",
         "rejected",
     }
-    # The other codes need a half-life without times, too many streams, and ingest.
+    # The other codes need a half-life without times, ingest, full partitions, and so on.
     reasons = {m["reason"] for m in replayed if m["type"] == "rejected"}
-    assert reasons == set(Reason) - {Reason.NO_TIME, Reason.TOO_MANY_STREAMS, Reason.BAD_SCHEMA}
+    rare = {"no_time", "bad_schema", "too_many_streams", "state_full", "too_large", "bad_change"}
+    assert reasons == set(Reason) - rare
 
 
 def test_restarts_with_a_backlog_count_every_event_once(pipeline):

@@ -12,8 +12,8 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewPartitions, NewTopic
 from msgspec.structs import replace
 
-from rankdrift.errors import RankdriftError
-from rankdrift.kafka.topics import BrokerAwayError, changelog, check_topics, describe_topics
+from rankdrift.errors import BrokerAwayError, RankdriftError
+from rankdrift.kafka.topics import changelog, check_topics, describe_topics
 from support.pipeline import Pipeline
 from support.processes import run, wait_until
 from tests.kafka.patching import patched
@@ -78,16 +78,16 @@ def test_missing_topics_point_to_the_command_that_creates_them(kafka, spawn):
         assert topics(pipeline)[changelog("rankings")].partitions == 5
 
 
-def test_raised_partitions_stop_the_worker_until_the_state_is_reset(pipeline):
+def test_raised_partitions_stop_the_worker_and_point_at_growing(pipeline):
     worker = learn_something(pipeline)
     assert "stop the workers first" in pipeline.run("topics", "--reset-state", "rankings").stderr
     raise_partitions(pipeline, "rankings")
-    assert "has 3 partitions but" in last_words(worker)
+    assert "`rankdrift topics --grow 3`" in last_words(worker)
 
     raise_partitions(pipeline, changelog("rankings"))
     message = last_words(pipeline.start("worker"))
     assert "went from 2 to 3 partitions" in message
-    assert "`rankdrift topics --reset-state rankings`" in message
+    assert "`rankdrift topics --grow 3`" in message
 
     assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
     pipeline.send("rankings", [("s", BALLOT)], partition=0)
@@ -106,8 +106,8 @@ def test_a_recreated_input_is_not_skipped_in_silence(pipeline):
     assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
     pipeline.drain(pipeline.start("worker"))
     # A subscriber does not take the new, lower offsets for stale ones.
-    lines = pipeline.run("tail", "consensus", "--json", "--count", 2).stdout.splitlines()
-    assert [json.loads(line)["events"] for line in lines] == [10, 3]
+    lines = pipeline.run("tail", "consensus", "--json", "--count", 3).stdout.splitlines()
+    assert [json.loads(line).get("events") for line in lines] == [10, None, 3]
 
 
 def test_a_recreated_input_that_a_fetch_meets_first_gets_one_line_too(pipeline):
@@ -116,7 +116,7 @@ def test_a_recreated_input_that_a_fetch_meets_first_gets_one_line_too(pipeline):
     worker.popen.send_signal(signal.SIGSTOP)  # so that it never sees the topic absent
     recreate(pipeline, "rankings")
     worker.popen.send_signal(signal.SIGCONT)
-    assert "[0] ends before offset 10, which was already read" in last_words(worker)
+    assert "[0] no longer holds what was read from it before offset 10" in last_words(worker)
 
 
 class LaggingAdmin:
@@ -152,7 +152,7 @@ def test_only_the_controller_can_call_a_topic_missing(pipeline):
 
 
 def test_state_from_a_newer_format_asks_for_an_upgrade_and_is_left_alone(pipeline):
-    pipeline.send(changelog("rankings"), [(b'[2,"whatever"]', b"?")], partition=0)
+    pipeline.send(changelog("rankings"), [(b'[3,"whatever"]', b"?")], partition=0)
     pipeline.send("rankings", [("s", BALLOT)], partition=0)
     assert "upgrade rankdrift" in last_words(pipeline.start("worker"))
     assert len(pipeline.read(changelog("rankings"))) == 1
@@ -161,6 +161,14 @@ def test_state_from_a_newer_format_asks_for_an_upgrade_and_is_left_alone(pipelin
 def test_a_changelog_that_would_age_out_is_refused(pipeline):
     recreate(pipeline, changelog("examples"))
     assert "set cleanup.policy=compact" in last_words(pipeline.start("worker"))
+
+
+def test_a_compacted_input_is_refused_even_by_a_running_worker(pipeline):
+    worker = learn_something(pipeline)
+    pipeline.configure("rankings", {"cleanup.policy": "compact,delete"})
+    refusals = pipeline.run("topics").stderr, pipeline.run("refit", "--once").stderr
+    for words in *refusals, last_words(worker), last_words(pipeline.start("worker")):
+        assert "keeps only the last record of each stream: set cleanup.policy=delete" in words
 
 
 def test_a_stream_on_two_partitions_is_loud_and_neither_merged_nor_overwritten(pipeline):

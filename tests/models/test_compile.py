@@ -4,6 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 import rankdrift
 from support.processes import run
 
@@ -40,3 +42,25 @@ def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):
     assert score_with(1) == ["1", "compiled"]
     assert score_with(1) == ["1", "cached"]
     assert score_with(-999) == ["-999", "compiled"]
+
+
+@pytest.mark.parametrize("fault", ["unwritable", "unreadable", "cut short", "nowhere"])
+def test_a_cache_that_fails_costs_only_the_compiling(tmp_path, fault):
+    def use_a_kernel(setup=""):
+        script = f"{setup}\nfrom rankdrift.models.clock import Clock\nimport numpy\n"
+        script += "print(Clock().follow(numpy.array([0, 1000]), 1000.0)['elapsed'][1])"
+        done = run(sys.executable, "-B", "-c", script, env={"NUMBA_CACHE_DIR": str(tmp_path)})
+        assert (done.stdout, done.stderr) == ("1.0\n", "")
+
+    if fault == "unwritable":  # as a full disk is, even to root
+        use_a_kernel("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))")
+    elif fault == "nowhere":
+        use_a_kernel("from numba.core import caching; caching.CacheImpl._locator_classes = []")
+    else:
+        use_a_kernel()
+        (index,) = tmp_path.rglob("*.nbi")
+        index.write_bytes(index.read_bytes()[:30])
+        if fault == "unreadable":
+            index.unlink()
+            index.mkdir()
+        use_a_kernel()

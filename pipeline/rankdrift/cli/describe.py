@@ -74,4 +74,4 @@ def _details(message: Output) -> str:
         case Rejected():
             place = f"{message.topic}[{message.partition}] offset {message.offset}"
             return f"{place}: {message.reason}: {message.detail}"
-    return "idle for too long; its state is gone"
+    return "deleted, or idle for too long; its state is gone"

@@ -46,8 +46,10 @@ class Feeder(Generic[P]):
         outputs = []
         for partition, events in self._pending.items():
             for output in partition.apply([event.record for event in events]):
-                cause = output.offset + isinstance(output, Expired)  # which comes just before it
-                event = events[bisect_left(events, cause, key=_offset)]
+                cause = output.offset + isinstance(
+                    output, Expired
+                )  # an idle stream's end comes before
+                event = events[bisect_left(events, cause, hi=len(events) - 1, key=_offset)]
                 # A dump's offsets count within each partition, and other files may be sorted.
                 outputs.append((event.line if event.topic else cause, event.line, output))
         self._pending.clear()

@@ -70,16 +70,18 @@ def ingest(
 
 
 def _show(settings: Settings, name: str, *, json: bool) -> None:
+    from rankdrift.kafka.fetching.reader import Reader
     from rankdrift.kafka.ingest import survey
     from rankdrift.kafka.ingest.translation import Translator
 
     translator = Translator(name, settings)
     topic = survey.find_topic(settings.connection, translator)
-    records = survey.sample(settings.connection, name, topic)
+    with Reader(settings) as reader:
+        records = survey.sample(reader, topic)
     if not records:
         warn(f"{topic.name} holds no record to try [sources.{name}] on")
-    for record in records[-_SHOWN:]:
-        own = translator.translate(record)
+    for partition, record in records[-_SHOWN:]:
+        own = translator.translate(partition, record)
         if own.rejected:
             print_json(own.rejected) if json else print(describe(own.rejected))
         for key in own.keys:
@@ -87,7 +89,7 @@ def _show(settings: Settings, name: str, *, json: bool) -> None:
                 line = {"stream": key.decode(), **msgspec.json.decode(own.value)}
                 sys.stdout.buffer.write(msgspec.json.encode(line) + b"\n")
             else:
-                place = f"{topic.name}[{record.partition()}] offset {own.offset}"
+                place = f"{topic.name}[{partition}] offset {own.offset}"
                 print(printable(f"{place} → {key.decode()}: {own.value.decode()}"))
     sys.stdout.flush()
     survey.check_mapping(translator, records)

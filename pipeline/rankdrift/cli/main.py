@@ -13,6 +13,7 @@ from rankdrift.cli.mixture import mixture
 from rankdrift.cli.refit import refit
 from rankdrift.cli.replay import replay
 from rankdrift.cli.serve import serve
+from rankdrift.cli.streams import app as streams
 from rankdrift.cli.tail import tail
 from rankdrift.cli.topics import topics
 from rankdrift.cli.worker import worker
@@ -22,6 +23,7 @@ app = new_app("Consensus, predictions and drift alerts from streams of rankings.
 for command in (demo, topics, ingest, worker, refit, serve, tail, replay, mixture, advise):
     app.command()(command)
 app.command("compile")(compile_models)
+app.add_typer(streams, name="streams")
 
 
 def _print_version(wanted: bool) -> None:

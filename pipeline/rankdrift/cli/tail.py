@@ -1,6 +1,7 @@
 """`rankdrift tail`."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain, islice
@@ -10,9 +11,9 @@ import typer
 
 from rankdrift.cli.describe import describe
 from rankdrift.errors import RankdriftError, UsageError
-from rankdrift.kafka.follower import Follower
+from rankdrift.kafka.follower import Follower, Withdrawn
 from rankdrift.kafka.topics import OUTPUTS
-from rankdrift.messages.outputs import Consensus, Expired, Mixture, Output
+from rankdrift.messages.outputs import Consensus, Expired, Mixture, Output, Stay
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json, warn
 
@@ -51,12 +52,16 @@ def tail(
             messages = _or_else(_standing(held), unseen, stop=True)
         else:
             messages = chain(_or_else(held, None if new else unseen, stop=False), _coming(follower))
-        for message in islice(messages, count):
+        for message in islice(filter(_is_published, messages), count):
             if as_json:
                 print_json(message)
             else:
                 print(describe(message))
             sys.stdout.flush()
+
+
+def _is_published(message: Output) -> bool:
+    return not isinstance(message, Withdrawn)
 
 
 def _news(follower: Follower) -> Iterator[Output]:
@@ -76,15 +81,23 @@ def _coming(follower: Follower) -> Iterator[Output]:
 
 def _standing(messages: Iterator[Output]) -> Iterator[Output]:
     """Of a compacted topic, each live stream's latest. Of another, all."""
-    latest: dict[tuple[str, int], Output] = {}
+    latest: dict[str, dict[int, Output]] = defaultdict(dict)
+    stays: dict[str, list[Stay]] = {}
     for message in messages:
-        if isinstance(message, Expired):
-            latest.pop((message.stream, message.partition), None)
-        elif isinstance(message, Consensus | Mixture):
-            latest[message.stream, message.partition] = message
+        if isinstance(message, Withdrawn):
+            latest[message.stream].clear()
+        elif isinstance(message, Expired):
+            latest[message.stream].pop(message.partition, None)
+        elif isinstance(message, Mixture):
+            latest[message.stream] = {message.partition: message}
+        elif isinstance(message, Consensus):
+            latest[message.stream][message.partition] = message
+            stays[message.stream] = message.moved_from or stays.get(message.stream, [])
         else:
             yield message
-    yield from (latest[key] for key in sorted(latest))
+    for name, parts in sorted(latest.items()):
+        left = {stay.partition: stay.last for stay in stays.get(name, ())}
+        yield from (own for n, own in sorted(parts.items()) if own.offset > left.get(n, -1))
 
 
 def _or_else(messages: Iterator[Output], words: str | None, *, stop: bool) -> Iterator[Output]:

@@ -1,20 +1,19 @@
 """`rankdrift topics`."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 from rich.table import Table
 
+from rankdrift.cli.streams.flags import PartitionerFlag
 from rankdrift.errors import UsageError
-from rankdrift.kafka.topics import DEFAULT_PARTITIONS, check_topics, delete_state, ensure_topics
+from rankdrift.kafka.clients import connect
+from rankdrift.kafka.topic_configs import replication_warning
+from rankdrift.kafka.topic_creation import ensure_topics
+from rankdrift.kafka.topics import DEFAULT_PARTITIONS, check_topics
+from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import load_settings
-from rankdrift.terminal.common import Brokers, Config, Prefix, console
-
-
-class Input(StrEnum):
-    rankings = "rankings"
-    examples = "examples"
+from rankdrift.terminal.common import Brokers, Config, Prefix, console, counted, warn
 
 
 def topics(
@@ -29,24 +28,51 @@ def topics(
         ),
     ] = None,
     replicas: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Default: the broker's own.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Default: 3, or fewer if the brokers are."),
     ] = None,
+    grow: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Give the inputs N partitions, keeping all state. First pause the producers and "
+            "stop the workers.",
+        ),
+    ] = None,
+    partitioner: PartitionerFlag = None,
     reset_state: Annotated[
-        Input | None,
+        InputKind | None,
         typer.Option(help="Discard all that was learned from this input. Stop the workers first."),
     ] = None,
     config: Config = None,
 ) -> None:
     """Create the topics that are missing, and check the others."""
-    connection = load_settings(config, brokers=brokers, prefix=prefix).connection
+    settings = load_settings(config, brokers=brokers, prefix=prefix, replicas=replicas)
+    connection = settings.connection
+    if sum(flag is not None for flag in (partitions, grow, reset_state)) > 1:
+        raise UsageError("pass only one of --partitions, --grow and --reset-state")
+    if partitioner is not None and grow is None:
+        raise UsageError("--partitioner goes with --grow")
     if reset_state is not None:
-        if partitions is not None:
-            raise UsageError("a reset keeps the input's partition count: leave out --partitions")
-        delete_state(connection, reset_state.value)
-    created = ensure_topics(connection, partitions, replicas)
-    table = Table("topic", "partitions", "", box=None)
-    for topic in check_topics(connection).values():
-        table.add_row(
-            topic.name, str(topic.partitions), "created" if topic.name in created else "ok"
-        )
+        from rankdrift.kafka.state import resetting
+
+        resetting.reset_state(settings, reset_state, warn)
+    if grow is not None:
+        from rankdrift.kafka.state import growing
+
+        moved = growing.grow(settings, grow, partitioner, warn)
+        by = ", ".join(sorted(filter(None, moved)))
+        print(f"moved {counted(moved.total(), 'stream')}" + f", as {by} places them" * bool(by))
+        print("Now start the workers, and restart the producers and `refit`.")
+    created, admin = ensure_topics(connection, partitions, warn), connect(connection)
+    found = check_topics(connection, admin)
+    table = Table("topic", "partitions", "replicas", "", box=None)
+    for topic in found.values():
+        state = "created" if topic.name in created else "ok"
+        table.add_row(topic.name, str(topic.partitions), str(topic.replicas), state)
     console().print(table)
+    if warning := replication_warning(connection, admin, found):
+        warn(warning)
+    elif created and any(topic.replicas == 1 for topic in found.values()):
+        print("With one broker there is one replica: its disk holds the only copy of the state.")

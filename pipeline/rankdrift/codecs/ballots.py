@@ -31,11 +31,15 @@ _unopened = msgspec.json.Decoder(_Unopened)
 
 
 class BallotBatch(Struct, gc=False):
-    """One stream's valid ballots and their records. `event_ids` is empty if none has an id."""
+    """One stream's valid ballots and their records.
+
+    `event_ids` is empty if none has an id, and none has a voter unless it is `signed`.
+    """
 
     records: list[Record]
     event_ids: list[str | None]
     run: Run
+    signed: bool
 
     def only(self, wanted: NDArray[np.bool_]) -> "BallotBatch":
         mask, run = wanted.tolist(), self.run
@@ -43,11 +47,17 @@ class BallotBatch(Struct, gc=False):
             list(compress(self.records, mask)),
             list(compress(self.event_ids, mask)),
             msgspec.structs.replace(run, headers=run.headers[wanted]),
+            self.signed,
         )
+
+    def without(self, indices: list[int]) -> "BallotBatch":
+        wanted = np.ones(len(self.records), np.bool_)
+        wanted[indices] = False
+        return self.only(wanted)
 
     def part(self, start: int, stop: int | None) -> "BallotBatch":
         run = msgspec.structs.replace(self.run, headers=self.run.headers[start:stop])
-        return BallotBatch(self.records[start:stop], self.event_ids[start:stop], run)
+        return BallotBatch(self.records[start:stop], self.event_ids[start:stop], run, self.signed)
 
     def time(self, index: int) -> int | None:
         ts: int = self.run.headers["ts"].item(index)
@@ -65,8 +75,7 @@ class BallotCodec:
         records = list(chain.from_iterable(groups))
         edges = np.cumsum([0, *map(len, groups)])
         doubtful: set[int] = set()
-        values = [record.value or b"" for record in records]
-        columns.screen_values(values, doubtful)
+        values = columns.screened_values(records, self._limits.record_bytes, doubtful)
         messages = columns.each(_unopened.decode, values, _Unopened(NULL), doubtful)
 
         headers = np.zeros(len(records), HEADER)
@@ -83,7 +92,7 @@ class BallotCodec:
         ids, entries, longest = self._read_rankings(messages, edges, headers, doubtful)
 
         headers["home"], ignored, most = NO_HOME, {}, self._limits.max_id_bytes
-        if any(voters := [message.voter for message in messages]):
+        if signed := any(voters := [message.voter for message in messages]):
             ignored["ignored_voter"] = optional.read_voters(voters, headers, most)
         if any(homes := [message.home for message in messages]):
             sized = [*zip(map(len, groups), ids, strict=True)]
@@ -92,7 +101,9 @@ class BallotCodec:
         stops = edges.tolist()
         spans, scratch = map(slice, stops, stops[1:]), dict[object, Any]()
         batches = [
-            BallotBatch(group, event_ids[span], Run(own, headers[span], entries, longest, scratch))
+            BallotBatch(
+                group, event_ids[span], Run(own, headers[span], entries, longest, scratch), signed
+            )
             for group, own, span in zip(groups, ids, spans, strict=True)
         ]
         errors = {index: error for index in doubtful if (error := self._fault(records[index]))}

@@ -37,11 +37,18 @@ def refuse(reason: Reason, detail: str) -> NoReturn:
 def stream_name(key: bytes | None, limits: Limits) -> str:
     if not key:
         refuse(Reason.NO_KEY, "The record has no key; the key names its stream.")
+    record_size("key", key, limits)
     size("The stream name", len(key), limits)
     try:
         return key.decode()
     except UnicodeDecodeError:
         refuse(Reason.BAD_KEY, "The key is not UTF-8 text.")
+
+
+def record_size(part: str, data: bytes | None, limits: Limits) -> None:
+    """Its size goes unsaid: a fetch cuts such a record short."""
+    if data is not None and len(data) > (limit := limits.record_bytes):
+        refuse(Reason.TOO_LARGE, f"The {part} takes over {limit:,} bytes (max_record_bytes).")
 
 
 def message(decoder: msgspec.json.Decoder[T], value: bytes | None) -> T:

@@ -51,16 +51,23 @@ def each(
             return column
 
 
-def screen_values(values: list[bytes], doubtful: set[int]) -> None:
-    """Doubt the values that are not UTF-8, or have brackets enough to be too deep."""
+def screened_values(records: list[Record], most_bytes: int, doubtful: set[int]) -> list[bytes]:
+    """Doubt the values that are not UTF-8, or have brackets enough to be too deep.
+
+    One that is too large is blanked, so that nothing parses it.
+    """
+    values = [record.value or b"" for record in records]
+    if (longest := max(map(len, values), default=0)) > most_bytes:
+        values = [b"" if len(value) > most_bytes else value for value in values]
     if not all(map(bytes.isascii, values)):
         each(bytes.decode, values, "", doubtful)
-    if max(map(len, values), default=0) > 2 * MAX_DEPTH:
+    if longest > 2 * MAX_DEPTH:
         doubtful.update(
             index
             for index, value in enumerate(values)
             if len(value) > 2 * MAX_DEPTH and value.count(b"[") + value.count(b"{") > MAX_DEPTH
         )
+    return values
 
 
 def ids(values: list[Any], most_bytes: int, doubtful: set[int]) -> list[Any]:

@@ -49,8 +49,7 @@ class ExampleCodec:
     def decode(self, groups: list[list[Record]]) -> tuple[list[ExampleBatch], list[Refusal]]:
         records, limits = list(chain.from_iterable(groups)), self._limits
         doubtful: set[int] = set()
-        values = [record.value or b"" for record in records]
-        columns.screen_values(values, doubtful)
+        values = columns.screened_values(records, self._limits.record_bytes, doubtful)
         messages = columns.each(_unopened.decode, values, _Unopened(), doubtful)
 
         features = [message.features for message in messages]

@@ -35,6 +35,7 @@ _examples = msgspec.json.Decoder(LenientExample)
 
 
 def check_ballot(value: bytes | None, limits: Limits) -> None:
+    checks.record_size("value", value, limits)
     message = checks.message(_ballots, value)
     bound = limits.max_ballot_items, Reason.TOO_MANY_ITEMS, limits
     checks.ranking("ranking", message.ranking, *bound)
@@ -44,6 +45,7 @@ def check_ballot(value: bytes | None, limits: Limits) -> None:
 
 
 def check_example(value: bytes | None, limits: Limits) -> ExampleMessage:
+    checks.record_size("value", value, limits)
     message = checks.message(_examples, value)
     if message.features is not None:
         check_features(message.features, limits)

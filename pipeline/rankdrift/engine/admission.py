@@ -1,31 +1,27 @@
 """Admission: which records reach which stream, alike in the worker, replay and the refit worker.
 
-`Admission` expires idle streams, opens new ones up to their limit, and has a codec decode each
-stream's records. `BallotReader` then drops the ballots that lack a time or repeat an id.
+It expires idle streams, applies an operator's changes, opens new streams as far as their number
+and the budget allow, and has a codec decode each stream's records.
 """
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
-from rankdrift.codecs.ballots import BallotBatch
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
-from rankdrift.engine.expiry import Timeline
-from rankdrift.engine.stream import Source, Stream, missing_time
-from rankdrift.messages.outputs import Expired, Output, Rejected
+from rankdrift.engine.expiry import timelines_for
+from rankdrift.engine.stream import Source, Stream
+from rankdrift.messages import changes
+from rankdrift.messages.outputs import Expired, Moved, Output, Rejected
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.messages.times import usable_time
-from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import NO_TIME
 from rankdrift.settings.load import Settings
-from rankdrift.settings.stream import StreamSettings
 
 S = TypeVar("S", bound=Stream[Any])
 
@@ -42,19 +38,22 @@ class Admission(ABC, Generic[S]):
         self.source = source
         self.position = 0
         """The offset of the next record. Earlier ones have been applied."""
-        self.timeline = Timeline()
+        self.timelines = timelines_for(settings.streams, {})
         self.streams: dict[str, S] = {}
         self.touched: set[S] = set()
         """The live streams that changed since the caller last cleared this."""
         self.overflowed = False
-        """Whether a stream has been turned away."""
+        """Whether it has run out of places or of room."""
         self._by_key: dict[bytes | None, S] = {}
         self._codec = codec
         self._settings = settings
-        self._expire_after_ms = settings.service.expire_after_ms
 
     @abstractmethod
     def _new_stream(self, name: str) -> S: ...
+
+    @abstractmethod
+    def _import(self, name: str, piece: changes.Piece, offset: int) -> list[Output]:
+        """Raises `BadRecordError`."""
 
     def apply(self, records: Iterable[Record]) -> list[Output]:
         """Apply records whose offsets rise, and return their outputs in that order.
@@ -64,28 +63,43 @@ class Admission(ABC, Generic[S]):
         batch = list(records)
         del batch[: bisect_left(batch, self.position, key=_offset)]
         outputs: list[Output] = []
-        start = 0
-        if limit := self._expire_after_ms:
-            for index, record in enumerate(batch):
-                time = usable_time(record.timestamp)
-                if time is not None and self.timeline.advance(time, record.offset, limit):
-                    outputs += self._admit(batch[start:index])
-                    outputs += self._expire(record.offset)
-                    start = index
+        start, timelines = 0, self.timelines.items()
+        for index, record in enumerate(batch if timelines else ()):
+            time = usable_time(record.timestamp)
+            # A change is stamped with the operator's time, which a backfill lags behind.
+            if time is None or changes.is_change(record.key):
+                continue
+            if sum([own.advance(time, record.offset, limit) for limit, own in timelines]):
+                outputs += self._admit(batch[start:index])
+                outputs += self._expire(record.offset)
+                start = index
         return outputs + self._admit(batch[start:] if start else batch)
 
+    def floor_of(self, name: str) -> int:
+        """A stream of this name has expired if its last record lies before this offset."""
+        limit = self._settings.streams.of(name).expire_ms
+        return self.timelines[limit].floor if limit else 0
+
     def _admit(self, records: list[Record]) -> list[Output]:
-        """Streams share nothing but their limit, so each takes all its records at once."""
+        """Streams share nothing but their limits, so each takes all its records at once."""
         if not records:
             return []
         groups: defaultdict[bytes | None, list[Record]] = defaultdict(list)
         for record in records:
             groups[record.key].append(record)
         new_keys = [key for key in groups if key not in self._by_key]
-        if 0 < self.source.limits.max_streams - len(self.streams) < len(new_keys):
-            # The last places go by the order of the records.
-            half = len(records) // 2
-            return self._admit(records[:half]) + self._admit(records[half:])
+        if any(map(changes.is_change, new_keys)):
+            return self._admit_around_changes(records)
+
+        budget = self.source.budget
+        budget.review(records[0].offset)
+        self.overflowed |= budget.full
+        if budget.full and records[-1].offset >= budget.full_until:
+            return self._admit_apart(records, bisect_left(records, budget.full_until, key=_offset))
+        # The last places, and the last of the room, go by the order of the records.
+        places = 0 if budget.full else self.source.limits.max_streams - len(self.streams)
+        if 0 < places < len(new_keys):
+            return self._admit_apart(records, len(records) // 2)
 
         opened: dict[bytes | None, S] = {}
         refusals: list[Refusal] = []
@@ -94,75 +108,108 @@ class Admission(ABC, Generic[S]):
                 opened[key] = self._open(key)
             except BadRecordError as error:
                 refusals += [(record, error) for record in groups.pop(key)]
+        counts = self.source.counts.copy()
         batches, undecoded = self._codec.decode(list(groups.values()))
-        outputs: list[Output] = [self.source.reject(*refusal) for refusal in refusals + undecoded]
-        for key, batch in zip(groups, batches, strict=True):
-            stream = self._by_key.get(key)
-            if stream is None:
-                stream = opened[key]
-            outputs += stream.take(batch)
-            if stream.last_offset >= self.position:
-                self.touched.add(stream)
-        for stream in opened.values():
-            if stream.last_offset >= 0:  # bad records start no stream
-                self._keep(stream)
+        streams = [opened[key] if key in opened else self._by_key[key] for key in groups]
+        growths = [stream.growth(batch) for stream, batch in zip(streams, batches, strict=True)]
+        most = sum(growths) + sum([stream.measure() for stream in opened.values()])
+        if not budget.full and budget.used + most >= budget.limit and len(records) > 1:
+            self.source.counts.clear()
+            self.source.counts.update(counts)
+            return self._admit_apart(records, len(records) // 2)
 
+        outputs: list[Output] = [self.source.reject(*refusal) for refusal in refusals + undecoded]
+        for stream, batch, growth in zip(streams, batches, growths, strict=True):
+            outputs += stream.take(batch)
+            if stream.last_offset >= self.position:  # bad records start no stream
+                self.touched.add(stream)
+                if not stream.size:
+                    self._keep(stream)
+                elif growth or stream.shrinks:
+                    self._measure(stream)
         self.position = records[-1].offset + 1
         rejected = sum([isinstance(output, Rejected) for output in outputs])
         self.source.counts["accepted"] += len(records) - rejected
         return sorted(outputs, key=_offset)
 
+    def _admit_apart(self, records: list[Record], border: int) -> list[Output]:
+        return self._admit(records[:border]) + self._admit(records[border:])
+
+    def _admit_around_changes(self, records: list[Record]) -> list[Output]:
+        outputs: list[Output] = []
+        for are_changes, run in groupby(records, lambda record: changes.is_change(record.key)):
+            if not are_changes:
+                outputs += self._admit(list(run))
+                continue
+            for record in run:
+                try:
+                    outputs += self._change(record)
+                except BadRecordError as error:
+                    outputs.append(self.source.reject(record, error))
+                else:
+                    self.source.counts["accepted"] += 1
+                self.position = record.offset + 1
+        return outputs
+
+    def _change(self, record: Record) -> list[Output]:
+        name = stream_name((record.key or b"").removeprefix(changes.MARK), self.source.limits)
+        change = changes.decode_change(record.value)
+        if isinstance(change, changes.Piece):
+            return self._import(name, change, record.offset)
+        if not isinstance(change, changes.Retire):
+            self._drop(name)
+            kind = Moved if isinstance(change, changes.Leave) else Expired
+            return [self._ended(kind, name, record.offset)]
+        stream = self.streams.get(name)
+        if stream is None or not stream.retire(change.item, record.offset):
+            raise BadRecordError(Reason.BAD_CHANGE, "The stream has no such item to retire.")
+        self.touched.add(stream)
+        self._measure(stream)
+        self.source.budget.free(0)
+        return []
+
     def _open(self, key: bytes | None) -> S:
-        name, limit = stream_name(key, self.source.limits), self.source.limits.max_streams
-        if len(self.streams) >= limit:
+        name = stream_name(key, self.source.limits)
+        self._check_places()
+        if self.source.budget.full:
+            raise self.source.budget.refusal("a new stream")
+        return self._new_stream(name)
+
+    def _check_places(self) -> None:
+        if len(self.streams) >= (limit := self.source.limits.max_streams):
             self.overflowed = True
             raise BadRecordError(
                 Reason.TOO_MANY_STREAMS,
                 f"The partition already holds {limit:,} streams; raise max_streams or set "
                 "expire_after.",
             )
-        return self._new_stream(name)
 
     def _keep(self, stream: S) -> None:
         self.streams[stream.name] = self._by_key[stream.name.encode()] = stream
+        self._measure(stream)
+
+    def _measure(self, stream: S) -> None:
+        before, stream.size = stream.size, stream.measure()
+        self.source.budget.used += stream.size - before
+
+    def _drop(self, name: str) -> None:
+        if (stream := self.streams.pop(name, None)) is not None:
+            del self._by_key[name.encode()]
+            self.touched.discard(stream)
+            self.source.budget.free(stream.size)
 
     def _expire(self, offset: int) -> list[Expired]:
-        floor, source = self.timeline.floor, self.source
-        idle = sorted(name for name, stream in self.streams.items() if stream.last_offset < floor)
+        floors = {limit: own.floor for limit, own in self.timelines.items()}
+        idle = sorted(
+            name
+            for name, stream in self.streams.items()
+            if stream.last_offset < floors.get(stream.settings.expire_ms or 0, 0)
+        )
         for name in idle:
-            del self._by_key[name.encode()]
-            self.touched.discard(self.streams.pop(name))
+            self._drop(name)
         # One less, because the record at `offset` may start the same stream again.
-        return [
-            Expired(stream=name, topic=source.topic, partition=source.partition, offset=offset - 1)
-            for name in idle
-        ]
+        return [self._ended(Expired, name, offset - 1) for name in idle]
 
-
-class BallotReader(Stream[BallotBatch]):
-    """A stream that counts each ballot once, and under a half-life only those with a time."""
-
-    __slots__ = ("_needs_time",)
-
-    def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
-        super().__init__(name, source, settings)
-        self._needs_time = Forgetting.parse(settings.forgetting).half_life_ms is not None
-
-    @abstractmethod
-    def _learn(self, batch: BallotBatch) -> list[Output]:
-        """Learn from one or more admitted ballots."""
-
-    def take(self, batch: BallotBatch) -> list[Output]:
-        outputs: list[Output] = []
-        if self._needs_time and not (timed := batch.run.headers["ts"] != NO_TIME).all():
-            untimed = batch.only(~timed).records
-            outputs += [self.source.reject(record, missing_time()) for record in untimed]
-            batch = batch.only(timed)
-        if batch.records:
-            self.last_offset = batch.records[-1].offset
-        if batch.event_ids and (repeats := self.ids.add_many(batch.event_ids)):
-            self._count_repeats(len(repeats))
-            fresh = np.ones(len(batch.records), np.bool_)
-            fresh[repeats] = False
-            batch = batch.only(fresh)
-        return outputs + self._learn(batch) if batch.records else outputs
+    def _ended(self, kind: type[Expired], name: str, offset: int) -> Expired:
+        source = self.source
+        return kind(stream=name, topic=source.topic, partition=source.partition, offset=offset)

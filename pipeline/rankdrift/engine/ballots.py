@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from rankdrift.codecs.ballots import BallotBatch
-from rankdrift.engine.admission import BallotReader
+from rankdrift.engine.ballot_reader import BallotReader
 from rankdrift.engine.periods import Periods
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source
@@ -19,12 +19,15 @@ from rankdrift.messages.outputs import (
     Output,
     PairShift,
     Standing,
+    Stay,
 )
 from rankdrift.messages.times import to_datetime
 from rankdrift.models.consensus import Change, ConsensusRanker
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
+
+_OWN_BYTES = 10_000  # of its objects, here and in the worker
 
 
 class _Stored(msgspec.Struct, array_like=True):
@@ -34,15 +37,16 @@ class _Stored(msgspec.Struct, array_like=True):
     ids: list[str]
     model: bytes
     periods: Periods = msgspec.field(default_factory=Periods)
+    moved_from: list[Stay] = []
 
 
 _decode_stored = msgspec.msgpack.Decoder(_Stored).decode
 
 
 class BallotStream(BallotReader):
-    """`epoch` is the offset of its first ballot."""
+    __slots__ = ("_period_ms", "_periods", "model")
 
-    __slots__ = ("_period_ms", "_periods", "epoch", "model")
+    shrinks = False
 
     def __init__(
         self, name: str, source: Source, settings: StreamSettings, snapshot: bytes | None = None
@@ -56,7 +60,7 @@ class BallotStream(BallotReader):
         }
         self._period_ms, self._periods = settings.history_ms, Periods()
         if snapshot is None:
-            self.epoch, self.model = -1, ConsensusRanker(settings.forgetting, **options)
+            self.model = ConsensusRanker(settings.forgetting, **options)
             return
         stored = _decode_stored(snapshot)
         self.last_offset, self.epoch, self.repeats = (
@@ -65,7 +69,28 @@ class BallotStream(BallotReader):
             stored.repeats,
         )
         self.ids, self._periods = RecentIds(settings.recent_ids, stored.ids), stored.periods
+        self.moved_from = stored.moved_from
         self.model = ConsensusRanker.restore(stored.model, settings.forgetting, **options)
+
+    @property
+    def items(self) -> list[str]:
+        return self.model._items()
+
+    def measure(self) -> int:
+        return _OWN_BYTES + self.ids.size + self.model._size(self.source.limits.max_id_bytes)
+
+    def growth(self, batch: BallotBatch) -> int:
+        growth = self.model._growth(batch.run, self.source.limits.max_id_bytes, signed=batch.signed)
+        return growth + self.ids.growth(len(batch.event_ids)) if batch.event_ids else growth
+
+    def retire(self, item: str, offset: int) -> bool:
+        if known := item in self.items:
+            self.model._retire(item)
+            self.last_offset = offset
+        return known
+
+    def _needing_room(self, batch: BallotBatch) -> list[int]:
+        return self.model._enlarging(batch.run)
 
     def _learn(self, batch: BallotBatch) -> list[Output]:
         if self.epoch < 0:
@@ -86,7 +111,7 @@ class BallotStream(BallotReader):
         return outputs
 
     def _learn_stretch(self, batch: BallotBatch) -> list[Drift]:
-        changes = self.model._learn_many(batch.run)
+        changes = self.model._learn_many(batch.run, grow=not self.source.budget.full)
         return [self._alert(batch, *change) for change in changes.items()] if changes else []
 
     def _history(self, offset: int, end: int) -> History:
@@ -132,9 +157,10 @@ class BallotStream(BallotReader):
             standings=[Standing(*own[:-1], dates[own.last_seen]) for own in summary.standings],
             inactive=summary.inactive,
             inactive_items=[InactiveItem(*own[:2], to_datetime(own[2])) for own in absent],
+            moved_from=self.moved_from,
         )
 
     def snapshot(self) -> bytes:
         counts = self.last_offset, self.epoch, self.repeats
-        stored = _Stored(*counts, list(self.ids), self.model.snapshot(), self._periods)
-        return msgspec.msgpack.encode(stored)
+        ids, model = list(self.ids), self.model.snapshot()
+        return msgspec.msgpack.encode(_Stored(*counts, ids, model, self._periods, self.moved_from))

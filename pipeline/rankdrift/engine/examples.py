@@ -11,17 +11,18 @@ from rankdrift.engine.queries import Queries, Query
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
 from rankdrift.messages.inputs import Example
-from rankdrift.messages.outputs import Output, Prediction
+from rankdrift.messages.outputs import Output, Prediction, Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.models.kfc import KFC
+from rankdrift.models.kfc import KFC, footprint
 from rankdrift.models.kfc.columns import Features
 from rankdrift.models.kfc.confidence import DIGITS
-from rankdrift.models.kfc.learner import Labelled
+from rankdrift.models.kfc.learner import Labelled, Learner
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
 
 _NO_LISTS = -1
+_OWN_BYTES = 14_000  # of its objects, here and in the worker
 
 
 class _Stored(msgspec.Struct, array_like=True):
@@ -31,6 +32,9 @@ class _Stored(msgspec.Struct, array_like=True):
     list_length: int
     queries: list[tuple[str, msgspec.Raw]]
     model: bytes
+    epoch: int = -1
+    query_bytes: int = 0
+    moved_from: list[Stay] = []
 
 
 _Lesson = tuple[int, Example, Labelled]  # after its offset
@@ -46,16 +50,78 @@ class ExampleStream(Stream[ExampleBatch]):
 
     __slots__ = ("_list_length", "_queries", "model")
 
-    def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
+    def __init__(
+        self, name: str, source: Source, settings: StreamSettings, snapshot: bytes | None = None
+    ) -> None:
         super().__init__(name, source, settings)
-        self.model = KFC(settings.forgetting, **self._model_options())
-        self._list_length = 0
-        self._queries = Queries(settings, [])
+        if snapshot is None:
+            self.model = KFC(settings.forgetting, **self._model_options())
+            self._list_length, self._queries = 0, Queries(settings, [])
+            return
+        stored = _decode_stored(snapshot)
+        self.last_offset, self.repeats = stored.last_offset, stored.repeats
+        self.epoch, self.moved_from = stored.epoch, stored.moved_from
+        self.ids = RecentIds(settings.recent_ids, stored.ids)
+        self._queries = Queries(settings, stored.queries, stored.query_bytes)
+        self.model = KFC.restore(stored.model, settings.forgetting, **self._model_options())
+        self._list_length = stored.list_length if self.model.events else 0
+
+    @property
+    def items(self) -> list[str]:
+        """Its live labels."""
+        return self._learner.evidence.labels if self._learner.evidence else []
+
+    @property
+    def _learner(self) -> Learner:
+        return self.model._learner
+
+    def measure(self) -> int:
+        model = footprint.shape_of(self._learner).size(self.source.limits.max_id_bytes)
+        return _OWN_BYTES + self.ids.size + self._queries.peak + model
+
+    def growth(self, batch: ExampleBatch) -> int:
+        learner, id_bytes = self._learner, self.source.limits.max_id_bytes
+        asked = [(record, own) for record, own in batch if own.ordering is None and own.id]
+        labelled = [(own.features, own.id, own.ordering) for _, own in batch if own.ordering]
+        features = [given for given, _, _ in labelled if given is not None]
+        # A late label's features are those of a query: one that waits, or one of these.
+        if late := [self._queries.find(key, None) for given, key, _ in labelled if given is None]:
+            features += [query.features for query in late if query]
+            features += [own.features for _, own in asked if own.features]
+        largest = footprint.largest_after(learner, features, [own for _, _, own in labelled])
+        answer = sum(len(label.encode()) + 3 for label in self.items) if asked else 0
+        answer += (largest.labels - len(self.items)) * (id_bytes + 3)
+        sent = sum(len(record.value or b"") for record, _ in asked)
+        return (
+            largest.size(id_bytes)
+            - footprint.shape_of(learner).size(id_bytes)
+            + self.ids.growth(sum(key is not None for _, key, _ in labelled))
+            + self._queries.growth(len(asked), sent, answer)
+        )
+
+    def retire(self, item: str, offset: int) -> bool:
+        evidence = self._learner.evidence
+        if evidence is None or item not in evidence.labels:
+            return False
+        if len(evidence.labels) > 1:
+            evidence.retire(item)
+        else:
+            self.model = KFC(self.settings.forgetting, **self._model_options())
+            self._list_length = 0
+        self.last_offset = offset
+        return True
 
     def take(self, batch: ExampleBatch) -> list[Output]:
         outputs: list[Output] = []
         lessons: list[_Lesson] = []
+        full = self.source.budget.full
+        if evidence := self._learner.evidence:
+            held = max(evidence.window.count, footprint.SHORTEST_WINDOW)
+            evidence.hold_at(held if full else self.settings.kfc_window)
         for record, example in batch:
+            if full and lessons:  # what needs room depends on them
+                outputs += self._learn(lessons)
+                lessons = []
             if example.ordering is not None and example.id in self.ids:
                 self.last_offset = record.offset
                 self._count_repeats(1)
@@ -65,12 +131,8 @@ class ExampleStream(Stream[ExampleBatch]):
             except BadRecordError as error:
                 outputs.append(self.source.reject(record, error))
                 continue
-            if self.last_offset < 0 and self.model.collapses:
-                logger.warning(
-                    "stream %r: the budget rule takes every point and ignores the features; "
-                    "lower kfc_size or raise forgetting",
-                    self.name,
-                )
+            if self.last_offset < 0:
+                self._begin(record.offset)
             self.last_offset = record.offset
             if (ordering := example.ordering) is not None:
                 self._note_label(example.id, features)
@@ -86,17 +148,27 @@ class ExampleStream(Stream[ExampleBatch]):
         return outputs + self._learn(lessons)
 
     def snapshot(self) -> bytes:
-        counts, queries = (self.last_offset, self.repeats), self._queries.stored()
-        stored = _Stored(*counts, list(self.ids), self._list_length, queries, self.model.snapshot())
+        stored = _Stored(
+            self.last_offset,
+            self.repeats,
+            list(self.ids),
+            self._list_length,
+            self._queries.stored(),
+            self.model.snapshot(),
+            self.epoch,
+            self._queries.peak,
+            self.moved_from,
+        )
         return msgspec.msgpack.encode(stored)
 
-    def restore(self, snapshot: bytes) -> None:
-        stored = _decode_stored(snapshot)
-        self.last_offset, self.repeats = stored.last_offset, stored.repeats
-        self.ids = RecentIds(self.settings.recent_ids, stored.ids)
-        self._queries = Queries(self.settings, stored.queries)
-        self.model = KFC.restore(stored.model, self.settings.forgetting, **self._model_options())
-        self._list_length = stored.list_length if self.model.events else 0
+    def _begin(self, offset: int) -> None:
+        self.epoch = offset
+        if self.model.collapses:
+            logger.warning(
+                "stream %r: the budget rule takes every point and ignores the features; "
+                "lower kfc_size or raise forgetting",
+                self.name,
+            )
 
     def _check(self, example: Example) -> tuple[Features, list[str] | None]:
         """The example's features; or a late label's query's, and the answer that it got."""
@@ -111,6 +183,10 @@ class ExampleStream(Stream[ExampleBatch]):
             own = "named" if self._list_length == _NO_LISTS else self._list_length
             detail = f"The stream has {own} features; this example has a list of {len(features)}."
             raise BadRecordError(Reason.FEATURE_COUNT_CHANGED, detail)
+        if self.source.budget.full and example.ordering is not None:
+            largest = footprint.largest_after(self._learner, [features], [example.ordering])
+            if largest[1:] != footprint.shape_of(self._learner)[1:]:
+                raise self.source.budget.refusal("a new label or feature")
         return features, predicted
 
     def _why_unknown(self, query_id: str | None) -> str:
@@ -125,13 +201,14 @@ class ExampleStream(Stream[ExampleBatch]):
         if not self._list_length:
             self._list_length = len(features) if isinstance(features, list) else _NO_LISTS
         if event_id is not None:
-            self.ids.add(event_id)
+            self.ids.add(event_id, grow=not self.source.budget.full)
             self._queries.discard(event_id)
 
     def _answer(self, offset: int, query: Example, features: Features) -> Prediction:
-        forecast = self.model._learner.forecast(features, query.candidates)
+        forecast = self._learner.forecast(features, query.candidates)
         if query.id is not None and query.id not in self.ids:
-            self._queries.add(query.id, Query(features, forecast.ranking, query.ts))
+            waiting = Query(features, forecast.ranking, query.ts)
+            self._queries.add(query.id, waiting, grow=not self.source.budget.full)
         error, constant = self.model.error, self.model.constant_error
         return Prediction(
             **self._identity(offset),
@@ -146,7 +223,7 @@ class ExampleStream(Stream[ExampleBatch]):
 
     def _learn(self, lessons: list[_Lesson]) -> list[Prediction]:
         """A late label has no prediction of its own."""
-        outcomes = self.model._learner.learn_many([labelled for _, _, labelled in lessons])
+        outcomes = self._learner.learn_many([labelled for _, _, labelled in lessons])
         topic, partition, stream = self.place
         return [
             Prediction(

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from rankdrift.codecs.checks import stream_name
+from rankdrift.engine.budget import Budget
 from rankdrift.engine.recent_ids import RecentIds
-from rankdrift.messages.outputs import Output, Rejected
+from rankdrift.messages.changes import MARK
+from rankdrift.messages.outputs import Output, Rejected, Stay
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.limits import Limits
@@ -26,13 +28,20 @@ class Source:
     topic: str
     partition: int
     limits: Limits
+    budget: Budget
     counts: Counter[str] = field(default_factory=Counter)
     """Things that happened, for the metrics to collect. Not part of the state."""
 
+    @classmethod
+    def of(cls, topic: str, partition: int, limits: Limits) -> Self:
+        return cls(topic, partition, limits, Budget(round(limits.max_state_megabytes * 1e6)))
+
     def reject(self, record: Record, error: BadRecordError) -> Rejected:
-        stream, value = None, record.value
+        stream, key = None, record.key or b""
+        # A fetch does not reach the value behind so long a key.
+        value = None if len(key) > self.limits.record_bytes else record.value
         with suppress(BadRecordError):
-            stream = stream_name(record.key, self.limits)
+            stream = stream_name(key.removeprefix(MARK), self.limits)
         start = None if value is None else value[:REJECTED_VALUE_BYTES]
         return Rejected(
             stream=stream,
@@ -49,7 +58,20 @@ class Source:
 class Stream(ABC, Generic[Batch]):
     """One population's state: a function of its records up to `last_offset`, and nothing else."""
 
-    __slots__ = ("ids", "last_offset", "name", "repeats", "settings", "source")
+    __slots__ = (
+        "epoch",
+        "ids",
+        "last_offset",
+        "moved_from",
+        "name",
+        "repeats",
+        "settings",
+        "size",
+        "source",
+    )
+
+    shrinks: ClassVar[bool] = True
+    """Whether records can lower its measure."""
 
     def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
         self.name = name
@@ -57,6 +79,11 @@ class Stream(ABC, Generic[Batch]):
         self.settings = settings
         self.last_offset = -1
         """Of the last record that was not rejected, even a repeat."""
+        self.epoch = -1
+        """The offset at which this state began on its partition, if that is known."""
+        self.moved_from: list[Stay] = []
+        self.size = 0
+        """Its `measure`, as the budget last counted it."""
         self.repeats = 0
         self.ids = RecentIds(settings.recent_ids)
 
@@ -68,6 +95,18 @@ class Stream(ABC, Generic[Batch]):
     @abstractmethod
     def take(self, batch: Batch) -> list[Output]:
         """Learn from what a codec made of the stream's records. A rejected one changes nothing."""
+
+    @abstractmethod
+    def measure(self) -> int:
+        """The bytes that it takes, or somewhat more. A function of its state alone."""
+
+    @abstractmethod
+    def growth(self, batch: Batch) -> int:
+        """The most that its measure can rise while it takes these records."""
+
+    @abstractmethod
+    def retire(self, item: str, offset: int) -> bool:
+        """Forget an item. False if it has none of this name."""
 
     def _identity(self, offset: int) -> dict[str, Any]:
         source = self.source

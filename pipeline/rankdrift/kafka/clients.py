@@ -12,14 +12,20 @@ from confluent_kafka.admin import AdminClient
 
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded_admin import EmbeddedAdmin, is_embedded
-from rankdrift.messages.records import Record
-from rankdrift.messages.times import usable_time
+from rankdrift.kafka.tokens import token_for
+from rankdrift.messages.outputs import MAX_OUTPUT_BYTES
 from rankdrift.settings.connection import Connection
+
+USUAL_BATCH_BYTES = 1_000_000
+_RECORD_BYTES = 32_768  # the most that a stream's name and the headers take
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
 # Warnings that no user can act on: a property is experimental, and a new broker needs a moment.
-_NOISE = re.compile("property enable.gapless|Coordinator load in progress: retrying")
+# And `client_properties` go to every kind of client.
+_NOISE = re.compile(
+    "property enable.gapless|and will be ignored by this|Coordinator load in progress: retrying"
+)
 _client_log.addFilter(lambda record: not _NOISE.search(record.getMessage()))
 
 # The settings behind the properties that librdkafka names in its errors.
@@ -31,7 +37,7 @@ _TLS_FILES = {
 
 
 def client_config(connection: Connection) -> dict[str, Any]:
-    config = {
+    config: dict[str, Any] = {
         "bootstrap.servers": connection.brokers,
         "client.id": "rankdrift",
         "logger": _client_log,
@@ -41,10 +47,16 @@ def client_config(connection: Connection) -> dict[str, Any]:
         "ssl.key.location": connection.tls_key_file,
         "ssl.key.password": connection.tls_key_password,
         "sasl.mechanism": connection.sasl_mechanism,
-        "sasl.username": connection.sasl_username,
-        "sasl.password": connection.sasl_password,
     }
-    return {key: value for key, value in config.items() if value is not None}
+    if connection.sasl_mechanism == "OAUTHBEARER":
+        token_for(connection)  # here a failure is one line; in the callback it would be a wait
+        config["oauth_cb"] = lambda _: (*token_for(connection)[:2], "", connection.extensions)
+    else:
+        config["sasl.username"] = connection.sasl_username
+        config["sasl.password"] = connection.sasl_password
+    return {
+        key: value for key, value in config.items() if value is not None
+    } | connection.properties
 
 
 def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> Any:
@@ -53,6 +65,7 @@ def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> An
     except KafkaException as error:
         cause = error.args[0].str()
         advice = next((f"check {ours} " for key, ours in _TLS_FILES.items() if key in cause), "")
+        advice = advice or "check client_properties " * ("onfiguration property" in cause)
         raise RankdriftError(f"cannot set up a Kafka client: {advice}({cause})") from None
 
 
@@ -84,7 +97,9 @@ def connect(connection: Connection) -> AdminClient:
 def _explain_refusal(cause: KafkaError) -> str | None:
     """What to change, if trying again cannot help."""
     if cause.code() == KafkaError._AUTHENTICATION:
-        return "it refused the login; check sasl_username, sasl_password and sasl_mechanism"
+        return (
+            "it refused the login; check sasl_username, the password or token, and sasl_mechanism"
+        )
     if "SSL alert" in cause.str() and "certificate" in cause.str():
         return "it wants a client certificate that it trusts; check tls_cert_file"
     if cause.code() == KafkaError._SSL:
@@ -110,6 +125,7 @@ def new_consumer(
         "fetch.wait.max.ms": 100,
     }
     config |= {key.replace("_", "."): value for key, value in overrides.items()}
+    config |= connection.properties
     consumer: Consumer = _create(Consumer, config | ({"error_cb": on_error} if on_error else {}))
     return consumer
 
@@ -121,14 +137,8 @@ def new_producer(connection: Connection, overrides: dict[str, Any]) -> Producer:
         "queue.buffering.max.kbytes": 65_536,
         "delivery.report.only.error": True,
     }
-    producer: Producer = _create(Producer, config | overrides)
+    producer: Producer = _create(Producer, config | overrides | connection.properties)
     return producer
-
-
-def to_record(message: Message) -> Record:
-    return Record(
-        message.offset() or 0, usable_time(message.timestamp()[1]), message.key(), message.value()
-    )
 
 
 class Publisher:
@@ -139,12 +149,21 @@ class Publisher:
     """
 
     def __init__(
-        self, connection: Connection, delivery_seconds: float = 120.0, *, gapless: bool = False
+        self,
+        connection: Connection,
+        delivery_seconds: float = 120.0,
+        *,
+        gapless: bool = False,
+        batch_bytes: int = USUAL_BATCH_BYTES,
     ) -> None:
+        self.batch_bytes = batch_bytes
+        self.value_bytes = min(batch_bytes - _RECORD_BYTES, MAX_OUTPUT_BYTES)
+        """The largest output that fits."""
         self._delivery_seconds = delivery_seconds
         self._failure: str | None = None
         config = {
             "message.timeout.ms": int(delivery_seconds * 1000),
+            "batch.size": batch_bytes,
             "on_delivery": self._on_failure,
         }
         if gapless:
@@ -171,6 +190,8 @@ class Publisher:
                 if (waits := waits + 1) > 100 * (self._delivery_seconds + 5):
                     raise RankdriftError(f"cannot write to {topic}: Kafka takes nothing") from None
             except KafkaException as error:
+                if error.args[0].code() == KafkaError._FATAL:
+                    self.check()  # which hears the cause
                 raise RankdriftError(f"cannot write to {topic}: {error.args[0].str()}") from None
             else:
                 return
@@ -200,10 +221,18 @@ class Publisher:
                 cause = cause.__cause__
             if not isinstance(cause, KafkaException):
                 raise
-            self._failure = self._failure or f"cannot write to Kafka: {cause.args[0].str()}"
+            # It names the first failure. Delivery reports may only say that they were purged.
+            self._failure = _explained(f"cannot write to Kafka: {cause.args[0].str()}")
         if self._failure is not None:
             raise RankdriftError(self._failure)
 
     def _on_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:
-            self._failure = f"cannot write to {message.topic()}: {error.str()}"
+            self._failure = _explained(f"cannot write to {message.topic()}: {error.str()}")
+
+
+def _explained(failure: str) -> str:
+    advice = (
+        ". Raise that topic's max.message.bytes, or grant DescribeConfigs so that batches fit it"
+    )
+    return failure + advice * ("Message size too large" in failure)

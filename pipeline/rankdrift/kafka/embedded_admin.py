@@ -29,6 +29,9 @@ class EmbeddedAdmin(AdminClient):
     def describe_configs(self, resources: Any, **_: Any) -> dict[Any, Future[Any]]:
         return {resource: _refusal(KafkaError._UNSUPPORTED_FEATURE) for resource in resources}
 
+    def describe_consumer_groups(self, groups: Any, **_: Any) -> dict[str, Future[Any]]:
+        return {group: _refusal(KafkaError._UNSUPPORTED_FEATURE) for group in groups}
+
     def create_topics(self, new_topics: Any, **_: Any) -> dict[str, Future[Any]]:
         return {new.topic: _refusal(KafkaError._UNSUPPORTED_FEATURE) for new in new_topics}
 

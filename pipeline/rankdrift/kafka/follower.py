@@ -18,10 +18,17 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from rankdrift.errors import RankdriftError
+from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.clients import new_consumer
-from rankdrift.kafka.topics import EXPIRED_HEADER, SOURCE_HEADER, BrokerAwayError, count_partitions
-from rankdrift.messages.outputs import Mixture, Output, decode_output
+from rankdrift.kafka.topics import EXPIRED_HEADER, SOURCE_HEADER, count_partitions
+from rankdrift.messages.outputs import (
+    MAX_OUTPUT_BYTES,
+    RESET_OFFSET,
+    Expired,
+    Mixture,
+    Output,
+    decode_output,
+)
 from rankdrift.settings.connection import Connection
 
 logger = logging.getLogger(__name__)
@@ -32,13 +39,21 @@ REMEMBERED_STREAMS = 1_000_000
 Offsets = dict[tuple[str, int], int]
 
 
+class Withdrawn(Output, kw_only=True, tag="withdrawn"):
+    """A null value on the mixtures topic, which names its stream alone."""
+
+    stream: str
+    topic: str = ""
+    partition: int = -1
+    offset: int = -1
+
+
 class Arrival(NamedTuple):
-    """A message and its bytes, the id of its input topic, and when it was published."""
+    """A message and its bytes, and the id of its input topic."""
 
     message: Output
     value: bytes
     source: bytes | None = None
-    timestamp: int | None = None
 
 
 class Follower:
@@ -106,8 +121,12 @@ class Follower:
         headers: dict[str, Any] = dict(record.headers() or ())
         value = record.value() or headers.get(EXPIRED_HEADER)
         if value is None:
-            return None
+            if place[0] != self._connection.name("mixtures"):
+                return None
+            return Arrival(Withdrawn(stream=(record.key() or b"").decode(errors="replace")), b"")
         try:
+            if len(value) > 2 * MAX_OUTPUT_BYTES:
+                raise msgspec.DecodeError("too large")
             message: Output = decode_output(value)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as problem:
             where = f"{place[0]}[{place[1]}] offset {offset}"
@@ -116,7 +135,7 @@ class Follower:
         source = headers.get(SOURCE_HEADER)
         if not self._is_new(message, place[0], source):
             return None
-        return Arrival(message, value, source, record.timestamp()[1])
+        return Arrival(message, value, source)
 
     def ends(self, timeout: float) -> Offsets:
         """Where the topics end now. One other thread may call this."""
@@ -154,6 +173,9 @@ class Follower:
 
     def _is_new(self, message: Output, output_topic: str, source: bytes | None) -> bool:
         key = output_topic, message.stream, message.topic, message.partition, source
+        if isinstance(message, Expired) and message.offset == RESET_OFFSET:
+            self._newest.pop(key, None)
+            return True
         age = message.fitted_at if isinstance(message, Mixture) else message.offset
         if key in self._newest and age <= self._newest[key]:
             return False

@@ -19,7 +19,7 @@ class Subscriber(Generic[M]):
             for message in messages:
                 ...
 
-    Ask for `Expired` as well to learn when an idle stream is forgotten. `start` is "earliest"
+    Ask for `Expired` as well to learn when a stream is deleted or expires. `start` is "earliest"
     for all that the topics hold, or "latest" for what comes from now on. Connection settings
     that are not given come from `RANKDRIFT_*` variables and the `config` file. It joins no
     group and stores no position.
@@ -47,11 +47,12 @@ class Subscriber(Generic[M]):
         self._follower = Follower(connection, shorts, tails, stream)
 
     def poll(self, timeout: float = 1.0) -> list[M]:
-        """The new messages that are waiting. Waits up to `timeout` seconds for a first record."""
+        """A list of the new messages, which may be empty. Waits up to `timeout` seconds."""
         arrivals = filter(None, map(self._follower.read, self._follower.fetch(timeout)))
         return [own.message for own in arrivals if isinstance(own.message, self._types)]
 
     def close(self) -> None:
+        """Disconnect. A `with` block does so too."""
         self._follower.close()
 
     def __iter__(self) -> Iterator[M]:

@@ -1,16 +1,16 @@
-"""The topics rankdrift uses: their names, their creation, and the checks made before a run."""
+"""The topics rankdrift uses: their names, their tuning, and the checks made before a run."""
 
 import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, get_args
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from rankdrift.errors import RankdriftError
+from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.clients import connect
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 DEFAULT_PARTITIONS = 8
+NO_TOPIC_ID = "A" * 22  # sixteen zero bytes
 _SPREAD_SECONDS = 3.0
 _IMPOSSIBLE_REPLICAS = 10_000
 INPUTS: tuple[InputKind, ...] = get_args(InputKind)
@@ -37,7 +38,7 @@ OPTIONAL = {"history"}
 SOURCE_HEADER = "source"
 """On every output: the id of the input topic, within which its offset counts."""
 EXPIRED_HEADER = "expired"
-"""On a null consensus: the `expired` message that it stands for."""
+"""On a null value: the `expired` message that it stands for."""
 WORKER_GROUP = "worker"
 CLAIMS = f"{WORKER_GROUP}-claims"
 
@@ -53,7 +54,7 @@ _FOR_EVER = {"retention.ms": "-1"}
 _STATE = {
     "cleanup.policy": "compact",
     "segment.ms": "60000",
-    "segment.bytes": str(32 << 20),
+    "segment.bytes": str(50 << 20),  # the least that Confluent Cloud allows
     "delete.retention.ms": "60000",
     "min.cleanable.dirty.ratio": "0.2",
 }
@@ -75,26 +76,35 @@ class Topic:
     partitions: int
     id: str
     """Changes when a topic is deleted and created again."""
+    replicas: int = 0
 
-
-class BrokerAwayError(RankdriftError):
-    """The cluster did not answer. That says nothing about the topics."""
+    def may_be(self, topic_id: str) -> bool:
+        """An old broker gives no ids, and an upgrade then gives each topic its first."""
+        return self.id == topic_id or NO_TOPIC_ID in (self.id, topic_id)
 
 
 def check_topics(
     connection: Connection, admin: AdminClient | None = None, awaited: Collection[str] = CONFIGS
 ) -> dict[str, Topic]:
     """Return the topics by short name, or raise an error that names the fix."""
-    admin = admin or connect(connection)
-    topics = _once_spread(connection, admin, awaited, describe_topics)
-    _refuse_missing([connection.name(short) for short in REQUIRED if short not in topics])
+    topics = require_topics(connection, admin or connect(connection), awaited)
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
         if source.partitions != state.partitions:
             raise RankdriftError(
                 f"{source.name} has {source.partitions} partitions but {state.name} has "
-                f"{state.partitions}; they must match. {reset_advice(kind)}"
+                f"{state.partitions}; they must match: "
+                + grow_advice(max(source.partitions, state.partitions))
             )
+    return topics
+
+
+def require_topics(
+    connection: Connection, admin: AdminClient, awaited: Collection[str] = REQUIRED
+) -> dict[str, Topic]:
+    """As `check_topics`, whatever their partitions."""
+    topics = _once_spread(connection, admin, awaited, describe_topics)
+    _refuse_missing([connection.name(short) for short in REQUIRED if short not in topics])
     return topics
 
 
@@ -192,6 +202,20 @@ def reset_advice(kind: InputKind) -> str:
     )
 
 
+def lost_records_advice(kind: InputKind) -> str:
+    return (
+        "To keep the state, stop the workers, and run `rankdrift streams export FILE`, "
+        f"`rankdrift topics --reset-state {kind}` and `rankdrift streams import FILE`"
+    )
+
+
+def grow_advice(partitions: int) -> str:
+    return (
+        f"pause the producers, stop the workers and run `rankdrift topics --grow {partitions}`, "
+        "which moves each stream's state to its new partition"
+    )
+
+
 def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
     """Those of rankdrift's topics that one broker knows, by short name."""
     names = TopicCollection([connection.name(short) for short in CONFIGS])
@@ -207,89 +231,13 @@ def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Top
             if hidden or code == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 continue
             raise BrokerAwayError(f"cannot describe {name}: {error.args[0].str()}") from None
-        topics[short] = Topic(name, len(topic.partitions), str(topic.topic_id))
+        replicas = min((len(own.replicas) for own in topic.partitions), default=0)
+        topics[short] = Topic(name, len(topic.partitions), str(topic.topic_id), replicas)
     return topics
 
 
-def ensure_topics(
-    connection: Connection, partitions: int | None = None, replicas: int | None = None
-) -> list[str]:
-    """Create the missing topics and check them all. Returns the names of those created."""
-    admin = connect(connection)
+def existing_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
+    """As the controller knows them. A broker may lack a new one, or still name a deleted one."""
     found = _once_spread(connection, admin, CONFIGS, describe_topics)
-    exists = _ask_controller(connection, admin, found)  # a broker may still name a deleted one
-    existing = {short: topic for short, topic in found.items() if exists[short] is not False}
-    counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS) | {CLAIMS: 1}
-    for kind in INPUTS:
-        if kind in existing:
-            source = existing[kind]
-            if partitions not in (None, source.partitions):
-                raise RankdriftError(
-                    f"{source.name} already has {source.partitions} partitions, not {partitions}. "
-                    "Another count would move streams away from their state: leave out "
-                    "--partitions, or start afresh under another --prefix"
-                )
-            counts[changelog(kind)] = source.partitions
-    wanted = [
-        NewTopic(connection.name(short), counts[short], replicas or -1, config=config)
-        for short, config in CONFIGS.items()
-        if short not in existing
-    ]
-    if wanted:
-        _wait_for(admin.create_topics(wanted), "create", KafkaError.TOPIC_ALREADY_EXISTS)
-    check_topics(connection, admin)
-    check_compaction(connection, admin, [s for s in existing if "cleanup.policy" in CONFIGS[s]])
-    return [topic.topic for topic in wanted]
-
-
-def check_compaction(connection: Connection, admin: AdminClient, shorts: list[str]) -> None:
-    """Refuse topics whose policy would delete the only copy of an idle stream's state."""
-    resources = [ConfigResource(ResourceType.TOPIC, connection.name(short)) for short in shorts]
-    if not resources:
-        return
-    answers = admin.describe_configs(resources, request_timeout=connection.connect_timeout)
-    for resource, answer in answers.items():
-        try:
-            policy = answer.result()["cleanup.policy"].value
-        except KafkaException:
-            continue  # Not every broker or account lets us look.
-        if policy != "compact":
-            raise RankdriftError(
-                f"{resource.name} has cleanup.policy={policy}, which loses data as it ages: "
-                "set cleanup.policy=compact on it"
-            )
-
-
-def delete_state(connection: Connection, kind: InputKind) -> None:
-    """Discard all that workers have learned from one input."""
-    admin = connect(connection)
-    group = connection.name(WORKER_GROUP)
-    try:
-        running = admin.describe_consumer_groups([group])[group].result().members
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-            raise RankdriftError(f"cannot describe {group}: {error.args[0].str()}") from None
-        running = []
-    if running:
-        raise RankdriftError(f"{group} still has members: stop the workers first")
-    # Workers claim their streams again when they start.
-    doomed = {changelog(kind), CLAIMS}
-    answers = admin.delete_topics([connection.name(short) for short in doomed])
-    _wait_for(answers, "delete", KafkaError.UNKNOWN_TOPIC_OR_PART)
-    _await_deletion(connection, admin, doomed)
-
-
-def _wait_for(answers: dict[str, Any], verb: str, harmless: int) -> None:
-    for name, answer in answers.items():
-        try:
-            answer.result()
-        except KafkaException as error:
-            if error.args[0].code() != harmless:
-                raise RankdriftError(f"cannot {verb} {name}: {error.args[0].str()}") from None
-
-
-def _await_deletion(connection: Connection, admin: AdminClient, shorts: set[str]) -> None:
-    """Brokers learn of it a moment after the controller confirms it."""
-    deadline = time.monotonic() + connection.connect_timeout
-    while shorts & describe_topics(connection, admin).keys() and time.monotonic() < deadline:
-        time.sleep(0.05)
+    exists = _ask_controller(connection, admin, found)
+    return {short: topic for short, topic in found.items() if exists[short] is not False}

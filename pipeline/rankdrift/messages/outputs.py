@@ -48,6 +48,14 @@ class InactiveItem(Struct, gc=False):
     last_seen: datetime | None
 
 
+class Stay(Struct, gc=False):
+    """The offsets, `first` to `last`, over which a stream lived on another partition."""
+
+    partition: int
+    first: int
+    last: int
+
+
 class Consensus(Output, kw_only=True, tag="consensus"):
     """A stream's consensus as of `offset`. `confidence[i]` is for `ranking[i]` over the next."""
 
@@ -66,6 +74,7 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     standings: list[Standing] = []
     inactive: int = 0
     inactive_items: list[InactiveItem] = []
+    moved_from: list[Stay] = []
     truncated: bool = False
 
 
@@ -182,9 +191,17 @@ class Rejected(Output, kw_only=True, tag="rejected"):
 
 
 class Expired(Output, kw_only=True, tag="expired"):
-    """An idle stream was forgotten. On the consensus topic this is a null value."""
+    """An idle or deleted stream was forgotten. On a topic this is a null value."""
 
     stream: str
+
+
+class Moved(Expired, kw_only=True, tag="expired"):
+    """A stream left this partition for another. Its end here is not published."""
+
+
+RESET_OFFSET = -1
+"""That of an `Expired` from a reset, after which the stream's offsets may start again."""
 
 
 AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Expired
@@ -193,10 +210,10 @@ _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode
 
 
-def encode_output(message: Output) -> bytes:
+def encode_output(message: Output, most_bytes: int = MAX_OUTPUT_BYTES) -> bytes:
     """Encode as JSON. A message too large for a broker loses its tail and is marked `truncated`."""
     encoded = _encoder.encode(message)
-    while len(encoded) > MAX_OUTPUT_BYTES:
+    while len(encoded) > most_bytes:
         message = _halve(message)
         encoded = _encoder.encode(message)
     return encoded

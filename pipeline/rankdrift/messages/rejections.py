@@ -25,6 +25,9 @@ class Reason(StrEnum):
     FEATURE_COUNT_CHANGED = "feature_count_changed"
     UNKNOWN_QUERY = "unknown_query"
     BAD_SCHEMA = "bad_schema"
+    TOO_LARGE = "too_large"
+    STATE_FULL = "state_full"
+    BAD_CHANGE = "bad_change"
 
 
 class BadRecordError(Exception):

@@ -5,7 +5,9 @@ None uses fastmath, which would let the same ballots give other bits on another 
 
 import hashlib
 import inspect
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -74,7 +76,18 @@ def _compile(function: F, **options: Any) -> F:
     # numba looks at the kernel's own file alone, and would miss a change in what it calls.
     index = compiled._cache._cache_file
     index._source_stamp = index._source_stamp, _models_digest()
+    index.load, index.save = _optional(index.load), _optional(index.save)
     return cast(F, compiled)
+
+
+def _optional(access: Callable[..., Any]) -> Callable[..., Any]:
+    """A cache that is full, read-only, unreadable or cut short costs only the compiling."""
+
+    def guarded(*arguments: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return access(*arguments)
+
+    return guarded
 
 
 @cache

@@ -65,10 +65,15 @@ class RefitMetrics(Collector):
             for stream, fits in dict(schedule.fits).items()
         }
         windows = [w for s in partitions.values() for w in list(s.windows.streams.values())]
+        budgets = [schedule.windows.source.budget for schedule in partitions.values()]
         totals = {
             "partitions": ("Partitions that this instance holds.", len(partitions)),
             "streams": ("Streams with a window.", len(windows)),
             "window_ballots": ("Ballots in all windows.", sum(map(len, windows))),
+            "state_ratio": (
+                "The share of its budget that the fullest partition's windows take.",
+                max((own.used / own.limit for own in budgets), default=0),
+            ),
             "lag_records": (
                 "Records on the partitions that have not been read yet.",
                 sum(max(s.newest_end - s.position, 0) for s in partitions.values()),

@@ -96,8 +96,8 @@ class WorkerMetrics(Collector):
     def count_consensus(self) -> None:
         self._by_type["consensus"].inc()
 
-    def count_checkpoint(self, seconds: float, bytes_written: int) -> None:
-        self._checkpoint_at = time.monotonic()
+    def count_checkpoint(self, seconds: float, bytes_written: int, saved_at: float) -> None:
+        self._checkpoint_at = saved_at
         self._checkpoint_seconds.inc(seconds)
         self._checkpoint_bytes.inc(bytes_written)
 
@@ -108,10 +108,14 @@ class WorkerMetrics(Collector):
         labels = ["input", "partition"]
         lag = GaugeMetricFamily("rankdrift_lag_records", "Offsets not yet read.", labels=labels)
         streams = GaugeMetricFamily("rankdrift_streams", "Live streams.", labels=labels)
+        used = GaugeMetricFamily("rankdrift_state_bytes", "State, as counted.", labels=labels)
+        budget = GaugeMetricFamily("rankdrift_state_budget_bytes", "Its limit.", labels=labels)
         for partition, behind in lags:
             place = [partition.kind, str(partition.number)]
             lag.add_metric(place, behind)
             streams.add_metric(place, len(partition.streams))
-        self._partition_families = [lag, streams]
+            used.add_metric(place, partition.source.budget.used)
+            budget.add_metric(place, partition.source.budget.limit)
+        self._partition_families = [lag, streams, used, budget]
         self._streams.refresh([partition for partition, _ in lags], split)
         self._ready.set(ready)

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,7 +16,7 @@ from msgspec import Struct
 from rankdrift.errors import UsageError
 from rankdrift.settings.api import ApiSettings
 from rankdrift.settings.connection import Connection
-from rankdrift.settings.limits import Limits
+from rankdrift.settings.limits import UNBOUNDED_MEGABYTES, Limits
 from rankdrift.settings.mixture import MixtureSettings
 from rankdrift.settings.service import ServiceSettings
 from rankdrift.settings.sources import RegistrySettings, Source
@@ -47,6 +47,10 @@ class PerStream(Generic[S]):
     default: S
     overrides: tuple[tuple[str, S], ...] = ()
 
+    @property
+    def all(self) -> list[S]:
+        return [self.default, *(own for _, own in self.overrides)]
+
     def of(self, stream: str) -> S:
         for pattern, settings in self.overrides:
             if fnmatchcase(stream, pattern):
@@ -68,6 +72,14 @@ class Settings:
     sources: Mapping[str, Source] = field(default_factory=dict)
     given: frozenset[str] = frozenset()
     """The keys that the user set, outside per-stream overrides."""
+
+    def without_budget(self) -> "Settings":
+        limits = msgspec.structs.replace(self.limits, max_state_megabytes=UNBOUNDED_MEGABYTES)
+        return replace(self, limits=limits)
+
+    def for_a_file(self) -> "Settings":
+        """A file's streams share one partition, so only a budget that the user set holds."""
+        return self if "max_state_megabytes" in self.given else self.without_budget()
 
     def source(self, name: str) -> Source:
         if name not in self.sources:

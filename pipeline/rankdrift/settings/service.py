@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rankdrift.durations import check_duration, parse_duration
-
 
 class ServiceSettings(Struct, frozen=True, kw_only=True):
     metrics_host: str = "127.0.0.1"
@@ -15,15 +13,8 @@ class ServiceSettings(Struct, frozen=True, kw_only=True):
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    expire_after: str | None = None
     checkpoint_seconds: Annotated[float, Meta(gt=0, le=3600)] = 1.0
+    changelog_megabytes_per_second: Annotated[float, Meta(ge=0.01)] = 4.0
     republish_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 300.0
     session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 15.0
     delivery_seconds: Annotated[float, Meta(ge=1, le=1800)] = 120.0
-
-    def __post_init__(self) -> None:
-        check_duration("expire_after", self.expire_after)
-
-    @property
-    def expire_after_ms(self) -> float | None:
-        return None if self.expire_after is None else parse_duration(self.expire_after)

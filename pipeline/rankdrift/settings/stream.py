@@ -1,5 +1,6 @@
 """Settings that a stream can override by glob."""
 
+from functools import cached_property
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -9,9 +10,10 @@ from rankdrift.model_names import ModelChoice
 from rankdrift.models.forgetting import Forgetting
 
 
-class StreamSettings(Struct, frozen=True, kw_only=True):
+class StreamSettings(Struct, frozen=True, kw_only=True, dict=True):
     forgetting: str | float = "auto"
     recent_ids: Annotated[int, Meta(ge=0, le=1_000_000)] = 1000
+    expire_after: str = "never"
 
     model: ModelChoice = "auto"
     alerts: bool = True
@@ -31,18 +33,24 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         Forgetting.parse(self.forgetting)
         parse_inactive_after(self.inactive_after)
-        check_duration(
-            "history_every", None if self.history_every == "never" else self.history_every
-        )
+        for name in "history_every", "expire_after":
+            check_duration(name, None if getattr(self, name) == "never" else getattr(self, name))
         check_duration("pending_for", self.pending_for)
         if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
             raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")
 
     @property
     def history_ms(self) -> int | None:
-        every = self.history_every
-        return None if every == "never" else max(round(parse_duration(every)), 1)
+        return _whole_ms(self.history_every)
+
+    @cached_property
+    def expire_ms(self) -> int | None:
+        return _whole_ms(self.expire_after)
 
     @property
     def pending_ms(self) -> float | None:
         return None if self.pending_for is None else parse_duration(self.pending_for)
+
+
+def _whole_ms(duration: str) -> int | None:
+    return None if duration == "never" else max(round(parse_duration(duration)), 1)

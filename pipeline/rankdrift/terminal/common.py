@@ -1,5 +1,6 @@
 """What every command shares: common flags, safe terminal text, and exit statuses."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -76,6 +77,9 @@ def new_app(description: str) -> typer.Typer:
 
 def run(app: typer.Typer) -> None:
     """Run a command, turning expected failures into one line and an exit status."""
+    for output in sys.stdout, sys.stderr:
+        if isinstance(output, io.TextIOWrapper):  # a terminal may lack some of the characters
+            output.reconfigure(errors="backslashreplace")
     try:
         try:
             app()

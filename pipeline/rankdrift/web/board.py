@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 from msgspec import Raw, Struct
 
-from rankdrift.kafka.follower import Arrival
+from rankdrift.kafka.follower import Arrival, Withdrawn
 from rankdrift.messages.outputs import (
     Consensus,
     Drift,
@@ -16,7 +16,6 @@ from rankdrift.messages.outputs import (
     Prediction,
     Rejected,
 )
-from rankdrift.web.series import Errors
 from rankdrift.web.streams import Listing, Part, Point, Stream
 
 MOST_STREAMS = 200_000
@@ -57,26 +56,31 @@ class Board:
 
     def add(self, arrival: Arrival) -> bool:
         """Returns whether readers of its stream are shown it."""
-        message, value, source, timestamp = arrival
+        message, value, source = arrival
         if isinstance(message, Rejected):
             self._rejections.append(public(message))
             return True
         stream = self._stream(message.stream or "")
         if isinstance(message, Prediction):
-            stream.errors = stream.errors or Errors()
-            stream.errors.add(message, timestamp)
-            return True
+            return stream.add_prediction(message, source)
+        if isinstance(message, Withdrawn):
+            stream.drop_mixture()
+            return False
+        if isinstance(message, Expired) and message.topic.endswith("examples"):
+            stream.end_predictions(message, source)
+            return not _is_live(stream)
         if isinstance(message, Mixture):
             stream.set_mixture(message, value)
             return stream.mixture() is not None
-        key = source, message.partition
-        if (part := stream.parts.get(key)) is None:
-            part = stream.parts[key] = Part(message.topic, message.partition)
-            self._parts += 1
-        before, was_shown = part.size, stream.shown() is part
+        part = self._part(stream, source, message.topic, message.partition)
+        before, was_shown = stream.size, stream.shown() is part
         match message:
             case Consensus():
-                part.set_consensus(message, value)
+                stays = [
+                    (self._part(stream, source, message.topic, own.partition), own)
+                    for own in message.moved_from
+                ]
+                part.set_consensus(message, value, stays)
                 for other in [other for other in stream.parts if other[0] != source]:
                     stream.parts[other].consensus = None  # its input topic was created again
             case Expired():
@@ -88,18 +92,12 @@ class Board:
         share = min(self._budget / self._parts, MOST_STREAM_BYTES)
         if part.is_over(share):
             part.shorten(share)
-        self.size += part.size - before
+        self.size += stream.size - before
         if self.size > self._budget:  # streams have come since the others were shortened
             self._shorten_all(share)
         if isinstance(message, Expired):
             return was_shown
         return message.offset >= part.epoch and stream.shown() in (part, None)
-
-    def forget_predictions_before(self, timestamp: float) -> None:
-        """No message says that a stream of examples has expired."""
-        for stream in self.streams.values():
-            if stream.errors and (stream.errors.predicted_at or timestamp) < timestamp:
-                stream.errors = None
 
     def find(self, name: str) -> Stream | None:
         stream = self.streams.get(name)
@@ -138,6 +136,12 @@ class Board:
             self._parts -= len(parts)
             self.size -= sum(part.size for part in parts)
         return stream
+
+    def _part(self, stream: Stream, source: bytes | None, topic: str, partition: int) -> Part:
+        if (part := stream.parts.get((source, partition))) is None:
+            part = stream.parts[source, partition] = Part(topic, partition)
+            self._parts += 1
+        return part
 
     def _shorten_all(self, share: float) -> None:
         parts = [part for stream in self.streams.values() for part in stream.parts.values()]

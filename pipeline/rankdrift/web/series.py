@@ -32,6 +32,10 @@ class Series:
         if count := bisect_left(self.offsets, offset):
             self._keep([index >= count for index in range(len(self.values))])
 
+    def drop_later_than(self, time: int) -> None:
+        if self.times and self.times[-1] > time:
+            self._keep([own <= time for own in self.times])
+
     def shorten(self, size: float, most: int, *, evenly: bool) -> None:
         """To about `size` bytes and `most` entries: by thinning, or else from the start."""
         count = len(self.values)
@@ -70,16 +74,15 @@ def thinned(times: "array[int] | list[int]", most: int) -> list[bool]:
 class Errors:
     """KFC's error and the constant ranking's, at evenly spaced recent predictions."""
 
-    __slots__ = ("_latest", "_pairs", "_spacing", "count", "predicted_at")
+    __slots__ = ("_latest", "_pairs", "_spacing", "count")
 
     def __init__(self) -> None:
         self.count, self._spacing = 0, 1
-        self.predicted_at: int | None = None
         self._pairs = array("f")
         self._latest: tuple[float, ...] = ()
 
-    def add(self, prediction: Prediction, timestamp: int | None) -> None:
-        self.count, self.predicted_at = self.count + 1, timestamp
+    def add(self, prediction: Prediction) -> None:
+        self.count += 1
         if prediction.error is None or prediction.constant_error is None:
             return
         self._latest = prediction.error, prediction.constant_error

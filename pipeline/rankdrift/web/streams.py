@@ -1,19 +1,33 @@
 """One stream, as its output messages describe it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import compress
+from operator import attrgetter
 
 import msgspec
 from msgspec import Raw, Struct
 
-from rankdrift.messages.outputs import Consensus, Drift, History, Mixture
+from rankdrift.messages.outputs import (
+    RESET_OFFSET,
+    Consensus,
+    Drift,
+    Expired,
+    History,
+    Mixture,
+    Prediction,
+    Stay,
+)
 from rankdrift.messages.times import EARLIEST_MS, LATEST_MS, to_datetime, to_milliseconds
 from rankdrift.web.series import Errors, Series, thinned
 
 MOST_POINTS, MOST_ALERTS = 2500, 500
 DRAWN_POINTS = 500
+_WILD_MS = 86_400_000  # history goes back only when its last times were wrong
 
+_NOWHERE: tuple[bytes | None, int, int] = None, -1, -1
+_history, _drift = attrgetter("history"), attrgetter("drift")
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(tuple[int, list[str], list[float], bool]).decode
 
@@ -45,34 +59,63 @@ class Part:
     """What one partition of one input topic has made of the stream's ballots.
 
     Topics are read side by side, so it may hold a past from before its `epoch`, and hides that.
+    A stream that moved here has its earlier past in the parts of its `stays`.
     """
 
-    __slots__ = ("consensus", "drift", "epoch", "history", "listing", "place")
+    __slots__ = (
+        "consensus",
+        "drift",
+        "epoch",
+        "history",
+        "left_at",
+        "listing",
+        "offset",
+        "place",
+        "stays",
+    )
 
     def __init__(self, topic: str, partition: int) -> None:
         self.place = topic, partition
         self.consensus: bytes | None = None
         self.epoch, self.listing = 0, Listing("")
+        self.offset = self.left_at = -1
+        self.stays: list[tuple[Part, Stay]] = []
         self.history, self.drift = Series(), Series()
 
     @property
     def size(self) -> int:
         return self.history.size + self.drift.size
 
-    def set_consensus(self, message: Consensus, value: bytes) -> None:
+    def set_consensus(
+        self, message: Consensus, value: bytes, stays: list[tuple["Part", Stay]]
+    ) -> None:
+        if message.offset <= self.left_at:
+            return
         leader = message.ranking[0] if message.ranking else None
-        self.consensus = value
+        self.consensus, self.offset, self.stays = value, message.offset, stays
         self.listing = Listing(message.stream, leader, message.events, message.items, message.ts)
+        for part, stay in stays:
+            part.left_at = max(part.left_at, stay.last)
+            if part.offset <= stay.last:
+                part.consensus = None
         self._start_at(message.epoch)
 
     def expire(self, offset: int) -> None:
         self.consensus = None
+        if offset == RESET_OFFSET:  # the same past may be learned again
+            self.left_at = -1
+            return
+        for part, stay in self.stays:
+            part._start_at(max(part.epoch, stay.last + 1))
+        self.stays = []
         self._start_at(offset + 1)
 
     def add_history(self, message: History) -> None:
         scores = [message.scores.get(item, 0.0) for item in message.ranking]
         packed = _pack((message.events, message.ranking, scores, message.truncated))
-        self.history.add(message.offset, to_milliseconds(message.ts), packed)
+        time = to_milliseconds(message.ts)
+        self.history.drop_later_than(time + _WILD_MS)
+        self.history.add(message.offset, time, packed)
 
     def add_drift(self, message: Drift, value: bytes) -> None:
         time = EARLIEST_MS if message.ts is None else to_milliseconds(message.ts)
@@ -90,14 +133,14 @@ class Part:
 
     def past(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> Iterator[History]:
         """As of this call, however slowly it is read."""
-        entries, name = self.history.between(self.epoch, since, until), self.listing.name
+        name = self.listing.name
 
-        def unpacked(offset: int, time: int, value: bytes) -> History:
+        def unpacked(partition: int, offset: int, time: int, value: bytes) -> History:
             events, ranking, scores, truncated = _unpack(value)
             return History(
                 stream=name,
                 topic=self.place[0],
-                partition=self.place[1],
+                partition=partition,
                 offset=offset,
                 ts=to_datetime(time),
                 events=events,
@@ -106,33 +149,55 @@ class Part:
                 truncated=truncated,
             )
 
-        return (unpacked(*entry) for entry in entries)
+        return (unpacked(*entry) for entry in self._entries(_history, since, until))
 
     def points(self) -> list[Point]:
-        entries, points = self.history.between(self.epoch, EARLIEST_MS, LATEST_MS), []
-        for _, time, value in compress(entries, thinned([e[1] for e in entries], DRAWN_POINTS)):
+        entries, points = self._entries(_history, EARLIEST_MS, LATEST_MS), []
+        for *_, time, value in compress(entries, thinned([e[2] for e in entries], DRAWN_POINTS)):
             points.append(Point(to_datetime(time), *_unpack(value)[:3]))
         return points
 
     def alerts(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> list[Raw]:
-        return [Raw(value) for _, _, value in self.drift.between(self.epoch, since, until)]
+        return [Raw(value) for *_, value in self._entries(_drift, since, until)]
+
+    def alert_times(self) -> list[int]:
+        return [time for _, _, time, _ in self._entries(_drift, EARLIEST_MS, LATEST_MS)]
+
+    def _entries(
+        self, series: Callable[["Part"], Series], since: int, until: int
+    ) -> list[tuple[int, int, int, bytes]]:
+        """Each after its partition."""
+        spans = [(part, stay.first, stay.last) for part, stay in self.stays]
+        return [
+            (part.place[1], *entry)
+            for part, first, last in [*spans, (self, self.epoch, math.inf)]
+            for entry in series(part).between(first, since, until)
+            if entry[0] <= last
+        ]
 
     def _start_at(self, offset: int) -> None:
         self.epoch = offset
-        self.history.start_at(offset)
-        self.drift.start_at(offset)
+        first = min([offset, *(stay.first for part, stay in self.stays if part is self)])
+        self.history.start_at(first)
+        self.drift.start_at(first)
 
 
 class Stream:
     """It has several live parts only if it is split, and then shows the largest."""
 
-    __slots__ = ("_mixture", "errors", "name", "parts")
+    __slots__ = ("_ended", "_mixture", "_predicted", "errors", "name", "parts")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.parts: dict[tuple[bytes | None, int], Part] = {}
         self.errors: Errors | None = None
         self._mixture: tuple[int, int, bytes] | None = None
+        # The input topic's id, partition and offset of the last prediction, and of their last end
+        self._predicted = self._ended = _NOWHERE
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts.values())
 
     @property
     def split(self) -> bool:
@@ -141,6 +206,22 @@ class Stream:
     def shown(self) -> Part | None:
         live = [part for part in self.parts.values() if part.consensus is not None]
         return max(live, key=lambda part: (part.listing.events, part.place), default=None)
+
+    def add_prediction(self, message: Prediction, source: bytes | None) -> bool:
+        place = source, message.partition, message.offset
+        if place[:2] == self._ended[:2] and message.offset <= self._ended[2]:
+            return False
+        self._predicted, self.errors = place, self.errors or Errors()
+        self.errors.add(message)
+        return True
+
+    def end_predictions(self, message: Expired, source: bytes | None) -> None:
+        self._ended = source, message.partition, message.offset
+        if self._predicted[:2] == self._ended[:2] and self._predicted[2] <= message.offset:
+            self.errors = None
+
+    def drop_mixture(self) -> None:
+        self._mixture = None
 
     def set_mixture(self, message: Mixture, value: bytes) -> None:
         self._mixture = message.partition, message.offset, value
@@ -157,7 +238,7 @@ class Stream:
         part = self.shown()
         listing = msgspec.structs.replace(part.listing) if part else Listing(self.name)
         listing.predicts, listing.split = self.errors is not None, self.split
-        if part and part.drift.values and part.drift.offsets[-1] >= part.epoch:
-            listing.drift_alerts, time = len(part.drift.values), part.drift.times[-1]
-            listing.last_drift = None if time == EARLIEST_MS else to_datetime(time)
+        if part and (times := part.alert_times()):
+            listing.drift_alerts = len(times)
+            listing.last_drift = None if times[-1] == EARLIEST_MS else to_datetime(times[-1])
         return listing

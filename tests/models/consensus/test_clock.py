@@ -43,7 +43,7 @@ def test_late_ballots_count_as_if_they_had_come_in_order(top):
     assert ranker.summary().rho is None
 
 
-@pytest.mark.parametrize("hours", [6, 100_000])
+@pytest.mark.parametrize("hours", [6, 60])
 def test_a_real_gap_is_honoured_exactly_from_its_second_ballot(hours):
     ballots = each_minute(votes(SEVEN, 100), NOW)
     ballots += each_minute(votes(SEVEN[::-1], 2), ballots[-1][1] + hours * HOUR)
@@ -51,9 +51,25 @@ def test_a_real_gap_is_honoured_exactly_from_its_second_ballot(hours):
     assert timed(ballots).events == 102
 
 
-def test_a_stream_made_of_gaps_follows_each_ballot():
-    ballots = [(ranking, NOW + 10 * HOUR * i) for i, ranking in enumerate(votes(SEVEN, 20, 0))]
-    assert scores(timed(ballots)) == approx(by_formula(ballots))
+@pytest.mark.parametrize("hours", [70, 100_000])
+def test_a_far_gap_is_honoured_exactly_from_its_twentieth_ballot_even_across_a_restore(hours):
+    ballots = each_minute(votes(SEVEN, 100), NOW)
+    ballots += [(ranking, ballots[-1][1] + hours * HOUR) for ranking in votes(SEVEN[::-1], 20)]
+    ranker = ConsensusRanker.restore(timed(ballots[:110]).snapshot())
+    ranker.learn_many({"ranking": ranking, "ts": ts} for ranking, ts in ballots[110:])
+    assert scores(ranker) == approx(by_formula(ballots))
+    assert ranker.snapshot() == timed(ballots).snapshot()
+
+
+@BOTH
+@pytest.mark.parametrize("wild", [FAR_FUTURE, NOW + 100 * HOUR])
+@pytest.mark.parametrize("count", [2, 19])
+def test_a_run_of_far_future_timestamps_leaves_the_memory(model, wild, count):
+    past = each_minute([SEVEN] * 100, NOW)
+    ranker = timed(past + each_minute([SEVEN[::-1]] * count, wild), model)
+    assert scores(ranker) == approx(
+        scores(timed(past + [(SEVEN[::-1], past[-1][1])] * count, model))
+    )
 
 
 @BOTH

@@ -46,17 +46,6 @@ def test_every_spelling_of_a_ranking_is_one_row():
     assert rows_of(tabulate(log.freeze(), ["0", "1", "2"])) == {((0,), (1,), (2,)): 5}
 
 
-def test_a_sliding_log_keeps_its_ballots_and_forgets_old_names():
-    log = BallotLog()
-    for number in range(1000):
-        log.append([f"a{number}", f"b{number}", "c"], [2, 1], False, 1.0)
-        log.drop_oldest(len(log) > 2)
-    ballots = log.freeze()
-    assert len(ballots.names) < 120
-    table = tabulate(ballots, ["a998", "b998", "a999", "b999", "c", "a997"])
-    assert rows_of(table) == {((0, 1), (4,)): 1, ((2, 3), (4,)): 1}
-
-
 def test_evidence_follows_chains_of_wins():
     table = table_of([[[0, 1], 2], [2, 3], [4, 5]], 6)
     expected = [[0, 2], [0, 3], [1, 2], [1, 3], [2, 3], [4, 5]]

@@ -20,7 +20,8 @@ from rankdrift.cli.demo.view import Screen
 from rankdrift.kafka.clients import new_consumer
 from rankdrift.kafka.embedded import embedded_broker
 from rankdrift.kafka.subscriber import Subscriber
-from rankdrift.kafka.topics import check_topics, ensure_topics
+from rankdrift.kafka.topic_creation import ensure_topics
+from rankdrift.kafka.topics import check_topics
 from rankdrift.messages.outputs import Consensus, Drift, Mixture, Prediction, Rejected
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.load import VARIABLE_PREFIX, load_settings

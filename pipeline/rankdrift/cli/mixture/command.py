@@ -109,7 +109,7 @@ def _read(events: EventFile, settings: Settings, kept: list[FileEvent] | None) -
     from rankdrift.cli.feeding import Feeder
     from rankdrift.engine.mixtures.windows import Windows
 
-    topic = settings.connection.name("rankings")
+    topic, settings = settings.connection.name("rankings"), settings.for_a_file()
     feeder = Feeder(lambda event: Windows(event.topic or topic, event.partition, settings))
     partitions, problems, examples = feeder.partitions, Problems(events.name, warn, events.unit), 0
 

@@ -37,7 +37,7 @@ class Page:
     def __init__(self, settings: Settings) -> None:
         check_settings(settings.mixtures)
         self._board, topic = Board(_HISTORY_BYTES), settings.connection.name("rankings")
-        self._windows = Feeder(lambda event: Windows(topic, event.partition, settings))
+        self._windows = Feeder(lambda event: Windows(topic, event.partition, settings.for_a_file()))
 
     def add(self, message: Output) -> None:
         self._board.add(Arrival(message, encode_output(message)))

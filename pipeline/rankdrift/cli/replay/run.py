@@ -17,6 +17,7 @@ from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileEvent
 from rankdrift.files.problems import Problems
+from rankdrift.messages.changes import is_change
 from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
 from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import warn
@@ -31,7 +32,7 @@ class _KeepingPartition(Partition):
     spool: Spool
     unordered: bool
 
-    def _new_stream(self, name: str, snapshot: bytes | None = None) -> AnyStream:
+    def _new_stream(self, name: str) -> AnyStream:
         if self.kind != "rankings" or not (self.unordered or len(self.streams) < MOST_COMPARED):
             return super()._new_stream(name)
         settings = self._settings.streams.of(name)
@@ -92,8 +93,8 @@ class Replay:
         return left <= 1
 
     def _events_until_due(self, partition: Partition, key: bytes | None) -> int:
-        if self._settings.service.expire_after:
-            return 1  # any record may start its stream's count again
+        if partition.timelines or is_change(key):
+            return 1  # it may start a stream's count again
         stream = partition.streams.get((key or b"").decode(errors="surrogateescape"))
         waits = [self._histories.events_until_due(stream)] if self._histories else []
         if self._every and partition.kind == "rankings":
@@ -158,6 +159,8 @@ class Replay:
             prefix = event.topic.removesuffix(event.kind)
             connection = msgspec.structs.replace(settings.connection, prefix=prefix)
             settings = replace(settings, connection=connection)
+        else:
+            settings = settings.for_a_file()
         if event.topic is not None or self._spool is None:
             return Partition(event.kind, event.partition, settings)
         partition = _KeepingPartition(event.kind, event.partition, settings)

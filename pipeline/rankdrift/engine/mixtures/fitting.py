@@ -34,7 +34,7 @@ def fit_window(
 ) -> Fitted:
     """Raises `MixtureError` where the ballots admit no fit."""
     camps = camps_of(previous) if previous else []
-    fit = fit_ballots(window.ballots, _options(window.settings), camps, first_new_id)
+    fit = fit_ballots(window.ballots(), _options(window.settings), camps, first_new_id)
     message = Mixture(
         stream=window.stream,
         topic=window.topic,

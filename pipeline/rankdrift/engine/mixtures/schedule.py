@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from rankdrift.engine.mixtures.fitting import Fitted
 from rankdrift.engine.mixtures.windows import Snapshot, Windows
-from rankdrift.messages.outputs import Mixture
+from rankdrift.messages.outputs import Expired, Mixture, Moved
 from rankdrift.messages.records import Record
 
 
@@ -48,6 +48,7 @@ class Schedule:
         self.fits: dict[str, StreamFits] = {}
         self._same_settings = same_settings
         self._changed: dict[str, None] = {}
+        self._ended: dict[str, Expired] = {}
 
     @property
     def ready(self) -> bool:
@@ -55,7 +56,9 @@ class Schedule:
 
     def add(self, records: Iterable[Record]) -> None:
         windows = self.windows
-        windows.apply(records)  # the worker alone publishes rejections
+        for output in windows.apply(records):  # the worker alone publishes rejections
+            if isinstance(output, Expired):
+                self._ended[output.stream] = output
         self.position = max(self.position, windows.position)
         self._changed |= dict.fromkeys(sorted(window.name for window in windows.touched))
         windows.touched.clear()
@@ -91,6 +94,10 @@ class Schedule:
         fits.tried_offset, fits.tried_at = snapshot.offset, now
         return snapshot
 
+    def is_current(self, stream: str, fits: StreamFits) -> bool:
+        """False if the stream has ended since these fits began, though it may be back."""
+        return stream not in self._ended and self.fits.get(stream) is fits
+
     def finish(self, stream: str, fitted: Fitted | None, seconds: float) -> None:
         """Note a fit that needs no repeating. None says that there were too few ballots."""
         fits = self.fits[stream]
@@ -105,19 +112,28 @@ class Schedule:
             self._changed[stream] = None
 
     def expire(self) -> list[str]:
-        """Forget the expired streams. Returns those that have a mixture to withdraw."""
-        floor, withdrawn = self.windows.timeline.floor, []
+        """Forget the streams that have ended. Returns those whose mixture is to be withdrawn."""
+        withdrawn, ended, self._ended = [], self._ended, {}
+        for stream, end in ended.items():
+            fits = self.fits.get(stream)
+            if fits and fits.message and fits.message.offset > end.offset:
+                continue  # it has since begun again
+            self.fits.pop(stream, None)
+            self._changed[stream] = None
+            # Its mixture may be one from before it moved here.
+            withdrawn += [] if isinstance(end, Moved) else [stream]
         for stream in self.fits.keys() - self.windows.streams.keys():
             message = self.fits[stream].message
             # Lacking a window is not enough: retention may have deleted a live stream's ballots.
-            if message is None or message.offset < floor:
+            if message is None or message.offset < self.windows.floor_of(stream):
                 del self.fits[stream]
                 withdrawn += [stream] if message else []
         return withdrawn
 
     def rebuild_from(self) -> int:
         """Where a successor must start reading to hold the same windows."""
-        if self.windows.overflowed:
-            return self._start  # from later on, a refused stream could take another's place
+        # From later on, a refused stream could take another's place, or an ending be missed.
+        if self.windows.overflowed or self._ended:
+            return self._start
         windows = self.windows.streams.values()
         return min((window.rebuild_from() for window in windows), default=self.position)

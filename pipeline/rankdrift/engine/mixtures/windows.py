@@ -3,17 +3,26 @@
 from array import array
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 
 from rankdrift.codecs.ballots import BallotBatch, BallotCodec
-from rankdrift.engine.admission import Admission, BallotReader
+from rankdrift.engine.admission import Admission
+from rankdrift.engine.ballot_reader import BallotReader
+from rankdrift.engine.mixtures.pages import SMALL_PAGE, Pages
 from rankdrift.engine.stream import Source
-from rankdrift.messages.outputs import Output
+from rankdrift.messages.changes import Piece
+from rankdrift.messages.outputs import Expired, Output
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import EARLIEST_MS, usable_time
-from rankdrift.models.mixture.ballots import BallotLog, Ballots
+from rankdrift.models.clock import FAR_MS, WITNESSES
+from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.settings.load import Settings
 from rankdrift.settings.mixture import MixtureSettings
+
+_OWN_BYTES = 4000
+_BALLOT_BYTES, _EARLIER_ID_BYTES = 17, 40
 
 
 @dataclass(frozen=True)
@@ -25,15 +34,16 @@ class Snapshot:
     partition: int
     offset: int
     settings: MixtureSettings
-    ballots: Ballots
+    ballots: Callable[[], Ballots]
 
 
 class Window(BallotReader):
     """The last `window_ballots` ballots, less those `window_age` older than the newest.
 
     A ballot's time is its `ts`, capped by its record's timestamp. So that a wrong date cannot empty
-    the window, a leap of over half its age needs the next ballot to bear it out. Ballots leave in
-    the order they came; one too old on arrival never enters.
+    the window, a leap of over half its age needs the next ballot to bear it out, and a far one
+    many. Ballots leave in the order they came; one too old on arrival never enters. In a full
+    partition a window grows no longer.
     """
 
     def __init__(self, name: str, source: Source, settings: Settings) -> None:
@@ -43,14 +53,15 @@ class Window(BallotReader):
         self.offset = -1
         """Of the last ballot that entered."""
         self._age_ms = self.mixture.window_age_ms
-        self._log = BallotLog()
+        page_ballots = min(max(self.mixture.window_ballots // 16, SMALL_PAGE), 4096)
+        self._pages = Pages(page_ballots, source.limits.max_id_bytes)
         self._offsets, self._has_id, self._clocks = array("q"), array("b"), array("q")
         self._clock = EARLIEST_MS
         self._leap: int | None = None
+        self._far = self._most_bytes = 0
         self.wild_times = 0
         """Leaps that the next ballot did not bear out."""
         self._earlier_ids: deque[int] = deque(maxlen=own.recent_ids)
-        self._trim_at = 64
 
     def __len__(self) -> int:
         return len(self._offsets) - self._outdated()
@@ -60,6 +71,24 @@ class Window(BallotReader):
         """Whether `window_age` is set, but no ballot has had a time for it to go by."""
         return self._age_ms is not None and self._clock == EARLIEST_MS and self._leap is None
 
+    def measure(self) -> int:
+        own = len(self._offsets) * _BALLOT_BYTES + len(self._earlier_ids) * _EARLIER_ID_BYTES
+        return _OWN_BYTES + own + self.ids.size + self._pages.size
+
+    def growth(self, batch: BallotBatch) -> int:
+        count, headers = len(batch.records), batch.run.headers
+        entries = int((headers["stop"] - headers["start"]).sum())
+        own = count * _BALLOT_BYTES + self.ids.growth(len(batch.event_ids))
+        if self.ids.size or batch.event_ids:
+            room = self.settings.recent_ids - len(self._earlier_ids)
+            own += min(room, len(self._offsets) + count) * _EARLIER_ID_BYTES
+        return own + self._pages.growth(count, entries)
+
+    def retire(self, item: str, offset: int) -> bool:
+        self._pages.retire(item)
+        self.offset = self.last_offset = offset
+        return True
+
     def _learn(self, batch: BallotBatch) -> list[Output]:
         for index, ballot in enumerate(batch.run.ballots()):
             record = batch.records[index]
@@ -68,12 +97,9 @@ class Window(BallotReader):
                     continue
                 self._clocks.append(self._clock)
             self.offset = record.offset
-            self._log.append(
-                ballot.ordering, ballot.ties, ballot.below, ballot.weight, ballot.voter
-            )
             self._offsets.append(record.offset)
             self._has_id.append(bool(batch.event_ids) and batch.event_ids[index] is not None)
-            if len(self._offsets) >= self._trim_at:
+            if self._pages.append(ballot, tight=self.source.budget.full):
                 self._trim()
         return []
 
@@ -83,6 +109,12 @@ class Window(BallotReader):
             return True
         timestamp = usable_time(record.timestamp)
         time = ts if timestamp is None else min(ts, timestamp)
+        if EARLIEST_MS < self._clock < time - FAR_MS:
+            self._far += 1
+            if self._far < WITNESSES:
+                return True
+        else:
+            self.wild_times, self._far = self.wild_times + self._far * (self._far < WITNESSES), 0
         if time < self._clock - age_ms:  # nor is it a witness against a leap
             return False
         if self._leap is not None:
@@ -94,33 +126,40 @@ class Window(BallotReader):
         self._clock = max(self._clock, time) if self._leap is None else self._clock
         return True
 
-    def ballots(self) -> Ballots:
-        self._trim()
-        return self._log.freeze()
+    def freeze(self) -> Callable[[], Ballots]:
+        return self._pages.freeze(self._outdated())
 
     def rebuild_from(self) -> int:
         """Reading from this offset restores the window, and the ids that dropped its repeats."""
-        return self._earlier_ids[0] if self._earlier_ids else self._offsets[0]
+        outdated, earlier = self._outdated(), self._earlier_ids.copy()
+        earlier.extend(compress(self._offsets[:outdated], self._has_id))
+        return earlier[0] if earlier else self._offsets[min(outdated, len(self._offsets) - 1)]
 
     def _outdated(self) -> int:
         old = 0 if self._age_ms is None else bisect_left(self._clocks, self._clock - self._age_ms)
         return max(old, len(self._offsets) - self.mixture.window_ballots)
 
     def _trim(self) -> None:
-        if count := self._outdated():
-            leaving = zip(self._offsets[:count], self._has_id[:count], strict=True)
-            self._earlier_ids.extend(offset for offset, has_id in leaving if has_id)
-            self._log.drop_oldest(count)
+        """Drop the outdated pages, and in a full partition those that it has no room for."""
+        pages, outdated = self._pages, self._outdated()
+        if self.source.budget.full:
+            self._most_bytes = self._most_bytes or pages.size
+        else:
+            self._most_bytes = 0
+        while (count := pages.oldest) and (
+            count <= outdated or (0 < self._most_bytes < pages.size and count < len(self._offsets))
+        ):
+            self._earlier_ids.extend(compress(self._offsets[:count], self._has_id))
+            pages.drop_oldest()
             del self._offsets[:count], self._has_id[:count], self._clocks[:count]
-        # In bulk, as each trim moves all that stays.
-        self._trim_at = len(self._offsets) * 9 // 8 + 64
+            outdated -= count
 
 
 class Windows(Admission[Window]):
     """The windows of one partition. A stream on two partitions has two, which never meet."""
 
     def __init__(self, topic: str, partition: int, settings: Settings) -> None:
-        source = Source(topic, partition, settings.limits)
+        source = Source.of(topic, partition, settings.limits)
         super().__init__(source, settings, BallotCodec(settings.limits, source.counts))
         self.topic = topic
         self.partition = partition
@@ -128,7 +167,14 @@ class Windows(Admission[Window]):
     def snapshot(self, stream: str) -> Snapshot:
         window = self.streams[stream]
         place = self.topic, self.partition, window.offset
-        return Snapshot(stream, *place, window.mixture, window.ballots())
+        return Snapshot(stream, *place, window.mixture, window.freeze())
 
     def _new_stream(self, name: str) -> Window:
         return Window(name, self.source, self._settings)
+
+    def _import(self, name: str, piece: Piece, offset: int) -> list[Output]:
+        """A snapshot holds no ballots, and those so far no longer describe the stream."""
+        if piece.moving or piece.start + len(piece.data) < piece.size:
+            return []
+        self._drop(name)
+        return [self._ended(Expired, name, offset)]

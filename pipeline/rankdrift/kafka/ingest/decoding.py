@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable
 
-from confluent_kafka import Message
-
-from rankdrift.errors import RankdriftError, UsageError
+from rankdrift.errors import RankdriftError, UsageError, missing_extra
+from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.sources import RegistrySettings, Source
 
-Decoder = Callable[[bytes, Message], object]
+Decoder = Callable[[bytes, Fetched], object]
 """Takes a value and its record. Raises `BadRecordError` or `RegistryAwayError`."""
 
 
@@ -28,14 +27,12 @@ def decoder_for(source: Source, registry: RegistrySettings) -> Decoder:
         raise UsageError('a source with format = "registry" needs the setting schema_registry')
     try:
         from rankdrift.kafka.ingest.registry import RegistryDecoder
-    except ImportError as error:
-        raise UsageError(
-            f"format = \"registry\" needs an extra: pip install 'rankdrift[registry]' ({error})"
-        ) from None
+    except ImportError:
+        raise missing_extra('format = "registry"', "registry") from None
     return RegistryDecoder(registry)
 
 
-def _decode_json(value: bytes, _: Message) -> object:
+def _decode_json(value: bytes, _: Fetched) -> object:
     try:
         # Unlike msgspec, it lets a NaN or half an emoji pass in a field that nobody reads.
         return json.loads(value.decode("utf-8-sig" if value[:1] == b"\xef" else "utf-8"))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from confluent_kafka import Message
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -20,6 +19,7 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from rankdrift.errors import UsageError
+from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.kafka.ingest.decoding import RegistryAwayError
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.sources import RegistrySettings
@@ -45,8 +45,8 @@ class RegistryDecoder:
         self._protobuf = lru_cache(maxsize=256)(self._protobuf_reader)
         self._type_of = lru_cache(maxsize=1024)(self._look_up_type)
 
-    def __call__(self, value: bytes, record: Message) -> object:
-        headers: dict[str, Any] = dict(record.headers() or ())
+    def __call__(self, value: bytes, record: Fetched) -> object:
+        headers: dict[str, Any] = dict(record.headers)
         # As a prefix, because the Avro deserialiser refuses a short value even beside a header.
         framed = (headers.get(SCHEMA_ID_HEADER) or b"") + value
         if framed[:1] not in (b"\0", b"\1") or len(framed) < (17 if framed[0] else 5):

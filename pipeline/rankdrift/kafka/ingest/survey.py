@@ -1,14 +1,18 @@
 """Tries a source's mapping on a few of its records, before any is copied."""
 
 import logging
-import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicCollection, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from rankdrift.errors import RankdriftError, UsageError
-from rankdrift.kafka.clients import connect, new_consumer
+from rankdrift.kafka.clients import connect
+from rankdrift.kafka.fetching.cursors import Cursor
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.kafka.ingest.translation import Translator
 from rankdrift.kafka.topics import CONFIGS, Topic
 from rankdrift.mapping.duels import Pairs
@@ -22,6 +26,10 @@ logger = logging.getLogger(__name__)
 
 _PARTITIONS, _RECORDS = 16, 20
 _ENOUGH = 3  # fewer records may all be bad by chance
+_MOST_BYTES = 64 << 20
+
+Sample = list[tuple[int, Fetched]]
+"""Records, each after its partition."""
 
 
 def group_of(source: str) -> str:
@@ -47,48 +55,25 @@ def find_topic(connection: Connection, translator: Translator) -> Topic:
     return Topic(name, len(topic.partitions), str(topic.topic_id))
 
 
-def sample(connection: Connection, source: str, topic: Topic) -> list[Message]:
+def sample(reader: Reader, topic: Topic) -> Sample:
     """The oldest and the newest records of the first partitions, by their timestamps."""
-    timeout = connection.connect_timeout
-    consumer = new_consumer(
-        connection, group_of(source), enable_partition_eof=True, queued_min_messages=1000
-    )
-    found: dict[tuple[int, int], Message] = {}
-    with closing(consumer):
-        try:
-            spans = {
-                number: consumer.get_watermark_offsets(TopicPartition(topic.name, number), timeout)
-                for number in range(min(topic.partitions, _PARTITIONS))
-            }
-        except KafkaException as error:
-            raise RankdriftError(f"cannot read {topic.name}: {error.args[0].str()}") from None
-        for newest in False, True:
-            starts = {
-                number: max(high - _RECORDS, low) if newest else low
-                for number, (low, high) in spans.items()
-                if high - low > _RECORDS * newest
-            }
-            consumer.assign([TopicPartition(topic.name, *start) for start in starts.items()])
-            left, deadline = dict.fromkeys(starts, _RECORDS), time.monotonic() + timeout
-            while any(left.values()) and time.monotonic() < deadline:
-                if (record := consumer.poll(0.1)) is None:
-                    continue
-                number, problem = record.partition() or 0, record.error()
-                if problem is not None and problem.code() != KafkaError._PARTITION_EOF:
-                    raise RankdriftError(f"cannot read {topic.name}: {problem.str()}")
-                if problem is None and left.get(number):
-                    found[number, record.offset() or 0] = record
-                left[number] = 0 if problem else max(left.get(number, 0) - 1, 0)
-                if not left[number]:
-                    consumer.pause([TopicPartition(topic.name, number)])
-            consumer.resume([TopicPartition(topic.name, number) for number in starts])
-    return sorted(found.values(), key=lambda record: record.timestamp()[1])
+    places = [(topic.name, number) for number in range(min(topic.partitions, _PARTITIONS))]
+    found: dict[tuple[int, int], Any] = {}
+    held = 0
+    for place, (first, end) in reader.spans(places).items():
+        for start in {first, max(end - _RECORDS, first)}:
+            for record in islice(reader.read(place, Cursor(start), end), _RECORDS):
+                held += len(record.value or b"")
+                if held <= _MOST_BYTES:
+                    found[place[1], record.offset] = record
+    records = [(number, record) for (number, _), record in found.items()]
+    return sorted(records, key=lambda pair: pair[1].timestamp or 0)
 
 
-def check_mapping(translator: Translator, records: list[Message]) -> None:
+def check_mapping(translator: Translator, records: Sample) -> None:
     """Raise `UsageError` where the mapping is at fault, and not some of the records."""
     where, events = f"[sources.{translator.name}]", []
-    for record in records:
+    for _, record in records:
         with suppress(BadRecordError):
             events.append(translator.event(record))
     present = {path for event in events for path in paths_of(event)}
@@ -116,7 +101,7 @@ def check_mapping(translator: Translator, records: list[Message]) -> None:
                     "winner_values = [LEFT, RIGHT] or [LEFT, RIGHT, TIE]"
                 )
 
-    rejections = [own for record in records if (own := translator.translate(record).rejected)]
+    rejections = [own for pair in records if (own := translator.translate(*pair).rejected)]
     causes = Counter((rejected.reason, rejected.field) for rejected in rejections)
     if len(rejections) == len(records) >= _ENOUGH and len({field for _, field in causes}) == 1:
         raise UsageError(f"{where}: none of {len(records):,} sampled fits. {rejections[-1].detail}")

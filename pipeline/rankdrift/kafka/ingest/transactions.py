@@ -36,6 +36,7 @@ class Transactions:
         group: str,
         kind: InputKind,
         origin: str,
+        batch_bytes: int,
         waiting: Callable[[], None],
     ) -> None:
         connection = settings.connection
@@ -52,6 +53,7 @@ class Transactions:
                 # It is replaced after a failure anyway, and this makes `_in_time`'s case rarer.
                 "metadata.recovery.strategy": "none",
                 "linger.ms": 20,
+                "batch.size": batch_bytes,
                 "retry.backoff.ms": 20,
             },
         )

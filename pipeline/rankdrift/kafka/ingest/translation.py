@@ -3,12 +3,12 @@
 from typing import Any
 
 import msgspec
-from confluent_kafka import Message
 from msgspec import Struct
 
 from rankdrift.codecs import checks
 from rankdrift.codecs.verdicts import check_features
 from rankdrift.engine.stream import REJECTED_VALUE_BYTES
+from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.kafka.ingest.decoding import decoder_for
 from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.plan import Message as InputMessage
@@ -50,9 +50,11 @@ class Translator:
             else (limits.max_ballot_items, Reason.TOO_MANY_ITEMS)
         )
 
-    def event(self, record: Message) -> dict[str, object]:
+    def event(self, record: Fetched) -> dict[str, object]:
         """Raises `BadRecordError`, or `RegistryAwayError`."""
-        value = record.value()
+        value = record.value
+        checks.record_size("key", record.key, self._limits)
+        checks.record_size("value", value, self._limits)
         if value is None:
             raise BadRecordError(Reason.NULL_VALUE, "The record's value is null.")
         event = self._decode(value, record)
@@ -60,7 +62,7 @@ class Translator:
             raise BadRecordError(Reason.BAD_FIELD, "The value is no object with fields.")
         return event
 
-    def translate(self, record: Message) -> Translation:
+    def translate(self, partition: int, record: Fetched) -> Translation:
         """Raises `RegistryAwayError`, and nothing for a bad record."""
         event, field = None, None
         try:
@@ -70,10 +72,10 @@ class Translator:
             keys = [name.encode() for name in self.mapping.stream_names(cells)]
             time: Any = message.ts
             if time is None:  # the worker would take the time of the copy
-                time = message.ts = usable_time(record.timestamp()[1])
+                time = message.ts = usable_time(record.timestamp)
             value = _encode(message)
             self._check(message, keys, len(value))
-            return Translation(record.offset() or 0, time, keys, value)
+            return Translation(record.offset, time, keys, value)
         except BadRowError as error:
             field = None if error.column is None else self.mapping.names[error.column]
             reason, detail = error.reason, f"`{field}`: {error}." if field else f"{error}."
@@ -81,7 +83,7 @@ class Translator:
             reason, detail = error.reason, error.detail
         except (UnicodeError, RecursionError):
             reason, detail = Reason.NOT_UTF8, "A mapped field holds broken or too deep text."
-        rejected = self._rejection(record, event, reason, detail, field)
+        rejected = self._rejection(partition, record, event, reason, detail, field)
         return Translation(rejected.offset, None, [], b"", rejected)
 
     def _check(self, message: InputMessage, keys: list[bytes], size: int) -> None:
@@ -115,20 +117,28 @@ class Translator:
                 detail = error.detail.removesuffix(".")
                 raise BadRowError(detail, "", mapping.features[0], error.reason) from None
         if size > MAX_OUTPUT_BYTES:
-            raise BadRowError("its message would be too large for Kafka")
+            raise BadRowError(
+                "its message would be too large for Kafka", "", None, Reason.TOO_LARGE
+            )
 
     def _rejection(
-        self, record: Message, event: object, reason: Reason, detail: str, field: str | None
+        self,
+        partition: int,
+        record: Fetched,
+        event: object,
+        reason: Reason,
+        detail: str,
+        field: str | None,
     ) -> Rejected:
-        value = record.value()
+        value = record.value
         if event is not None and self.source.format == "registry":  # its bytes say little
             value = repr(event).encode(errors="backslashreplace")
         start = None if value is None else value[:REJECTED_VALUE_BYTES]
         return Rejected(
             stream=None,
-            topic=record.topic() or "",
-            partition=record.partition() or 0,
-            offset=record.offset() or 0,
+            topic=self.source.topic or "",
+            partition=partition,
+            offset=record.offset,
             reason=reason.value,
             detail=detail.encode(errors="backslashreplace").decode(),
             value=None if start is None else start.decode(errors="backslashreplace"),

@@ -13,6 +13,7 @@ from typing import TypeVar
 from rankdrift.engine.mixtures.fitting import Fitted, fit_window
 from rankdrift.engine.mixtures.schedule import Schedule, StreamFits
 from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.topic_configs import largest_batch
 from rankdrift.messages.outputs import encode_output
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
 from rankdrift.monitoring.refit_metrics import RefitMetrics
@@ -53,7 +54,9 @@ class Fitter:
     def __init__(
         self, settings: Settings, partitions: Mapping[int, Schedule], metrics: RefitMetrics
     ) -> None:
-        self.publisher = Publisher(settings.connection, settings.service.delivery_seconds)
+        connection, seconds = settings.connection, settings.service.delivery_seconds
+        batch_bytes = largest_batch(connection, ["mixtures"])
+        self.publisher = Publisher(connection, seconds, batch_bytes=batch_bytes)
         self._topic = settings.connection.name("mixtures")
         self._partitions = partitions
         self._metrics = metrics
@@ -67,7 +70,7 @@ class Fitter:
     def start_round(self, schedules: list[Schedule]) -> None:
         for schedule in schedules:
             for stream in schedule.expire():
-                logger.info("stream %r expired; withdrawing its mixture", stream)
+                logger.info("stream %r has ended; withdrawing its mixture", stream)
                 self.publisher.send(self._topic, stream.encode(), None)
                 for other in self._partitions.values():
                     other.redo(stream)  # a split stream's other part has lost its mixture too
@@ -82,7 +85,9 @@ class Fitter:
                 self._running = self._start(schedule, stream)
         if (running := self._running) and wait([running.result], seconds).done:
             self._running = None
-            if self._holds(running.schedule, running.stream):
+            if self._holds(running.schedule, running.stream) and running.schedule.is_current(
+                running.stream, running.fits
+            ):
                 self._finish(running)
 
     def _holds(self, schedule: Schedule, stream: str) -> bool:
@@ -114,7 +119,8 @@ class Fitter:
         else:
             message = fitted.message
             message.notes += self._warn_if_split(stream, message.partition)
-            self.publisher.send(self._topic, stream.encode(), encode_output(message))
+            value = encode_output(message, self.publisher.value_bytes)
+            self.publisher.send(self._topic, stream.encode(), value)
             running.schedule.finish(stream, fitted, seconds)
             self._metrics.count_fit("published", seconds)
             sizes = message.rankings, len(message.components), seconds

@@ -1,12 +1,11 @@
 """The refit worker's loop: reads ballots, follows rebalances, and commits.
 
 This thread only polls, and never waits long for a fit or for reading back earlier mixtures. So
-neither costs the worker its place in the group.
+neither costs the worker its place in the group. Its consumer is there for the group alone.
 """
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -16,8 +15,11 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from rankdrift.engine.mixtures.fitting import check_settings
 from rankdrift.engine.mixtures.schedule import Schedule
 from rankdrift.engine.mixtures.windows import Windows
-from rankdrift.errors import RankdriftError
-from rankdrift.kafka.clients import new_consumer, to_record
+from rankdrift.errors import BrokerAwayError, RankdriftError
+from rankdrift.kafka.clients import connect, new_consumer
+from rankdrift.kafka.fetching.cursors import Cursor, TruncatedError
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.fetching.slices import Slicer
 from rankdrift.kafka.refit.fits import Fitter, in_background
 from rankdrift.kafka.refit.recovery import (
     GROUP,
@@ -25,16 +27,15 @@ from rankdrift.kafka.refit.recovery import (
     resume,
     settings_digest,
 )
-from rankdrift.kafka.topics import BrokerAwayError, count_partitions
+from rankdrift.kafka.topic_configs import check_policies
+from rankdrift.kafka.topics import count_partitions
 from rankdrift.messages.outputs import Mixture
-from rankdrift.messages.records import Record
 from rankdrift.monitoring.refit_metrics import RefitMetrics
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.settings.load import Settings
 
 logger = logging.getLogger(__name__)
 
-_BATCH_RECORDS = 2000
 _TICK_SECONDS = 0.1
 _ROUND_SECONDS = 0.25
 _COMMIT_SECONDS = 10.0
@@ -50,6 +51,9 @@ class RefitWorker:
         self._topic = settings.connection.name("rankings")
         counts = count_partitions(settings.connection, "rankings", "mixtures")
         self._partition_count = counts["rankings"]
+        check_policies(settings.connection, connect(settings.connection), ["rankings"])
+        self._reader, self._slicer = Reader(settings), Slicer("rankings", settings)
+        self._cursors: dict[int, Cursor] = {}
         self._digest = settings_digest(settings)
         self._partitions: dict[int, Schedule] = {}
         self._recalls: list[tuple[list[Schedule], Future[list[Mixture]]]] = []
@@ -65,7 +69,6 @@ class RefitWorker:
         self._consumer = new_consumer(
             settings.connection,
             GROUP,
-            enable_partition_eof=True,
             # A rebalance then leaves most partitions, and their windows, where they are.
             partition_assignment_strategy="cooperative-sticky",
             session_timeout_ms=session_ms,
@@ -88,6 +91,7 @@ class RefitWorker:
             failed = [n for s in self._partitions.values() for n, f in s.fits.items() if f.failed]
         finally:
             self._consumer.close()
+            self._reader.close()
         if self._once and failed:
             named = ", ".join(map(repr, failed[:5])) + (", …" if failed[5:] else "")
             raise RankdriftError(f"the fit failed for {named}; the log above says why")
@@ -99,7 +103,7 @@ class RefitWorker:
 
     def _step(self) -> None:
         fitter = self._fitter
-        behind = self._read(0 if fitter.busy else _TICK_SECONDS) == _BATCH_RECORDS
+        behind = self._read(0 if fitter.busy else _TICK_SECONDS)
         self._finish_recalls()
         now = time.monotonic()
         if not fitter.busy and now >= self._next_round:
@@ -117,61 +121,53 @@ class RefitWorker:
         self._health.ready = self._joined and all(s.ready for s in self._partitions.values())
         self._health.beat()
 
-    def _read(self, seconds: float) -> int:
-        messages = self._consumer.consume(_BATCH_RECORDS, seconds)
-        batches: dict[int | None, list[Record]] = defaultdict(list)
-        ends = {}
-        for message in messages:
-            if (error := message.error()) is None:
-                batches[message.partition()].append(to_record(message))
-            elif error.code() == KafkaError._PARTITION_EOF:
-                ends[message.partition()] = message.offset() or 0
-            elif error.fatal() or error.code() in _NOT_ALLOWED:
-                raise RankdriftError(f"cannot read {self._topic}: {error.str()}")
-            else:
-                logger.warning("reading %s: %s", self._topic, error.str())
-        for number in list(self._partitions):
-            if records := batches.get(number):
-                self._apply(number, records)
-            if number in ends:
-                # Transaction markers take offsets too, so the last record may lie before the end.
-                schedule = self._partitions[number]
-                schedule.position = max(schedule.position, ends[number])
-                schedule.end = min(schedule.end, ends[number])
-        return len(messages)
+    def _read(self, seconds: float) -> bool:
+        """True if more records are waiting."""
+        self._poll_group(0 if self._cursors else seconds)
+        cursors = {(self._topic, number): own for number, own in self._cursors.items()}
+        try:
+            self._reader.fill(cursors, 0 if any(own.fetch for own in cursors.values()) else seconds)
+        except TruncatedError as error:
+            logger.warning("%s; reading it again", error)
+            first, end = self._reader.spans([error.place])[error.place]
+            self._fitted_once.discard(self._partitions[number := error.place[1]])
+            self._take([Schedule(Windows(self._topic, number, self._settings), first, end, False)])
+        waiting = [number for number, cursor in self._cursors.items() if cursor.fetch]
+        for number in waiting:
+            self._apply(
+                self._partitions[number], self._cursors[number], _TICK_SECONDS / len(waiting)
+            )
+        return any(cursor.fetch for cursor in self._cursors.values())
 
-    def _apply(self, number: int, records: list[Record]) -> None:
-        schedule = self._partitions[number]
+    def _poll_group(self, seconds: float) -> None:
+        if (event := self._consumer.poll(seconds)) is not None and (error := event.error()):
+            if error.fatal() or error.code() in _NOT_ALLOWED:
+                raise RankdriftError(f"cannot read {self._topic}: {error.str()}")
+            logger.warning("reading %s: %s", self._topic, error.str())
+
+    def _apply(self, schedule: Schedule, cursor: Cursor, seconds: float) -> None:
+        assert cursor.fetch is not None
+        with self._slicer.slice(cursor.fetch.records, seconds) as records:
+            schedule.add([r for r in records if r.offset < schedule.end] if self._once else records)
         self._metrics.records.inc(len(records))
-        if self._once:
-            schedule.add(record for record in records if record.offset < schedule.end)
-            schedule.position = max(schedule.position, records[-1].offset + 1)
-            return
-        if records[0].offset < schedule.position:
-            logger.warning("partition %d went back to offset %d", number, records[0].offset)
-            self._fitted_once.discard(schedule)
-            windows = Windows(self._topic, number, self._settings)
-            schedule = Schedule(windows, records[0].offset, records[-1].offset + 1, False)
-            self._take([schedule])
-        schedule.add(records)
-        partition = TopicPartition(self._topic, number)
-        schedule.newest_end = self._consumer.get_watermark_offsets(partition, cached=True)[1]
+        cursor.move_to(records[-1].offset + 1 if records else cursor.fetch.end)
+        schedule.position, schedule.newest_end = cursor.position, cursor.position + cursor.lag
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        schedules = resume(consumer, partitions, self._settings, self._digest)
-        consumer.incremental_assign(
-            [TopicPartition(self._topic, s.windows.partition, s.position) for s in schedules]
-        )
+        schedules = resume(consumer, self._reader, partitions, self._settings, self._digest)
+        consumer.incremental_assign([])
         self._joined = True
         if schedules:
             self._take(schedules)
             logger.info("took partitions %s", sorted(s.windows.partition for s in schedules))
 
-    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_unassign([])
         # The next owner reads these mixtures back for their ids.
         self._fitter.publisher.flush()
         for partition in partitions:
             self._partitions.pop(partition.partition, None)
+            self._cursors.pop(partition.partition, None)
         held = self._partitions.values()
         self._round = [schedule for schedule in self._round if schedule in held]
         self._fitted_once.intersection_update(held)
@@ -179,11 +175,12 @@ class RefitWorker:
 
     def _take(self, schedules: list[Schedule]) -> None:
         self._partitions.update({schedule.windows.partition: schedule for schedule in schedules})
+        self._cursors |= {own.windows.partition: Cursor(own.position) for own in schedules}
         self._start_recall(schedules)
 
     def _start_recall(self, schedules: list[Schedule]) -> None:
         numbers = {schedule.windows.partition for schedule in schedules}
-        read = partial(read_published, self._settings.connection, numbers)
+        read = partial(read_published, self._settings, numbers)
         self._recalls.append((schedules, in_background(read)))
 
     def _finish_recalls(self) -> None:

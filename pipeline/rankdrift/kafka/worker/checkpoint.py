@@ -4,22 +4,20 @@ import asyncio
 from collections.abc import Iterable
 
 from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.worker.changelog import Entry
-from rankdrift.kafka.worker.outbox import Outbox
+from rankdrift.kafka.state.changelog import Entry
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.runtime import Commit
 
 
 class Checkpoint:
-    """Runs once. The caller keeps records away from the partitions until it is done."""
+    """Runs once. The caller has queued the partitions' outputs, and keeps records away."""
 
     def __init__(
-        self, partitions: list[OwnedPartition], outbox: Outbox, publisher: Publisher, commit: Commit
+        self, partitions: list[OwnedPartition], publisher: Publisher, commit: Commit
     ) -> None:
         self.bytes_written = 0
         self._recovered = [owned for owned in partitions if owned.recovered]
         self._changed = [owned for owned in partitions if owned.changed]
-        self._outbox = outbox
         self._publisher = publisher
         self._commit = commit
 
@@ -34,8 +32,6 @@ class Checkpoint:
     async def flush_outputs(self) -> None:
         # 1. Outputs first. Records before a manifest are never read again, so an output still
         #    in the queue would be lost for good.
-        for owned in self._changed:
-            self._outbox.send_pending(owned)
         await self._flush()
 
     async def write_streams(self) -> None:
@@ -68,9 +64,11 @@ class Checkpoint:
                 owned.committed_position = owned.saved_position
 
     def _write(self, owned: OwnedPartition, entries: Iterable[Entry]) -> None:
+        topic, number = owned.changelog_place
         for key, value in entries:
-            self._publisher.send(owned.changelog_topic, key, value, owned.number)
-            self.bytes_written += len(key) + len(value or b"")
+            self._publisher.send(topic, key, value, number)
+            size = len(key) + len(value or b"")
+            self.bytes_written, owned.credit = self.bytes_written + size, owned.credit - size
 
     async def _flush(self) -> None:
         await asyncio.to_thread(self._publisher.flush)

@@ -15,6 +15,7 @@ from rankdrift.settings.connection import Connection
 
 logger = logging.getLogger(__name__)
 
+_MOVE_SECONDS = 5.0
 _decode_key = msgspec.json.Decoder(tuple[str, str, int]).decode
 
 
@@ -22,6 +23,7 @@ class Claims:
     def __init__(self, connection: Connection, publisher: Publisher) -> None:
         self.split: set[tuple[str, str]] = set()
         """The input and name of every split stream."""
+        self._untold: dict[tuple[str, str], float] = {}
         self._topic = connection.name(CLAIMS)
         self._publisher = publisher
         self._partitions: dict[tuple[str, str], tuple[int, ...]] = {}
@@ -47,6 +49,7 @@ class Claims:
             except (msgspec.DecodeError, UnicodeDecodeError):
                 continue  # Not ours, and no reason to stop.
             self._note(kind, stream, partition, held=message.value() is not None)
+        self._tell_of_splits()
         return at_end
 
     def claim(self, kind: str, stream: str, partition: int) -> None:
@@ -72,12 +75,20 @@ class Claims:
             self._partitions[key] = partitions
         if len(partitions) < 2:
             self.split.discard(key)
+            self._untold.pop(key, None)
         elif key not in self.split:
             self.split.add(key)
+            self._untold[key] = time.monotonic()
+
+    def _tell_of_splits(self) -> None:
+        """A stream that moves is on two partitions for a moment."""
+        lasting = time.monotonic() - _MOVE_SECONDS
+        for key in [key for key, since in self._untold.items() if since < lasting]:
+            del self._untold[key]
             logger.error(
                 "stream %r is split across partitions %s of %s, and each part is learned apart. "
                 "Give all its producers one partitioner (librdkafka: partitioner=murmur2_random)",
-                stream,
-                sorted(partitions),
-                kind,
+                key[1],
+                sorted(self._partitions[key]),
+                key[0],
             )

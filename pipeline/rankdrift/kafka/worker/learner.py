@@ -1,19 +1,28 @@
 """What the worker does with its partitions: recovers them, learns, publishes and saves."""
 
+import asyncio
 import logging
 import time
+from collections.abc import Iterator
+from functools import partial
 
+from rankdrift.errors import BrokerAwayError
 from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.state.stored import read_whole
 from rankdrift.kafka.topics import Topic
 from rankdrift.kafka.worker.checkpoint import Checkpoint
 from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.kafka.worker.pacing import Pacing
 from rankdrift.kafka.worker.runtime import Commit, Processor
-from rankdrift.messages.records import InputKind
+from rankdrift.messages.records import InputKind, Record
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
 
 logger = logging.getLogger(__name__)
+
+_KEEP_SECONDS = 5.0
 
 
 class Learner(Processor):
@@ -30,19 +39,44 @@ class Learner(Processor):
         self._outbox = outbox
         self._publisher = publisher
         self._metrics = metrics
+        self._pacing = Pacing(settings.service.changelog_megabytes_per_second * 1e6)
 
     def open(self, kind: InputKind, number: int) -> OwnedPartition:
-        return OwnedPartition(kind, number, self._topics[kind], self._settings)
+        batch_bytes = self._publisher.batch_bytes
+        return OwnedPartition(kind, number, self._topics[kind], self._settings, batch_bytes)
+
+    async def keep(self, partitions: list[OwnedPartition]) -> list[OwnedPartition]:
+        """A changelog that ends where our own writes would have left it holds nobody else's."""
+
+        def ask() -> dict[tuple[str, int], tuple[int, int]]:
+            with Reader(self._settings) as reader:
+                return reader.spans([owned.changelog_place for owned in partitions])
+
+        try:
+            spans = await asyncio.wait_for(asyncio.to_thread(ask), _KEEP_SECONDS)
+        except (BrokerAwayError, TimeoutError):
+            return []
+        kept = [own for own in partitions if spans[own.changelog_place][1] == own.changelog.end]
+        for owned in kept:
+            owned.resume()
+        if kept:
+            numbers = sorted(owned.number for owned in kept)
+            logger.info("kept partitions %s of %s", numbers, kept[0].topic.name)
+        return kept
 
     def read_changelog(self, owned: OwnedPartition) -> None:
         owned.read_changelog()
 
     def finish_recovery(self, partitions: list[OwnedPartition]) -> None:
-        recovered = [owned for owned in partitions if owned.finish_recovery()]
-        if not recovered:
+        waiting = [owned for owned in partitions if not owned.recovered]
+        for owned in waiting:
+            owned.finish_recovery(partial(self._read_again, owned))
+        for owned in partitions:
+            if owned.recovered and not owned.announced:
+                self._outbox.send_all(owned)
+                owned.announced = True
+        if not (recovered := [owned for owned in waiting if owned.recovered]):
             return
-        for owned in recovered:
-            self._outbox.send_all(owned)
         seconds = time.monotonic() - recovered[0].assigned_at
         self._metrics.recovery_seconds.set(seconds)
         logger.info(
@@ -62,9 +96,25 @@ class Learner(Processor):
                 break
         self._metrics.count_records(owned.engine)
 
-    async def checkpoint(self, partitions: list[OwnedPartition], commit: Commit) -> int:
+    async def checkpoint(
+        self, partitions: list[OwnedPartition], commit: Commit, *, paced: bool = False
+    ) -> None:
         started = time.monotonic()
-        checkpoint = Checkpoint(partitions, self._outbox, self._publisher, commit)
+        for owned in partitions:
+            if owned.changed:
+                self._outbox.send_pending(owned)
+        due = self._pacing.due(partitions) if paced else partitions
+        checkpoint = Checkpoint(due, self._publisher, commit)
         await checkpoint.run()
-        self._metrics.count_checkpoint(time.monotonic() - started, checkpoint.bytes_written)
-        return checkpoint.bytes_written
+        for owned in partitions:
+            if not owned.changed:
+                # Writing more than its estimate leaves a debt. Writing less allows no burst.
+                owned.saved_at, owned.credit = time.monotonic(), min(owned.credit, 0)
+        saved_at = min((owned.saved_at for owned in partitions), default=time.monotonic())
+        self._metrics.count_checkpoint(
+            time.monotonic() - started, checkpoint.bytes_written, saved_at
+        )
+
+    def _read_again(self, owned: OwnedPartition) -> Iterator[Record]:
+        with Reader(self._settings) as reader:
+            yield from read_whole(reader, owned.changelog_place)

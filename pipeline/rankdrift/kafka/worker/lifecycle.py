@@ -7,14 +7,9 @@ from collections.abc import Awaitable
 
 from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.clients import Publisher, connect
-from rankdrift.kafka.topics import (
-    INPUTS,
-    OPTIONAL,
-    changelog,
-    check_compaction,
-    check_topics,
-    warn_of_missing,
-)
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.topic_configs import check_policies, largest_batch, replication_warning
+from rankdrift.kafka.topics import INPUTS, OPTIONAL, check_topics, warn_of_missing
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
 from rankdrift.kafka.worker.health import watch_health
@@ -23,7 +18,7 @@ from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
 from rankdrift.kafka.worker.timers import Timers
-from rankdrift.kafka.worker.topic_watch import watch_topics
+from rankdrift.kafka.worker.topic_watch import WATCHED, watch_topics
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
@@ -43,13 +38,19 @@ class Worker:
         self._admin = connect(connection)
         self._topics = topics = check_topics(connection, self._admin)
         warn_of_missing(connection, OPTIONAL - topics.keys())
-        check_compaction(connection, self._admin, [changelog(kind) for kind in INPUTS])
+        check_policies(connection, self._admin, WATCHED)
+        if warning := replication_warning(connection, self._admin, topics):
+            logger.warning("%s", warning)
+        batch_bytes = largest_batch(connection, topics.keys() - {*INPUTS, "mixtures"}, self._admin)
+        Reader(settings).close()  # Faust would take a refused connection for a crash
 
         self._shutdown = Shutdown()
         self._health = Health(patience_seconds=service.delivery_seconds + 60)
         self._metrics = WorkerMetrics(service)
         # Subscribers drop an output that comes after a later one, so none may be overtaken.
-        self._publisher = Publisher(connection, service.delivery_seconds, gapless=True)
+        self._publisher = Publisher(
+            connection, service.delivery_seconds, gapless=True, batch_bytes=batch_bytes
+        )
         self._claims = Claims(connection, self._publisher)
         outbox = Outbox(topics, self._publisher, self._claims, self._metrics)
         learner = Learner(settings, topics, outbox, self._publisher, self._metrics)

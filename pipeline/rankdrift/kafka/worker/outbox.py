@@ -9,7 +9,7 @@ from rankdrift.kafka.clients import Publisher
 from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.owned import OwnedPartition
-from rankdrift.messages.outputs import Expired, Output, encode_output
+from rankdrift.messages.outputs import Expired, Moved, Output, encode_output
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 
 _BY_KEY = -1
@@ -30,10 +30,10 @@ class Outbox:
 
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
         """Publish predictions, history, alerts, rejections and expiries."""
-        headers = [(SOURCE_HEADER, owned.topic.id.encode())]
-        send = self._publisher.send
+        headers = [(SOURCE_HEADER, owned.source.encode())]
+        send, most = self._publisher.send, self._publisher.value_bytes
         for kind, run in groupby(outputs, _kind):
-            if kind is Expired:
+            if issubclass(kind, Expired):
                 for expired in run:
                     assert isinstance(expired, Expired)
                     self._send_expiry(owned, expired)
@@ -44,9 +44,11 @@ class Outbox:
             for output in run:
                 if output.stream is None:
                     # Keyless rejections share a partition, so that they stay in order.
-                    send(topic, None, encode_output(output), 0, headers)
+                    send(topic, None, encode_output(output, most), 0, headers)
                 else:
-                    send(topic, output.stream.encode(), encode_output(output), _BY_KEY, headers)
+                    send(
+                        topic, output.stream.encode(), encode_output(output, most), _BY_KEY, headers
+                    )
         self._metrics.count_outputs(owned.kind, outputs)
 
     def send_reordered(self, owned: OwnedPartition) -> None:
@@ -71,14 +73,12 @@ class Outbox:
 
     def send_split_changes(self, partitions: list[OwnedPartition]) -> None:
         """Move a consensus to its own partition when its stream splits, and back when that ends."""
-        topic = self._topics["consensus"]
         for kind, name in self._claims.split ^ self._kept_apart:
             for owned in partitions:
                 stream = owned.engine.streams.get(name)
                 if owned.kind == kind and isinstance(stream, BallotStream):
                     if (kind, name) in self._kept_apart:
-                        own = owned.number % topic.partitions
-                        self._publisher.send(topic.name, name.encode(), None, own)
+                        self._clear_side_partition(owned, name)
                     self._send_consensus(owned, stream)
         self._kept_apart = set(self._claims.split)
 
@@ -94,16 +94,27 @@ class Outbox:
     def _send_consensus(self, owned: OwnedPartition, stream: BallotStream) -> None:
         consensus = stream.consensus()
         owned.published[stream.name] = consensus.offset, consensus.ranking
-        self._send_compacted(owned, stream.name, encode_output(consensus), [])
+        value = encode_output(consensus, self._publisher.value_bytes)
+        self._send_compacted(owned, stream.name, value, [])
         self._metrics.count_consensus()
 
     def _send_expiry(self, owned: OwnedPartition, expired: Expired) -> None:
-        if owned.kind == "rankings":
-            owned.published.pop(expired.stream, None)
-            self._send_compacted(
-                owned, expired.stream, None, [(EXPIRED_HEADER, encode_output(expired))]
-            )
-        self._claims.release(owned.kind, expired.stream, owned.number)
+        name, header = expired.stream, (EXPIRED_HEADER, encode_output(expired))
+        owned.published.pop(name, None)
+        if isinstance(expired, Moved):
+            # Its new partition's consensus takes the place of this one's, but for one kept apart.
+            if owned.kind == "rankings" and (owned.kind, name) in self._kept_apart:
+                self._clear_side_partition(owned, name)
+        elif owned.kind == "rankings":
+            self._send_compacted(owned, name, None, [header])
+        elif history := self._topics.get("history"):  # readers of predictions expect no null
+            headers = [header, (SOURCE_HEADER, owned.source)]
+            self._publisher.send(history.name, name.encode(), None, _BY_KEY, headers)
+        self._claims.release(owned.kind, name, owned.number)
+
+    def _clear_side_partition(self, owned: OwnedPartition, name: str) -> None:
+        topic = self._topics["consensus"]
+        self._publisher.send(topic.name, name.encode(), None, owned.number % topic.partitions)
 
     def _send_compacted(
         self,
@@ -116,5 +127,7 @@ class Outbox:
         # The parts of a split stream go to different partitions, where compaction keeps both.
         split = (owned.kind, name) in self._claims.split
         partition = owned.number % topic.partitions if split else _BY_KEY
-        headers.append((SOURCE_HEADER, owned.topic.id))
+        if split:
+            self._kept_apart.add((owned.kind, name))
+        headers.append((SOURCE_HEADER, owned.source))
         self._publisher.send(topic.name, name.encode(), value, partition, headers)

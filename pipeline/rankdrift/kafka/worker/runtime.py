@@ -8,8 +8,8 @@ which never calls back. Each partition lives through these calls, in this order:
 3. `finish_recovery`, which moves the cursor to the input. A rebalance can cut recovery short, so
    this may come early, and again.
 4. `apply`, for each slice of each fetch. Partitions that have records take turns.
-5. `checkpoint`, before every rebalance and at the end. The partition is then dropped, and opened
-   afresh if it comes back.
+5. `checkpoint`, before every rebalance and at the end. If the rebalance brings the partition back,
+   `keep` says whether it goes on from step 3, or is opened afresh.
 
 Steps 3 to 5 never overlap with each other, nor with a `paused` block. An error in any step, or in
 a fetch, goes to the worker's `Shutdown`; nothing more is then read or saved.
@@ -19,7 +19,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from rankdrift.kafka.worker.cursors import Place
+from rankdrift.kafka.fetching.cursors import Place
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import InputKind
 
@@ -30,6 +30,9 @@ Commit = Callable[[dict[Place, int]], Awaitable[bool]]
 class Processor(Protocol):
     def open(self, kind: InputKind, number: int) -> OwnedPartition: ...
 
+    async def keep(self, partitions: list[OwnedPartition]) -> list[OwnedPartition]:
+        """Those whose state is still the stored one."""
+
     def read_changelog(self, owned: OwnedPartition) -> None:
         """Use up `owned.cursor.fetch`."""
 
@@ -38,8 +41,10 @@ class Processor(Protocol):
     def apply(self, owned: OwnedPartition, seconds: float) -> None:
         """Work on `owned.cursor.fetch` for about this long."""
 
-    async def checkpoint(self, partitions: list[OwnedPartition], commit: Commit) -> int:
-        """Save the partitions. Returns the bytes written."""
+    async def checkpoint(
+        self, partitions: list[OwnedPartition], commit: Commit, *, paced: bool = False
+    ) -> None:
+        """Save the partitions; if `paced`, only those whose turn has come."""
 
 
 class Runtime(Protocol):

@@ -7,8 +7,6 @@ from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.runtime import Processor, Runtime
 from rankdrift.settings.service import ServiceSettings
 
-# Checkpoints are spaced to write no more than this, which bounds the changelog and so recovery.
-CHANGELOG_BYTES_PER_SECOND = 4e6
 CLAIMS_SECONDS = 0.5
 # Costly work waits this many times its own duration before it runs again.
 _BACKOFF_FACTOR = 12
@@ -29,9 +27,9 @@ class Timer:
         self._started, self._due_at = now, now + self._period
         return True
 
-    def back_off(self, at_least: float = 0.0) -> None:
+    def back_off(self) -> None:
         """Call when the work is done: puts the next run off in proportion to what it took."""
-        wait = max((time.monotonic() - self._started) * _BACKOFF_FACTOR, at_least)
+        wait = (time.monotonic() - self._started) * _BACKOFF_FACTOR
         self._due_at = max(self._due_at, self._started + min(wait, _LONGEST_BACKOFF_SECONDS))
 
 
@@ -57,8 +55,8 @@ class Timers:
         """Call while the runtime is paused."""
         live = [owned for owned in self._runtime.partitions if owned.recovered]
         if self._checkpoint.start_if_due():
-            written = await self._processor.checkpoint(live, self._runtime.commit)
-            self._checkpoint.back_off(written / CHANGELOG_BYTES_PER_SECOND)
+            await self._processor.checkpoint(live, self._runtime.commit, paced=True)
+            self._checkpoint.back_off()
         elif self._publish_reordered.start_if_due():
             for owned in live:
                 self._outbox.send_reordered(owned)

@@ -1,5 +1,6 @@
 """The live items: which row of the model's arrays each one has."""
 
+from array import array
 from collections.abc import Iterable
 from itertools import repeat
 
@@ -16,7 +17,7 @@ class Catalogue:
     def __init__(self, ids: Iterable[str] = ()) -> None:
         self.ids = list(ids)
         self.rows = {item: row for row, item in enumerate(self.ids)}
-        self._oldest: list[tuple[int, int]] = []
+        self._oldest = array("q")
 
     def encode(self, ids: list[str]) -> Rows:
         """The rows of these items, with NO_ROW for those that are not live."""
@@ -45,7 +46,7 @@ class Catalogue:
         while True:
             if not self._oldest:
                 rows = np.argsort(last_events[: len(self.ids)], kind="stable")[::-1]
-                self._oldest = list(zip(rows.tolist(), last_events[rows].tolist(), strict=True))
-            row, last_event = self._oldest.pop()
+                self._oldest.frombytes(np.column_stack([last_events[rows], rows]).tobytes())
+            row, last_event = self._oldest.pop(), self._oldest.pop()
             if last_events[row] == last_event and self.ids[row] not in spared:
                 return row

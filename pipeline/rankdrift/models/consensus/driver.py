@@ -73,7 +73,7 @@ def learn(stream: Stream, job: Job, start: int, stop: int, wanted: int) -> tuple
         places = job.places[:length]
         if not _fill(places, job.entries[header.start :], job.rows):
             return index, NEW_ITEMS
-        if header.voter and voters.needs_room(ledger):
+        if header.voter and wanted & NEW_VOTERS and voters.needs_room(ledger):
             return index, NEW_VOTERS
         if header.truth_stop > header.stop:
             truth = job.places[length : length + header.truth_stop - header.stop]

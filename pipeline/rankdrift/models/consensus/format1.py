@@ -88,7 +88,7 @@ def migrate(data: bytes) -> tuple[State, Forgetting]:
 
     state = State.blank(saved.model, forgetting, bool(head["alerts"][0]), live)
     state.catalogue = Catalogue(saved.ids)
-    state.ts, state.clock, state.held = saved.ts, saved.clock, saved.held
+    state.ts, state.clock, state.held = saved.ts, saved.clock, [*filter(None, [saved.held])]
     notes = [Note.of(events, rows) for events, rows in saved.notes]
     state.alerts = AlertLog(saved.alert_count, saved.last_alert_events, notes, next_note=0)
     _migrate_ledger(state, head, items)

@@ -1,6 +1,7 @@
 """Learning a run: the driver does the ballots, and stops for what only Python can do."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -32,21 +33,25 @@ MODEL_FOR_SUBSETS: ModelName = "pairwise"
 _NO_STEPS = np.zeros(0, STEP)
 
 
-def learn_many(state: State, rules: Rules, run: Run) -> dict[int, Change]:
-    """Returns the changes, each by the index of the ballot that confirmed it."""
+def learn_many(state: State, rules: Rules, run: Run, *, grow: bool = True) -> dict[int, Change]:
+    """Returns the changes, each by the index of the ballot that confirmed it.
+
+    Unless it may `grow`, the table of voters keeps its size.
+    """
     times, count = run.headers["ts"], len(run.headers)
     if state.clock is None or (half_life := rules.forgetting.half_life_ms) is None:
-        changes = _Lesson(state, rules, run, _NO_STEPS).learn(0, count)
+        changes = _Lesson(state, rules, run, _NO_STEPS, grow).learn(0, count)
     else:
         steps = state.clock.follow(times, half_life)
-        lesson, changes, start = _Lesson(state, rules, run, steps), {}, 0
+        lesson, changes, start = _Lesson(state, rules, run, steps, grow), {}, 0
         for stop in np.flatnonzero(steps["gap"]).tolist():
             changes |= lesson.learn(start, stop)
-            if early := next(run.ballots(stop - 1)) if stop else state.held:
-                _recount(state, rules, early, steps["gap"][stop])
+            held, gap = _last(state.held, run, stop, steps["held"].item(stop)), steps["gap"][stop]
+            if not _recount(state, rules, held, gap):
+                steps["elapsed"][stop] += gap
             start = stop
         changes |= lesson.learn(start, count)
-        state.held = None if state.clock.ahead is None else next(run.ballots(count - 1))
+        state.held = _last(state.held, run, count, state.clock.held)
     if (last := times.item(-1)) != NO_TIME:
         state.ts = last
     elif count > 1 and len(timed := times[times != NO_TIME]):
@@ -65,10 +70,24 @@ def settle(state: State, runs: Iterable[Run]) -> bool:
     return strengths is not None
 
 
-def _recount(state: State, rules: Rules, ballot: Ballot, gap: float) -> None:
-    """The first ballot after a gap was counted before it. Give back what the gap takes."""
-    steps = np.array([(0.0, gap, 1 - 0.5**gap)], STEP)
-    _Lesson(state, rules, Run.of_one(ballot), steps, recount=True).learn(0, 1)
+def _last(earlier: list[Ballot], run: Run, stop: int, count: int) -> list[Ballot]:
+    """The ballots just before `stop`, which may reach back to `earlier` ones."""
+    if not count:
+        return []
+    return [*earlier, *islice(run.ballots(max(stop - count, 0)), min(count, stop))][-count:]
+
+
+def _recount(state: State, rules: Rules, held: list[Ballot], gap: float) -> bool:
+    """The first ballots after a gap were counted before it. Give back what the gap takes.
+
+    False if none is left whose items are all live.
+    """
+    live = state.catalogue.rows.keys()
+    if held := [own for own in held if live >= {*own.ordering[: rules.max_items]}]:
+        steps, run = np.zeros(len(held), STEP), Run.of((own, None, None) for own in held)
+        steps["elapsed"][0], steps["discount"] = gap, 1 - 0.5**gap
+        _Lesson(state, rules, run, steps, grow=False, recount=True).learn(0, len(held))
+    return bool(held)
 
 
 def _scratch(run: Run, driver: Driver) -> tuple[Records, Records, Slots]:
@@ -83,12 +102,18 @@ def _scratch(run: Run, driver: Driver) -> tuple[Records, Records, Slots]:
 class _Lesson:
     """One run on its way through the driver."""
 
-    __slots__ = ("_codes", "_job", "_rules", "_run", "_state")
+    __slots__ = ("_codes", "_grow", "_job", "_rules", "_run", "_state")
 
     def __init__(
-        self, state: State, rules: Rules, run: Run, steps: Records, *, recount: bool = False
+        self,
+        state: State,
+        rules: Rules,
+        run: Run,
+        steps: Records,
+        grow: bool,
+        recount: bool = False,
     ) -> None:
-        self._state, self._rules, self._run = state, rules, run
+        self._state, self._rules, self._run, self._grow = state, rules, run, grow
         self._codes: dict[str, int] = {}
         self._job = Job(
             run.headers,
@@ -106,6 +131,7 @@ class _Lesson:
         while index < stop:
             first = state.name == FIRST_MODEL
             wanted = PAIR_ALARM * alerting | SUBSETS_ARE_COMMON * (rules.automatic and first)
+            wanted |= NEW_VOTERS * (self._grow or not len(state.ledger.voters))
             # The model for subsets learns from the tests of items, whether or not they alert.
             if not first or (alerting and len(state.catalogue.ids) > WATCHED):
                 wanted |= ITEM_ALARM

@@ -5,9 +5,11 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
+import numpy as np
+
 from rankdrift.model_names import ModelChoice, ModelName
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, is_number, milliseconds
-from rankdrift.models.consensus import learning, reading, stored
+from rankdrift.models.consensus import footprint, learning, reading, stored
 from rankdrift.models.consensus.activity import patience_for
 from rankdrift.models.consensus.results import Change, Summary
 from rankdrift.models.consensus.state import Rules, State
@@ -101,6 +103,7 @@ class ConsensusRanker:
 
     @property
     def alert_count(self) -> int:
+        """The changes found so far."""
         return self._state.alerts.count
 
     @property
@@ -200,9 +203,34 @@ class ConsensusRanker:
             ts = self._state.clock.now or 0
         return self._learn_many(Run.of_one(Ballot(ordering, ties, below, weight), ts, truth)).get(0)
 
-    def _learn_many(self, run: Run) -> dict[int, Change]:
+    def _learn_many(self, run: Run, *, grow: bool = True) -> dict[int, Change]:
         """For the engine. Returns each change by the index of the ballot that confirmed it."""
-        return learning.learn_many(self._state, self._rules, run)
+        return learning.learn_many(self._state, self._rules, run, grow=grow)
+
+    def _size(self, id_bytes: int) -> int:
+        return footprint.size(self._state, id_bytes)
+
+    def _growth(self, run: Run, id_bytes: int, *, signed: bool) -> int:
+        return footprint.growth(self._state, run, self._rules.max_items, id_bytes, signed=signed)
+
+    def _enlarging(self, run: Run) -> list[int]:
+        """The indices of the ballots that need room for an item."""
+        rows = self._state.catalogue.rows
+        new = {code for code, item in enumerate(run.ids) if item not in rows}
+        if not new or len(rows) >= self._rules.max_items:
+            return []
+        return [index for index in range(len(run.headers)) if not new.isdisjoint(run.items(index))]
+
+    def _items(self) -> list[str]:
+        """The live ones, inactive or not."""
+        return self._state.catalogue.ids
+
+    def _retire(self, item: str) -> None:
+        catalogue = self._state.catalogue
+        if len(catalogue.ids) == 1:
+            self._state = self._blank()
+        else:
+            self._state.keep(np.delete(np.arange(len(catalogue.ids)), catalogue.rows[item]))
 
     def _settle(self, runs: Iterable[Run]) -> bool:
         """For replay. Take the scores of a fit to all the learned `runs`, if the model has one."""

@@ -35,8 +35,8 @@ class State:
 
     `item_tests` gain theirs when they are needed, which on a few complete items is never.
 
-    `ts` is the latest ballot's. `clock` runs under a half-life, and `held` is a ballot whose
-    timestamp awaits its confirmation.
+    `ts` is the latest ballot's. `clock` runs under a half-life, and `held` are the ballots whose
+    timestamps await their confirmation.
     """
 
     name: ModelName
@@ -48,7 +48,7 @@ class State:
     alerts: AlertLog = field(default_factory=AlertLog)
     ts: int | None = None
     clock: Clock | None = None
-    held: Ballot | None = None
+    held: list[Ballot] = field(default_factory=list)
     driver: Driver = field(init=False)
 
     def __post_init__(self) -> None:
@@ -113,15 +113,20 @@ class State:
 
     def keep_newest(self, count: int) -> None:
         """Retire all but the `count` most recently listed items."""
+        last_events = self.ledger.items["last_event"][: len(self.catalogue.ids)]
+        self.keep(np.sort(np.argsort(last_events, kind="stable")[-count:]))
+
+    def keep(self, rows: Rows) -> None:
+        """Retire the other items. Pairs' tests and voters' counts go by row, so they restart."""
         counts, items, *_ = self.ledger
-        ids, (totals, *by_item) = self.catalogue.ids, self.model
-        kept = np.sort(np.argsort(items["last_event"][: len(ids)], kind="stable")[-count:])
-        self.catalogue, self.held = Catalogue(ids[row] for row in kept), None
-        self.ledger = self.ledger._replace(items=items[kept], voters=self.ledger.voters[:0])
-        self.model = type(self.model)(totals, *(array[kept] for array in by_item))
-        self.item_tests = ItemTests.blank(0)
-        counts["live"], counts["regulars"] = count, items["regular"][kept].sum()
-        counts["longest"], counts["voter_entries"] = counts["longest"].clip(max=count), 0
+        ids, (totals, *by_item), tests = self.catalogue.ids, self.model, self.item_tests
+        self.catalogue = Catalogue(ids[row] for row in rows)
+        self.ledger = self.ledger._replace(items=items[rows], voters=self.ledger.voters[:0].copy())
+        self.model = type(self.model)(totals, *(array[rows] for array in by_item))
+        if len(tests.items):
+            self.item_tests = tests._replace(items=_grown(tests.items, len(items))[rows])
+        counts["live"], counts["regulars"] = len(rows), items["regular"][rows].sum()
+        counts["longest"], counts["voter_entries"] = counts["longest"].clip(max=len(rows)), 0
         self.restart_alerts(on=self.pair_tests.on)
 
     def _adopt(self, model: Model) -> None:
@@ -131,7 +136,7 @@ class State:
         # Trust follows the order alone, so under the tuner the spread has a memory of its own.
         self.ledger.counts["spread_rho"] = RECENT if forgetting.auto else forgetting.rho or 1.0
         if forgetting.half_life_ms is None:
-            self.clock = self.held = None
+            self.clock, self.held = None, []
         elif self.clock is None:
             self.clock = Clock()
 
@@ -139,7 +144,7 @@ class State:
         items = self.ledger.items
         if min(rows, limit) <= len(items):
             return
-        rows = min(max(rows, len(items) * 3 // 2), limit)
+        rows = min(max(rows, len(items) * 9 // 8), limit)
         totals, *by_item = self.model
         self.ledger = self.ledger._replace(items=_grown(items, rows))
         self.model = type(self.model)(totals, *(_grown(array, rows) for array in by_item))

@@ -46,12 +46,12 @@ class _Stored(_Versioned, array_like=True, gc=False):
     ids: list[str]
     voter_sets: int
     items_tested: bool
-    arrays: list[bytes]
+    arrays: list[memoryview]
     alerts_on: bool
     alerts: AlertLog
     ts: int | None
     clock: Clock | None
-    held: Ballot | None
+    held: list[Ballot]
     settings: Settings | None = None
 
 
@@ -63,7 +63,7 @@ def encode(state: State, forgetting: Forgetting, settings: Settings) -> bytes:
         ids=state.catalogue.ids,
         voter_sets=len(state.ledger.voters),
         items_tested=len(state.item_tests.items) > 0,
-        arrays=[array.tobytes() for array in _arrays(state)],
+        arrays=[array.ravel().view(np.uint8).data for array in _arrays(state)],
         alerts_on=state.pair_tests.on,
         alerts=state.alerts,
         ts=state.ts,

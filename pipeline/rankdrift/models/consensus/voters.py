@@ -14,7 +14,8 @@ from rankdrift.models._compile import routine
 from rankdrift.models.consensus.ledger import TOP_K, VOTER, VOTER_WAYS, Ledger, flushed
 from rankdrift.models.runs import Record, Records
 
-MOST_SETS = 4096
+FEWEST_SETS, MOST_SETS = 8, 4096
+LONGEST_BY_ITEM = 32  # longer subsets, like complete ballots, have one count for the whole stream
 
 _MEMORY = 64.0  # others' listings, over which a count fades by e
 _OWN_SHARE = 1 / 2  # of a listing, that the voter's own counts as
@@ -22,7 +23,6 @@ _USUAL_STEP = 1 / 256
 _LONG_MEMORY = 8192.0  # ballots
 _PILLAR_SHARE = 1 / 8
 _STANDING = 1  # in place of a verdict
-_LONGEST_BY_ITEM = 32  # longer subsets, like complete ballots, have one count for the whole stream
 _CROWDED_OUT = 15 / 16
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _STAMP_MASK = 2**32 - 1
@@ -36,7 +36,7 @@ def needs_room(ledger: Ledger) -> bool:
 
 def grown(table: Records) -> Records:
     """Twice the sets. Each entry keeps its way, in one of the two sets that its own becomes."""
-    larger = np.zeros((max(2 * len(table), 8), VOTER_WAYS), VOTER)
+    larger = np.zeros((max(2 * len(table), FEWEST_SETS), VOTER_WAYS), VOTER)
     sets, ways = np.nonzero(table["key"])
     larger[table["key"][sets, ways] % len(larger), ways] = table[sets, ways]
     return larger
@@ -46,7 +46,7 @@ def grown(table: Records) -> Records:
 def weigh(ledger: Ledger, voter: int, places: Records, kind: int) -> tuple[float, float]:
     """A counted ballot's influence and its novelty. One without a voter is as a newcomer's."""
     counts, count, turn = ledger.counts[0], 1.0, math.inf
-    by_item = kind != TOP_K and len(places) <= min(_LONGEST_BY_ITEM, 0.75 * counts.live)
+    by_item = kind != TOP_K and len(places) <= min(LONGEST_BY_ITEM, 0.75 * counts.live)
     for position in range((len(places) if by_item else 1) if voter else 0):
         place = places[position]
         middle = place.start + place.end - len(places)

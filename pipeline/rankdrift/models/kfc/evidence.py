@@ -107,6 +107,16 @@ class Evidence:
         if due or new:
             window.rescale(self._options.scale == "standard", self.past.categorical)
 
+    def hold_at(self, length: int) -> None:
+        """Let the window grow no longer than this."""
+        if (longest := min(length, self.window.limit)) != self.window.longest:
+            self.window.longest = longest
+            self._gather()
+
+    def retire(self, label: str) -> None:
+        self.last_seen[self._slots[label]] = -self.window.limit
+        self.relabel([])
+
     def _retire_features(self) -> None:
         keys, listed = self.columns.keys, self.columns.listed
         gone = np.asarray(np.isnan(self.window.features[listed:, self.window.filled]).all(axis=1))
@@ -145,7 +155,7 @@ class Evidence:
             window.votes,
         )
         fitted = self._options.weighs, self.relevance, self.logistic
-        self.past = Past(window.limit, *arrays, self.overall, self.last_seen, *fitted)
+        self.past = Past(window.longest, *arrays, self.overall, self.last_seen, *fitted)
 
     def relabel(self, listed: list[str]) -> None:
         """Admit the labels that the next example lists, and retire the longest unseen."""

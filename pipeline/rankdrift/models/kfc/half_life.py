@@ -22,14 +22,16 @@ class HalfLife:
     def arrive(self, ts: int, evidence: Evidence) -> Floats:
         """Age the evidence for a new example. Returns its steps for `add_overall`."""
         window = evidence.window
-        gap, elapsed, weight = self.clock.follow(np.array([ts]), self.milliseconds).item(0)
+        step = self.clock.follow(np.array([ts]), self.milliseconds).item(0)
+        gap, held, elapsed, weight = step
         if gap:
-            # The newest point was the first after the gap, so only the others age by it.
+            # The newest points came after the gap, so only the others age by it.
             decay = 0.5**gap
-            self.weights[1:] *= decay
-            steps = np.array([[decay, 1.0], [1 - decay, 0.0]])
-            add_overall(evidence.overall, steps, window.votes, window.start)
+            self.weights[held:] *= decay
+            for age in range(min(held, window.count)):
+                steps = np.array([[1.0 if age else decay, 1.0], [1 - decay, 0.0]])
+                add_overall(evidence.overall, steps, window.votes, window.start + age)
         decay = 0.5**elapsed
-        aged = self.weights[: window.limit - 1] * decay
+        aged = self.weights[: window.longest - 1] * decay
         self.weights = np.maximum(np.concatenate([[weight], aged]), _LEAST_WEIGHT)
         return np.array([[decay, 1.0], [weight, 1.0]])

@@ -11,8 +11,8 @@ from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 
 MOST_LABELS = 24
 """Beyond these it has no pairs, as its cost grows with their square."""
+BUCKETS = 128
 
-_BUCKETS = 128
 _LARGEST_INPUT = 4.0
 _RATE, _KEPT = 2.0, 0.995
 
@@ -29,7 +29,7 @@ class Logistic(NamedTuple):
     @classmethod
     def blank(cls, features: int, labels: int, has_categories: bool) -> Self:
         pairs = labels * (labels - 1) // 2 * (labels <= MOST_LABELS)
-        rows = features + 1 + _BUCKETS * has_categories
+        rows = features + 1 + BUCKETS * has_categories
         return cls(np.zeros((rows, pairs), np.float32), np.zeros(pairs))
 
     def rearranged(
@@ -64,7 +64,7 @@ def guess(own: Logistic, terms: Singles) -> Guess:
     for j in range(features):
         value, rows[j] = min(max(terms[j, AT] - terms[j, MEAN], -_LARGEST_INPUT), _LARGEST_INPUT), j
         if terms[j, CAP] == CATEGORY_GAP:
-            value, rows[j] = 1.0, features + 1 + (int(terms[j, AT]) // 2 + 37 * j) % _BUCKETS
+            value, rows[j] = 1.0, features + 1 + (int(terms[j, AT]) // 2 + 37 * j) % BUCKETS
         inputs[j] = value * math.sqrt(terms[j, WEIGHT])
     margins = np.zeros(len(own.squares), np.float32)
     for j in range(features + 1):

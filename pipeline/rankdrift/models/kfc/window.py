@@ -25,7 +25,8 @@ class Window:
     """
 
     def __init__(self, limit: int, features: Floats, votes: Votes, frame: Floats) -> None:
-        self.limit = limit
+        self.limit = self.longest = limit
+        """`longest` is lower while the window may not grow."""
         self.start = self.count = 0
         self.frame = frame
         self._lay_out(features[:, :limit], votes[:limit], room=0)

@@ -45,11 +45,8 @@ class _Codes(dict[str, int]):
 
 
 class BallotLog:
-    """Grows at one end and shrinks at the other."""
-
     def __init__(self) -> None:
         self._codes = _Codes()
-        self._names_in_use = 0
         self._entries = array("i")
         self._lengths = array("i")
         self._below = array("b")
@@ -58,6 +55,14 @@ class BallotLog:
 
     def __len__(self) -> int:
         return len(self._lengths)
+
+    @property
+    def name_count(self) -> int:
+        return len(self._codes)
+
+    @property
+    def entry_count(self) -> int:
+        return len(self._entries)
 
     def append(
         self,
@@ -93,12 +98,6 @@ class BallotLog:
                 for ranking in chunk:
                     self.append(*flatten(ranking), below, 1.0)
 
-    def drop_oldest(self, count: int) -> None:
-        del self._entries[: sum(self._lengths[:count])]
-        del self._lengths[:count], self._below[:count], self._weights[:count], self._voters[:count]
-        if len(self._codes) > 2 * self._names_in_use + 100:
-            self._forget_unused_names()
-
     def freeze(self) -> Ballots:
         """A copy that later changes do not reach."""
         return Ballots(
@@ -128,10 +127,3 @@ class BallotLog:
             return struct.Struct(f"{len(items)}i").pack(*codes)
         except TypeError:
             return None
-
-    def _forget_unused_names(self) -> None:
-        names, entries = list(self._codes), np.array(self._entries, np.int32)
-        used, codes = np.unique(np.maximum(entries, ~entries), return_inverse=True)
-        self._codes = _Codes({names[old]: new for new, old in enumerate(used)})
-        self._entries = array("i", np.where(entries < 0, ~codes, codes).astype(np.int32).tobytes())
-        self._names_in_use = len(used)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from rankdrift.models.mixture.em import Point
+from rankdrift.models.mixture.matching import cheapest_pairs
 from rankdrift.models.mixture.result import Camp
 from rankdrift.models.mixture.table import Floats
 
@@ -33,7 +33,7 @@ def assign_ids(
     """Give each camp the id of its match among the previous ones, or else the next new id."""
     gaps = np.array([[_gap(old, items, new) for old in previous] for new in point.strengths])
     # Capped, so that hopeless pairs cannot decide who gets the good ones.
-    matches = zip(*linear_sum_assignment(np.minimum(gaps, _SAME_CAMP)), strict=True)
+    matches = cheapest_pairs(np.minimum(gaps, _SAME_CAMP))
     kept = {new: previous[old].id for new, old in matches if gaps[new, old] < _SAME_CAMP}
     fresh = count(max([first_new_id, *(camp.id + 1 for camp in previous)]))
     return [kept[camp] if camp in kept else next(fresh) for camp in range(len(gaps))]

@@ -28,6 +28,8 @@ Method = Literal["robust", "interval-em"]
 
 
 class Bounds(NamedTuple):
+    """An estimate, with the interval that the fit allows it."""
+
     estimate: float
     lower: float
     upper: float

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from rankdrift.models.mixture.em import Expectation, Point, climb, expect, log_joint, softmax
+from rankdrift.models.mixture.matching import cheapest_pairs
 from rankdrift.models.mixture.priors import Prior, PseudoCounts
 from rankdrift.models.mixture.table import Floats, Table
 
@@ -165,4 +165,4 @@ def _even(table: Table) -> Point:
 def _match_prior(point: Point, prior: PseudoCounts) -> Point:
     """Order the camps to suit a prior that tells them apart. EM alone cannot swap them."""
     suits = np.column_stack([prior.wins, prior.members]) @ point.logs.T
-    return point.take(linear_sum_assignment(suits, maximize=True)[1])
+    return point.take(np.array([camp for _, camp in cheapest_pairs(-suits)]))

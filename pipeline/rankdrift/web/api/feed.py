@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from rankdrift.errors import BrokerAwayError
 from rankdrift.kafka.follower import Arrival, Follower, Offsets
-from rankdrift.kafka.topics import OUTPUTS, BrokerAwayError, present_topics
+from rankdrift.kafka.topics import OUTPUTS, present_topics
 from rankdrift.settings.load import Settings
 from rankdrift.web.board import Board
 
@@ -17,7 +18,6 @@ TAILS = {"predictions": 50_000, "rejected": 2000}
 PROBE_SECONDS = 1.0
 _PROBE_TIMEOUT_SECONDS = 3.0
 _RECORDS_A_TURN = 200  # requests wait for no more than these
-_EXPIRY_SECONDS = 10.0
 
 Listener = Callable[[Arrival, bool], None]
 """Takes each new message, and whether readers of its stream are shown it."""
@@ -31,7 +31,6 @@ class Feed:
         shorts = present_topics(connection, OUTPUTS.values())
         self._follower = Follower(connection, shorts, TAILS, marks_ends=True)
         self._board = board
-        self._expire_after_ms = settings.service.expire_after_ms
         self._threads = ThreadPoolExecutor(2, "feed")
         self._goal: tuple[float, Offsets] | None = None
         self._current_at = self._heard_at = time.monotonic()
@@ -48,7 +47,7 @@ class Feed:
         return time.monotonic() - self._heard_at > PROBE_SECONDS + _PROBE_TIMEOUT_SECONDS
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(job) for job in (self._read(), self._probe(), self._expire())]
+        tasks = [asyncio.create_task(job) for job in (self._read(), self._probe())]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -91,15 +90,5 @@ class Feed:
             self._current_at, self._goal = self._goal[0], None
             # A long catch-up leaves more to read.
             if not self.ready and self.age < 5 * PROBE_SECONDS:
-                self._forget_idle()
                 self.ready = True
                 logger.info("caught up, with %d streams", len(self._board.streams))
-
-    async def _expire(self) -> None:
-        while True:
-            await asyncio.sleep(_EXPIRY_SECONDS)
-            self._forget_idle()
-
-    def _forget_idle(self) -> None:
-        if self._expire_after_ms:
-            self._board.forget_predictions_before(time.time() * 1000 - self._expire_after_ms)

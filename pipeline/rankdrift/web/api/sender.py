@@ -5,8 +5,10 @@ import threading
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from rankdrift.errors import BrokerAwayError
 from rankdrift.kafka.clients import new_producer
-from rankdrift.kafka.topics import BrokerAwayError
+from rankdrift.kafka.topic_configs import largest_batch
+from rankdrift.kafka.topics import INPUTS
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
 
@@ -15,7 +17,7 @@ DELIVERY_SECONDS = 5.0
 
 class Sender:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._batch_bytes = connection, largest_batch(connection, INPUTS)
         self._producer = self._new_producer()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._serve_reports, name="sender", daemon=True)
@@ -52,6 +54,7 @@ class Sender:
         config = {
             "delivery.report.only.error": False,
             "linger.ms": 1,
+            "batch.size": self._batch_bytes,
             "message.timeout.ms": int(DELIVERY_SECONDS * 1000),
             "reconnect.backoff.max.ms": 1000,
         }

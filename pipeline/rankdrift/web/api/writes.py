@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect
 
 from rankdrift.codecs import checks
 from rankdrift.codecs.verdicts import check_ballot, check_example
+from rankdrift.errors import BrokerAwayError
 from rankdrift.kafka.follower import Arrival
-from rankdrift.kafka.topics import BrokerAwayError
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage
 from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Prediction, Rejected
 from rankdrift.messages.records import InputKind

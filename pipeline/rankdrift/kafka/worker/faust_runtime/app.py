@@ -9,11 +9,12 @@ from faust.app import BootStrategy as DefaultBootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, EventT
 
+from rankdrift.kafka.fetching.batches import fetch_in_chunks
+from rankdrift.kafka.fetching.cursors import Place
+from rankdrift.kafka.fetching.options import consumer_options
 from rankdrift.kafka.topics import INPUTS, WORKER_GROUP, Topic
-from rankdrift.kafka.worker.cursors import Place
 from rankdrift.kafka.worker.faust_runtime.consumer import PullConsumer, Turn, TurnSchema
 from rankdrift.kafka.worker.faust_runtime.fetching import FAUST_LOGGER
-from rankdrift.kafka.worker.faust_runtime.options import app_options
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.runtime import Processor, Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
@@ -29,13 +30,15 @@ class FaustRuntime(Runtime):
         self._shutdown = shutdown
         self._pause = asyncio.Lock()
         group = settings.connection.name(WORKER_GROUP)
-        self._app = _App(group, Table=_StateTable, **app_options(settings))
+        self._app = _App(group, Table=_StateTable, **_app_options(settings))
         self._tables = [self._add_input(kind, topics[kind]) for kind in INPUTS]
         self._app.on_partitions_revoked.connect(self._on_revoked)
         consumer = self._app.consumer
         assert isinstance(consumer, PullConsumer)
         consumer.partitions = lambda: self.partitions
         consumer.pause, consumer.shutdown = self._pause, shutdown
+        consumer.options = consumer_options(settings.connection, "rankdrift-worker")
+        fetch_in_chunks(settings.limits.record_bytes)
         self._consumer = consumer
 
     async def start(self) -> None:
@@ -47,6 +50,7 @@ class FaustRuntime(Runtime):
                 with self._shutdown.on_error():
                     await self._processor.checkpoint(self.partitions, self.commit)
             for table in self._tables:
+                table.released |= {n: own for n, own in table.data.items() if own.recovered}
                 table.data.clear()
 
     async def stop(self) -> None:
@@ -82,7 +86,7 @@ class FaustRuntime(Runtime):
         app, processor, shutdown = self._app, self._processor, self._shutdown
         table = app.Table(kind, partitions=topic.partitions, schema=TurnSchema())
         assert isinstance(table, _StateTable)
-        table.kind, table.input_topic = kind, topic.name
+        table.kind, table.input_topic, table.released = kind, topic.name, {}
         table.processor, table.pause, table.shutdown = processor, self._pause, shutdown
 
         @app.agent(app.topic(topic.name, schema=TurnSchema(), acks=False), name=kind)
@@ -97,6 +101,24 @@ class FaustRuntime(Runtime):
         return table
 
 
+def _app_options(settings: Settings) -> dict[str, Any]:
+    session = settings.service.session_seconds
+    return {
+        "broker": [f"kafka://{address}" for address in settings.connection.addresses],
+        "broker_session_timeout": session,
+        "broker_heartbeat_interval": min(session / 4, 1.0),
+        "broker_request_timeout": max(session, 90.0),
+        "store": "memory://",
+        "table_standby_replicas": 0,
+        "stream_wait_empty": False,
+        "topic_allow_declare": False,
+        "topic_disable_leader": True,
+        "web_enabled": False,
+        # Faust would otherwise take settings from variables such as BROKER_URL.
+        "env_prefix": "RANKDRIFT_FAUST_",
+    }
+
+
 class _StateTable(faust.Table[int, OwnedPartition]):
     """Holds the owned partitions of one input, by number.
 
@@ -107,6 +129,8 @@ class _StateTable(faust.Table[int, OwnedPartition]):
     logger = FAUST_LOGGER
     kind: InputKind
     input_topic: str
+    released: dict[int, OwnedPartition]
+    """Saved before a rebalance, which may bring them back."""
     processor: Processor
     pause: asyncio.Lock
     shutdown: Shutdown
@@ -117,15 +141,20 @@ class _StateTable(faust.Table[int, OwnedPartition]):
     async def on_rebalance(
         self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
     ) -> None:
-        # Even a partition that we held before is read again: another worker may have had it.
+        numbers = {tp.partition for tp in assigned if tp.topic == self.input_topic}
+        returning = [owned for number, owned in self.released.items() if number in numbers]
+        self.released.clear()
         self.data.clear()
         with self.shutdown.on_error():
-            for number in (tp.partition for tp in assigned if tp.topic == self.input_topic):
-                self.data[number] = self.processor.open(self.kind, number)
+            kept = {own.number: own for own in returning and await self.processor.keep(returning)}
+            for number in numbers:
+                self.data[number] = kept.get(number) or self.processor.open(self.kind, number)
 
     def persisted_offset(self, tp: TP) -> int:
         owned: OwnedPartition | None = self.data.get(tp.partition)
-        return -1 if owned is None else owned.cursor.position - 1
+        if owned is None:
+            return -1
+        return (owned.changelog.end if owned.recovered else owned.cursor.position) - 1
 
     async def on_changelog_event(self, event: EventT[Turn]) -> None:
         turn: Any = event.value

@@ -11,7 +11,9 @@ import faust
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
-from rankdrift.kafka.worker.cursors import Cursor, Place
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.fetching.cursors import Cursor, Place, TruncatedError
+from rankdrift.kafka.topics import lost_records_advice
 from rankdrift.kafka.worker.faust_runtime.fetching import FAUST_LOGGER, FetchThread
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.shutdown import Shutdown
@@ -60,11 +62,12 @@ class PullConsumer(driver.Consumer):
     partitions: Callable[[], list[OwnedPartition]]
     pause: asyncio.Lock
     shutdown: Shutdown
+    options: dict[str, Any]
     _thread: FetchThread
 
     @property
     def seconds_unheard(self) -> float:
-        return time.time() - self._thread.heard_at
+        return time.time() - (self._thread.fetcher.heard_at if self._thread.fetcher else 0)
 
     async def commit_positions(self, offsets: dict[Place, int]) -> bool:
         return bool(await self._thread.call_thread(self._thread.try_commit, offsets))
@@ -89,16 +92,17 @@ class PullConsumer(driver.Consumer):
 
     async def _fetch(self) -> None:
         async with self.pause:
-            cursors = {place: owned.cursor for place, owned in self._readable().items()}
-        busy = {place: cursor.fetch.end for place, cursor in cursors.items() if cursor.fetch}
-        wanted = {place: cursor.position for place, cursor in cursors.items()} | busy
-        answers = await self._thread.call_thread(self._thread.fetch, wanted, busy)
-        for place, (fetch, partition_end) in answers.items():
-            cursor = cursors[place]
-            if partition_end is not None:
-                cursor.end = partition_end
-            if fetch.end > cursor.position:
-                cursor.fetch = fetch
+            readable = self._readable()
+            cursors = {place: owned.cursor for place, owned in readable.items()}
+        wishes = {place: cursor.wish for place, cursor in cursors.items()}
+        try:
+            answers = await self._thread.call_thread(self._thread.fetch, wishes)
+        except TruncatedError as error:
+            raise RankdriftError(
+                f"{error}. {lost_records_advice(readable[error.place].kind)}"
+            ) from None
+        for place, answer in answers.items():
+            cursors[place].receive(answer)
 
     async def _give_turns(self) -> bool:
         waiting = [owned for owned in self._readable().values() if owned.cursor.fetch]
@@ -144,11 +148,13 @@ class PullConsumer(driver.Consumer):
     async def highwaters(self, *partitions: TP) -> Any:
         # Faust can report a recovery complete when a rebalance has cut it short, so the worker
         # keeps each target to check for itself.
-        cursors = {owned.reading: owned.cursor for owned in self.partitions()}
-        ends = await super().highwaters(*partitions)
-        for place, end in ends.items():
-            if place in cursors:
-                cursors[place].target = end
+        owners = {owned.changelog_place: owned for owned in self.partitions()}
+        ends = dict(await super().highwaters(*partitions))
+        for place in ends.keys() & owners.keys():
+            if (owned := owners[place]).recovered:
+                ends[place] = min(ends[place], owned.changelog.end)  # it has nothing to read
+            else:
+                owned.cursor.target = ends[place]
         return ends
 
     # The cursors alone decide what is read.

@@ -1,105 +1,51 @@
-"""What runs in the thread of aiokafka's consumer: fetches from given offsets, and commits."""
+"""The thread of Faust's consumer, which fetches and commits."""
 
 import asyncio
 import logging
-import time
-from collections.abc import Collection
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
-from aiokafka import TopicPartition
-from aiokafka.errors import (
-    IllegalStateError,
-    KafkaError,
-    NoOffsetForPartitionError,
-    OffsetOutOfRangeError,
-)
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError
 from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
-from rankdrift.errors import RankdriftError
-from rankdrift.kafka.slices import Backlog
-from rankdrift.kafka.worker.cursors import Fetch, Place
-from rankdrift.kafka.worker.faust_runtime.records import fetch_in_chunks
+from rankdrift.kafka.fetching.cursors import Answer, Place, Wish
+from rankdrift.kafka.fetching.fetcher import Fetcher
+from rankdrift.kafka.fetching.options import FETCH_WAIT_MS
 
 logger = logging.getLogger(__name__)
 # Faust names a subclass's logger for its module, which would pass its chatter off as ours.
 FAUST_LOGGER = logging.getLogger("faust")
 
-FETCH_WAIT_MS = 100
 COMMIT_SECONDS = 5.0
-
-
-class Answer(NamedTuple):
-    fetch: Fetch
-    partition_end: int | None
 
 
 class FetchThread(AIOKafkaConsumerThread):
     logger = FAUST_LOGGER
-    heard_at = 0.0
+    fetcher: Fetcher | None = None
 
     def _create_worker_consumer(self, transport: Any) -> Any:
-        consumer = super()._create_worker_consumer(transport)
-        # Faust hard-codes a wait of 1.5 s, and reads aborted transactions unless it writes some.
-        consumer._fetch_max_wait_ms = FETCH_WAIT_MS
-        consumer._isolation_level = "read_committed"
-        # A position out of range must be reported, not replaced.
-        consumer._auto_offset_reset = "none"
-        fetch_in_chunks()
+        """Faust's own waits 1.5 s for records, and reads aborted transactions."""
+        conf, self._assignor = self.app.conf, self.app.assignor
+        consumer = AIOKafkaConsumer(
+            **self.consumer.options,  # type: ignore[attr-defined]
+            group_id=conf.id,
+            group_instance_id=conf.consumer_group_instance_id,
+            partition_assignment_strategy=[self._assignor],
+            max_poll_interval_ms=int(conf.broker_max_poll_interval * 1000),
+            request_timeout_ms=int(conf.broker_request_timeout * 1000),
+            session_timeout_ms=int(conf.broker_session_timeout * 1000),
+            rebalance_timeout_ms=int(conf.broker_rebalance_timeout * 1000),
+            heartbeat_interval_ms=int(conf.broker_heartbeat_interval * 1000),
+        )
+        self.fetcher = Fetcher(consumer)
         return consumer
 
-    async def fetch(self, wanted: dict[Place, int], busy: Collection[Place]) -> dict[Place, Answer]:
-        """Read from exactly the wanted offsets.
-
-        A `busy` partition still has records to work on. Its next fetch is left in aiokafka's
-        buffer, and nothing is waited for.
-        """
-        consumer = self._ensure_consumer()
-        subscription = consumer._subscription
-        assignment = subscription.subscription.assignment
-        if assignment is None or subscription.reassignment_in_progress:
-            return {}
-        states = {tp: assignment.state_value(tp) for tp in assignment.tps if tp in wanted}
-        consumer.pause(*(assignment.tps - states.keys()))
-        consumer.resume(*states)
-        for tp, state in states.items():
-            if not state.has_valid_position or state.position != wanted[tp]:
-                consumer.seek(tp, wanted[tp])
-        states = {tp: state for tp, state in states.items() if tp not in busy}
-        if not states:
-            if busy:
-                self.heard_at = time.time()  # Nothing was asked, so no answer is overdue.
-            with subscription.fetch_context():  # or aiokafka takes a spare worker for a stuck one
-                return {}
-        try:
-            chunks = await consumer.getmany(*states, timeout_ms=0 if busy else 2 * FETCH_WAIT_MS)
-        except NoOffsetForPartitionError:
-            return {}  # Left over from before the seek.
-        except OffsetOutOfRangeError as error:
-            ((tp, offset),) = error.args[0].items()
-            return await self._past_deleted(tp, offset) if wanted.get(tp) == offset else {}
-        if not assignment.active:
-            return {}
-        self.heard_at = max(self.heard_at, *((s.timestamp or 0) / 1000 for s in states.values()))
-        return {
-            tp: Answer(Fetch(state.position, Backlog(chain(*chunks.get(tp, ())))), state.lso)
-            for tp, state in states.items()
-        }
-
-    async def _past_deleted(self, tp: Any, offset: int) -> dict[Place, Answer]:
-        try:
-            first = (await self._ensure_consumer().beginning_offsets([tp]))[tp]
-        except KafkaError as error:  # The next fetch is out of range too, and asks again.
-            logger.debug("cannot find the start of %s: %r", tp, error)
-            return {}
-        if first <= offset:
-            raise RankdriftError(
-                f"{tp.topic}[{tp.partition}] ends before offset {offset}, which was already read: "
-                "it was truncated or created again. Stop the workers and run `rankdrift topics "
-                "--reset-state rankings` (or examples), or start afresh under another --prefix"
-            )
-        return {tp: Answer(Fetch(first, Backlog([]), deleted=True), None)}
+    async def fetch(self, wishes: dict[Place, Wish]) -> dict[Place, Answer]:
+        """Nothing is waited for while a partition still has records to work on."""
+        assert self.fetcher is not None
+        busy = any(wish.busy for wish in wishes.values())
+        return await self.fetcher.fetch(wishes, 0 if busy else 2 * FETCH_WAIT_MS)
 
     async def try_commit(self, offsets: dict[Place, int]) -> bool:
         """Faust's own commit crashes the app when the broker refuses, as it does in a rebalance."""

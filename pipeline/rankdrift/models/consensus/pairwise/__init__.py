@@ -221,7 +221,7 @@ def _update_players(
 ) -> None:
     totals, bank = model.totals[0], model.totals[0].bank
     # A heavy ballot is one observation of all but the strengths.
-    share, others, moved = min(weight, 1.0), max(len(players) - 1, 1), spread(0.0, bank.pool)
+    share, others, moved = min(weight, 1.0), max(len(players) - 1, 1), spread(0.0, bank.follow)
     for player in players:
         moved += model.ratings[player.row].movement
     for player in players:

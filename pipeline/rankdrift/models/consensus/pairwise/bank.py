@@ -15,7 +15,7 @@ from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.ledger import integers, reals
 from rankdrift.models.consensus.tuner import per_expert
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.lanes import Lanes, maximum, minimum, spread, total
+from rankdrift.models.lanes import Lanes, maximum, minimum, padded, spread, tail, total
 from rankdrift.models.runs import Record, Records
 
 # Each expert's prior variance, the gaps over which its form fades (infinity is no form), and how
@@ -23,6 +23,8 @@ from rankdrift.models.runs import Record, Records
 GRID = [*product((0.1, 0.5, 2.5), (np.inf, 4, 16, 64, 256, 1024, 4096), [0.0])]
 GRID += [(10.0, np.inf, 0.0), (10.0, np.inf, 0.25), (10.0, 4096, 0.1)]
 EXPERTS = len(GRID)
+FOLLOWERS = 2
+"""The last experts, which alone follow their opponents."""
 
 _LEVEL_SLOWER = 16
 _LARGEST_VARIANCE = 12.0
@@ -36,7 +38,8 @@ BANK = np.dtype(
     [
         ("tuner", tuning.layout(EXPERTS)),
         # A newcomer's variances, and how fast form fades
-        *per_expert(EXPERTS, "level_prior", "form_prior", "speed", "follow"),
+        *per_expert(EXPERTS, "level_prior", "form_prior", "speed"),
+        *per_expert(FOLLOWERS, "follow"),
         # The mean and variance of the strengths in play, and what newcomers differ from that by
         *per_expert(EXPERTS, "pool", "pool_variance", "newcomer_offset"),
         *reals("weight", "weight_squares"),  # of recent ballots, in the usual weight
@@ -48,7 +51,7 @@ RATING = np.dtype(
     [
         *per_expert(EXPERTS, "level", "form", "level_variance", "covariance", "form_variance"),
         # How far it has moved since its games, on average, and its opponents as far as it knows
-        *per_expert(EXPERTS, "movement", "followed"),
+        *per_expert(FOLLOWERS, "movement", "followed"),
         *reals("age"),
         *reals("ties", "tie_information"),  # the logarithm of its part in the odds of a tie
         *integers("component"),  # items with one label are linked by a chain of ballots
@@ -68,7 +71,8 @@ class Belief(NamedTuple):
 
 def new_bank(forgetting: Forgetting) -> Records:
     bank = np.zeros(1, BANK)
-    variance, gaps, bank["follow"] = np.array(GRID).T
+    variance, gaps, follow = np.array(GRID).T
+    bank["follow"] = follow[-FOLLOWERS:]
     bank["level_prior"], bank["kept"] = variance, forgetting.rho or 1.0
     rhos = np.full(EXPERTS, forgetting.rho or 0.5)
     if forgetting.auto:
@@ -143,7 +147,7 @@ def variance_of(belief: Belief) -> Lanes:
 
 @routine
 def hold(rating: Record, belief: Belief, age: float) -> None:
-    rating.movement += belief.form - rating.form
+    rating.movement += tail(belief.form - rating.form, rating.movement)
     rating.level, rating.form, rating.age = belief.level, tuning.flushed(belief.form), age
     rating.level_variance, rating.form_variance = belief.level_variance, belief.form_variance
     rating.covariance = tuning.flushed(belief.covariance)
@@ -170,10 +174,11 @@ def follow(
     Its games only placed it relative to them. Without this, a ladder on which like meets like would
     take very long to spread out. `kept` is the weight left to its earlier games by this `step`.
     """
+    step, kept, share = tail(step, opponents), tail(kept, opponents), tail(share, opponents)
     extra = share * bank.follow * (_FOLLOWED * opponents - kept * rating.followed)
     rating.followed = tuning.flushed(kept * rating.followed + extra)
     rating.movement = kept * rating.movement + step + extra
-    rating.level += extra
+    rating.level += padded(extra, rating.level)
 
 
 @routine

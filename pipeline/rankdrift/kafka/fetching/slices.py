@@ -31,6 +31,10 @@ def _weigh(records: Iterable[Record]) -> float:
     return (math.hypot(*map(len, filter(None, map(_value, records)))) / _UNIT_BYTES) ** 2
 
 
+class Bulky(list[Record]):
+    """A chunk that ends its slice, for the bytes that were unpacked up to it."""
+
+
 class Backlog:
     """Records that wait their turn. `chunks` is read no further than one ahead of need."""
 
@@ -57,10 +61,13 @@ class Backlog:
             taken += chunk
             total += weight
             self._next = None
+            if type(chunk) is Bulky:
+                break
         if chunk and not taken:
             totals = list(accumulate(1 + _weigh([record]) for record in chunk))
             count = max(bisect_right(totals, limit), 1)
-            taken, total, self._next = chunk[:count], totals[count - 1], chunk[count:] or None
+            taken, total = chunk[:count], totals[count - 1]
+            self._next = type(chunk)(chunk[count:]) or None
         return taken, total
 
     def _peek(self) -> list[Record]:
@@ -75,8 +82,7 @@ class Slicer:
     def __init__(self, kind: InputKind, settings: Settings) -> None:
         self._most: float = _MOST_BALLOT_WEIGHT
         if kind == "examples":
-            streams = [settings.streams.default, *(own for _, own in settings.streams.overrides)]
-            window = max(own.kfc_window for own in streams)
+            window = max(own.kfc_window for own in settings.streams.all)
             self._most = min(self._most, _MOST_EXAMPLES_COMPARED / window)
         self._weight_per_second: float | None = None
 

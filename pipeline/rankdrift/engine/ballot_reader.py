@@ -1,0 +1,56 @@
+"""What the consensus and the mixture's window have in common: which ballots count."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from rankdrift.codecs.ballots import BallotBatch
+from rankdrift.engine.stream import Source, Stream, missing_time
+from rankdrift.messages.outputs import Output
+from rankdrift.messages.rejections import BadRecordError
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.runs import NO_TIME
+from rankdrift.settings.stream import StreamSettings
+
+
+class BallotReader(Stream[BallotBatch]):
+    """A stream that counts each ballot once, and under a half-life only those with a time."""
+
+    __slots__ = ("_needs_time",)
+
+    def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
+        super().__init__(name, source, settings)
+        self._needs_time = Forgetting.parse(settings.forgetting).half_life_ms is not None
+
+    @abstractmethod
+    def _learn(self, batch: BallotBatch) -> list[Output]:
+        """Learn from one or more admitted ballots."""
+
+    def _needing_room(self, batch: BallotBatch) -> list[int]:
+        """The ballots that a full partition cannot take."""
+        return []
+
+    def take(self, batch: BallotBatch) -> list[Output]:
+        outputs: list[Output] = []
+        budget = self.source.budget
+        if (
+            self._needs_time
+            and (untimed := np.flatnonzero(batch.run.headers["ts"] == NO_TIME)).size
+        ):
+            batch = self._refuse(batch, untimed.tolist(), missing_time(), outputs)
+        if budget.full and (growing := self._needing_room(batch)):
+            batch = self._refuse(batch, growing, budget.refusal("a new item"), outputs)
+        if batch.records:
+            self.last_offset = batch.records[-1].offset
+        if batch.event_ids and (
+            repeats := self.ids.add_many(batch.event_ids, grow=not budget.full)
+        ):
+            self._count_repeats(len(repeats))
+            batch = batch.without(repeats)
+        return outputs + self._learn(batch) if batch.records else outputs
+
+    def _refuse(
+        self, batch: BallotBatch, indices: list[int], error: BadRecordError, outputs: list[Output]
+    ) -> BallotBatch:
+        outputs += [self.source.reject(batch.records[index], error) for index in indices]
+        return batch.without(indices)

@@ -1,0 +1,34 @@
+"""The memory that a partition's streams may take, counted from their state alone."""
+
+from dataclasses import dataclass
+
+from rankdrift.messages.rejections import BadRecordError, Reason
+
+# A partition stays full for this many offsets, so that streams still take whole batches.
+_SPELL = 4096
+
+
+@dataclass(slots=True)
+class Budget:
+    """In bytes. Nothing grows while it is `full`. The record that fills it may overshoot."""
+
+    limit: int
+    used: int = 0
+    full: bool = False
+    full_until: int = 0
+
+    def review(self, offset: int) -> None:
+        """Decide whether the record at this offset meets a full partition."""
+        if offset >= self.full_until and self.used >= self.limit:
+            self.full_until = offset + _SPELL
+        self.full = offset < self.full_until
+
+    def free(self, size: int) -> None:
+        self.used, self.full_until = self.used - size, 0
+
+    def refusal(self, what: str) -> BadRecordError:
+        return BadRecordError(
+            Reason.STATE_FULL,
+            f"The partition's {self.limit / 1e6:,g} MB of state have no room for {what}; delete "
+            "streams, set expire_after or raise max_state_megabytes.",
+        )

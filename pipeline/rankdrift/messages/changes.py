@@ -1,0 +1,69 @@
+"""An operator's changes to one stream, as records among that stream's own.
+
+Their key is the stream's name behind a mark that is not UTF-8. No stream can have such a name, so
+no ballot, mapped event or HTTP write can be a change, whatever its value.
+"""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from rankdrift.messages.rejections import BadRecordError, Reason
+
+MARK = b"\xffchange:"
+MOST_BYTES = 1 << 20
+
+
+class _Change(Struct, kw_only=True, tag_field="type"):
+    v: Literal[1] = 1
+
+
+class Delete(_Change, tag="delete"):
+    """Forget the stream."""
+
+
+class Retire(_Change, tag="retire"):
+    """Forget one item or label."""
+
+    item: str
+
+
+class Piece(_Change, tag="import"):
+    """The bytes from `start` on of a snapshot. The last piece replaces the stream with it.
+
+    One that is `moving` comes from another partition, and is past every limit.
+    """
+
+    size: int
+    crc: int
+    start: int
+    data: bytes
+    moving: bool = False
+
+
+class Leave(_Change, tag="leave"):
+    """Forget the stream here, as it has moved to another partition."""
+
+
+Change = Delete | Retire | Piece | Leave
+
+_decode = msgspec.json.Decoder(Change).decode
+
+
+def is_change(key: bytes | None) -> bool:
+    return key is not None and key.startswith(MARK)
+
+
+def encode_change(stream: str, change: Change) -> tuple[bytes, bytes]:
+    """A record's key and value."""
+    return MARK + stream.encode(), msgspec.json.encode(change)
+
+
+def decode_change(value: bytes | None) -> Change:
+    try:
+        change: Change = _decode(value if value and len(value) <= MOST_BYTES else b"")
+    except (ValueError, RecursionError):
+        detail = "The key marks a change, but this rankdrift knows no such change."
+        raise BadRecordError(Reason.BAD_CHANGE, detail) from None
+    return change
