@@ -68,7 +68,8 @@ def test_known_examples_are_learned_and_answered_in_a_full_partition():
         assert send({"features": {"x": 0}, "ranking": ["a"]} | new)[0].reason == "state_full"
     for number in range(300):
         send({"features": {"x": number % 2}, "ranking": ["a", "b"][:: 1 - number % 2 * 2]})
-    assert send({"features": {"x": 1, "y": 1}, "id": "q"})[0].ranking == ["b", "a"]
+    for features in {"x": 1, "y": 1}, {"x": 1}:
+        assert send({"features": features, "id": "q"})[0].ranking == ["b", "a"]
     assert send({"id": "q", "ranking": ["a", "b"]}) == []
     assert send.partition.streams["s"].size < 25_000
 

@@ -186,7 +186,9 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     server = spawn("rankdrift", "serve", "--port", 0, env=variables("server")).wait_until_ready()
     assert (server.status("/api/v1/streams/mixture/mixture"), server.stop()) == (200, 0)
     assert "authoriz" not in server.log.lower()
-    worker = spawn("rankdrift", "worker", env=variables("worker")).wait_until_ready()
+    worker = spawn(
+        "rankdrift", "worker", "--metrics-port", 0, env=variables("worker")
+    ).wait_until_ready()
     backup = secured.folder / "backup"
     for command in ("export", backup), ("delete", "mixture", "--yes"), ("import", backup):
         assert "sent" not in succeed("operator", "rankdrift", "streams", *command)

@@ -55,7 +55,10 @@ class Queries:
             while packed and self._has_lapsed(_unpack(next(iter(packed.values()))), now):
                 self.discard(next(iter(packed)))
         self.discard(key)
-        packed[key] = _pack(Query(shortened(query.features), query.predicted, query.ts))
+        # Copied, as msgspec leaves spare room behind what it encodes.
+        packed[key] = bytes(
+            memoryview(_pack(Query(shortened(query.features), query.predicted, query.ts)))
+        )
         self._size += _size(key, packed[key])
         room = math.inf if grow else max(self.peak, _LEAST_ROOM)
         while len(packed) > self._most or self._size > room:

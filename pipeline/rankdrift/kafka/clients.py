@@ -141,6 +141,18 @@ def new_producer(connection: Connection, overrides: dict[str, Any]) -> Producer:
     return producer
 
 
+class _Listener:
+    """A logger for librdkafka that also tells of its fatal error."""
+
+    def __init__(self, on_fatal: Callable[[str], None]) -> None:
+        self._on_fatal = on_fatal
+
+    def log(self, level: int, template: str, *parts: str) -> None:
+        if parts[0] == "FATAL":
+            self._on_fatal(parts[-1].partition("Fatal error: ")[2] or parts[-1])
+        _client_log.log(level, template, *parts)
+
+
 class Publisher:
     """An idempotent producer that never lets a lost message pass in silence.
 
@@ -165,6 +177,7 @@ class Publisher:
             "message.timeout.ms": int(delivery_seconds * 1000),
             "batch.size": batch_bytes,
             "on_delivery": self._on_failure,
+            "logger": _Listener(self._on_fatal),
         }
         if gapless:
             config |= {"enable.gapless.guarantee": True, "message.timeout.ms": 0}
@@ -214,17 +227,15 @@ class Publisher:
     def _raising_failures(self) -> Iterator[None]:
         try:
             yield
+        # A fatal error comes mangled when a delivery report is served in the same call.
         except (KafkaException, SystemError) as error:
-            # A fatal error comes wrapped when a delivery report is served in the same call.
-            cause: BaseException | None = error
-            while isinstance(cause, SystemError):
-                cause = cause.__cause__
-            if not isinstance(cause, KafkaException):
-                raise
-            # It names the first failure. Delivery reports may only say that they were purged.
-            self._failure = _explained(f"cannot write to Kafka: {cause.args[0].str()}")
+            self._failure = self._failure or _explained(f"cannot write to Kafka: {error}")
         if self._failure is not None:
             raise RankdriftError(self._failure)
+
+    def _on_fatal(self, line: str) -> None:
+        """Only the log is sure to name the cause. Delivery reports may say just "purged"."""
+        self._failure = _explained(f"cannot write to Kafka: {line}")
 
     def _on_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is not None and self._failure is None:

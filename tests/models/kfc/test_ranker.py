@@ -205,8 +205,24 @@ def test_a_half_life_on_evenly_spaced_examples_is_a_factor(options):
 
 @pytest.mark.parametrize(
     ("hours", "expected"),
-    [([-3] * 15, AB), ([0] * 15, BA), ([9999], AB), ([9999, 0, 9999], AB), ([9999, 9999], BA)],
-    ids=["late", "on time", "far ahead", "far ahead twice", "a gap borne out"],
+    [
+        ([-3] * 15, AB),
+        ([0] * 15, BA),
+        ([9999], AB),
+        ([9999, 0, 9999], AB),
+        ([9999] * 9, AB),
+        ([9999] * 11, BA),
+        ([9, 9], BA),
+    ],
+    ids=[
+        "late",
+        "on time",
+        "far ahead",
+        "far ahead twice",
+        "a run far ahead",
+        "a far gap borne out",
+        "a gap borne out",
+    ],
 )
 def test_timestamps_that_are_late_or_far_ahead(hours, expected):
     model = KFC("1h", size=1)

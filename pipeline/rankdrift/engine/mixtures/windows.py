@@ -149,7 +149,8 @@ class Window(BallotReader):
         while (count := pages.oldest) and (
             count <= outdated or (0 < self._most_bytes < pages.size and count < len(self._offsets))
         ):
-            self._earlier_ids.extend(compress(self._offsets[:count], self._has_id))
+            if not self.source.budget.full:  # such a partition is rebuilt from its start
+                self._earlier_ids.extend(compress(self._offsets[:count], self._has_id))
             pages.drop_oldest()
             del self._offsets[:count], self._has_id[:count], self._clocks[:count]
             outdated -= count

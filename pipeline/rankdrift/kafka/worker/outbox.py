@@ -27,6 +27,8 @@ class Outbox:
         self._claims = claims
         self._metrics = metrics
         self._kept_apart: set[tuple[str, str]] = set()
+        self._sent_apart: set[tuple[str, str]] = set()
+        """Since the last look at the splits, which may miss one that is brief."""
 
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
         """Publish predictions, history, alerts, rejections and expiries."""
@@ -73,14 +75,15 @@ class Outbox:
 
     def send_split_changes(self, partitions: list[OwnedPartition]) -> None:
         """Move a consensus to its own partition when its stream splits, and back when that ends."""
-        for kind, name in self._claims.split ^ self._kept_apart:
+        split = self._claims.split
+        for kind, name in (split ^ self._kept_apart) | (self._sent_apart - split):
             for owned in partitions:
                 stream = owned.engine.streams.get(name)
                 if owned.kind == kind and isinstance(stream, BallotStream):
-                    if (kind, name) in self._kept_apart:
+                    if (kind, name) not in split:
                         self._clear_side_partition(owned, name)
                     self._send_consensus(owned, stream)
-        self._kept_apart = set(self._claims.split)
+        self._kept_apart, self._sent_apart = set(split), set()
 
     def _claim(self, owned: OwnedPartition, streams: Iterable[AnyStream]) -> list[BallotStream]:
         """Claim the streams, and return those that have a consensus."""
@@ -103,7 +106,10 @@ class Outbox:
         owned.published.pop(name, None)
         if isinstance(expired, Moved):
             # Its new partition's consensus takes the place of this one's, but for one kept apart.
-            if owned.kind == "rankings" and (owned.kind, name) in self._kept_apart:
+            if (
+                owned.kind == "rankings"
+                and (owned.kind, name) in self._kept_apart | self._sent_apart
+            ):
                 self._clear_side_partition(owned, name)
         elif owned.kind == "rankings":
             self._send_compacted(owned, name, None, [header])
@@ -128,6 +134,6 @@ class Outbox:
         split = (owned.kind, name) in self._claims.split
         partition = owned.number % topic.partitions if split else _BY_KEY
         if split:
-            self._kept_apart.add((owned.kind, name))
+            self._sent_apart.add((owned.kind, name))
         headers.append((SOURCE_HEADER, owned.source))
         self._publisher.send(topic.name, name.encode(), value, partition, headers)
