@@ -5,6 +5,8 @@ from dataclasses import fields
 
 import pytest
 
+import rankdrift
+from docs import build_reference
 from rankdrift import Consensus, Drift, History, Mixture, Prediction, Rejected
 from rankdrift.files.options import FileOptions, flag
 from rankdrift.messages.rejections import Reason
@@ -12,7 +14,7 @@ from rankdrift.settings.load import KEYS
 from rankdrift.settings.sources import Source
 from support.processes import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def names_in(*pages):
@@ -23,9 +25,26 @@ def names_in(*pages):
     }
 
 
-def test_every_setting_is_listed():
-    assert set(KEYS) - names_in("settings.md", "mixture.md", "ingest.md", "serve.md") == set()
+def test_every_setting_is_listed_once():
+    page = (ROOT / "docs/settings.md").read_text()
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
+    assert sorted(listed) == sorted(KEYS)
     assert set(Source.__struct_fields__) - names_in("ingest.md") == set()
+
+
+def test_the_reference_is_what_the_docstrings_say_of_every_public_name():
+    page = build_reference.PAGE.read_text(encoding="utf-8")
+    assert page == build_reference.build(), "run: python docs/build_reference.py"
+    assert set(re.findall(r"^### (\w+)$", page, re.M)) == set(rankdrift.__all__)
+
+
+def test_the_recipes_name_files_that_exist():
+    paths = re.findall(
+        r"`(?:python )?([\w/]+\.(?:py|md|toml))`", (ROOT / "CONTRIBUTING.md").read_text()
+    )
+    files = [str(path) for folder in ROOT.glob("[a-z]*") for path in [folder, *folder.rglob("*.*")]]
+    assert [path for path in paths if not any(own.endswith(f"/{path}") for own in files)] == []
+    assert len(paths) > 10
 
 
 def test_every_file_flag_is_listed():

@@ -146,3 +146,14 @@ def test_a_wrong_argument_is_named(call, cause):
 
 def test_it_has_a_version():
     assert rankdrift.__version__[0].isdigit()
+
+
+def test_a_table_of_numbers_gives_features_by_name():
+    frame = pd.DataFrame({"age": [20, 60] * 20, "1st": ["a", "b"] * 20, "2nd": ["b", "a"] * 20})
+    model = KFC()
+    model.learn_many(read_events(frame, features=["age"]))
+    assert [model.predict_one(own)[0] for own in ({"age": 22}, {"age": 58}, [22])] == [
+        "a",
+        "b",
+        "a",
+    ]

@@ -46,6 +46,6 @@ def _strain(bench, program):
     figure = f"{running:,.0f} MB; {counted:,.0f} MB counted, {refused:.0f} ballots refused"
     bench.report(f"memory with {len(streams)} streams of {BALLOTS * ITEMS:,} items", figure)
     figure = f"{peak:,.0f} MB, {peak / running:.2f}×, in {seconds:.1f} s"
-    bench.report("the peak of recovery", figure, "1.25×", peak < 1.25 * running or not own)
+    bench.report("the peak of recovery", figure, "1.25×" * own, peak < 1.25 * running or not own)
     figure = f"{written:,.0f} MB at {rate:.1f} MB/s"
-    bench.report("a vote on each writes", figure, "4 MB/s", rate < 4.1 or not own)
+    bench.report("a vote on each writes", figure, "4 MB/s" * own, rate < 4.1 or not own)

@@ -56,6 +56,12 @@ def _read(path: Path, options: dict[str, Any], name: str) -> list[dict[str, Any]
         except BadRecordError as error:
             problems.report(event.line, error.reason.value, f"{error.reason.value}: {error.detail}")
         else:
-            records.append({"stream": key.decode(errors="replace"), **msgspec.json.decode(value)})
+            record = {"stream": key.decode(errors="replace"), **msgspec.json.decode(value)}
+            if events.listed_features and isinstance(record.get("features"), list):
+                # Named, or a query by the columns' names would find no feature that it knows.
+                record["features"] = dict(
+                    zip(events.listed_features, record["features"], strict=True)
+                )
+            records.append(record)
     problems.finish()
     return records

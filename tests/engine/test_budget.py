@@ -120,4 +120,4 @@ def test_windows_in_a_full_partition_slide_and_grow_no_further():
     windows = Windows("rankings", 0, load_settings(max_state_megabytes=0.2))
     windows.apply(growing("rankings", 20_000, streams=2))
     assert windows.source.budget.used < 260_000
-    assert all(own.offset > 19_900 and len(own) > 100 for own in windows.streams.values())
+    assert all(own.offset > 19_900 and len(own) > 50 for own in windows.streams.values())

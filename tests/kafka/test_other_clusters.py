@@ -91,7 +91,7 @@ def test_batches_chunks_and_outputs_fit_the_topics_or_the_cause_is_named(pipelin
     pipeline.send("rankings", [large])
     words = last_words(worker)
     assert all(own in words for own in (changelog("rankings"), "too large", "max.message.bytes"))
-    assert "max.message.bytes=2000: raise it" in last_words(pipeline.start("worker"))
+    pipeline.drain(pipeline.start("worker"))
 
 
 def test_topics_that_gain_their_first_ids_keep_their_state_and_their_source(pipeline):

@@ -13,11 +13,9 @@ from confluent_kafka.admin import AdminClient
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded_admin import EmbeddedAdmin, is_embedded
 from rankdrift.kafka.tokens import token_for
-from rankdrift.messages.outputs import MAX_OUTPUT_BYTES
 from rankdrift.settings.connection import Connection
 
 USUAL_BATCH_BYTES = 1_000_000
-_RECORD_BYTES = 32_768  # the most that a stream's name and the headers take
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
@@ -169,8 +167,6 @@ class Publisher:
         batch_bytes: int = USUAL_BATCH_BYTES,
     ) -> None:
         self.batch_bytes = batch_bytes
-        self.value_bytes = min(batch_bytes - _RECORD_BYTES, MAX_OUTPUT_BYTES)
-        """The largest output that fits."""
         self._delivery_seconds = delivery_seconds
         self._failure: str | None = None
         config = {

@@ -8,9 +8,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import USUAL_BATCH_BYTES, connect
 from rankdrift.kafka.topics import CONFIGS, INPUTS, Topic, changelog
+from rankdrift.messages.outputs import MAX_OUTPUT_BYTES
 from rankdrift.settings.connection import Connection
-
-LEAST_MESSAGE_BYTES = 65_536
 
 
 def check_policies(connection: Connection, admin: AdminClient, shorts: Collection[str]) -> None:
@@ -28,18 +27,23 @@ def check_policies(connection: Connection, admin: AdminClient, shorts: Collectio
         )
 
 
+def message_limits(
+    connection: Connection, shorts: Collection[str], admin: AdminClient | None = None
+) -> dict[str, int]:
+    """The most bytes that a producer's batch may take, for each of these topics."""
+    limits = _read(connection, admin or connect(connection), shorts, "max.message.bytes")
+    return {own: min(int(limits.get(own, USUAL_BATCH_BYTES)), USUAL_BATCH_BYTES) for own in shorts}
+
+
 def largest_batch(
     connection: Connection, shorts: Collection[str], admin: AdminClient | None = None
 ) -> int:
-    """The most bytes that a producer's batch may take, to fit each of these topics."""
-    limits = _read(connection, admin or connect(connection), shorts, "max.message.bytes")
-    for short, limit in limits.items():
-        if int(limit) < LEAST_MESSAGE_BYTES:
-            raise RankdriftError(
-                f"{connection.name(short)} has max.message.bytes={limit}: raise it to "
-                f"{LEAST_MESSAGE_BYTES} or more"
-            )
-    return min([USUAL_BATCH_BYTES, *map(int, limits.values())])
+    return min(message_limits(connection, shorts, admin).values())
+
+
+def largest_value(limit: int) -> int:
+    """With room left for a record's key and headers."""
+    return min(limit * 15 // 16 - 512, MAX_OUTPUT_BYTES)
 
 
 def replication_warning(

@@ -213,9 +213,8 @@ decode_output = msgspec.json.Decoder(AnyOutput).decode
 def encode_output(message: Output, most_bytes: int = MAX_OUTPUT_BYTES) -> bytes:
     """Encode as JSON. A message too large for a broker loses its tail and is marked `truncated`."""
     encoded = _encoder.encode(message)
-    while len(encoded) > most_bytes:
-        message = _halve(message)
-        encoded = _encoder.encode(message)
+    while len(encoded) > most_bytes and (shorter := _halve(message)) != message:
+        message, encoded = shorter, _encoder.encode(shorter)
     return encoded
 
 
@@ -251,7 +250,7 @@ def _halve(message: Output) -> Output:
         case Mixture():
             changes = {"components": [_halve_component(c) for c in message.components]}
         case _:
-            raise ValueError(f"a {message.type} message cannot be cut")
+            return message
     return msgspec.structs.replace(message, truncated=True, **changes)
 
 

@@ -23,7 +23,7 @@ from rankdrift.kafka.ingest.decoding import RegistryAwayError
 from rankdrift.kafka.ingest.merge import Lane, new_lanes, release
 from rankdrift.kafka.ingest.transactions import Transactions
 from rankdrift.kafka.ingest.translation import Translator
-from rankdrift.kafka.topic_configs import largest_batch
+from rankdrift.kafka.topic_configs import largest_value, message_limits
 from rankdrift.monitoring.ingest_metrics import SourceMetrics
 from rankdrift.monitoring.service import Health
 from rankdrift.settings.load import Settings
@@ -55,13 +55,15 @@ class Copier:
     ) -> None:
         self.health = Health()
         self._name, self._settings, self._metrics, self._stop = name, settings, metrics, stop
-        self._translator = Translator(name, settings)
+        kind = "examples" if settings.source(name).features else "rankings"
+        limits = message_limits(settings.connection, [kind, "rejected"])
+        self._translator = Translator(name, settings, largest_value(limits[kind]))
+        self._batch_bytes = min(limits.values())
         self._topic = survey.find_topic(settings.connection, self._translator)
         self._lanes: dict[int, Lane] = {}
         self._cursors: dict[int, Cursor] = {}
         self._paused: set[int] = set()
         self._committed: dict[int, int | None] = {}
-        self._batch_bytes = largest_batch(settings.connection, [self._translator.kind, "rejected"])
         self._reader = Reader(settings)
         self._membership: object = None
         self._broker_away = False

@@ -37,13 +37,14 @@ class Translation(Struct, gc=False):
 class Translator:
     """It applies the worker's checks too, so that a rejection names the user's own record."""
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, most_bytes: int = MAX_OUTPUT_BYTES) -> None:
         self.name, self.source = name, settings.source(name)
         self.mapping = mapping_of(name, self.source)
         self.kind: InputKind = "examples" if self.source.features else "rankings"
         self._decode = decoder_for(self.source, settings.registry)
         self._readers = [*map(field_reader, self.mapping.names)]
         self._limits = limits = settings.limits
+        self._most_bytes = most_bytes
         self._most_items = (
             (limits.max_labels, Reason.TOO_MANY_LABELS)
             if self.source.features
@@ -116,7 +117,7 @@ class Translator:
             except BadRecordError as error:
                 detail = error.detail.removesuffix(".")
                 raise BadRowError(detail, "", mapping.features[0], error.reason) from None
-        if size > MAX_OUTPUT_BYTES:
+        if size > self._most_bytes:
             raise BadRowError(
                 "its message would be too large for Kafka", "", None, Reason.TOO_LARGE
             )

@@ -13,7 +13,7 @@ from typing import TypeVar
 from rankdrift.engine.mixtures.fitting import Fitted, fit_window
 from rankdrift.engine.mixtures.schedule import Schedule, StreamFits
 from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.topic_configs import largest_batch
+from rankdrift.kafka.topic_configs import largest_batch, largest_value
 from rankdrift.messages.outputs import encode_output
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
 from rankdrift.monitoring.refit_metrics import RefitMetrics
@@ -119,7 +119,7 @@ class Fitter:
         else:
             message = fitted.message
             message.notes += self._warn_if_split(stream, message.partition)
-            value = encode_output(message, self.publisher.value_bytes)
+            value = encode_output(message, largest_value(self.publisher.batch_bytes))
             self.publisher.send(self._topic, stream.encode(), value)
             running.schedule.finish(stream, fitted, seconds)
             self._metrics.count_fit("published", seconds)

@@ -9,6 +9,7 @@ wrote an older one late.
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from mmap import ACCESS_COPY, mmap
 from typing import NamedTuple
 
 import msgspec
@@ -21,8 +22,9 @@ from rankdrift.messages.records import Record
 FORMAT = 2
 CHUNK_BYTES = 512 * 1024
 
-_FRAMING_BYTES = 1024  # of a record and its batch, beside the stream's name
+_FRAMING_BYTES = 256  # of a record and its batch, beside the stream's name
 _MOST_READINGS = 4
+_MAPPED_BYTES = 64 * 1024
 
 Entry = tuple[bytes, bytes | None]
 """A changelog record's key and value."""
@@ -54,7 +56,7 @@ class Changelog:
         """The offset that its next entry gets, if nobody else has written."""
         self._batch_bytes = batch_bytes
         self._seen: dict[_Version, set[int]] = {}
-        self._data: dict[_Version, dict[int, bytes]] = {}
+        self._data: dict[_Version, dict[int, bytes | mmap]] = {}
         self._newest: dict[str | None, list[_Version]] = {}
         self._wanted: set[_Version] | None = None
         self._current: dict[str | None, _Version] = {}
@@ -66,7 +68,7 @@ class Changelog:
         if record.value is not None:
             self._seen.setdefault(version, set()).add(chunk)
             if self._keeps(version):
-                self._data.setdefault(version, {})[chunk] = record.value
+                self._data.setdefault(version, {})[chunk] = _held(record.value)
         elif (chunks := self._seen.get(version)) is not None:
             chunks.discard(chunk)
             self._data.pop(version, None)
@@ -156,7 +158,8 @@ class Changelog:
         return rivals[version]
 
     def _write(self, name: str | None, offset: int, data: bytes) -> Iterator[Entry]:
-        most = min(CHUNK_BYTES, self._batch_bytes - _FRAMING_BYTES - 6 * len(name or ""))
+        room = self._batch_bytes - _FRAMING_BYTES - len(msgspec.json.encode(name))
+        most = min(max(room, _FRAMING_BYTES), CHUNK_BYTES)
         version = _Version(FORMAT, name, offset, zlib.crc32(data), math.ceil(len(data) / most))
         if name in self._current:
             self._others.add(self._current[name])
@@ -165,6 +168,15 @@ class Changelog:
         # By the key alone, so that writers under different limits cannot mix their chunks.
         size = math.ceil(len(data) / version.chunks)
         return ((version.key(n), data[n * size : (n + 1) * size]) for n in range(version.chunks))
+
+
+def _held(chunk: bytes) -> bytes | mmap:
+    """A large one gets pages of its own. The allocator would keep its memory once it is freed."""
+    if len(chunk) < _MAPPED_BYTES:
+        return chunk
+    pages = mmap(-1, len(chunk), access=ACCESS_COPY)
+    pages.write(chunk)
+    return pages
 
 
 def _parse_key(key: bytes) -> tuple[_Version, int]:
@@ -181,7 +193,7 @@ def _parse_key(key: bytes) -> tuple[_Version, int]:
     return _Version(version, stream, offset, digest, chunks), chunk
 
 
-def _join(version: _Version, chunks: dict[int, bytes]) -> bytes:
+def _join(version: _Version, chunks: dict[int, bytes | mmap]) -> bytes:
     data = b"".join(chunk for _, chunk in sorted(chunks.items()))
     if zlib.crc32(data) != version.digest:
         raise DamagedStateError(f"the state of stream {version.stream!r} fails its checksum")

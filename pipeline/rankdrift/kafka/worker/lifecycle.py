@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.clients import Publisher, connect
 from rankdrift.kafka.fetching.reader import Reader
-from rankdrift.kafka.topic_configs import check_policies, largest_batch, replication_warning
+from rankdrift.kafka.topic_configs import check_policies, message_limits, replication_warning
 from rankdrift.kafka.topics import INPUTS, OPTIONAL, check_topics, warn_of_missing
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
@@ -41,7 +41,7 @@ class Worker:
         check_policies(connection, self._admin, WATCHED)
         if warning := replication_warning(connection, self._admin, topics):
             logger.warning("%s", warning)
-        batch_bytes = largest_batch(connection, topics.keys() - {*INPUTS, "mixtures"}, self._admin)
+        limits = message_limits(connection, topics.keys() - {*INPUTS, "mixtures"}, self._admin)
         Reader(settings).close()  # Faust would take a refused connection for a crash
 
         self._shutdown = Shutdown()
@@ -49,10 +49,10 @@ class Worker:
         self._metrics = WorkerMetrics(service)
         # Subscribers drop an output that comes after a later one, so none may be overtaken.
         self._publisher = Publisher(
-            connection, service.delivery_seconds, gapless=True, batch_bytes=batch_bytes
+            connection, service.delivery_seconds, gapless=True, batch_bytes=min(limits.values())
         )
         self._claims = Claims(connection, self._publisher)
-        outbox = Outbox(topics, self._publisher, self._claims, self._metrics)
+        outbox = Outbox(topics, limits, self._publisher, self._claims, self._metrics)
         learner = Learner(settings, topics, outbox, self._publisher, self._metrics)
         self._runtime: Runtime = FaustRuntime(settings, topics, learner, self._shutdown)
         self._timers = Timers(service, self._runtime, learner, outbox, self._claims)

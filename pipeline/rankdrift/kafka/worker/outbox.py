@@ -6,6 +6,7 @@ from itertools import groupby
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.topic_configs import largest_value
 from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.owned import OwnedPartition
@@ -20,9 +21,15 @@ _kind: Callable[[Output], type[Output]] = type
 
 class Outbox:
     def __init__(
-        self, topics: dict[str, Topic], publisher: Publisher, claims: Claims, metrics: WorkerMetrics
+        self,
+        topics: dict[str, Topic],
+        limits: dict[str, int],
+        publisher: Publisher,
+        claims: Claims,
+        metrics: WorkerMetrics,
     ) -> None:
-        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in topics}
+        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in limits}
+        self._most_bytes = {kind: largest_value(limits[OUTPUTS[kind]]) for kind in self._topics}
         self._publisher = publisher
         self._claims = claims
         self._metrics = metrics
@@ -33,7 +40,7 @@ class Outbox:
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
         """Publish predictions, history, alerts, rejections and expiries."""
         headers = [(SOURCE_HEADER, owned.source.encode())]
-        send, most = self._publisher.send, self._publisher.value_bytes
+        send = self._publisher.send
         for kind, run in groupby(outputs, _kind):
             if issubclass(kind, Expired):
                 for expired in run:
@@ -42,7 +49,7 @@ class Outbox:
                 continue
             if (tag := str(kind.__struct_config__.tag)) not in self._topics:
                 continue
-            topic = self._topics[tag].name
+            topic, most = self._topics[tag].name, self._most_bytes[tag]
             for output in run:
                 if output.stream is None:
                     # Keyless rejections share a partition, so that they stay in order.
@@ -97,7 +104,7 @@ class Outbox:
     def _send_consensus(self, owned: OwnedPartition, stream: BallotStream) -> None:
         consensus = stream.consensus()
         owned.published[stream.name] = consensus.offset, consensus.ranking
-        value = encode_output(consensus, self._publisher.value_bytes)
+        value = encode_output(consensus, self._most_bytes["consensus"])
         self._send_compacted(owned, stream.name, value, [])
         self._metrics.count_consensus()
 
