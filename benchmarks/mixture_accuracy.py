@@ -47,7 +47,7 @@ def main():
     cases = {
         "Not simultaneous": {"simultaneous": False},
         "Top-3 lists": {"cut": top_three, "unranked": "below"},
-        "Subsets of 4": {"cut": lambda rankings: subsets(rankings, 4)},
+        "Subsets of 4": {"cut": lambda rankings: subsets(rankings, 4), "unranked": "unknown"},
         "Places 3 to 5 tied": {"cut": hide_middle_order},
         "3 camps given": {"components": 3},
         "1 camp given": {"components": 1},

@@ -7,14 +7,7 @@ from rich.console import Console
 from rankdrift.cli.demo.scene import EXAMPLES, Scene
 from rankdrift.cli.demo.view import draw
 from rankdrift.messages.outputs import Prediction
-from support.processes import http_get, wait_until
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from support.processes import gone, http_get, wait_until
 
 
 def test_the_demo_publishes_every_kind_of_result_and_ctrl_c_ends_it_all(spawn):

@@ -1,6 +1,7 @@
 """`rankdrift compile`."""
 
 import os
+import threading
 from enum import StrEnum
 from typing import Annotated, cast, get_args
 
@@ -23,8 +24,22 @@ def compile_models(
     # A fixed ρ and a half-life share a form of their own, which only a full compile includes.
     jobs = [(name, "auto") for name in names]
     jobs += [(name, "1d") for name in get_args(ModelName) if not models]
-    with ProcessPoolExecutor(min(len(jobs), os.cpu_count() or 1)) as pool:
+    workers = min(len(jobs), os.cpu_count() or 1)
+    with ProcessPoolExecutor(workers, initializer=_end_with_parent) as pool:
         list(pool.map(_exercise, *zip(*jobs, strict=True)))
+
+
+def _end_with_parent() -> None:
+    """A pool's processes would wait for work for ever if the command were killed."""
+    import multiprocessing
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _exercise(model: str, forgetting: str) -> None:

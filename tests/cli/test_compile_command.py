@@ -1,0 +1,19 @@
+import signal
+
+import psutil
+
+from support.processes import gone, wait_until
+
+
+def test_a_killed_compile_leaves_no_process(spawn, tmp_path):
+    empty_cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = spawn("rankdrift", "compile", "pairwise", env=empty_cache)
+    process = psutil.Process(command.popen.pid)
+
+    def busy():
+        return [child for child in process.children(recursive=True) if child.cpu_times().user > 1]
+
+    workers = command.wait_for(busy, "compiling")
+    command.stop(signal.SIGKILL)
+
+    assert wait_until(lambda: all(map(gone, workers)), "the workers to end", 30)
