@@ -1,4 +1,4 @@
-"""Settings of the long-running processes: the worker and the refit worker."""
+"""Settings of the long-running processes."""
 
 from typing import Annotated, Literal
 
