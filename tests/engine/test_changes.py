@@ -108,3 +108,24 @@ def test_a_bad_import_changes_no_stream():
     assert (send.change(first), state(send.partition)) == ([], before)
     small = Feed("rankings", max_state_megabytes=0.03)
     assert small.change(*pieces(snapshot, 10**6))[0].reason == "state_full"
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_an_import_that_was_cut_short_is_let_go(batch):
+    snapshot, partition = (
+        busy("rankings").partition.streams["b0"].snapshot(),
+        Feed("rankings").partition,
+    )
+    first, second, *_ = [encode_change("s", own) for own in pieces(snapshot)]
+    records = [Record(0, 0, *first), Record(10**6, 0, b"t", encode(BALLOT))]
+    records += [Record(10**6 + 1, 0, *second)]
+    outputs = [
+        own for at in range(0, 3, batch) for own in partition.apply(records[at : at + batch])
+    ]
+    assert ([own.reason for own in outputs], partition.upload) == (["bad_change"], None)
+
+
+def test_a_full_partition_takes_a_batch_whose_offsets_lie_far_apart():
+    partition = Feed("rankings", max_state_megabytes=0.001).partition
+    partition.apply(Record(n * 5000, 0, b"s", encode(BALLOT)) for n in range(1500))
+    assert (partition.overflowed, partition.streams["s"].model.events) == (True, 1500)

@@ -136,6 +136,47 @@ def test_an_export_moves_all_that_was_sent_to_other_topics(pipeline, kafka, spaw
     assert "is damaged" in streams(pipeline, "import", backup, status=2)
 
 
+def test_an_import_to_another_partition_ends_the_old_stream_only_if_it_is_taken(pipeline, tmp_path):
+    home, backup = partition_of("s", "murmur2", 2), tmp_path / "backup.zip"
+    vote, elsewhere = [("s", {"ranking": ["a", "b"]})], ("--partitioner", "murmur2", "--yes")
+
+    def events():
+        rows = map(json.loads, streams(pipeline, "list", "--json").splitlines())
+        return {own["partition"]: own["events"] for own in rows}
+
+    pipeline.send("rankings", vote * 10, partition=1 - home)
+    streams(pipeline, "export", backup)
+    pipeline.send("rankings", vote * 20, partition=1 - home)
+    worker = pipeline.start("worker", max_state_megabytes=0.001)
+    pipeline.drain(worker)
+    assert "(state_full)" in streams(pipeline, "import", backup, *elsewhere, status=1)
+    assert (events(), worker.stop()) == ({1 - home: 30}, 0)
+
+    assert "keeps an old part" in streams(pipeline, "import", backup, *elsewhere)
+    pipeline.drain(pipeline.start("worker"))
+    server = pipeline.start("serve", "--port", 0).wait_until_ready()
+    assert streams(pipeline, "import", backup, *elsewhere) == "imported 1 stream\n"
+    assert events() == {home: 10}
+    server.wait_for(
+        lambda: (listed(server)["s"]["events"], listed(server)["s"]["split"]) == (10, False),
+        "the page",
+    )
+
+
+def test_growing_twice_before_any_worker_has_run_keeps_every_stream_whole(pipeline):
+    sent = Sent(8)
+    pipeline.configure("rankings", {"max.message.bytes": 16_384})  # so that a state takes pieces
+    sent.more(pipeline, 800, **{"batch.size": 8000})
+    for count in 3, 5:
+        assert "as murmur2 places them" in pipeline.run("topics", "--grow", count).stdout
+    sent.more(pipeline, 200, **{"batch.size": 8000})
+    pipeline.drain(pipeline.start("worker"))
+    sent.assert_stored_in(pipeline)
+    for line in pipeline.run("tail", "consensus", "--current", "--json").stdout.splitlines():
+        stays = [(own["partition"], own["first"]) for own in json.loads(line).get("moved_from", [])]
+        assert len(stays) == len(set(stays))
+
+
 @pytest.mark.parametrize("planned", [True, False])
 def test_growing_keeps_every_stream_whole_and_its_past_on_the_page(pipeline, planned):
     sent = Sent(8)

@@ -95,7 +95,8 @@ class Admission(ABC, Generic[S]):
         budget.review(records[0].offset)
         self.overflowed |= budget.full
         if budget.full and records[-1].offset >= budget.full_until:
-            return self._admit_apart(records, bisect_left(records, budget.full_until, key=_offset))
+            border = bisect_left(records, budget.full_until, key=_offset)
+            return self._admit_apart(records, max(border, len(records) // 2))  # keeps it shallow
         # The last places, and the last of the room, go by the order of the records.
         places = 0 if budget.full else self.source.limits.max_streams - len(self.streams)
         if 0 < places < len(new_keys):

@@ -17,7 +17,7 @@ from rankdrift.engine.uploads import UPLOAD, Upload
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.changes import Piece
 from rankdrift.messages.outputs import Consensus, Output
-from rankdrift.messages.records import InputKind
+from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.load import Settings
 
@@ -46,6 +46,11 @@ class Partition(Admission[AnyStream]):
     @property
     def shared(self) -> Shared:
         return Shared(self.timelines, self.source.budget.limit, self.source.budget.full_until)
+
+    def apply(self, records: Iterable[Record]) -> list[Output]:
+        outputs = super().apply(records)
+        self.upload = uploads.awaited(self.upload, self.position)
+        return outputs
 
     def consensus(self, name: str) -> Consensus:
         stream = self.streams[name]
@@ -81,7 +86,7 @@ class Partition(Admission[AnyStream]):
         budget, old = self.source.budget, self.streams.get(name)
         if piece.size > budget.limit and not piece.moving:
             raise budget.refusal("the imported stream")
-        upload = uploads.extended(self.upload, name, piece, offset)
+        upload = uploads.extended(uploads.awaited(self.upload, offset), name, piece, offset)
         if len(upload.data) < piece.size:
             self.upload = upload
             return []
@@ -98,7 +103,6 @@ class Partition(Admission[AnyStream]):
             added = stream.measure() - (old.size if old else 0)
             if added > max(budget.limit - budget.used, 0):
                 raise budget.refusal("the imported stream")
-            stream.moved_from = []
         stream.last_offset = stream.epoch = offset
         self._drop(name)
         self._keep(stream)

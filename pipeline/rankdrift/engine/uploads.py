@@ -10,6 +10,8 @@ from rankdrift.messages.rejections import BadRecordError, Reason
 
 UPLOAD = ""
 """The name that it is stored under, which no stream can have."""
+# Pieces are sent back to back, so a gap of this many offsets means that the import was cut short.
+_MOST_GAP = 1_000_000
 
 
 class Upload(Struct, array_like=True):
@@ -24,6 +26,11 @@ class Upload(Struct, array_like=True):
 
     def snapshot(self) -> bytes:
         return msgspec.msgpack.encode(self)
+
+
+def awaited(upload: Upload | None, offset: int) -> Upload | None:
+    """None if its next piece cannot come as late as this."""
+    return upload if upload and offset - upload.last_offset <= _MOST_GAP else None
 
 
 def extended(upload: Upload | None, stream: str, piece: Piece, offset: int) -> Upload:

@@ -16,9 +16,10 @@ from rankdrift.kafka.clients import connect
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.state.changing import Changes
 from rankdrift.kafka.state.gathering import Gathered, Gathering
+from rankdrift.kafka.state.growing import empty_stay
 from rankdrift.kafka.state.placement import Partitioner, place
 from rankdrift.kafka.topics import INPUTS, REQUIRED, check_topics, require_topics
-from rankdrift.messages.changes import Delete, Retire
+from rankdrift.messages.changes import Delete, Leave, Retire
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import counted, printable, warn
@@ -83,7 +84,7 @@ class Deployment:
             openers[entry.input].open(entry.name, backup.snapshot(index))
         wanted = {(entry.input, entry.name) for entry in chosen.values()}
         present = {
-            key: own
+            key: (own, gathering.ends)
             for gathering, own, _ in self._gather({name for _, name in wanted})
             if (key := (gathering.kind, own.name)) in wanted
         }
@@ -92,13 +93,32 @@ class Deployment:
             _confirm(f"Replace {counted(len(present), 'stream')}, such as {examples}?", yes)
         homes = self._homes(chosen.values(), given)
         with self._changing(f"imported {counted(len(chosen), 'stream')}") as changes:
+            left = []
             for index, entry in chosen.items():
-                kind, name, old = entry.input, entry.name, present.get((entry.input, entry.name))
+                kind, name = entry.input, entry.name
+                old, ends = present.get((kind, name), (None, {}))
                 # Its own producers have shown where it belongs.
                 home = old.home if old and not given and len(old.starts) == 1 else homes[kind][name]
-                for partition in old.starts.keys() - {home} if old else ():
-                    changes.send(kind, partition, name, Delete())
-                changes.send_state(kind, home, name, backup.snapshot(index))
+                others = sorted(old.starts.keys() - {home}) if old else []
+                stream = openers[kind].open(name, backup.snapshot(index))
+                stream.moved_from = [empty_stay(own, ends[own]) for own in others]
+                changes.send_state(kind, home, name, stream.snapshot())
+                left += [(kind, own, name) for own in others]
+            if left:
+                self._leave(changes, left)
+
+    def _leave(self, changes: Changes, parts: list[tuple[InputKind, int, str]]) -> None:
+        """A replaced stream's parts on other partitions go only once its new state is saved."""
+        if (refused := changes.outcome()) is None:
+            warn(
+                f"{parts[0][2]!r} keeps an old part on another partition: "
+                "run this again once the workers have caught up"
+            )
+            return
+        kept = {(own.topic, own.stream) for own in refused}
+        for kind, partition, name in parts:
+            if (self.topics[kind].name, name) not in kept:
+                changes.send(kind, partition, name, Leave())
 
     def _homes(
         self, entries: Collection[Entry], given: Partitioner | None

@@ -32,6 +32,7 @@ class Changes:
             connection, settings.service.delivery_seconds, batch_bytes=batch_bytes
         )
         self._sent: set[tuple[str, int]] = set()
+        self._refused: list[Rejected] = []
         self._rejections = Follower(connection, ["rejected"], {"rejected": 0}, marks_ends=True)
 
     def send(self, kind: InputKind, partition: int, stream: str, change: Change) -> None:
@@ -55,7 +56,7 @@ class Changes:
         self.flush()
         if not (workers_run(self._connection, self._admin) and self._await_checkpoints()):
             return None
-        follower, refused = self._rejections, []
+        follower, refused = self._rejections, self._refused
         ends = follower.ends(self._connection.connect_timeout)
         while not follower.has_reached(ends):
             messages = [own.message for own in map(follower.read, follower.fetch(0.1)) if own]

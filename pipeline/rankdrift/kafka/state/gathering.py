@@ -38,6 +38,7 @@ class Gathered:
     starts: dict[int, int] = field(default_factory=dict)
     upload: bytes | None = None
     engine: Partition | None = None
+    skips_move: bool = False
 
 
 class Gathering:
@@ -113,15 +114,17 @@ class Gathering:
                 own.starts[number] = self._saved(number) if start < 0 else start
                 starts[number] = min(starts[number], own.starts[number])
         tails = [self._tail(number, start) for number, start in starts.items()]
-        merged = heapq.merge(*tails, key=lambda news: news[1].timestamp or 0)
+        merged = heapq.merge(*tails, key=lambda news: news[0].timestamp or 0)
         while batch := list(islice(merged, _BATCH_RECORDS)):
             by_stream: defaultdict[str, list[Record]] = defaultdict(list)
-            for own, record in batch:
-                by_stream[own.name].append(record)
+            for record, number, own in batch:
+                if not self._is_moot(own, record):
+                    by_stream[own.name].append(record)
+                own.starts.setdefault(number, self._saved(number))
             for name, records in by_stream.items():
                 self._learn(self._streams[name], records)
 
-    def _tail(self, number: int, start: int) -> Iterator[tuple[Gathered, Record]]:
+    def _tail(self, number: int, start: int) -> Iterator[tuple[Record, int, Gathered]]:
         saved = self._saved(number)
         cursor = replace(self._cursors[number]) if start == saved else Cursor(start)
         try:
@@ -130,20 +133,20 @@ class Gathering:
                 own = self._streams.get(name) or Gathered(name, number, epoch=record.offset)
                 if self._wants(name) and record.offset >= own.starts.get(number, saved):
                     self._streams[name] = own
-                    if not self._is_moot(own, record):
-                        own.starts.setdefault(number, saved)
-                        yield own, record
+                    yield record, number, own
         except TruncatedError as error:
             self._warn(f"{error}; its streams are as of their last checkpoint")
 
     def _is_moot(self, own: Gathered, record: Record) -> bool:
-        """Leaving is, and so is the move that an unfinished attempt to grow has sent."""
+        """Leaving is, and so is an earlier attempt's move of a state that is still at hand."""
         try:
             change = changes.decode_change(record.value) if changes.is_change(record.key) else None
         except BadRecordError:
             return True
         if isinstance(change, changes.Piece) and change.moving:
-            return self.placed_among < self.topic.partitions and bool(own.starts)
+            if change.start == 0:
+                own.skips_move = self.placed_among < self.topic.partitions and bool(own.starts)
+            return own.skips_move
         return isinstance(change, changes.Leave)
 
     def _learn(self, own: Gathered, records: list[Record]) -> None:

@@ -13,14 +13,16 @@ import msgspec
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions
 
-from rankdrift.engine.partition import AnyStream
+from rankdrift.engine.partition import AnyStream, Shared
 from rankdrift.errors import RankdriftError, UsageError
 from rankdrift.kafka.clients import Publisher, connect
-from rankdrift.kafka.fetching.cursors import Cursor
+from rankdrift.kafka.fetching.cursors import NO_EPOCH, Cursor
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.groups import require_stopped_workers
+from rankdrift.kafka.state.changelog import Changelog
 from rankdrift.kafka.state.changing import Changes
 from rankdrift.kafka.state.gathering import Gathered, Gathering
+from rankdrift.kafka.state.manifest import Manifest
 from rankdrift.kafka.state.placement import Partitioner, place
 from rankdrift.kafka.state.stored import stored_partitions
 from rankdrift.kafka.topic_configs import largest_batch
@@ -50,12 +52,15 @@ def grow(
         for kind in INPUTS
         for short in (kind, changelog(kind))
     }
-    topics = _add_partitions(connection, admin, topics, counts)
     moved: Counter[Partitioner | None] = Counter()
-    with Reader(settings) as reader, closing(Changes(settings, reader)) as changes:
+    with Reader(settings) as reader:
         for kind in INPUTS:
-            gathering = Gathering(reader, settings, kind, topics, warn)
-            moved += _move(reader, changes, gathering, given, warn)
+            _note_count(settings, reader, kind, topics)
+        topics = _add_partitions(connection, admin, topics, counts)
+        with closing(Changes(settings, reader)) as changes:
+            for kind in INPUTS:
+                gathering = Gathering(reader, settings, kind, topics, warn)
+                moved += _move(reader, changes, gathering, given, warn)
         for kind in INPUTS:
             _accept(settings, reader, kind, topics)
     return moved
@@ -104,11 +109,15 @@ def _move(
     return Counter(places[name][1] for name in moving)
 
 
+def empty_stay(partition: int, end: int) -> Stay:
+    """Tells readers that a part has ended, and that its outputs do not describe the stream."""
+    return Stay(partition, end, end - 1)
+
+
 def _stays(own: Gathered, stream: AnyStream, home: int, ends: dict[int, int]) -> list[Stay]:
     stays = [*stream.moved_from, Stay(own.home, max(own.epoch, 0), ends[own.home] - 1)]
-    # The smaller parts' own outputs do not describe the stream, so their stays are empty.
-    stays += [Stay(n, ends[n], ends[n] - 1) for n in sorted(own.starts.keys() - {own.home, home})]
-    return stays[-_MOST_STAYS:]
+    stays += [empty_stay(n, ends[n]) for n in sorted(own.starts.keys() - {own.home, home})]
+    return list({(stay.partition, stay.first): stay for stay in stays}.values())[-_MOST_STAYS:]
 
 
 def _require_quiet(reader: Reader, gathering: Gathering, moving: dict[str, int]) -> None:
@@ -121,6 +130,19 @@ def _require_quiet(reader: Reader, gathering: Gathering, moving: dict[str, int])
                 f"producers are still writing to {topic}. Pause them and run this again before "
                 "you start a worker; nothing is lost"
             )
+
+
+def _note_count(
+    settings: Settings, reader: Reader, kind: InputKind, topics: dict[str, Topic]
+) -> None:
+    """If no worker has saved anything, nothing else says how the records so far were placed."""
+    topic, log = topics[kind], topics[changelog(kind)]
+    if next(stored_partitions(reader, kind, log), None) is None:
+        empty = Manifest(0, NO_EPOCH, topic.id, topic.id, topic.partitions, Shared(), [])
+        publisher = Publisher(settings.connection, settings.service.delivery_seconds)
+        for entry in Changelog().write_manifest(empty):
+            publisher.send(log.name, *entry, 0)
+        publisher.flush()
 
 
 def _accept(settings: Settings, reader: Reader, kind: InputKind, topics: dict[str, Topic]) -> None:
