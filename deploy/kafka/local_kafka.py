@@ -56,7 +56,11 @@ class Node:
     """One Kafka process. Its data survives `stop` and `start`."""
 
     def __init__(
-        self, folder: Path, cluster_id: str, properties: dict[str, object], classes: Path | None
+        self,
+        folder: Path,
+        cluster_id: str,
+        properties: dict[str, object],
+        classes: Path | None = None,
     ) -> None:
         folder.mkdir(parents=True)
         self.log = folder / "kafka.log"
