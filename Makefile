@@ -26,7 +26,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/rankdrift compile
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 # The fault tests with three times the rounds.
 faults: .venv/installed-dev

@@ -32,7 +32,5 @@ def serve(
     from rankdrift.web.api.server import run_server
 
     configure_logging(settings.service)
-    # A full collection holds up every request.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # a full collection holds up every request
     asyncio.run(run_server(settings))

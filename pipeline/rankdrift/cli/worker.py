@@ -38,9 +38,7 @@ def worker(
 
     from rankdrift.kafka.worker import Worker
 
-    # Full collections walk numba's and Faust's many objects, and every stream's. Keep them rare.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # or each full collection walks numba's and Faust's many objects
 
     async def work() -> None:
         status = 1

@@ -1,5 +1,7 @@
 """What every command shares: common flags, safe terminal text, and exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -75,8 +77,16 @@ def new_app(description: str) -> typer.Typer:
     )
 
 
+def _collect_once() -> None:
+    """On its way out Python would walk numba's many objects several times, for up to a second."""
+    gc.collect()
+    gc.freeze()
+
+
 def run(app: typer.Typer) -> None:
     """Run a command, turning expected failures into one line and an exit status."""
+    gc.set_threshold(50_000)  # imports and batches make many objects, and few cycles
+    atexit.register(_collect_once)
     for output in sys.stdout, sys.stderr:
         if isinstance(output, io.TextIOWrapper):  # a terminal may lack some of the characters
             output.reconfigure(errors="backslashreplace")
