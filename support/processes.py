@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -95,7 +96,7 @@ class Process:
     def wait_for_log(self, pattern, seconds=90):
         return self.wait_for(lambda: re.search(pattern, self.log), repr(pattern), seconds)
 
-    @property
+    @cached_property
     def address(self):
         """Where a process that was given port 0 listens."""
         return self.wait_for_log(r"(?:metrics at|serving) http://([\d.:]+)/")[1]
@@ -108,7 +109,9 @@ class Process:
         return self
 
     def samples(self, name, **labels):
-        families = text_string_to_metric_families(http_get(f"http://{self.address}/metrics")[1])
+        lines = http_get(f"http://{self.address}/metrics")[1].split("\n")
+        # Parsing all of them on every poll would take more CPU than the process under test.
+        families = text_string_to_metric_families("\n".join(x for x in lines if x.startswith(name)))
         return [
             sample
             for family in families

@@ -72,7 +72,9 @@ class Node:
         self._config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
 
     def start(self) -> None:
+        # For a quick start rather than for peak speed.
         java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
         java += [
             "-cp",
             f"{fetch_jars()}/*" + (f"{os.pathsep}{self._classes}" if self._classes else ""),

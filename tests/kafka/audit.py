@@ -132,15 +132,18 @@ def _check_state(pipeline, kind, records, consensuses, settings):
     """Stored state is equal byte for byte, and so was every consensus along the way."""
     loaded = load_settings(prefix=pipeline.connection.prefix, **settings)
     published = {identity[1:]: message for identity, message in consensuses.items()}
-    engines = {}
+    engines, waiting = {}, defaultdict(list)
     for record in records:
         number = record.partition()
         if number not in engines:
             engines[number] = Partition(kind, number, loaded)
-        engines[number].apply([to_record(record)])
+        waiting[number].append(to_record(record))
         if message := published.get((record.topic(), number, record.offset())):
+            engines[number].apply(waiting.pop(number))
             actual = engines[number].consensus(message["stream"])
             assert json.loads(encode_output(actual)) == message
+    for number, rest in waiting.items():
+        engines[number].apply(rest)
     stored = stored_state(pipeline, kind)
     for number, engine in engines.items():
         assert stored[number][1] == {n: stream.snapshot() for n, stream in engine.streams.items()}
