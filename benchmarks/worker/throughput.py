@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.worker import loads
-from benchmarks.worker.bench import PARTITIONS, fill, start_worker, watch_drain
+from benchmarks.worker.bench import PARTITIONS, cpu_seconds, fill, start_worker, watch_drain
 from support.processes import BIN, ROOT
 
 PEERS = Path(__file__).with_name("peers")
@@ -54,15 +54,23 @@ SLOWDOWNS = {
 
 
 def worker_rate(pipeline, program="rankdrift"):
-    """From its first checkpoint to its last, which leaves out start-up as the peers do."""
+    """From its first few events to its last checkpoint: start-up is left out, as for the peers."""
     pipeline.forget_state()
     worker = start_worker(pipeline, program)
     total = pipeline.uncommitted()
-    marks = watch_drain(pipeline, [worker])
+
+    def learned_once_warm():
+        # Not the committed offsets: with large state they are far behind what has been learned.
+        learned = worker.metric("rankdrift_events_total")
+        return learned > total / 50 and learned
+
+    left = total - worker.wait_for(learned_once_warm, "its first events")
+    before = cpu_seconds(worker)
+    assert left > total * 0.75, "too few events: many were read before the first look"
+    after = watch_drain(pipeline, [worker])[-1][1]
+    assert worker.metric("rankdrift_events_total") == total, "some events were not learned"
     worker.stop()
-    left, cpu, _ = marks[0]
-    assert left > total / 3, "too few events: most were read before the first checkpoint"
-    return left / (marks[-1][1] - cpu)
+    return left / (after - before)
 
 
 def peer_rate(bench, pipeline, script, count, python=sys.executable):
