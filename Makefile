@@ -12,7 +12,6 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable .
-	$(BIN)/rankdrift compile fborda kfc
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/uv
@@ -20,7 +19,9 @@ $(BIN)/uv:
 	@touch $@ .venv/installed
 
 install: .venv/installed
+	$(BIN)/rankdrift compile fborda kfc
 
+# The demo compiles the models while it starts.
 demo: .venv/installed
 	@$(BIN)/rankdrift demo $(ARGS)
 

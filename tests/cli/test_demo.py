@@ -49,3 +49,13 @@ def test_the_view_shows_names_as_text():
     with console.capture() as capture:
         console.print(draw(scene))
     assert r"[bold]a > \x1b[2J" in capture.get()
+
+
+def test_an_empty_prediction_is_not_shown_as_a_right_one():
+    scene = Scene("note")
+    place = {"stream": EXAMPLES, "topic": "t", "partition": 0, "offset": 0}
+    scene.note(Prediction(**place, id=None, ranking=[], distance=0))
+    console = Console(width=80)
+    with console.capture() as capture:
+        console.print(draw(scene))
+    assert "0 off" not in capture.get()

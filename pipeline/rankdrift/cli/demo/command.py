@@ -71,7 +71,7 @@ def demo(
 
         deadline = math.inf
         while not stop.wait(_FRAME_SECONDS) and time.monotonic() < deadline:
-            stage.advance()
+            stage.advance(live=scene.consensus is not None)
             for name, label in ("worker", "Metrics"), ("serve", "Page"):
                 if label not in scene.urls and (url := children.url(name)):
                     scene.urls[label] = url

@@ -27,14 +27,16 @@ class Stage:
         self._produce("mallows")
         self._produce("mixture")
 
-    def advance(self) -> None:
+    def advance(self, live: bool) -> None:
+        """Start what is due. The demo is `live` once it has a consensus."""
         self._children.check()
+        if live and "serve" not in self._children:
+            serve = ["serve", *self._flags, "--port", str(self._port)]
+            self._children.start("serve", _MAIN, serve, log_level="info")
+            self._children.start("refit", _MAIN, ["refit", *self._flags], refit_seconds="3")
         # Earlier, examples would make the worker compile KFC itself and hold up the ballots.
         if "labels" not in self._children and self._children.finished("compile"):
             self._produce("labels")
-            self._children.start("refit", _MAIN, ["refit", *self._flags], refit_seconds="3")
-            serve = ["serve", *self._flags, "--port", str(self._port)]
-            self._children.start("serve", _MAIN, serve, log_level="info")
             self._children.start("compile pairs", _MAIN, ["compile", "pairwise"])
         if "arena" not in self._children and self._children.finished("compile pairs"):
             self._produce("arena")

@@ -88,6 +88,7 @@ def _predictions(scene: Scene) -> list[tuple[str, Text]]:
             plain(f"{order(prediction.ranking)}  ({prediction.distance or 0} off)"),
         )
         for prediction in scene.predictions
+        if prediction.ranking  # A stream's first is empty: it knows no label yet.
     ]
     if rows:
         rows.append(("KFC", _trend(scene, "prediction_error", "{:.0%} of pairs wrong")))
