@@ -41,21 +41,19 @@ def test_the_view_shows_true_and_learned_orders_and_a_kill_leaves_no_process(spa
     assert wait_until(lambda: all(map(gone, children)), "the children to end")
 
 
-def test_the_view_shows_names_as_text():
+def view_of_prediction(ranking):
     scene = Scene("note")
     place = {"stream": EXAMPLES, "topic": "t", "partition": 0, "offset": 0}
-    scene.note(Prediction(**place, id=None, ranking=["[bold]a", "\x1b[2J"], distance=0))
+    scene.note(Prediction(**place, id=None, ranking=ranking, distance=0))
     console = Console(width=80)
     with console.capture() as capture:
         console.print(draw(scene))
-    assert r"[bold]a > \x1b[2J" in capture.get()
+    return capture.get()
+
+
+def test_the_view_shows_names_as_text():
+    assert r"[bold]a > \x1b[2J" in view_of_prediction(["[bold]a", "\x1b[2J"])
 
 
 def test_an_empty_prediction_is_not_shown_as_a_right_one():
-    scene = Scene("note")
-    place = {"stream": EXAMPLES, "topic": "t", "partition": 0, "offset": 0}
-    scene.note(Prediction(**place, id=None, ranking=[], distance=0))
-    console = Console(width=80)
-    with console.capture() as capture:
-        console.print(draw(scene))
-    assert "0 off" not in capture.get()
+    assert "0 off" not in view_of_prediction([])
