@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rankdrift.models import lane_math, lanes
-from rankdrift.models._compile import entry_point
+from rankdrift.models.compiling import entry_point
 
 REALS = np.dtype([*((name, "f8", (5,)) for name in ("a", "b", "out")), ("pair", "f8", (2,))])
 INTEGERS = np.dtype([(name, "i8", (5,)) for name in ("a", "b", "out")])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rankdrift.codecs import columns
 from rankdrift.messages.inputs import ItemId
-from rankdrift.models._compile import kernel, routine
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.runs import ENTRY, Records
 from rankdrift.settings.limits import Limits
 

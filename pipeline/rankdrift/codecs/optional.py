@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rankdrift.codecs import columns
 from rankdrift.codecs.names import NULL
 from rankdrift.messages.inputs import ItemId
-from rankdrift.models._compile import short_kernel
+from rankdrift.models.compiling import short_kernel
 from rankdrift.models.runs import NO_HOME, Records, voter_key
 
 IGNORED = {"ignored_voter": "voter", "ignored_home": "home", "ignored_candidates": "candidates"}

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import routine, short_kernel
+from rankdrift.models.compiling import routine, short_kernel
 from rankdrift.models.runs import NO_TIME, Record, Records
 
 TRUSTED_HALF_LIVES = 4

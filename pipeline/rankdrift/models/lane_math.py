@@ -5,7 +5,7 @@ They use exactly rounded operations alone, so every processor and C library give
 
 import math
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.lanes import Lanes, from_bits, maximum, minimum, multiply_add, to_bits
 
 _LN_2 = math.log(2)

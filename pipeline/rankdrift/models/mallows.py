@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import kernel
+from rankdrift.models.compiling import kernel
 from rankdrift.models.kendall import kendall_distance
 from rankdrift.models.rankings import Ranking, flatten
 

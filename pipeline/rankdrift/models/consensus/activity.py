@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankdrift.durations import parse_inactive_after
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import Ledger
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import NO_TIME, Record, Records

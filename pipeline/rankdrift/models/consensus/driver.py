@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import entry_point, routine
 from rankdrift.models.clock import STEP
+from rankdrift.models.compiling import entry_point, routine
 from rankdrift.models.consensus import (
     activity,
     item_tests,

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import SUBSET, TOP_K, Ballot, Ledger, integers, reals
 from rankdrift.models.lane_math import exp, log
 from rankdrift.models.lanes import count, load, maximum, minimum, where

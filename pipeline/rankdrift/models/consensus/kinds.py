@@ -4,7 +4,7 @@ An item earns credit by being listed and loses a little by being left out. With 
 regular, and a ballot that leaves out a regular is a subset.
 """
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import COMPLETE, RECENT, SUBSET, TOP_K, Ledger, flushed
 from rankdrift.models.runs import Record, Records
 

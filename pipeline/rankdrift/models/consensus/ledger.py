@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.runs import NO_TIME, Record, Records
 from rankdrift.models.tally import RECENT_WEIGHT
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.model_names import ModelName
-from rankdrift.models._compile import method
+from rankdrift.models.compiling import method
 from rankdrift.models.consensus.ledger import Ballot, Ledger
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import Records

@@ -7,7 +7,7 @@ the two before it were both later.
 
 from itertools import chain
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import MARKS, Ledger, flushed
 from rankdrift.models.runs import NO_TIME, Record, Records
 

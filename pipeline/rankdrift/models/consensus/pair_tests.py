@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner
 from rankdrift.models.consensus.ledger import SUBSET, TOP_K, Ballot, Ledger
 from rankdrift.models.lanes import Lanes, count, gather, load, maximum, singles, spread, where

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import Ledger, integers, reals
 from rankdrift.models.consensus.model import Floats, Rows
 from rankdrift.models.runs import Records

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import NEGLIGIBLE, Ballot
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import exp

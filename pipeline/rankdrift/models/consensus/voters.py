@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import TOP_K, VOTER, VOTER_WAYS, Ledger, flushed
 from rankdrift.models.runs import Record, Records
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple, Self
 
-from rankdrift.models._compile import kernel, routine
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Integers
 
 SHARPNESS, CURVATURE = range(2)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
+from rankdrift.models.compiling import kernel
 from rankdrift.models.kfc.arrays import Floats, Integers, Singles, carried
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import kernel, routine
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Flags, Floats, Indices, Singles, unsigned
 from rankdrift.models.lanes import Lanes, load, maximum, minimum, store, where, zeros
 

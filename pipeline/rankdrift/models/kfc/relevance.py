@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import kernel, routine
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Integers, Singles, carried
 from rankdrift.models.kfc.nearby import Nearby
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT

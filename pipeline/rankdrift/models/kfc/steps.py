@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import entry_point, kernel, routine
+from rankdrift.models.compiling import entry_point, kernel, routine
 from rankdrift.models.kfc import logistic, relevance
 from rankdrift.models.kfc.arrays import Buffer, Flags, Floats, Integers, Singles, Votes
 from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
+from rankdrift.models.compiling import kernel
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
 from rankdrift.models.kfc.voting import FULL_SCORE
 from rankdrift.models.tally import RECENT_WEIGHT, Tally

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import kernel, routine
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Floats, Indices, Integers, Votes, Weights, unsigned
 from rankdrift.models.lanes import Lanes, load, longs, store, zeros
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models._compile import kernel
+from rankdrift.models.compiling import kernel
 from rankdrift.models.kfc.arrays import Flags, Floats, Integers, Singles, Votes, Weights, carried
 from rankdrift.models.kfc.neighbours import FARTHEST, empty_points, scaled
 from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes

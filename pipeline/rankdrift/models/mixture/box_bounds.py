@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models._compile import long_kernel
+from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.table import Floats, Integers, Table
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import long_kernel
+from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.priors import PseudoCounts
 from rankdrift.models.mixture.table import Floats, Integers, Table
 

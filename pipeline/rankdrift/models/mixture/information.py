@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankdrift.models._compile import long_kernel
+from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.em import Point, climb, log_joint, softmax, step
 from rankdrift.models.mixture.priors import PseudoCounts
 from rankdrift.models.mixture.table import Floats, Integers, Table

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from rankdrift.models._compile import long_kernel
+from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
 from rankdrift.models.mixture.em import Point
 from rankdrift.models.mixture.information import Mode, find_mode

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models._compile import long_kernel
+from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.errors import MixtureError
 

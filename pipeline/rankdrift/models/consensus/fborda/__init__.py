@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.fborda import uncertainty
 from rankdrift.models.consensus.fborda.points import (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import kinds
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.ledger import (

@@ -2,7 +2,7 @@
 
 import math
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.fborda.points import Sums, mean_weights, presence_of
 from rankdrift.models.consensus.ledger import (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.ledger import NO_ROW, TOP_K, Ballot, Ledger
 from rankdrift.models.consensus.model import SPARE_WORK, Floats, Handover, Matchup, Rows

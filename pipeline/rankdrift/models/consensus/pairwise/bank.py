@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.ledger import integers, reals
 from rankdrift.models.consensus.tuner import per_expert

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models._compile import routine
+from rankdrift.models.compiling import routine
 from rankdrift.models.consensus.ledger import integers, reals
 from rankdrift.models.consensus.pairwise.bank import EXPERTS
 from rankdrift.models.consensus.tuner import per_expert

@@ -74,8 +74,9 @@ def _compile(function: F, **options: Any) -> F:
     except RuntimeError:  # No folder can be written, so each process compiles for itself.
         return cast(F, numba.njit(error_model="numpy", **options)(function))
     # numba looks at the kernel's own file alone, and would miss a change in what it calls.
+    # It has no public way to say more, which is why pyproject.toml bounds its version.
     index = compiled._cache._cache_file
-    index._source_stamp = index._source_stamp, _models_digest()
+    index._source_stamp = index._source_stamp, _source_digest(function.__module__)
     index.load, index.save = _optional(index.load), _optional(index.save)
     return cast(F, compiled)
 
@@ -91,6 +92,12 @@ def _optional(access: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _models_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+def _source_digest(module: str) -> str:
+    """A digest of what a module's kernels can call: the shared modules, and its own model.
+
+    No model imports another, so a change to one leaves the others compiled.
+    """
+    models = Path(__file__).parent
+    model = module.removeprefix(f"{__package__}.").partition(".")[0]
+    sources = sorted([*models.glob("*.py"), *(models / model).rglob("*.py")])
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()
