@@ -71,6 +71,7 @@ MEANINGS = {
     "History.offset": "The offset of the ballot that ended the period. It is not yet counted.",
     "error": "The share of pairs that recent predictions had wrong. Null before any label.",
     "constant_error": "The same for the best constant ranking.",
+    "unused_features": "The names of the features that were sent and that the model could not use.",
     "item": "An item.",
     "Standing.lower": "The lower end of a 95% interval on its score.",
     "Standing.upper": "The upper end.",
@@ -113,7 +114,7 @@ MEANINGS = {
 }
 LATER = {
     "consensus": ("standings", "inactive", "inactive_items", "moved_from"),
-    "prediction": ("error", "constant_error", "scores", "confidence"),
+    "prediction": ("error", "constant_error", "scores", "confidence", "unused_features"),
     "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),
     "rejected": ("source", "field"),

@@ -101,6 +101,7 @@ class Prediction(Output, kw_only=True, tag="prediction"):
     constant_error: float | None = None
     scores: dict[str, float] = {}
     confidence: list[float] = []
+    unused_features: list[str] = []
 
 
 class PairShift(Struct):
