@@ -57,8 +57,8 @@ class Pairs:
             return [left, right] if winner == left else [right, left]
         side = self.verdict(winner)
         if side is None:
-            detail = f"{quoted(winner)} is neither item, nor a side, nor a tie"
-            raise BadRowError("unknown winner", detail, self.winner)
+            advice = "it must be one of the items, a side or a tie"
+            raise BadRowError("unknown winner", quoted(winner), self.winner, advice=advice)
         return [[left, right]] if side == TIE else [right, left] if side else [left, right]
 
 
@@ -90,7 +90,8 @@ class Scores:
         if own != other:
             return [left, right] if own > other else [right, left]
         if self.tie is not None and not to_score(cells[self.tie]):
-            raise BadRowError("no result", "neither a winner nor a tie is marked", self.tie)
+            advice = "neither a winner nor a tie is marked"
+            raise BadRowError("no result", column=self.tie, advice=advice)
         return [[left, right]]
 
 

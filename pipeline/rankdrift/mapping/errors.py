@@ -4,7 +4,11 @@ from rankdrift.messages.rejections import Reason
 
 
 class BadRowError(Exception):
-    """Rows with one `cause` are summed up together. `column` is the one at fault, if known."""
+    """A record that cannot become a ballot. `column` is the one at fault, if that is known.
+
+    Only `detail` may quote the record. `str(error)` includes it, and is for the owner of the
+    record. `without_values` holds just `cause` and `advice`, and is safe to publish.
+    """
 
     def __init__(
         self,
@@ -12,8 +16,12 @@ class BadRowError(Exception):
         detail: str = "",
         column: int | None = None,
         reason: Reason = Reason.BAD_FIELD,
+        *,
+        advice: str = "",
     ) -> None:
-        super().__init__(f"{cause}: {detail}" if detail else cause)
+        advice = f" ({advice})" if advice else ""
+        super().__init__((f"{cause}: {detail}" if detail else cause) + advice)
+        self.without_values = cause + advice
         self.cause, self.column, self.reason = cause, column, reason
 
 

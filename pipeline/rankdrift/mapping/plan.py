@@ -92,7 +92,7 @@ class Mapping:
                 if name not in names:
                     names.append(name)
         if not names:
-            raise BadRowError("no stream", "its name is missing", empty, Reason.NO_KEY)
+            raise BadRowError("no stream", "", empty, Reason.NO_KEY, advice="its name is missing")
         return names
 
     def number(self, cell: str, column: int, reason: Reason = Reason.BAD_FIELD) -> float:
@@ -130,8 +130,8 @@ class Mapping:
     def _time(self, cell: str, column: int) -> int:
         time = to_time(cell, self.time_format)
         if time is None:
-            detail = f"{quoted(cell)} (see --time-format, or a source's time_format)"
-            raise BadRowError("not a date", detail, column, Reason.BAD_TIME)
+            advice = "see --time-format, or a source's time_format"
+            raise BadRowError("not a date", quoted(cell), column, Reason.BAD_TIME, advice=advice)
         return time
 
     def _neutral(self, cells: list[str]) -> bool:
