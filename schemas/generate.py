@@ -110,14 +110,16 @@ MEANINGS = {
     "upper": "Its upper bound.",
     "reason": "A stable code. More may be added.",
     "detail": "A sentence that names the fault.",
-    "value": "The start of the record's value.",
+    "value": "The record's `ranking` alone, as JSON cut at 1,024 bytes. Null if it has none.",
+    "Rejected.truncated": "True if `value` is not the whole record.",
+    "change": "The type of the operator's change that was refused. Null for other records.",
 }
 LATER = {
     "consensus": ("standings", "inactive", "inactive_items", "moved_from"),
     "prediction": ("error", "constant_error", "scores", "confidence", "unused_features"),
     "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),
-    "rejected": ("source", "field"),
+    "rejected": ("source", "field", "change"),
 }
 
 

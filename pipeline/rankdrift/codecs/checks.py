@@ -28,10 +28,12 @@ _FIELD_REASONS = {
     "features": Reason.BAD_FEATURE,
 }
 _FIELD = re.compile(r"- at `\$\.(\w+)[^`]*`$")
+# msgspec's wordings that name only types and our own fields. Others can quote the value.
+_SAFE_WORDS = re.compile(r"Expected `[\w |]+`, got `\w+`|Object missing required field `\w+`")
 
 
-def refuse(reason: Reason, detail: str) -> NoReturn:
-    raise BadRecordError(reason, detail) from None
+def refuse(reason: Reason, detail: str, field: str | None = None) -> NoReturn:
+    raise BadRecordError(reason, detail, field) from None
 
 
 def stream_name(key: bytes | None, limits: Limits) -> str:
@@ -67,9 +69,10 @@ def message(decoder: msgspec.json.Decoder[T], value: bytes | None) -> T:
     try:
         return decoder.decode(value)
     except msgspec.ValidationError as error:
-        field = _FIELD.search(str(error))
-        reason = _FIELD_REASONS.get(field[1] if field else "", Reason.BAD_FIELD)
-        refuse(reason, f"{str(error)[-300:]}.")
+        place, words = _FIELD.search(str(error)), _SAFE_WORDS.match(str(error))
+        field = place[1] if place else None
+        detail = (words[0] if words else "Invalid value") + (f" {place[0]}." if place else ".")
+        refuse(_FIELD_REASONS.get(field or "", Reason.BAD_FIELD), detail, field)
     except msgspec.DecodeError as error:
         refuse(Reason.NOT_JSON, f"{error}. The value must be strict JSON, without NaN.")
 
@@ -81,18 +84,18 @@ def ranking(
         return
     groups = [entry if isinstance(entry, list) else [entry] for entry in listed]
     if not groups or not all(groups):
-        refuse(Reason.EMPTY_RANKING, f"`{field}` is empty, or holds an empty tie.")
+        refuse(Reason.EMPTY_RANKING, f"`{field}` is empty, or holds an empty tie.", field)
     if (length := sum(map(len, groups))) > most:
-        refuse(too_many, f"`{field}` lists {length:,} ids; the limit is {most:,}.")
-    items = [_id("An item id", item, limits) for group in groups for item in group]
+        refuse(too_many, f"`{field}` lists {length:,} ids; the limit is {most:,}.", field)
+    items = [_id("An item id", item, limits, field) for group in groups for item in group]
     for item, following in pairwise(sorted(items)):
         if item == following:
-            refuse(Reason.REPEATED_ITEM, f"`{field}` lists {item!r} more than once.")
+            refuse(Reason.REPEATED_ITEM, f"`{field}` lists {item!r} more than once.", field)
 
 
 def event_id(value: ItemId | None, limits: Limits) -> None:
     if value is not None:
-        _id("`id`", value, limits)
+        _id("`id`", value, limits, "id")
 
 
 def event_time(ts: str | float | None) -> None:
@@ -100,17 +103,18 @@ def event_time(ts: str | float | None) -> None:
         if ts is not None:
             parse_time(ts)
     except ValueError as error:
-        refuse(Reason.BAD_TIME, f"`ts` {str(ts)[:64]!r} {error}.")
+        refuse(Reason.BAD_TIME, f"`ts` {error}.", "ts")
 
 
-def _id(what: str, value: ItemId, limits: Limits) -> str:
+def _id(what: str, value: ItemId, limits: Limits, field: str) -> str:
     text = str(value)
     if not text:
-        refuse(Reason.BAD_FIELD, f"{what} is empty.")
-    size(what, len(text.encode()), limits)
+        refuse(Reason.BAD_FIELD, f"{what} is empty.", field)
+    size(what, len(text.encode()), limits, field)
     return text
 
 
-def size(what: str, length: int, limits: Limits) -> None:
+def size(what: str, length: int, limits: Limits, field: str | None = None) -> None:
     if length > (limit := limits.max_id_bytes):
-        refuse(Reason.ID_TOO_LONG, f"{what} takes {length:,} bytes; the limit is {limit:,}.")
+        detail = f"{what} takes {length:,} bytes; the limit is {limit:,}."
+        refuse(Reason.ID_TOO_LONG, detail, field)

@@ -36,17 +36,32 @@ _examples = msgspec.json.Decoder(LenientExample)
 
 def check_ballot(value: bytes | None, limits: Limits) -> None:
     checks.record_size("value", value, limits)
-    message = checks.message(_ballots, value)
+    _check_ballot(checks.message(_ballots, value), limits)
+
+
+def check_message(message: BallotMessage | ExampleMessage, limits: Limits) -> None:
+    if isinstance(message, BallotMessage):
+        _check_ballot(message, limits)
+    else:
+        _check_example(message, limits)
+
+
+def _check_ballot(message: BallotMessage, limits: Limits) -> None:
     bound = limits.max_ballot_items, Reason.TOO_MANY_ITEMS, limits
     checks.ranking("ranking", message.ranking, *bound)
     if message.weight is not None and not MIN_WEIGHT <= message.weight <= MAX_WEIGHT:
-        refuse(Reason.BAD_WEIGHT, f"`weight` is {message.weight:g}; it must be from 1e-6 to 1e6.")
+        refuse(Reason.BAD_WEIGHT, "`weight` must be from 1e-6 to 1e6.", "weight")
     _check_rest(message, *bound)
 
 
 def check_example(value: bytes | None, limits: Limits) -> ExampleMessage:
     checks.record_size("value", value, limits)
     message = checks.message(_examples, value)
+    _check_example(message, limits)
+    return message
+
+
+def _check_example(message: ExampleMessage, limits: Limits) -> None:
     if message.features is not None:
         check_features(message.features, limits)
     elif message.ranking is None or message.id is None:
@@ -54,7 +69,6 @@ def check_example(value: bytes | None, limits: Limits) -> ExampleMessage:
     bound = limits.max_labels, Reason.TOO_MANY_LABELS, limits
     checks.ranking("ranking", message.ranking, *bound)
     _check_rest(message, *bound)
-    return message
 
 
 def _check_rest(
@@ -68,11 +82,11 @@ def _check_rest(
 def check_features(features: WireFeatures, limits: Limits) -> None:
     if len(features) > (limit := limits.max_features):
         detail = f"`features` holds {len(features):,} values; the limit is {limit:,}."
-        refuse(Reason.TOO_MANY_FEATURES, detail)
+        refuse(Reason.TOO_MANY_FEATURES, detail, "features")
     if features == []:
-        refuse(Reason.BAD_FEATURE, "`features` is empty.")
+        refuse(Reason.BAD_FEATURE, "`features` is empty.", "features")
     for name in () if isinstance(features, list) else features:
-        checks.size("A feature's name", len(name.encode()), limits)
+        checks.size("A feature's name", len(name.encode()), limits, "features")
     values = features if isinstance(features, list) else features.values()
     if any(isinstance(own, float) and abs(own) > MAX_FEATURE for own in values):
-        refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.")
+        refuse(Reason.BAD_FEATURE, f"A feature is beyond ±{MAX_FEATURE:g}.", "features")

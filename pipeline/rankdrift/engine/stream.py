@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from rankdrift.codecs.checks import stream_name
+from rankdrift.codecs.redaction import published_value
 from rankdrift.engine.budget import Budget
 from rankdrift.engine.recent_ids import RecentIds
-from rankdrift.messages.changes import MARK
+from rankdrift.messages.changes import MARK, decode_change, is_change
 from rankdrift.messages.outputs import Output, Rejected, Stay
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
@@ -37,12 +38,13 @@ class Source:
         return cls(topic, partition, limits, Budget(round(limits.max_state_megabytes * 1e6)))
 
     def reject(self, record: Record, error: BadRecordError) -> Rejected:
+        """The message that reports a bad record. Of its value, only item ids are published."""
         stream, key = None, record.key or b""
-        # A fetch does not reach the value behind so long a key.
+        # A fetch cuts a record short within a key this long, so its value may be missing.
         value = None if len(key) > self.limits.record_bytes else record.value
         with suppress(BadRecordError):
             stream = stream_name(key.removeprefix(MARK), self.limits)
-        start = None if value is None else value[:REJECTED_VALUE_BYTES]
+        published = published_value(value, self.limits)
         return Rejected(
             stream=stream,
             topic=self.topic,
@@ -50,9 +52,17 @@ class Source:
             offset=record.offset,
             reason=error.reason.value,
             detail=error.detail,
-            value=None if start is None else start.decode(errors="backslashreplace"),
-            truncated=start != value,
+            value=published,
+            truncated=value != (published and published.encode()),
+            change=_change_type(value) if is_change(key) else None,
         )
+
+
+def _change_type(value: bytes | None) -> str:
+    try:
+        return str(decode_change(value).__struct_config__.tag)
+    except BadRecordError:
+        return "unknown"
 
 
 class Stream(ABC, Generic[Batch]):

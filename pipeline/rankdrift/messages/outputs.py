@@ -178,7 +178,7 @@ class Mixture(Output, kw_only=True, tag="mixture"):
 
 
 class Rejected(Output, kw_only=True, tag="rejected"):
-    """An input record that could not be used. `value` is its start; bad UTF-8 is escaped.
+    """An input record that could not be used. `value` holds its ranking and nothing else.
 
     One that ingest rejected has its `source`, and the `field` at fault if there is one.
     """
@@ -189,6 +189,7 @@ class Rejected(Output, kw_only=True, tag="rejected"):
     truncated: bool = False
     source: str | None = None
     field: str | None = None
+    change: str | None = None
 
 
 class Expired(Output, kw_only=True, tag="expired"):

@@ -31,9 +31,14 @@ class Reason(StrEnum):
 
 
 class BadRecordError(Exception):
-    """A record cannot be used. Raised before any state changes."""
+    """A record cannot be used. It is raised before any state changes.
 
-    def __init__(self, reason: Reason, detail: str) -> None:
+    `detail` is published and logged, so the only values that it may quote are item ids. `field`
+    is the message's field at fault, if there is one.
+    """
+
+    def __init__(self, reason: Reason, detail: str, field: str | None = None) -> None:
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+        self.field = field
