@@ -56,10 +56,22 @@ class Arrival(NamedTuple):
     source: bytes | None = None
 
 
+def end_offsets(consumer: Consumer, places: Collection[tuple[str, int]], timeout: float) -> Offsets:
+    """Where each partition's committed records end now."""
+    try:
+        asked = [TopicPartition(*place, OFFSET_END) for place in places]
+        found = consumer.offsets_for_times(asked, timeout)
+        if errors := [place.error for place in found if place.error]:
+            raise KafkaException(errors[0])
+    except KafkaException as error:
+        raise BrokerAwayError(f"cannot find the topics' ends: {error.args[0].str()}") from None
+    return {(place.topic, place.partition): place.offset for place in found}
+
+
 class Follower:
     """Follows topics by their short names: from the start, or from the last records of `tails`.
 
-    Only one that `marks_ends` knows when it `has_reached` them.
+    `has_reached` needs `marks_ends`, as a partition may end in offsets that hold no record.
     """
 
     def __init__(
@@ -91,7 +103,8 @@ class Follower:
         starts = dict.fromkeys(self._read, OFFSET_BEGINNING)
         if lengths := {connection.name(short): length for short, length in tails.items()}:
             # Looked up now, so that nothing published after this call is missed.
-            for place, end in self._ends(self._consumer, connection.connect_timeout).items():
+            ends = end_offsets(self._consumer, self._read, connection.connect_timeout)
+            for place, end in ends.items():
                 if place[0] in lengths:
                     starts[place] = max(end - lengths[place[0]], 0)
         self._consumer.assign([TopicPartition(*place, start) for place, start in starts.items()])
@@ -105,7 +118,7 @@ class Follower:
         return [] if first is None else [first, *self._consumer.consume(most, 0)]
 
     def read(self, record: Message) -> Arrival | None:
-        """None unless it is news."""
+        """The record's message, or None if it is unreadable, repeated or out of date."""
         place, offset = (record.topic() or "", record.partition() or 0), record.offset() or 0
         if (error := record.error()) is not None:
             if error.fatal():
@@ -140,8 +153,8 @@ class Follower:
     def ends(self, timeout: float) -> Offsets:
         """Where the topics end now. One other thread may call this."""
         self._prober = self._prober or new_consumer(self._connection, "subscriber")
-        self._prober.poll(0)  # or its log would queue up
-        return self._ends(self._prober, timeout)
+        self._prober.poll(0)  # Otherwise its log would queue up.
+        return end_offsets(self._prober, list(self._read), timeout)
 
     def has_reached(self, ends: Offsets) -> bool:
         return all(self._read[place] >= end for place, end in ends.items())
@@ -150,16 +163,6 @@ class Follower:
         self._consumer.close()
         if self._prober:
             self._prober.close()
-
-    def _ends(self, consumer: Consumer, timeout: float) -> Offsets:
-        places = [TopicPartition(*place, OFFSET_END) for place in list(self._read)]
-        try:
-            found = consumer.offsets_for_times(places, timeout)
-            if errors := [place.error for place in found if place.error]:
-                raise KafkaException(errors[0])
-        except KafkaException as error:
-            raise BrokerAwayError(f"cannot find the topics' ends: {error.args[0].str()}") from None
-        return {(place.topic, place.partition): place.offset for place in found}
 
     def _follow_new_partitions(self) -> None:
         self._looked_at = time.monotonic()
