@@ -23,9 +23,9 @@ from tests.traffic import Traffic
 
 WITHOUT_IDS = f"""
 from dataclasses import replace
-from rankdrift.kafka import topics
-describe = topics.describe_topics
-topics.describe_topics = lambda *own: {{
+from rankdrift.kafka.topics import lookup
+describe = lookup.describe_topics
+lookup.describe_topics = lambda *own: {{
     short: replace(topic, id={NO_TOPIC_ID!r}) for short, topic in describe(*own).items()
 }}
 from rankdrift.cli.main import main

@@ -10,7 +10,7 @@ from rankdrift.errors import UsageError
 from rankdrift.kafka.clients import connect
 from rankdrift.kafka.topic_configs import replication_warning
 from rankdrift.kafka.topic_creation import ensure_topics
-from rankdrift.kafka.topics import DEFAULT_PARTITIONS, check_topics
+from rankdrift.kafka.topics import CONFIGS, DEFAULT_PARTITIONS, check_topics
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, Prefix, console, counted, warn
@@ -66,7 +66,7 @@ def topics(
         print(f"moved {counted(moved.total(), 'stream')}" + f", as {by} places them" * bool(by))
         print("Now start the workers, and restart the producers and `refit`.")
     created, admin = ensure_topics(connection, partitions, warn), connect(connection)
-    found = check_topics(connection, admin)
+    found = check_topics(connection, admin, CONFIGS)
     table = Table("topic", "partitions", "replicas", "", box=None)
     for topic in found.values():
         state = "created" if topic.name in created else "ok"

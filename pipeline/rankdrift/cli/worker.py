@@ -5,7 +5,7 @@ import logging
 import os
 
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.topics import REQUIRED, check_topics
+from rankdrift.kafka.topics import check_topics
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, ForgettingFlag, MetricsPort, Prefix, Scale
@@ -31,7 +31,7 @@ def worker(
         scale=scale,
     )
     # Before the slow imports, so that a wrong set-up fails fast.
-    check_topics(settings.connection, awaited=REQUIRED)
+    check_topics(settings.connection)
     configure_logging(settings.service)
 
     import asyncio

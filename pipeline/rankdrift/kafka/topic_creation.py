@@ -15,6 +15,7 @@ from rankdrift.kafka.topics import (
     CLAIMS,
     CONFIGS,
     DEFAULT_PARTITIONS,
+    INGEST_POSITIONS,
     INPUTS,
     changelog,
     check_topics,
@@ -39,7 +40,10 @@ def ensure_topics(
     admin = connect(connection)
     existing = existing_topics(connection, admin)
     check_policies(connection, admin, existing)
-    counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS) | {CLAIMS: 1}
+    counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS) | {
+        CLAIMS: 1,
+        INGEST_POSITIONS: 1,
+    }
     for kind in INPUTS:
         if kind in existing:
             source = existing[kind]
@@ -78,7 +82,7 @@ def ensure_topics(
             raise RankdriftError(f"cannot create {connection.name(short)}: {failure.str()}")
         refused = ", ".join(f"{key}={config[key]}" for key in config if key not in kept)
         warn(f"created {connection.name(short)} without {refused}, which the cluster refused")
-    check_topics(connection, admin)
+    check_topics(connection, admin, CONFIGS)
     return [connection.name(short) for short in missing]
 
 

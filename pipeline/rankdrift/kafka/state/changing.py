@@ -60,7 +60,7 @@ class Changes:
         ends = follower.ends(self._connection.connect_timeout)
         while not follower.has_reached(ends):
             messages = [own.message for own in map(follower.read, follower.fetch(0.1)) if own]
-            refused += [own for own in messages if isinstance(own, Rejected) and _is_ours(own)]
+            refused += [own for own in messages if isinstance(own, Rejected) and own.change]
         return [own for own in refused if (own.topic, own.partition) in self._sent]
 
     def close(self) -> None:
@@ -83,7 +83,3 @@ class Changes:
                         del ends[commit.topic, commit.partition]
                 time.sleep(0.1 * bool(ends))
         return not ends
-
-
-def _is_ours(rejected: Rejected) -> bool:
-    return (rejected.value or "").startswith(('{"type":"import"', '{"type":"retire"'))

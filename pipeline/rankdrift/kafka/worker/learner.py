@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 _KEEP_SECONDS = 5.0
 
 
-class Learner(Processor):
+class PartitionProcessor(Processor):
     def __init__(
         self,
         settings: Settings,

@@ -9,11 +9,11 @@ from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.clients import Publisher, connect
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.topic_configs import check_policies, message_limits, replication_warning
-from rankdrift.kafka.topics import INPUTS, OPTIONAL, check_topics, warn_of_missing
+from rankdrift.kafka.topics import INPUTS, REQUIRED, check_topics
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
 from rankdrift.kafka.worker.health import watch_health
-from rankdrift.kafka.worker.learner import Learner
+from rankdrift.kafka.worker.learner import PartitionProcessor
 from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
@@ -37,11 +37,10 @@ class Worker:
         self._settings = settings
         self._admin = connect(connection)
         self._topics = topics = check_topics(connection, self._admin)
-        warn_of_missing(connection, OPTIONAL - topics.keys())
         check_policies(connection, self._admin, WATCHED)
         if warning := replication_warning(connection, self._admin, topics):
             logger.warning("%s", warning)
-        limits = message_limits(connection, topics.keys() - {*INPUTS, "mixtures"}, self._admin)
+        limits = message_limits(connection, {*REQUIRED} - {*INPUTS, "mixtures"}, self._admin)
         Reader(settings).close()  # Faust would take a refused connection for a crash
 
         self._shutdown = Shutdown()
@@ -53,9 +52,9 @@ class Worker:
         )
         self._claims = Claims(connection, self._publisher)
         outbox = Outbox(topics, limits, self._publisher, self._claims, self._metrics)
-        learner = Learner(settings, topics, outbox, self._publisher, self._metrics)
-        self._runtime: Runtime = FaustRuntime(settings, topics, learner, self._shutdown)
-        self._timers = Timers(service, self._runtime, learner, outbox, self._claims)
+        processor = PartitionProcessor(settings, topics, outbox, self._publisher, self._metrics)
+        self._runtime: Runtime = FaustRuntime(settings, topics, processor, self._shutdown)
+        self._timers = Timers(service, self._runtime, processor, outbox, self._claims)
 
     async def run(self) -> None:
         """Work until SIGTERM or SIGINT. Raises the failure that ended it otherwise."""

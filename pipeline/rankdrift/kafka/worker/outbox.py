@@ -28,7 +28,7 @@ class Outbox:
         claims: Claims,
         metrics: WorkerMetrics,
     ) -> None:
-        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in limits}
+        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items()}
         self._most_bytes = {kind: largest_value(limits[OUTPUTS[kind]]) for kind in self._topics}
         self._publisher = publisher
         self._claims = claims
@@ -47,8 +47,7 @@ class Outbox:
                     assert isinstance(expired, Expired)
                     self._send_expiry(owned, expired)
                 continue
-            if (tag := str(kind.__struct_config__.tag)) not in self._topics:
-                continue
+            tag = str(kind.__struct_config__.tag)
             topic, most = self._topics[tag].name, self._most_bytes[tag]
             for output in run:
                 if output.stream is None:
@@ -120,7 +119,8 @@ class Outbox:
                 self._clear_side_partition(owned, name)
         elif owned.kind == "rankings":
             self._send_compacted(owned, name, None, [header])
-        elif history := self._topics.get("history"):  # readers of predictions expect no null
+        else:  # readers of predictions expect no null
+            history = self._topics["history"]
             headers = [header, (SOURCE_HEADER, owned.source)]
             self._publisher.send(history.name, name.encode(), None, _BY_KEY, headers)
         self._claims.release(owned.kind, name, owned.number)

@@ -8,7 +8,6 @@ from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.topic_configs import check_policies
 from rankdrift.kafka.topics import (
     INPUTS,
-    REQUIRED,
     Topic,
     changelog,
     check_topics,
@@ -25,7 +24,7 @@ async def watch_topics(connection: Connection, admin: AdminClient, known: dict[s
     while True:
         await asyncio.sleep(CHECK_SECONDS)
         try:
-            now = await asyncio.to_thread(check_topics, connection, admin, REQUIRED)
+            now = await asyncio.to_thread(check_topics, connection, admin)
         except BrokerAwayError:
             continue
         await asyncio.to_thread(check_policies, connection, admin, WATCHED)

@@ -1,10 +1,9 @@
-"""The topics rankdrift uses: their names, their tuning, and the checks made before a run."""
+"""Asks the cluster which topics exist, and refuses a run that lacks one."""
 
-import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
@@ -12,62 +11,16 @@ from confluent_kafka.cimpl import NewTopic
 
 from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.clients import connect
-from rankdrift.messages.records import InputKind
+from rankdrift.kafka.topics.advice import grow_advice
+from rankdrift.kafka.topics.names import CONFIGS, INPUTS, REQUIRED, changelog
 from rankdrift.settings.connection import Connection
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-DEFAULT_PARTITIONS = 8
 NO_TOPIC_ID = "A" * 22  # sixteen zero bytes
+# How long brokers get to hear of a new topic, if this account may not ask the controller.
 _SPREAD_SECONDS = 3.0
 _IMPOSSIBLE_REPLICAS = 10_000
-INPUTS: tuple[InputKind, ...] = get_args(InputKind)
-OUTPUTS = {
-    "consensus": "consensus",
-    "history": "history",
-    "prediction": "predictions",
-    "drift": "drift",
-    "mixture": "mixtures",
-    "rejected": "rejected",
-}
-"""The topic of each message type."""
-OPTIONAL = {"history"}
-"""Newer than the first release, whose deployments must keep running without them."""
-SOURCE_HEADER = "source"
-"""On every output: the id of the input topic, within which its offset counts."""
-EXPIRED_HEADER = "expired"
-"""On a null value: the `expired` message that it stands for."""
-WORKER_GROUP = "worker"
-CLAIMS = f"{WORKER_GROUP}-claims"
-
-
-def changelog(kind: InputKind) -> str:
-    return f"{WORKER_GROUP}-{kind}-changelog"
-
-
-_LATEST_ONLY = {"cleanup.policy": "compact", "segment.ms": "600000"}
-_FOR_EVER = {"retention.ms": "-1"}
-# Every checkpoint supersedes an earlier one, so these are cleaned early and often. A reader that
-# misses a tombstone only sees an old version beside a newer one, which recovery ignores.
-_STATE = {
-    "cleanup.policy": "compact",
-    "segment.ms": "60000",
-    "segment.bytes": str(50 << 20),  # the least that Confluent Cloud allows
-    "delete.retention.ms": "60000",
-    "min.cleanable.dirty.ratio": "0.2",
-}
-CONFIGS: dict[str, dict[str, str]] = {
-    **{name: {} for name in (*INPUTS, *OUTPUTS.values())},
-    "consensus": _LATEST_ONLY,
-    "history": _FOR_EVER,
-    "drift": _FOR_EVER,
-    "mixtures": _LATEST_ONLY,
-    CLAIMS: _LATEST_ONLY,
-    **{changelog(kind): _STATE for kind in INPUTS},
-}
-REQUIRED = [short for short in CONFIGS if short not in OPTIONAL]
 
 
 @dataclass(frozen=True)
@@ -84,7 +37,7 @@ class Topic:
 
 
 def check_topics(
-    connection: Connection, admin: AdminClient | None = None, awaited: Collection[str] = CONFIGS
+    connection: Connection, admin: AdminClient | None = None, awaited: Collection[str] = REQUIRED
 ) -> dict[str, Topic]:
     """Return the topics by short name, or raise an error that names the fix."""
     topics = require_topics(connection, admin or connect(connection), awaited)
@@ -102,33 +55,21 @@ def check_topics(
 def require_topics(
     connection: Connection, admin: AdminClient, awaited: Collection[str] = REQUIRED
 ) -> dict[str, Topic]:
-    """As `check_topics`, whatever their partitions."""
-    topics = _once_spread(connection, admin, awaited, describe_topics)
+    """Return the topics by short name, without comparing their numbers of partitions."""
+    topics = _look_until_found(connection, admin, awaited, describe_topics)
     _refuse_missing([connection.name(short) for short in REQUIRED if short not in topics])
     return topics
 
 
 def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
     """For a client that uses only these topics, and may not be allowed to see the others."""
-    counts = _once_spread(connection, connect(connection), shorts, _list_partitions)
+    counts = _look_until_found(connection, connect(connection), shorts, _list_partitions)
     _refuse_missing([connection.name(short) for short in shorts if short not in counts])
     return {short: counts[short] for short in shorts}
 
 
 def present_topics(connection: Connection, shorts: Collection[str]) -> list[str]:
-    """All but the optional ones that are missing, which get a warning."""
-    optional = OPTIONAL.intersection(shorts)
-    found = _once_spread(connection, connect(connection), optional, _list_partitions)
-    warn_of_missing(connection, optional - found.keys())
-    return [short for short in shorts if short in found or short not in optional]
-
-
-def warn_of_missing(connection: Connection, shorts: Collection[str]) -> None:
-    for short in shorts:
-        logger.warning(
-            "going on without the topic %s: run `rankdrift topics`, then restart",
-            connection.name(short),
-        )
+    return list(count_partitions(connection, *shorts))
 
 
 def _refuse_missing(names: list[str]) -> None:
@@ -149,13 +90,13 @@ def _list_partitions(connection: Connection, admin: AdminClient) -> dict[str, in
     return {short: len(known[name].partitions) for short, name in names.items() if name in known}
 
 
-def _once_spread(
+def _look_until_found(
     connection: Connection,
     admin: AdminClient,
     shorts: Collection[str],
     look: Callable[[Connection, AdminClient], dict[str, T]],
 ) -> dict[str, T]:
-    """What `look` finds, with none of `shorts` left out that exists.
+    """Repeat `look` until it has found each of `shorts` that exists.
 
     Each look may go to another broker, and brokers hear of a new topic one by one. So one broker's
     silence proves nothing, even after another has named the topic: the controller decides.
@@ -195,27 +136,6 @@ def _ask_controller(
     return exists
 
 
-def reset_advice(kind: InputKind) -> str:
-    return (
-        f"Stop the workers and run `rankdrift topics --reset-state {kind}` to discard the stored "
-        "state and learn again from what the topic holds, or start afresh under another --prefix"
-    )
-
-
-def lost_records_advice(kind: InputKind) -> str:
-    return (
-        "To keep the state, stop the workers, and run `rankdrift streams export FILE`, "
-        f"`rankdrift topics --reset-state {kind}` and `rankdrift streams import FILE`"
-    )
-
-
-def grow_advice(partitions: int) -> str:
-    return (
-        f"pause the producers, stop the workers and run `rankdrift topics --grow {partitions}`, "
-        "which moves each stream's state to its new partition"
-    )
-
-
 def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
     """Those of rankdrift's topics that one broker knows, by short name."""
     names = TopicCollection([connection.name(short) for short in CONFIGS])
@@ -227,17 +147,17 @@ def describe_topics(connection: Connection, admin: AdminClient) -> dict[str, Top
             topic = answers[name].result()
         except KafkaException as error:
             code = error.args[0].code()
-            hidden = short in OPTIONAL and code == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            hidden = short not in REQUIRED and code == KafkaError.TOPIC_AUTHORIZATION_FAILED
             if hidden or code == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 continue
             raise BrokerAwayError(f"cannot describe {name}: {error.args[0].str()}") from None
-        replicas = min((len(own.replicas) for own in topic.partitions), default=0)
+        replicas = min((len(partition.replicas) for partition in topic.partitions), default=0)
         topics[short] = Topic(name, len(topic.partitions), str(topic.topic_id), replicas)
     return topics
 
 
 def existing_topics(connection: Connection, admin: AdminClient) -> dict[str, Topic]:
     """As the controller knows them. A broker may lack a new one, or still name a deleted one."""
-    found = _once_spread(connection, admin, CONFIGS, describe_topics)
+    found = _look_until_found(connection, admin, CONFIGS, describe_topics)
     exists = _ask_controller(connection, admin, found)
     return {short: topic for short, topic in found.items() if exists[short] is not False}
