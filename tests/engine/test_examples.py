@@ -36,6 +36,23 @@ def test_a_prediction_has_scores_and_confidence_and_candidates_limit_it():
         assert len(own.confidence) == len(own.ranking) - 1 and min(own.confidence) > 0.9
 
 
+def test_a_prediction_names_the_features_that_it_could_not_use():
+    lessons = [{"features": {"age": n, "children": n % 3}, "ranking": AB} for n in range(20)]
+    *learned, query, example = outputs_of(
+        *lessons,
+        {"features": {"kids": 3, "Age": 35}},
+        {"features": {"age": "35", "children": 3}, "ranking": AB},
+    )
+    assert not any(prediction.unused_features for prediction in learned)
+    assert (query.unused_features, example.unused_features) == (["Age", "kids"], ["age"])
+    check_output(json.loads(encode_output(query)))
+
+
+def test_a_late_labels_rejection_does_not_quote_its_id():
+    (rejected,) = outputs_of({"id": "bob@example.com", "ranking": AB})
+    assert (rejected.reason, "bob" in rejected.detail) == ("unknown_query", False)
+
+
 def test_only_a_label_fixes_the_length_of_a_list():
     outputs = outputs_of(
         {"id": "early", "features": [1]},

@@ -85,6 +85,18 @@ def test_an_inactive_item_loses_its_series_and_an_ignored_field_is_counted():
     assert counted == 1
 
 
+def test_unused_features_are_counted_without_their_names(caplog):
+    metrics, partition = WorkerMetrics(ServiceSettings()), Partition("examples", 0, load_settings())
+    assert scrape(metrics, [partition], "unused_features_total") == {(None, None): 0}
+    messages = [{"features": {"age": age}, "ranking": ["a", "b"]} for age in range(5)]
+    messages.append({"features": {"Age": 35, "secret": 3}})
+    messages.append({"features": {"age": "35"}, "ranking": ["a", "b"]})
+    partition.apply([Record(n, None, b"s", encode(message)) for n, message in enumerate(messages)])
+    metrics.count_records(partition)
+    assert scrape(metrics, [partition], "unused_features_total") == {(None, None): 3}
+    assert "secret" not in generate_latest(metrics.registry).decode() + caplog.text
+
+
 def test_times_in_seconds_are_counted_and_warned_of_once(caplog):
     settings = load_settings()
     metrics, partition = WorkerMetrics(settings.service), Partition("rankings", 0, settings)

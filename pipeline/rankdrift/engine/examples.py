@@ -21,6 +21,9 @@ from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
 
+UNUSED_FEATURES = "unused_features"
+"""The key in `Source.counts` of the features that predictions could not use."""
+
 _NO_LISTS = -1
 _OWN_BYTES = 14_000  # of its objects, here and in the worker
 
@@ -177,7 +180,7 @@ class ExampleStream(Stream[ExampleBatch]):
         features, predicted = example.features, None
         if features is None:
             if (query := self._queries.find(example.id, example.ts)) is None:
-                raise BadRecordError(Reason.UNKNOWN_QUERY, self._why_unknown(example.id))
+                raise BadRecordError(Reason.UNKNOWN_QUERY, self._why_unknown())
             features, predicted = query.features, query.predicted
         if isinstance(features, list) and self._list_length not in (0, len(features)):
             own = "named" if self._list_length == _NO_LISTS else self._list_length
@@ -189,10 +192,10 @@ class ExampleStream(Stream[ExampleBatch]):
                 raise self.source.budget.refusal("a new label or feature")
         return features, predicted
 
-    def _why_unknown(self, query_id: str | None) -> str:
+    def _why_unknown(self) -> str:
         time = self.settings.pending_for
         return (
-            f"No query with id {query_id!r} awaits a label. The last "
+            "No query with this id awaits a label. The last "
             f"{self.settings.pending_queries:,} do (pending_queries)"
             + (f", for up to {time} (pending_for)." if time else ".")
         )
@@ -209,6 +212,7 @@ class ExampleStream(Stream[ExampleBatch]):
         if query.id is not None and query.id not in self.ids:
             waiting = Query(features, forecast.ranking, query.ts)
             self._queries.add(query.id, waiting, grow=not self.source.budget.full)
+        self._count_unused(len(forecast.unused_features))
         error, constant = self.model.error, self.model.constant_error
         return Prediction(
             **self._identity(offset),
@@ -219,11 +223,13 @@ class ExampleStream(Stream[ExampleBatch]):
             constant_error=constant.recent if constant.scored else None,
             scores={label: round(score, DIGITS) for label, score in forecast.scores.items()},
             confidence=[round(chance, DIGITS) for chance in forecast.confidence],
+            unused_features=forecast.unused_features,
         )
 
     def _learn(self, lessons: list[_Lesson]) -> list[Prediction]:
         """A late label has no prediction of its own."""
         outcomes = self._learner.learn_many([labelled for _, _, labelled in lessons])
+        self._count_unused(sum(len(outcome.unused_features) for outcome in outcomes))
         topic, partition, stream = self.place
         return [
             Prediction(
@@ -238,12 +244,22 @@ class ExampleStream(Stream[ExampleBatch]):
                 constant_error=None if isnan(errors[1]) else errors[1],
                 scores=dict(zip(ranking, scores, strict=True)),
                 confidence=confidence,
+                unused_features=unused,
             )
-            for (offset, example, _), (ranking, scores, confidence, distance, errors) in zip(
-                lessons, outcomes, strict=True
-            )
+            for (offset, example, _), (
+                ranking,
+                scores,
+                confidence,
+                distance,
+                errors,
+                unused,
+            ) in zip(lessons, outcomes, strict=True)
             if example.features is not None
         ]
+
+    def _count_unused(self, count: int) -> None:
+        if count:
+            self.source.counts[UNUSED_FEATURES] += count
 
     def _model_options(self) -> dict[str, Any]:
         settings = self.settings

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
+from rankdrift.engine.examples import UNUSED_FEATURES
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import Drift, Output, Rejected
 from rankdrift.messages.records import InputKind
@@ -45,7 +46,10 @@ class WorkerMetrics(Collector):
         self._warned_of_seconds: set[str] = set()
         self._rejected = counter("rejected", "Records rejected.", "input", "reason")
         ignored = counter("ignored_fields", "Ballots with an unusable optional field.", "field")
-        self._ignored = {name: ignored.labels(field) for name, field in IGNORED.items()}
+        self._by_name = {name: ignored.labels(field) for name, field in IGNORED.items()}
+        self._by_name[UNUSED_FEATURES] = counter(
+            UNUSED_FEATURES, "Features that were sent and that a prediction could not use."
+        )
         self._outputs = counter("outputs", "Messages published.", "type")
         self._checkpoint_bytes = counter("checkpoint_bytes", "Bytes written to the changelogs.")
         self._checkpoint_seconds = counter("checkpoint_seconds", "Time spent on checkpoints.")
@@ -79,7 +83,7 @@ class WorkerMetrics(Collector):
             logger.warning("on %s, %s", place, IN_SECONDS_ADVICE)
         while counts:
             name, count = counts.popitem()
-            (self._ignored.get(name) or self._by_input[name].labels(partition.kind)).inc(count)
+            (self._by_name.get(name) or self._by_input[name].labels(partition.kind)).inc(count)
 
     def count_outputs(self, kind: InputKind, outputs: list[Output]) -> None:
         counts = Tally[type[Output]](map(type, outputs))

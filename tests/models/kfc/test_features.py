@@ -97,6 +97,64 @@ def test_categories_booleans_and_gaps_are_learned_and_an_id_does_no_harm():
     assert len(model.snapshot()) < 1.01 * len(train(KFC(window=300), with_id, 400).snapshot())
 
 
+@pytest.fixture(scope="module")
+def at_its_limit():
+    model = KFC(window=30, max_features=5)
+    for step in range(35):
+        features = {"age": step, "city": "Oslo", "member": step % 2 == 0, "shops": 1}
+        model.learn_one(
+            features | ({"extra": step} if step > 4 else {"city": "Rome", "rare": 1}), ABC
+        )
+    assert "rare" in model.feature_weights  # It has left the window, but still has a column.
+    return model
+
+
+@pytest.mark.parametrize(
+    ("features", "unused"),
+    [
+        ({"age": 99, "city": "Oslo", "member": 1, "shops": 1}, []),
+        ({"age": None, "unknown": None}, []),
+        ({"kids": 3, "Age": 35, "age": 35}, ["Age", "kids"]),
+        ({"age": "35", "member": "true"}, ["age", "member"]),
+        ({"city": 7}, ["city"]),
+        ({"city": "oslo"}, ["city"]),
+        ({"city": "Rome", "rare": 1}, ["city", "rare"]),
+        ({"extra": 3}, ["extra"]),
+        ({"shops": 2}, ["shops"]),
+    ],
+    ids=str,
+)
+def test_a_forecast_names_the_features_that_it_could_not_use(at_its_limit, features, unused):
+    assert at_its_limit.forecast_one(features).unused_features == unused
+
+
+def test_a_model_without_examples_can_use_no_feature():
+    assert KFC().forecast_one([3, 4]).unused_features == ["0", "1"]
+    assert KFC().forecast_one({"x": 3, "y": None}).unused_features == ["x"]
+
+
+@pytest.mark.parametrize("options", [{}, {"forgetting": "1h"}, {"rule": "count", "size": 3}])
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
+def test_without_a_usable_feature_confidence_is_the_share_of_all_people(options, share):
+    def example(rng):
+        return {"x": (x := rng.random()), "city": "Oslo"}, ABC if x < share else CBA
+
+    model = train(KFC(**options), example, 800)
+    for _ in range(3):  # The newest examples are no guide to a stranger.
+        model.learn_one({"x": 0.99, "city": "Oslo"}, CBA, ts=800_000)
+    assert min(model.forecast_one({"x": 0.1}).confidence) > 0.9
+    for features in {}, {"X": 0.1}, {"x": "0.1"}, {"city": "Lima"}:
+        forecast = model.forecast_one(features)
+        assert forecast.confidence == pytest.approx([share] * 2, abs=0.05)
+        assert forecast.ranking == ABC or share == 0.5
+
+
+def test_without_a_usable_feature_a_forecast_follows_a_change():
+    model = train(KFC(), lambda rng: ({"x": rng.random()}, ABC), 1000)
+    forecast = train(model, lambda rng: ({"x": rng.random()}, CBA), 100).forecast_one({})
+    assert (forecast.ranking, min(forecast.confidence) > 0.8) == (CBA, True)
+
+
 def test_a_new_feature_is_taken_up_and_endless_names_stay_bounded():
     model = train(KFC(), lambda rng: (rng.normal(size=3), ABC if rng.random() < 0.5 else CBA), 600)
     train(model, lambda rng: ({"0": 1, "x": (x := rng.normal())}, ABC if x > 0 else CBA), 600)
@@ -122,6 +180,7 @@ def test_restoring_and_batch_borders_change_nothing(examples, scale):
         interrupted = KFC.restore(interrupted.snapshot())
         forecast = interrupted.forecast_one(features)
         assert forecast.ranking == outcome.ranking
+        assert forecast.unused_features == outcome.unused_features or not interrupted.events
         assert forecast.confidence == pytest.approx(outcome.confidence, abs=1e-4)
         assert all(map(math.isfinite, [*outcome.scores, *interrupted.feature_weights.values()]))
         interrupted.learn_one(features, ranking)

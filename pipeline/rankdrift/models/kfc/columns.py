@@ -2,10 +2,12 @@
 
 import math
 import zlib
+from itertools import compress
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+
+from rankdrift.models.kfc.arrays import Flags, Integers
 
 Named = dict[str, float | bool | str | None]
 Features = list[float] | Named
@@ -31,7 +33,7 @@ class Columns(msgspec.Struct, dict=True, array_like=True):
         return cls([(str(place), False) for place in range(length)], length)
 
     @property
-    def categorical(self) -> NDArray[np.bool_]:
+    def categorical(self) -> Flags:
         return np.array([is_category for _, is_category in self.keys], np.bool_)
 
     def row(self, features: Features) -> list[float]:
@@ -46,14 +48,24 @@ class Columns(msgspec.Struct, dict=True, array_like=True):
                 row[place] = _code(value) if isinstance(value, str) else float(value)
         return row
 
-    def new_keys(self, features: Features, limit: int) -> list[Key]:
-        """As many as there is room for."""
-        if isinstance(features, list) or len(self.keys) >= limit:
+    def unknown_keys(self, features: Features) -> list[Key]:
+        """The keys of the values that have no column, sorted."""
+        if isinstance(features, list):
             return []
-        keys = ((name, isinstance(own, str)) for name, own in features.items() if own is not None)
-        return sorted(key for key in keys if key not in self._places)[: limit - len(self.keys)]
+        keys = ((name, isinstance(v, str)) for name, v in features.items() if v is not None)
+        return sorted(key for key in keys if key not in self._places)
 
-    def places(self, keys: list[Key]) -> NDArray[np.int64]:
+    def new_keys(self, features: Features, limit: int) -> list[Key]:
+        """As many of the unknown keys as fit within `limit` columns."""
+        room = limit - len(self.keys)
+        return self.unknown_keys(features)[:room] if room > 0 else []
+
+    def unused(self, features: Features, unusable: Flags) -> list[str]:
+        """The sorted names of the values that have no column, or whose column is `unusable`."""
+        keys = [*self.unknown_keys(features), *compress(self.keys, unusable.tolist())]
+        return sorted(name for name, _ in keys)
+
+    def places(self, keys: list[Key]) -> Integers:
         """Each one's column, or -1."""
         return np.array([self._places.get(key, -1) for key in keys], np.int64)
 

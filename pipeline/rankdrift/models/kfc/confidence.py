@@ -1,18 +1,21 @@
 """The chance that two labels are in the right order, from the gap between their scores."""
 
 import math
-from collections.abc import Sequence
-from itertools import combinations, pairwise
-from typing import NamedTuple, Self
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
 
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Integers
+from rankdrift.models.kfc.arrays import Floats, Integers, Votes, Weights
+from rankdrift.models.kfc.voting import FULL_WEIGHT
 
 SHARPNESS, CURVATURE = range(2)
 FIRST_CALIBRATION = 1.5, 1.0
 DIGITS = 4
 
 _KEPT = 0.9
+_NEWTON_STEPS = 20  # Each adds about 1 to the log-odds until it is close, and those stay under 12.
 
 
 @routine
@@ -48,10 +51,42 @@ def calibrate(
         state[SHARPNESS] = max(state[SHARPNESS] + slope / pairs / state[CURVATURE], 0.0)
 
 
+@kernel
+def fit_sharpness(order: Integers, scores: Floats, votes: Votes, weights: Weights) -> float:
+    """The sharpness that best explains how these examples ordered the adjacent pairs of `order`.
+
+    Each pair starts with one win and one loss, so that a few examples never look certain.
+    """
+    labels = len(order)
+    wins, losses = np.ones(labels - 1), np.ones(labels - 1)
+    for age in range(len(votes)):
+        weight = weights[age] / FULL_WEIGHT
+        for place in range(labels - 1):
+            above, below = order[place], order[place + 1]
+            if votes[age, labels + above] and votes[age, labels + below]:
+                wins[place] += weight * (votes[age, above] > votes[age, below])
+                losses[place] += weight * (votes[age, above] < votes[age, below])
+    sharpness = 0.0
+    for _ in range(_NEWTON_STEPS):
+        slope, curvature = 0.0, 1e-12
+        for place in range(labels - 1):
+            gap, count = (
+                scores[order[place]] - scores[order[place + 1]],
+                wins[place] + losses[place],
+            )
+            lead, stated = _lead(gap, labels), chance(gap, labels, sharpness)
+            slope += (wins[place] - count * stated) * lead
+            curvature += count * stated * (1 - stated) * lead * lead
+        sharpness = max(sharpness + slope / curvature, 0.0)
+    return sharpness
+
+
 class Forecast(NamedTuple):
     """A predicted `ranking`, best first, with `scores` by label from about -1 to 1.
 
     `confidence[i]` is the chance that a ranking which orders them puts `ranking[i]` above the next.
+    `unused_features` names the features that were given and could not be used. If none could, the
+    forecast is for people in general.
     """
 
     ranking: list[str]
@@ -59,11 +94,7 @@ class Forecast(NamedTuple):
     confidence: list[float]
     labels: int
     sharpness: float
-
-    @classmethod
-    def of(cls, ranking: list[str], scores: Sequence[float], labels: int, sharpness: float) -> Self:
-        chances = [chance(a - b, labels, sharpness) for a, b in pairwise(scores)]
-        return cls(ranking, dict(zip(ranking, scores, strict=True)), chances, labels, sharpness)
+    unused_features: list[str]
 
     def preferred(self, threshold: float = 0.9) -> list[tuple[str, str]]:
         """A cautious partial order: each (a, b) with at least this chance that a is above b."""

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from rankdrift.models.kfc.columns import Columns, Features
-from rankdrift.models.kfc.confidence import FIRST_CALIBRATION, SHARPNESS, Forecast
+from rankdrift.models.kfc.confidence import FIRST_CALIBRATION, Forecast, chance
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import Options, experts_for
 from rankdrift.models.kfc.half_life import HalfLife
@@ -36,6 +37,7 @@ class Outcome(NamedTuple):
     confidence: list[float]
     distance: int | None
     errors: list[float]
+    unused_features: list[str]
 
 
 class Learner:
@@ -51,14 +53,23 @@ class Learner:
     def forecast(self, features: Features, candidates: Collection[str] | None) -> Forecast:
         evidence = self.evidence
         if evidence is None:
-            return Forecast.of([], [], 0, 0.0)
+            no_columns = Columns.of_list(len(features) if isinstance(features, list) else 0)
+            unused = no_columns.unused(features, np.ones(no_columns.listed, np.bool_))
+            return Forecast([], {}, [], 0, 0.0, unused)
         query = np.array(evidence.columns.row(features), np.float64)
         state = evidence.past, evidence.counters, self.memories(), self.tuner
-        order, scores = compiled().predict(*state, query)
+        order, by_slot, sharpness, unusable = compiled().predict(*state, query)
         if candidates is not None:
             order = order[np.isin(order, evidence.slots(list(candidates)))]
-        sharpness = self.tuner.calibration.item(SHARPNESS)
-        return Forecast.of(evidence.named(order), scores[order].tolist(), len(scores), sharpness)
+        ranking, scores, labels = evidence.named(order), by_slot[order].tolist(), len(by_slot)
+        return Forecast(
+            ranking=ranking,
+            scores=dict(zip(ranking, scores, strict=True)),
+            confidence=[chance(high - low, labels, sharpness) for high, low in pairwise(scores)],
+            labels=labels,
+            sharpness=sharpness,
+            unused_features=evidence.columns.unused(features, unusable),
+        )
 
     def learn_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
         """Predict, score and learn each in turn."""
@@ -89,11 +100,12 @@ class Learner:
     ) -> list[Outcome]:
         """Learn the examples in one compiled call, as far as the first that needs upkeep."""
         features, bounds, slots, votes, late_errors = stretch = Stretch.empty()
+        columns = evidence.columns
         late: dict[int, tuple[list[str], list[float], list[float], int | None]] = {}
-        with_truth = []
+        with_truth, with_unknown = [], []
         for i, example in enumerate(examples):
             listed = evidence.slots(example.ordering)
-            features.fromlist(evidence.columns.row(example.features))
+            features.fromlist(columns.row(example.features))
             slots.fromlist(listed)
             votes += borda_votes(len(listed), example.ties)
             bounds.append(len(slots))
@@ -104,20 +116,24 @@ class Learner:
             late_errors.append(error)
             if example.truth:
                 with_truth.append((i, example.truth))
-            if -1 in listed or evidence.columns.new_keys(
-                example.features, self.options.max_features
-            ):
+            if unknown := columns.unknown_keys(example.features):
+                with_unknown.append(i)
+            if -1 in listed or (unknown and len(columns.keys) < self.options.max_features):
                 calm = i
                 break
 
-        outcomes = [Outcome([], [], [], None, [math.nan, math.nan])]
+        outcomes = [Outcome([], [], [], None, [math.nan, math.nan], [])]
         if evidence.events:
-            (orders, *rest), evidence.counters = compiled().test_then_train(
+            (orders, *rest, unusable), evidence.counters = compiled().test_then_train(
                 evidence.past, evidence.counters, self.memories(), self.tuner, stretch, calm
             )
-            outcomes = [*map(Outcome, evidence.named(orders), *(own.tolist() for own in rest))]
+            unused: list[list[str]] = [[] for _ in range(len(orders))]
+            for i in {*with_unknown, *unusable.nonzero()[0].tolist()}:
+                unused[i] = columns.unused(examples[i].features, unusable[i])
+            fields = (field.tolist() for field in rest)
+            outcomes = [*map(Outcome, evidence.named(orders), *fields, unused)]
         for i in late:
-            outcomes[i] = Outcome(*late[i], outcomes[i].errors)
+            outcomes[i] = Outcome(*late[i], outcomes[i].errors, [])
         for i, truth in with_truth:
             if predicted := outcomes[i].ranking:
                 record(self.tuner.tallies[2], float(_compare(predicted, truth, None)[0]))

@@ -1,5 +1,6 @@
 """KFC's compiled steps: predict, test and train, and the state that they work on."""
 
+import math
 from array import array
 from collections.abc import Callable
 from functools import cache
@@ -10,13 +11,14 @@ import numpy as np
 from rankdrift.models.compiling import entry_point, kernel, routine
 from rankdrift.models.kfc import logistic, relevance
 from rankdrift.models.kfc.arrays import Buffer, Flags, Floats, Integers, Singles, Votes
-from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance
+from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance, fit_sharpness
 from rankdrift.models.kfc.logistic import Guess, Logistic
 from rankdrift.models.kfc.nearby import Nearby, gather, surface_scores
 from rankdrift.models.kfc.neighbours import distances, nearest_first, scaled, terms_of
 from rankdrift.models.kfc.relevance import Relevance
-from rankdrift.models.kfc.tuning import Tuner, best_first, blend, judge
+from rankdrift.models.kfc.tuning import Tuner, best_first, blend, judge, most_trusted_memory
 from rankdrift.models.kfc.voting import FULL_SCORE, FULL_VOTE, Memories, add_overall, expert_scores
+from rankdrift.models.kfc.window import ROUNDING_NOISE
 
 FITTED_EXPERTS = 2
 """The surface and the logistic regression. They come first, where relevance is learned."""
@@ -64,9 +66,13 @@ class Stretch(NamedTuple):
         return cls(array("d"), array("q", (0,)), array("q"), array("h"), array("d"))
 
 
-Results = tuple[Integers, Floats, Floats, Integers, Floats]
-"""By example: the predicted slots, their scores and confidence, the prediction's distance, and the
-recent errors of KFC and of the constant ranking after it (NaN before any)."""
+Answer = tuple[Integers, Floats, float, Flags]
+"""The slots, best first, the scores by slot, their sharpness, and which features were unusable."""
+
+Results = tuple[Integers, Floats, Floats, Integers, Floats, Flags]
+"""By example: the predicted slots, their scores and confidence, the prediction's distance, the
+recent errors of KFC and of the constant ranking after it (NaN before any), and which of its
+features were unusable."""
 
 
 @kernel
@@ -94,6 +100,46 @@ def _consult(
 
 
 @routine
+def _mark_unusable(past: Past, at: Counters, query: Floats, unusable: Flags) -> bool:
+    """Mark the query's values that the window says nothing about. True if any other is left.
+
+    Those are a category that no example has, a number whose feature no example has, and a number
+    that differs from the one value that all examples share.
+    """
+    any_usable = False
+    for j in range(len(query)):
+        value, usable = query[j], False
+        if not math.isnan(value):
+            for seen in past.features[j][at.start : at.start + at.length]:
+                if seen == value if past.categorical[j] else not math.isnan(seen):
+                    usable = True
+                    break
+            centre, factor = past.frame[0, j], past.frame[1, j]
+            if factor == 0 and at.length > 1:
+                usable = abs(value - centre) <= ROUNDING_NOISE * abs(centre)
+        unusable[j] = not (usable or math.isnan(value))
+        any_usable |= usable
+    return any_usable
+
+
+@kernel
+def _without_features(
+    past: Past, at: Counters, memories: Memories, tuner: Tuner, by_expert: Floats
+) -> tuple[Floats, float]:
+    """The scores of people in general, and their sharpness, for a query with no usable feature.
+
+    Its neighbours would be arbitrary, and the tuner's sharpness is for queries that have features.
+    """
+    fitted = FITTED_EXPERTS * past.weighs
+    memory = most_trusted_memory(tuner.trust[fitted:], memories)
+    scores = np.empty(len(by_expert))
+    for label in range(len(scores)):
+        scores[label] = by_expert[label, fitted + memories.sizes.size + memory] / FULL_SCORE
+    votes = past.votes[at.start : at.start + at.length]
+    return scores, fit_sharpness(best_first(scores), scores, votes, memories.weights[memory])
+
+
+@routine
 def _add(
     past: Past, at: Counters, features: Floats, slots: Integers, votes: Votes, steps: Floats
 ) -> Counters:
@@ -111,12 +157,12 @@ def _add(
     return Counters(at.events + 1, newest, min(at.length + 1, past.limit), complete)
 
 
-def _predict(
-    past: Past, at: Counters, memories: Memories, tuner: Tuner, query: Floats
-) -> tuple[Integers, Floats]:
-    """The slots, best first, and the scores by slot."""
-    blended = blend(_consult(past, at, memories, query)[0], tuner.trust)
-    return best_first(blended), blended
+def _predict(past: Past, at: Counters, memories: Memories, tuner: Tuner, query: Floats) -> Answer:
+    by_expert, unusable = _consult(past, at, memories, query)[0], np.empty(len(query), np.bool_)
+    blended, sharpness = blend(by_expert, tuner.trust), tuner.calibration[SHARPNESS]
+    if not _mark_unusable(past, at, query, unusable):
+        blended, sharpness = _without_features(past, at, memories, tuner, by_expert)
+    return best_first(blended), blended, sharpness, unusable
 
 
 def _test_then_train(
@@ -128,30 +174,34 @@ def _test_then_train(
     slots, votes = np.frombuffer(stretch.slots, np.int64), np.frombuffer(stretch.votes, np.int16)
     orders, scores = np.empty((count, labels), np.int64), np.empty((count, labels))
     chances, errors = np.empty((count, labels - 1)), np.empty((count, 2))
-    wrong = np.empty(count, np.int64)
+    wrong, unusable = np.empty(count, np.int64), np.empty(features.shape, np.bool_)
     for i in range(count):
         own_slots, own_votes = slots[bounds[i] : bounds[i + 1]], votes[bounds[i] : bounds[i + 1]]
         by_expert, terms, nearby, guess = _consult(past, at, memories, features[i])
-        blended = blend(by_expert, tuner.trust)
+        blended, sharpness = blend(by_expert, tuner.trust), tuner.calibration[SHARPNESS]
+        has_features = _mark_unusable(past, at, features[i], unusable[i])
+        if not has_features:
+            blended, sharpness = _without_features(past, at, memories, tuner, by_expert)
         order = best_first(blended)
         for place in range(labels):
             orders[i, place], scores[i, place] = order[place], _rounded(blended[order[place]])
         for place in range(labels - 1):
             gap = blended[order[place]] - blended[order[place + 1]]
-            chances[i, place] = _rounded(chance(gap, labels, tuner.calibration[SHARPNESS]))
+            chances[i, place] = _rounded(chance(gap, labels, sharpness))
 
         wrong[i] = judge(by_expert, order, tuner, own_slots, own_votes, stretch.late_errors[i])
         for kind in range(2):
             errors[i, kind] = tuner.tallies[kind, 2] if tuner.tallies[kind, 1] else np.nan
         given, listed = _by_slot(own_slots, own_votes, labels)
-        calibrate(tuner.calibration, order, blended, given, listed)
+        if has_features:
+            calibrate(tuner.calibration, order, blended, given, listed)
         if past.weighs:
             if len(guess.chances):
                 logistic.learn(past.logistic, guess, given, listed)
             relevance.learn(past.relevance, nearby, terms, past.frame[1], given, listed)
         if i < to_add:
             at = _add(past, at, features[i], own_slots, own_votes, memories.steps)
-    return (orders, scores, chances, wrong, errors), at
+    return (orders, scores, chances, wrong, errors, unusable), at
 
 
 @routine
@@ -170,7 +220,7 @@ def _by_slot(slots: Integers, votes: Votes, labels: int) -> tuple[Floats, Floats
 
 
 class Steps(NamedTuple):
-    predict: Callable[[Past, Counters, Memories, Tuner, Floats], tuple[Integers, Floats]]
+    predict: Callable[[Past, Counters, Memories, Tuner, Floats], Answer]
     test_then_train: Callable[
         [Past, Counters, Memories, Tuner, Stretch, int], tuple[Results, Counters]
     ]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models.compiling import kernel
+from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
-from rankdrift.models.kfc.voting import FULL_SCORE
+from rankdrift.models.kfc.voting import FULL_SCORE, Memories
 from rankdrift.models.tally import RECENT_WEIGHT, Tally
 
 RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
@@ -38,6 +38,19 @@ def blend(scores: Floats, trust: Floats) -> Floats:
     for label in range(len(scores)):
         blended[label] /= FULL_SCORE
     return blended
+
+
+@routine
+def most_trusted_memory(trust: Floats, memories: Memories) -> int:
+    """The memory whose neighbourhoods hold the most `trust`. Of equal ones, the longest."""
+    sizes, best, most = memories.sizes.shape[1], 0, 0.0
+    for memory in range(len(memories.sizes)):
+        total = 0.0
+        for size in range(sizes):
+            total += trust[memory * sizes + size]
+        if total >= most:
+            best, most = memory, total
+    return best
 
 
 @kernel

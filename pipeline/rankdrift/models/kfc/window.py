@@ -11,7 +11,7 @@ from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 
 _RESCALE_EVERY = 256
 _CENTRE_SAMPLE = 15
-_ROUNDING_NOISE = 1e-13  # a spread below this share of a feature's size is not a signal
+ROUNDING_NOISE = 1e-13  # a spread below this share of a feature's size is not a signal
 _LEAST_SPREAD = 1e-300  # its inverse is still finite
 
 
@@ -113,7 +113,7 @@ def _centres(features: Floats, present: Flags) -> Floats:
 def _inverse_deviations(offsets: Floats, centre: Floats, counts: Integers) -> Floats:
     # Dividing by the largest offset first keeps the squares of tiny features from vanishing.
     largest = np.maximum(offsets.max(axis=1), -offsets.min(axis=1))
-    varies = largest > np.maximum(_ROUNDING_NOISE * np.abs(centre), _LEAST_SPREAD)
+    varies = largest > np.maximum(ROUNDING_NOISE * np.abs(centre), _LEAST_SPREAD)
     offsets *= (1 / np.where(varies, largest, np.inf))[:, None]
     means = offsets.sum(axis=1) / counts
     variances = np.square(offsets, out=offsets).sum(axis=1) / counts - means * means
