@@ -2,25 +2,34 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 from unicodedata import normalize
 
-_to_json = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).encode
+MAX_FIELDS = 2000
+# Text that is longer is no name. Normalizing it could take time in the square of its length.
+LONGEST_NAME = 500
+# No setting allows a longer id, so the rest of a picture or a sound need not be written out.
+_LONGEST_BINARY = 4096
+
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")
 
 
 def tidy(cell: str) -> str:
     """Spellings that no reader can tell apart must not become different items."""
     if not cell.isascii():
-        cell = normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "")
+        if len(cell) <= LONGEST_NAME:
+            cell = normalize("NFC", cell)
+        cell = cell.replace("\xa0", " ").replace("\u200b", "")
     return cell.strip()
 
 
 def words(name: str) -> str:
     """`raceId`, `Race ID` and `race_id` are all "race id"; `L12` is "l 12"."""
-    return _words(name[:500])
+    return _words(name[:LONGEST_NAME])
 
 
 @lru_cache(maxsize=4096)
@@ -40,8 +49,23 @@ def cell_of(value: object) -> str:
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, bool | list | dict):
-        return _to_json(value)
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        return to_json(value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return "0x" + value[:_LONGEST_BINARY].hex()
+    return str(value)
+
+
+def _json_value(value: object) -> object:
+    """Stands in for a value of a type that JSON lacks."""
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    return cell_of(value)
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, default=_json_value, skipkeys=True).encode
 
 
 def field_reader(path: str) -> Callable[[dict[str, object]], object]:
@@ -68,12 +92,14 @@ def _follow(value: object, steps: list[str]) -> object:
     return value
 
 
-def paths_of(record: dict[str, object], depth: int = 4) -> list[str]:
-    """The dotted path of each value that is no object."""
-    paths = []
+def paths_of(record: dict[str, object]) -> list[str]:
+    """The dotted paths of the first `MAX_FIELDS` values that are no objects."""
+    return list(islice(_paths(record, depth=4), MAX_FIELDS))
+
+
+def _paths(record: dict[str, object], depth: int) -> Iterator[str]:
     for name, value in record.items():
-        if isinstance(value, dict) and depth:
-            paths += [f"{name}.{inner}" for inner in paths_of(value, depth - 1)]
+        if isinstance(value, dict) and depth and len(str(name)) <= LONGEST_NAME:
+            yield from (f"{name}.{inner}" for inner in _paths(value, depth - 1))
         else:
-            paths.append(name)
-    return paths
+            yield name
