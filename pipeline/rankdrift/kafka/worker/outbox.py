@@ -28,7 +28,7 @@ class Outbox:
         claims: Claims,
         metrics: WorkerMetrics,
     ) -> None:
-        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items()}
+        self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in limits}
         self._most_bytes = {kind: largest_value(limits[OUTPUTS[kind]]) for kind in self._topics}
         self._publisher = publisher
         self._claims = claims
