@@ -16,7 +16,6 @@ class Checkpoint:
         self, partitions: list[OwnedPartition], publisher: Publisher, commit: Commit
     ) -> None:
         self.bytes_written = 0
-        self._recovered = [owned for owned in partitions if owned.recovered]
         self._changed = [owned for owned in partitions if owned.changed]
         self._publisher = publisher
         self._commit = commit
@@ -27,7 +26,7 @@ class Checkpoint:
             await self.write_streams()
             await self.write_manifests()
             await self.delete_old_versions()
-        await self.commit_offsets()
+            await self.commit_offsets()
 
     async def flush_outputs(self) -> None:
         # 1. Outputs first. Records before a manifest are never read again, so an output still
@@ -58,10 +57,7 @@ class Checkpoint:
     async def commit_offsets(self) -> None:
         # 5. For lag monitors, never past durable state. Recovery does not read them, so a
         #    refusal is harmless.
-        behind = [o for o in self._recovered if o.committed_position != o.saved_position]
-        if behind and await self._commit({o.reading: o.saved_position for o in behind}):
-            for owned in behind:
-                owned.committed_position = owned.saved_position
+        await self._commit({owned.reading: owned.to_commit() for owned in self._changed})
 
     def _write(self, owned: OwnedPartition, entries: Iterable[Entry]) -> None:
         topic, number = owned.changelog_place

@@ -3,6 +3,7 @@
 import asyncio
 
 from rankdrift.errors import RankdriftError
+from rankdrift.kafka.progress import REPORT_SECONDS
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.monitoring.service import Health
@@ -10,6 +11,14 @@ from rankdrift.monitoring.worker_metrics import WorkerMetrics
 
 OBSERVE_SECONDS = 1.0
 UNHEARD_SECONDS = 10.0
+
+
+async def report_progress(runtime: Runtime) -> None:
+    """Tell `serve` that each partition has a worker, and how far it is between checkpoints."""
+    while True:
+        if live := [owned for owned in runtime.partitions if owned.recovered]:
+            await runtime.commit({owned.reading: owned.to_commit() for owned in live})
+        await asyncio.sleep(REPORT_SECONDS)
 
 
 async def watch_health(

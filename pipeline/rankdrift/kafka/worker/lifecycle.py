@@ -12,7 +12,7 @@ from rankdrift.kafka.topic_configs import check_policies, message_limits, replic
 from rankdrift.kafka.topics import INPUTS, REQUIRED, check_topics
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
-from rankdrift.kafka.worker.health import watch_health
+from rankdrift.kafka.worker.health import report_progress, watch_health
 from rankdrift.kafka.worker.learner import PartitionProcessor
 from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.runtime import Runtime
@@ -67,6 +67,7 @@ class Worker:
         background = [
             self._start(watch_topics(connection, self._admin, self._topics)),
             self._start(watch_health(self._runtime, self._claims, self._health, self._metrics)),
+            self._start(report_progress(self._runtime)),
             # The model is loaded, or on a first run compiled, while the group forms.
             self._start(asyncio.to_thread(rehearse_ballots, self._settings.streams.default)),
         ]

@@ -9,6 +9,7 @@ from rankdrift.engine.uploads import UPLOAD
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.fetching.cursors import Cursor, Place
 from rankdrift.kafka.fetching.slices import Slicer
+from rankdrift.kafka.progress import encode_heartbeat
 from rankdrift.kafka.state.changelog import Changelog, Entry
 from rankdrift.kafka.state.manifest import Manifest, steps_between
 from rankdrift.kafka.state.stored import naming_the_changelog
@@ -36,7 +37,6 @@ class OwnedPartition:
         self.cursor = Cursor()
         """Over the changelog until `recovered`, then over the input."""
         self.saved_position = 0
-        self.committed_position: int | None = None
         self.unsaved: set[AnyStream] = set()
         self.published: dict[str, tuple[int, list[str]]] = {}
         """The offset and order of each stream's last consensus."""
@@ -52,6 +52,10 @@ class OwnedPartition:
     @property
     def changed(self) -> bool:
         return self.recovered and self.cursor.position > self.saved_position
+
+    def to_commit(self) -> tuple[int, str]:
+        """The offset of its stored state, and metadata that says how far it really is."""
+        return self.saved_position, encode_heartbeat(self.cursor.position)
 
     def read_changelog(self) -> None:
         assert self.cursor.fetch is not None
@@ -78,7 +82,7 @@ class OwnedPartition:
     def resume(self) -> None:
         """After a rebalance that left it here."""
         self.cursor = Cursor(self.cursor.position, self.cursor.epoch)
-        self.assigned_at, self.announced, self.committed_position = time.monotonic(), False, None
+        self.assigned_at, self.announced = time.monotonic(), False
 
     def apply_slice(self, seconds: float) -> list[Output]:
         """Apply about this much of the cursor's fetch. A checkpoint may follow any slice."""

@@ -23,7 +23,7 @@ from rankdrift.kafka.fetching.cursors import Place
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import InputKind
 
-Commit = Callable[[dict[Place, int]], Awaitable[bool]]
+Commit = Callable[[dict[Place, tuple[int, str]]], Awaitable[bool]]
 """Commits the group's offsets. False if the broker refused, as it does in a rebalance."""
 
 
@@ -63,7 +63,7 @@ class Runtime(Protocol):
     def paused(self) -> AbstractAsyncContextManager[object]:
         """Inside it, no partition's state or position changes."""
 
-    async def commit(self, offsets: dict[Place, int]) -> bool:
+    async def commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         """A `Commit`."""
 
     @property

@@ -64,7 +64,6 @@ class Timers:
         if self._republish.start_if_due():
             for owned in live:
                 self._outbox.send_all(owned)
-                owned.committed_position = None  # in case the broker has forgotten it
         if self._follow_claims.start_if_due():
             self._claims.follow()
             self._outbox.send_split_changes(live)

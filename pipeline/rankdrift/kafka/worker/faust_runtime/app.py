@@ -64,7 +64,7 @@ class FaustRuntime(Runtime):
     def paused(self) -> asyncio.Lock:
         return self._pause
 
-    async def commit(self, offsets: dict[Place, int]) -> bool:
+    async def commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         return await self._consumer.commit_positions(offsets)
 
     @property

@@ -69,7 +69,7 @@ class PullConsumer(driver.Consumer):
     def seconds_unheard(self) -> float:
         return time.time() - (self._thread.fetcher.heard_at if self._thread.fetcher else 0)
 
-    async def commit_positions(self, offsets: dict[Place, int]) -> bool:
+    async def commit_positions(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         return bool(await self._thread.call_thread(self._thread.try_commit, offsets))
 
     def _new_consumer_thread(self) -> FetchThread:

@@ -47,9 +47,9 @@ class FetchThread(AIOKafkaConsumerThread):
         busy = any(wish.busy for wish in wishes.values())
         return await self.fetcher.fetch(wishes, 0 if busy else 2 * FETCH_WAIT_MS)
 
-    async def try_commit(self, offsets: dict[Place, int]) -> bool:
+    async def try_commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         """Faust's own commit crashes the app when the broker refuses, as it does in a rebalance."""
-        wire = {TopicPartition(*place): OffsetAndMetadata(at, "") for place, at in offsets.items()}
+        wire = {TopicPartition(*place): OffsetAndMetadata(*at) for place, at in offsets.items()}
         try:
             await asyncio.wait_for(self._ensure_consumer().commit(wire), COMMIT_SECONDS)
         except (KafkaError, IllegalStateError, TimeoutError) as error:
