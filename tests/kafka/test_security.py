@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote_plus
 
 import pytest
 from confluent_kafka.admin import (
@@ -234,7 +235,7 @@ def token(user, seconds):
 @pytest.fixture
 def provider():
     """A stand-in for an OIDC provider, whose tokens last six seconds. Yields its URL and grants."""
-    granted, login = [], base64.b64encode(f"worker:{PASSWORD}".encode()).decode()
+    granted, login = [], base64.b64encode(f"worker:{quote_plus(PASSWORD)}".encode()).decode()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -76,7 +76,9 @@ def _from_provider(connection: Connection, url: str) -> tuple[str, float]:
     form = {"grant_type": "client_credentials"}
     form |= {"scope": connection.oauth_scope} if connection.oauth_scope else {}
     request = urllib.request.Request(url, urllib.parse.urlencode(form).encode())
-    login = base64.b64encode(f"{connection.sasl_username}:{connection.sasl_password}".encode())
+    # RFC 6749 (2.3.1) has both parts form-encoded, so that a `:`, `+` or `%` in them survives.
+    parts = connection.sasl_username or "", connection.sasl_password or ""
+    login = base64.b64encode(":".join(map(urllib.parse.quote_plus, parts)).encode())
     request.add_unredirected_header("Authorization", f"Basic {login.decode()}")
     try:
         with urllib.request.urlopen(request, timeout=connection.connect_timeout) as answer:
