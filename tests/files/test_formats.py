@@ -119,3 +119,65 @@ def test_a_sheet_can_be_named(read, refusal):
 def test_an_endless_value_in_a_document_is_refused(refusal, monkeypatch):
     monkeypatch.setattr("rankdrift.files.json_records.MAX_LINE", 100_000)
     assert "over 100,000" in refusal(json.dumps({"votes": [{"a": 1}] * 100_000}, indent=1))
+
+
+YEAR_10000 = 253_402_300_800_000
+TIME = pa.timestamp("ms")
+LAP = pa.struct([("id", pa.string()), ("until", TIME)])
+
+
+def parquet_of(**columns):
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
+    return file.getvalue()
+
+
+def test_parquet_values_that_python_cannot_hold_cost_nothing_unless_they_are_used(read):
+    content = parquet_of(
+        winner=["a", "b"],
+        game=pa.array([{"id": "c", "until": YEAR_10000}, {"id": "d", "until": 0}], LAP),
+        laps=pa.array([[{"id": "e", "until": YEAR_10000}], [{"id": "f"}]], pa.list_(LAP)),
+        until=pa.array([YEAR_10000, 10**12], TIME),
+        local=pa.array([0, 0], pa.timestamp("ms", "Nowhere/Known")),
+        ends=pa.array([[("x", YEAR_10000)], None], pa.map_(pa.string(), TIME)),
+    )
+
+    def by(**keys):
+        return read(content, mapped_by=Source(**keys), source="votes", unranked="unknown")
+
+    result = by(ranking=["winner", "game.id"])
+    assert (result.rankings, result.warnings) == ([["a", "c"], ["b", "d"]], [])
+    assert by(ranking="laps.id").rankings == [["e"], ["f"]]
+    timed = by(ranking="laps.id", time="until")
+    assert timed.messages == [{"ranking": ["f"], "unranked": "unknown", "ts": 10**12}]
+    assert "record 1: skipped, not a date" in timed.warnings[0]
+
+
+def test_a_workbook_with_dates_that_python_cannot_hold(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["winner", "loser", "until"])
+    for row, (days, style) in enumerate([(2_958_466, "yyyy-mm-dd"), (1e10, "[h]"), (1, "0")], 2):
+        book.active.append(["a", "b", days])
+        book.active.cell(row, 3).number_format = style
+    book.save(file)
+    result = read(file.getvalue())
+    assert result.lines == [2, 4]
+    assert result.warnings == ["row 3: skipped, a date or a duration of millions of years"]
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"features": "traits"},
+        {"source": "cars", "mapped_by": Source(ranking="order", features="traits")},
+    ],
+)
+def test_a_parquet_map_works_as_features(read, how):
+    traits = [[("age", 35), ("kids", 1)], [("age", float("nan")), ("pets", 2)], []]
+    content = parquet_of(
+        order=[["van", "suv"]] * 3, traits=pa.array(traits, pa.map_(pa.string(), pa.float64()))
+    )
+    result = read(content, **how)
+    assert result.rankings == [["van", "suv"]] * 3
+    features = [message["features"] for message in result.messages]
+    assert features == [{"age": 35, "kids": 1}, {"age": None, "pets": 2}, {}]

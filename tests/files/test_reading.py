@@ -7,8 +7,7 @@ import tracemalloc
 import pytest
 
 from rankdrift.errors import UsageError
-from rankdrift.files import FileOptions, opening, read_events
-from rankdrift.files.tables import table
+from rankdrift.files import FileOptions, opening, read_events, sampling
 from tests.shared_data import data_file
 
 
@@ -100,7 +99,7 @@ def test_many_bad_rows_share_one_closing_warning(read):
 )
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
     monkeypatch.setattr(opening, "HEAD_BYTES", 4096)
-    monkeypatch.setattr(table, "SAMPLE_LINES", 50)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 50)
     monkeypatch.setattr("rankdrift.files.tables.reading._MOST_KNOWN", 100)
 
     def peak(rows):
@@ -115,7 +114,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
         finally:
             tracemalloc.stop()
 
-    assert peak(1200) + 60_000 > peak(3600)
+    rows = 3000 if "stream" in row else 1200  # The cache of streams takes that long to settle.
+    assert peak(rows) + 60_000 > peak(rows + 2400)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ SPELLINGS = {
     "repeated header": CLEAN.replace("Bo,", "\ufeffvoter,date,weight,1,2,3\nBo,"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "no-break space": CLEAN.replace(" ", "\xa0"),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")},
 }
 
 
@@ -37,23 +37,31 @@ SPELLINGS = {
 def test_spellings_give_the_same_messages(read, spelling):
     result = read(SPELLINGS[spelling])
     assert result.messages == EXPECTED
-    assert len(result.warnings) == (spelling == "cp1252")
+    assert not result.warnings
 
 
 def test_valid_utf8_is_utf8_however_odd_its_words(read):
     assert read("1,2,3\n–x,½,€uro\n").rankings == [["–x", "½", "€uro"]]
 
 
-@pytest.mark.parametrize("name", ["votes.csv", "votes.soc"])
-def test_a_stray_byte_garbles_no_other_text(read, name):
-    table = "1,2,note\nZoë,Bo,caf?\nZoë,Caf?,\n"
-    preflib = "# ALTERNATIVE NAME 1: Zoë\n# ALTERNATIVE NAME 2: Caf?\n1: 1,2\n"
-    content = (table if name.endswith("csv") else preflib).encode().replace(b"?", b"\xe9")
-    result = read(content, name, unranked="unknown")
-    assert {ranking[0] for ranking in result.rankings} == {"Zoë"}
-    assert result.rankings[-1] == ["Zoë", "Café"]
-    (warning,) = result.warnings
-    assert "line 2" in warning
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\nBo,Cy\nBo,Café\n",
+        "stream,1,2\neu,Bo,Cy\nÜ,Bo,Cy\n",
+        "# ALTERNATIVE NAME 1: Bo\n# ALTERNATIVE NAME 2: Café\n1: 1,2\n",
+        '{"winner": "Bo", "loser": "Cy"}\n\n{"winner": "Bo", "loser": "Café"}\n',
+    ],
+)
+def test_a_name_in_another_encoding_stops_the_file_until_that_is_named(read, refusal, text):
+    assert "line 3 is not UTF-8. Pass --encoding" in refusal(text.encode("cp1252"))
+    named, clean = read(text.encode("cp1252"), encoding="cp1252"), read(text)
+    assert (named.keys, named.values) == (clean.keys, clean.values)
+
+
+def test_another_encoding_in_an_unused_column_does_no_harm(read):
+    result = read("1,2,note\nZoë,Bo,caf".encode() + b"\xe9\n")
+    assert (result.rankings, result.warnings) == ([["Zoë", "Bo"]], [])
 
 
 def test_other_encodings_can_be_named(read, refusal):

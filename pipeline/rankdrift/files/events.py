@@ -7,7 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from rankdrift.errors import UsageError
+from rankdrift.files.budget import Budget
 from rankdrift.files.problems import Problems
+from rankdrift.files.sampling import take_sample
 from rankdrift.mapping.errors import BadRowError
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage, WireRanking
 from rankdrift.messages.records import InputKind, Record
@@ -16,6 +19,8 @@ DEFAULT_STREAM = "default"
 
 # Streams beyond this many ids, all told, go unwatched, so that memory stays bounded.
 _MOST_WATCHED_ITEMS = 100_000
+# A header's names can make a message far longer than its row. Short ones are not worth counting.
+_LONG_MESSAGE = 1000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -87,14 +92,21 @@ def stream_key(name: str) -> bytes:
 
 
 class EventWriter:
-    """Encodes messages, and numbers them from 0. It can `watch` for incomplete ballots."""
+    """Encodes messages, and numbers them from 0. It can `watch` for incomplete ballots.
 
-    def __init__(self, problems: Problems, *, watch: bool) -> None:
+    Text that did not decode stops the file, unless the user named the `encoding`: then it costs
+    only its row.
+    """
+
+    def __init__(
+        self, problems: Problems, budget: Budget, *, watch: bool, encoding: str | None
+    ) -> None:
         self._offset = -1
         self._incomplete = IncompleteBallots(problems, watch=watch)
+        self._problems, self._budget, self._encoding = problems, budget, encoding
 
     def repeat(self, value: bytes, line: int, key: bytes | None) -> FileEvent:
-        """Of a ballot without a time that `event` has had."""
+        """Another event with the value of an earlier ballot that had no time."""
         self._offset += 1
         return FileEvent("rankings", 0, Record(self._offset, None, key, value), line)
 
@@ -106,8 +118,40 @@ class EventWriter:
                 self._incomplete.see(key, message.ranking, line)
         try:
             value = _encode(message)
-        except UnicodeEncodeError:
-            raise BadRowError("text in another encoding", "name it with --encoding") from None
+            if not key.isascii():
+                key.decode()
+        except UnicodeError as error:
+            raise self._undecoded(error, line) from None
+        if len(value) > _LONG_MESSAGE:
+            self._budget.spend("bytes", len(value), "Give the items shorter names")
         self._offset += 1
         ts: Any = message.ts
         return FileEvent(kind, 0, Record(self._offset, None, key, value), line, None, ts)
+
+    def _undecoded(self, error: UnicodeError, line: int) -> Exception:
+        # Any other surrogate is from an escape in JSON, which no encoding would mend.
+        stray = not isinstance(error, UnicodeEncodeError) or error.object[error.start] >= "\udc80"
+        if self._encoding or not stray:
+            return BadRowError("broken text", advice="see --encoding")
+        return UsageError(
+            f"{self._problems.unit} {line} is not UTF-8. Pass --encoding with the file's own, "
+            "such as cp1252 from Excel in Western Europe and America, or utf-8 to skip such rows"
+        )
+
+
+def copied(counted: Iterator[tuple[FileEvent, int]], budget: Budget) -> Iterator[FileEvent]:
+    """Each event as many times as its count says, numbered anew.
+
+    A run of rows is charged before the first is copied, so that a refusal comes at once.
+    """
+    advice, offset = "Its counts are too large: divide them all by one number", 0
+    while run := take_sample(counted, lambda entry: len(entry[0].record.value or b"")):
+        for event, copies in run:
+            value = event.record.value or b""
+            budget.spend("cells", copies * (value.count(b",") + 1), advice)
+            budget.spend("bytes", copies * len(value), advice)
+        for event, copies in run:
+            for _ in range(copies):
+                record = Record(offset, None, event.record.key, event.record.value)
+                yield FileEvent(event.kind, 0, record, event.line, None, event.ts)
+                offset += 1

@@ -8,19 +8,19 @@ import ijson
 import msgspec
 
 from rankdrift.errors import UsageError
-from rankdrift.files.opening import MAX_LINE, READ_ERRORS
+from rankdrift.files.opening import MAX_LINE, READ_ERRORS, InputFile
 
 DOCUMENT = re.compile(r'\s*(\[\s*[{\[]|\{[ \t]*[\r\n]\s*")')
 """An array, or objects that are spread over several lines."""
 
 
-def document_lines(text: IO[str], head: str) -> Iterator[str]:
-    prefix = "item" if head.lstrip().startswith("[") else ""
-    data, count = _Bounded(text), 0
+def document_lines(file: InputFile) -> Iterator[str]:
+    prefix = "item" if file.head.lstrip().startswith("[") else ""
+    data, count = _Bounded(file.text()), 0
     try:
-        for count, value in enumerate(  # noqa: B007 (for the error)
-            ijson.items(data, prefix, multiple_values=True, use_float=True), 1
-        ):
+        for value in ijson.items(data, prefix, multiple_values=True, use_float=True):
+            count += 1
+            file.budget.spend("rows", 1)
             data.unfinished = 0
             yield msgspec.json.encode(value).decode()
     except (ijson.JSONError, ValueError, RecursionError, *READ_ERRORS) as error:

@@ -11,6 +11,7 @@ from rankdrift.files.events import FileEvent
 from rankdrift.files.problems import Problems
 from rankdrift.files.spill import query_on_disk
 from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.text import LONGEST_NAME
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import EARLIEST_MS, to_datetime
 
@@ -47,9 +48,9 @@ def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     def rows() -> Iterator[tuple[object, ...]]:
         for event in events:
             key, value = event.record.key or b"", event.record.value or b""
-            own_id = _id(value)
-            digest = int.from_bytes(blake2b(key + b"\0" + (own_id or value)).digest()[:8]) >> 1
-            step = 0 if own_id else digest % 2**31
+            event_id = _id(value)
+            digest = int.from_bytes(blake2b(key + b"\0" + (event_id or value)).digest()[:8]) >> 1
+            step = 0 if event_id else digest % 2**31
             yield event.ts, digest, step, event.kind, key, value, event.line
 
     return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
@@ -57,10 +58,10 @@ def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
 
 def _id(value: bytes) -> bytes:
     try:
-        own = bytes(msgspec.json.decode(value, type=_Identified).id) if b'"id"' in value else b""
+        found = bytes(msgspec.json.decode(value, type=_Identified).id) if b'"id"' in value else b""
     except (ValueError, RecursionError):
         return b""
-    return b"" if own == b"null" else own
+    return b"" if found == b"null" else found
 
 
 def _renumbered(rows: Iterator[tuple[int | None, str, bytes, bytes, int]]) -> Iterator[FileEvent]:
@@ -78,7 +79,7 @@ def watched(events: Iterator[FileEvent], problems: Problems) -> Iterator[FileEve
         key, time = event.record.key, event.ts
         if key not in latest and len(latest) < _MOST_WATCHED_STREAMS:
             latest[key] = EARLIEST_MS
-            name = (key or b"").decode(errors="replace")
+            name = (key or b"")[:LONGEST_NAME].decode(errors="replace")
             other = spellings.setdefault("".join(normalize("NFKC", name).casefold().split()), name)
             if other != name:
                 unseen = normalize("NFC", name) == normalize("NFC", other)

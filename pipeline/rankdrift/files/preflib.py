@@ -4,12 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from rankdrift.errors import UsageError
-from rankdrift.files.events import DEFAULT_STREAM, EventWriter, FileEvent, Reading, stream_key
+from rankdrift.files.budget import MAX_CELLS, Budget
+from rankdrift.files.events import (
+    DEFAULT_STREAM,
+    EventWriter,
+    FileEvent,
+    Reading,
+    copied,
+    stream_key,
+)
+from rankdrift.files.opening import MAX_LINE
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
-from rankdrift.files.western import western_reader
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import wire_ranking
 from rankdrift.messages.inputs import BallotMessage
@@ -18,20 +27,26 @@ _TYPES = ("soc", "soi", "toc", "toi")
 _FACT = re.compile(r"#\s*(DATA TYPE|NUMBER VOTERS|NUMBER ALTERNATIVES)\s*:(.*)")
 _NAME = re.compile(r"#\s*ALTERNATIVE NAME\s+([0-9]{1,9})\s*:(.*)")
 _ENTRY = r"(?:[0-9]{1,9}|\{\s*[0-9]{1,9}(?:\s*,\s*[0-9]{1,9})*+\s*\})"
-_BALLOTS = re.compile(rf"([0-9]{{1,9}})\s*:\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*+)?")
+_BALLOTS = re.compile(rf"([0-9]{{1,18}})\s*:\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*+)?")
 _GROUPS = re.compile(r"\{[^}]*\}|[0-9]+")
 
 
-def read_preflib(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+class _Header(NamedTuple):
+    names: dict[int, str]
+    voters: str | None
+
+
+def read_preflib(
+    lines: Iterator[str], options: FileOptions, problems: Problems, budget: Budget
+) -> Reading:
     numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()))
     facts: dict[str, str] = {}
     names: dict[int, str] = {}
-    western = western_reader(options, problems)
     for number, text in numbered:
         if fact := _FACT.match(text):
             facts[fact[1]] = fact[2].strip()
         elif name := _NAME.match(text):
-            names[int(name[1])] = western(name[2], number).strip()
+            names[int(name[1])] = name[2].strip()
         elif text[0].isdigit():
             if not (facts or names or ":" in text):
                 raise UsageError(
@@ -49,7 +64,11 @@ def read_preflib(lines: Iterator[str], options: FileOptions, problems: Problems)
         raise UsageError(
             f"holds PrefLib {quoted(data_type)} data; rankings are {', '.join(_TYPES)}"
         )
-    events = _events(body, _distinct(names), facts.get("NUMBER VOTERS"), options, problems)
+    writer = EventWriter(
+        problems, budget, watch=options.unranked is None, encoding=options.encoding
+    )
+    header = _Header(_distinct(names), facts.get("NUMBER VOTERS"))
+    events = copied(_counted_ballots(body, header, writer, options, problems), budget)
     return Reading(f"PrefLib {data_type}".strip(), events, ordered=False)
 
 
@@ -62,14 +81,14 @@ def _distinct(names: dict[int, str]) -> dict[int, str]:
     }
 
 
-def _events(
+def _counted_ballots(
     body: Iterator[tuple[int, str]],
-    names: dict[int, str],
-    voters: str | None,
+    header: _Header,
+    writer: EventWriter,
     options: FileOptions,
     problems: Problems,
-) -> Iterator[FileEvent]:
-    writer = EventWriter(problems, watch=options.unranked is None)
+) -> Iterator[tuple[FileEvent, int]]:
+    names, voters = header
     key = stream_key(options.stream or DEFAULT_STREAM)
     total = 0
     for number, text in body:
@@ -80,15 +99,18 @@ def _events(
         if text.startswith("#"):
             continue
         try:
+            if text.count(",") >= MAX_CELLS:
+                raise BadRowError(f"over {MAX_CELLS:,} items")
             ballots = _BALLOTS.fullmatch(text)
             if ballots is None:
                 raise BadRowError("not of the form '13: 1,{4,3},2'", quoted(text))
             groups = [_items(group, names) for group in _GROUPS.findall(ballots[2] or "")]
+            if sum(len(item) for group in groups for item in group) > MAX_LINE:
+                raise BadRowError(f"over {MAX_LINE:,} characters")
             if not groups:
                 raise BadRowError("empty ballot")
             message, copies = BallotMessage(wire_ranking(groups), options.unranked), int(ballots[1])
-            for _ in range(copies):
-                yield writer.event(message, number, key)
+            yield writer.event(message, number, key), copies
             total += copies
         except BadRowError as error:
             problems.skip(number, error)

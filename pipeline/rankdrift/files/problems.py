@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from typing import Self
 
 from rankdrift.mapping.errors import BadRowError
 
@@ -19,6 +20,11 @@ class Problems:
         self._warn = warn
         self._later_lines: defaultdict[str, list[int]] = defaultdict(list)
         self._topics: set[str] = set()
+
+    @classmethod
+    def silent(cls) -> Self:
+        """For a first look at rows that will be read, and reported, again."""
+        return cls("", lambda _: None)
 
     def report(self, line: int, cause: str, message: str) -> None:
         self.counts[cause] += 1

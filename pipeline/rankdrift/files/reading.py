@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,16 +14,17 @@ from rankdrift.files.events import FileEvent, Reading
 from rankdrift.files.json_lines import holds_plain_records, read_json_lines
 from rankdrift.files.json_records import DOCUMENT, document_lines
 from rankdrift.files.kcat import read_dump
-from rankdrift.files.opening import Opened
+from rankdrift.files.opening import InputFile
 from rankdrift.files.options import FileOptions, Format
 from rankdrift.files.preflib import read_preflib
 from rankdrift.files.problems import Problems
+from rankdrift.files.sampling import take_sample
 from rankdrift.settings.sources import Source
 
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1": "parquet",
     b"PK\3\4": "xlsx",
-    b"\xd0\xcf\x11\xe0": "xlsx",  # its forerunner
+    b"\xd0\xcf\x11\xe0": "xlsx",  # the older xls
 }
 _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -34,7 +35,7 @@ _JSON_LINE = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
 _PREFLIB_HEADER = re.compile(r"#\s*(DATA TYPE|NUMBER ALTERNATIVES|ALTERNATIVE NAME)")
 _CONTROL = re.compile(r"[\0-\x08]")
 _DUMP_FIELDS = ['"topic"', '"partition"', '"offset"', '"payload"']
-_LOOKED_AT = 100
+_LINES_LOOKED_AT = 100
 
 
 class EventFile:
@@ -55,7 +56,7 @@ class EventFile:
         self.name = "standard input" if str(path) == "-" else str(path)
         self._problems = Problems(self.name, warn)
         with self._named_errors():
-            self._opened = Opened(path, options.encoding)
+            self._opened = InputFile(path, options.encoding)
             try:
                 suffix = Path(str(path).lower().removesuffix(".gz")).suffix
                 reading = self._start(suffix, options, source)
@@ -110,33 +111,35 @@ class EventFile:
         file_format = options.format or _format_of(opened, suffix)
         options.check(file_format)
         if file_format == "preflib":
-            return read_preflib(opened.lines(problems), options, problems)
+            return read_preflib(opened.lines(problems), options, problems, opened.budget)
         if file_format == "kcat":
             return read_dump(opened.lines(problems), options, problems)
 
-        from rankdrift.files.tables import formats  # slow to import, and `--help` waits
+        from rankdrift.files.tables import formats  # It is slow to import, and `--help` waits.
         from rankdrift.files.tables.reading import read_table
 
         if file_format == "csv":
-            table = formats.delimited(opened.lines(problems), options, problems)
+            table = formats.delimited(opened, options, problems)
         elif file_format == "xlsx":
-            table = formats.spreadsheet(opened.seekable(), options, problems)
+            table = formats.spreadsheet(opened, options, problems)
         elif file_format == "parquet":
-            table = formats.parquet(opened.seekable(), problems, source)
+            opened.convert(file_format, "")
+            problems.unit = "record"
+            table = formats.records("Parquet", opened.lines(problems), options, problems, source)
         else:
             if DOCUMENT.match(opened.head):
-                problems.unit, lines = "record", document_lines(opened.text(), opened.head)
-                first = list(islice(lines, _LOOKED_AT))
+                problems.unit, lines = "record", document_lines(opened)
+                first = take_sample(lines, len, most=_LINES_LOOKED_AT)
                 lines = chain(first, lines)
-            else:  # a live pipe's lines must not wait for more
-                lines, first = (
-                    opened.lines(problems),
-                    re.split("[\r\n]", opened.head, maxsplit=_LOOKED_AT),
-                )
+            else:  # Only the first line is waited for, since the pipe may be live.
+                lines = opened.lines(problems)
+                line = next(lines, "")
+                first = [line, *re.split("[\r\n]", opened.head, maxsplit=_LINES_LOOKED_AT)]
+                lines = chain([line], lines)
             if not (options.table_flags() or holds_plain_records(first)):
                 return read_json_lines(lines, options, problems)
-            table = formats.json_table(lines, problems, source)
-        return read_table(table, options, problems, source)
+            table = formats.records("JSON records", lines, options, problems, source)
+        return read_table(table, options, problems, opened.budget, source)
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
@@ -161,7 +164,7 @@ def read_events(
     return EventFile(path, options, warn, source)
 
 
-def _format_of(opened: Opened, suffix: str) -> Format:
+def _format_of(opened: InputFile, suffix: str) -> Format:
     if signed := _SIGNATURES.get(opened.start[:4]):
         return signed
     head, start, by_suffix = opened.head, opened.head[:65536], _SUFFIXES.get(suffix)

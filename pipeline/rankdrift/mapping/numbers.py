@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from rankdrift.errors import UsageError
 from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.text import LONGEST_NAME
 
 # 3rd, 3., =3, T3, P3, #3, "3rd choice", "Rank 3"
 _PLACE = re.compile(
@@ -26,6 +27,8 @@ _SIGNS = {"point": str.maketrans("−–_", "--?"), "comma": str.maketrans("−�
 
 
 def to_number(cell: str, decimal: str = "point") -> float | None:
+    if len(cell) > LONGEST_NAME:
+        return None
     try:
         number = float(
             _THOUSANDS[decimal].sub("", normalize("NFKC", cell)).translate(_SIGNS[decimal])

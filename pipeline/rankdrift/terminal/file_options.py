@@ -32,7 +32,7 @@ _FLAGS: dict[str, tuple[str | None, str]] = {
     "unranked": (None, "Items that a ballot leaves out: unknown (default), or below (top-k)."),
     "stream": ("NAME", "The stream of events that name none. Default: default."),
     "format": (None, "Default: by the file's name and content."),
-    "encoding": ("NAME", "Such as cp1250. Default: UTF-8 or UTF-16, else Western European."),
+    "encoding": ("NAME", "Such as cp1252. Default: UTF-8 or UTF-16."),
     "unordered": (None, "The rows' order means nothing: all count alike."),
     "sort_by_time": (None, "Learn in time order, not in the order of the rows."),
     "source": ("NAME", "Map the rows as [sources.NAME] of the settings file does."),

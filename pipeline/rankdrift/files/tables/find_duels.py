@@ -36,6 +36,9 @@ _ONE_HOT = r"(.* )?(winner|wins?|won|chosen|preferred|better)( .*)?"
 MEASURES = rf"(.* )?({_SCORE}|winner|wins?|won|elo|rating|odds|prob|xg)( .*)?|(ft|ht)?[ha]g"
 """The names of columns that measure a side, and so are no items."""
 
+# A longer name is a sentence, such as a survey's question, and would cost a stem for each word.
+_MOST_TWIN_WORDS = 20
+
 Duels = Pairs | Scores | Orderings
 
 
@@ -89,10 +92,11 @@ def find_duels(table: Table, options: FileOptions, read: Cells) -> Duels | None:
 
 def opponents(table: Table, taken: list[int]) -> list[int]:
     """The two columns that look like a duel's items, in the file's order; or none."""
+    excluded = {*taken, *table.named(MEASURES)}
     values = {
         column: set(table.cells(column))
         for column in range(len(table.header))
-        if column not in taken and column not in table.named(MEASURES)
+        if column not in excluded
     }
 
     def overlap(pair: tuple[int, int]) -> float:
@@ -118,7 +122,7 @@ def _twins(table: Table) -> list[tuple[int, int, str]]:
     for column, name in enumerate(table.header):
         spaced = re.sub(r"^(?:ft)?([ha])g$", r"\1 goals", words(name))
         parts = re.sub(r"^(home|away)\B", r"\1 ", spaced).split()
-        for index, part in enumerate(parts):
+        for index, part in enumerate(parts if len(parts) <= _MOST_TWIN_WORDS else ()):
             stems.setdefault((part, " ".join(parts[:index] + parts[index + 1 :])), column)
     return [
         (column, stems[second, stem], stem)
@@ -156,7 +160,7 @@ def _winner_and_loser(table: Table, given: list[int] | None, read: Cells) -> Due
 def _scores(table: Table, sides: list[int]) -> Scores | None:
     left, right = sides
     second_words = {second for _, second in SIDES}
-    flipped = bool(second_words & _own_words(table, left, right))
+    flipped = bool(second_words & _distinct_words(table, left, right))
     for pattern in _ONE_HOT, _SCORE:
         found = [
             (second, first) if flipped else (first, second)
@@ -175,7 +179,7 @@ def _scores(table: Table, sides: list[int]) -> Scores | None:
     return None
 
 
-def _own_words(table: Table, column: int, other: int) -> set[str]:
+def _distinct_words(table: Table, column: int, other: int) -> set[str]:
     return set(words(table.header[column]).split()) - set(words(table.header[other]).split())
 
 

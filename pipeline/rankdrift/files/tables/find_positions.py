@@ -8,7 +8,7 @@ from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, is_mark
 from rankdrift.mapping.numbers import ORDINALS, to_rank
-from rankdrift.mapping.text import words
+from rankdrift.mapping.text import LONGEST_NAME, words
 
 _RANK_WORD = r"rank(?:ed|ing)?|pos(?:ition)?|place|choice|pref(?:erence)?|top|pick|priority"
 _ORDINAL = "|".join([r"\d+(?:st|nd|rd|th)", *ORDINALS])
@@ -46,7 +46,9 @@ def _position(name: str) -> tuple[float, str] | None:
     for pattern in _POSITIONS:
         if (match := pattern.search(said)) and (number := to_rank(match[1])) is not None:
             return number, said[: match.start(1)] + said[match.end(1) :]
-    if (part := _SUBQUESTION.fullmatch(name)) and (number := to_rank(part[2] or part[3])):
+    if (part := _SUBQUESTION.fullmatch(name[-LONGEST_NAME:])) and (
+        number := to_rank(part[2] or part[3])
+    ):
         return number, words(part[1])
     return None
 
@@ -78,7 +80,7 @@ def list_column(table: Table, among: list[int], *, chosen: bool = False) -> List
     """
     found = [layout for column in among if (layout := _as_lists(table, column, chosen))]
     if len(found) > 1:
-        found = [own for own in found if own.columns[0] in table.named(_ORDER_WORD)] or found
+        found = [lists for lists in found if table.is_named(lists.columns[0], _ORDER_WORD)] or found
     if len(found) > 1:
         columns = table.names(layout.columns[0] for layout in found)
         raise UsageError(f"{columns} each hold a ranking; choose one with --columns")
@@ -87,7 +89,7 @@ def list_column(table: Table, among: list[int], *, chosen: bool = False) -> List
 
 def _as_lists(table: Table, column: int, chosen: bool) -> Lists | None:
     cells = table.cells(column)
-    named = chosen or column in table.named(_ORDER_WORD)
+    named = chosen or table.is_named(column, _ORDER_WORD)
     if mostly(cell.startswith("[") and "{" not in cell[:3] for cell in cells):
         separator = None
         lists = [re.findall(r'"[^"]*"|[^\s,\[\]"]+', cell) for cell in cells]

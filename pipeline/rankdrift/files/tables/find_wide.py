@@ -5,7 +5,7 @@ other's inverse. So numbers are taken for ranks only under headers that name ite
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from os.path import commonprefix
 
@@ -106,8 +106,8 @@ def _items(table: Table, columns: list[int]) -> list[str]:
 
 def _ranks(table: Table, columns: list[int], *, checked: bool) -> Ranks:
     items = _items(table, columns)
-    for item in items:
-        if not item or items.count(item) > 1:
+    for item, uses in Counter(items).items():
+        if not item or uses > 1:
             raise UsageError(f"a column of ranks needs a name of its own, not {quoted(item)}")
     return Ranks(columns, items, len(items)) if checked else Ranks(columns, items)
 
@@ -115,9 +115,9 @@ def _ranks(table: Table, columns: list[int], *, checked: bool) -> Ranks:
 def _all_of(table: Table, free: list[int]) -> list[int]:
     """With a layout but no --columns, every column must look like a part of the ranking."""
     values = {column: set(table.cells(column)) for column in free}
-    for column, own in values.items():
-        others = (theirs for other, theirs in values.items() if other != column)
-        if own and len(table.sample) > 1 and all(own.isdisjoint(theirs) for theirs in others):
+    columns_with = Counter(value for cells in values.values() for value in cells)
+    for column, cells in values.items():
+        if cells and len(table.sample) > 1 and all(columns_with[cell] == 1 for cell in cells):
             raise UsageError(
                 f"the column {table.names([column])} shares no value with the others; "
                 "name those that hold the ranking with --columns"
@@ -166,9 +166,11 @@ def _ranking_question(table: Table, among: list[int], read: Cells) -> list[int]:
     for column in among:
         if end := _QUESTION_END.search(table.labels[column]):
             questions[table.labels[column][: end.start()]].append(column)
-    found = [own for own in questions.values() if len(own) > 1 and _rank_rows(table, own, read)]
+    found = [
+        group for group in questions.values() if len(group) > 1 and _rank_rows(table, group, read)
+    ]
     if len(found) > 1:
-        ranges = (f"{table.header[own[0]]}..{table.header[own[-1]]}" for own in found)
+        ranges = (f"{table.header[group[0]]}..{table.header[group[-1]]}" for group in found[:10])
         raise UsageError(
             f"holds several rankings; choose with --columns {' or '.join(map(repr, ranges))}"
         )

@@ -6,29 +6,30 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO
 
 from rankdrift.errors import UsageError
+from rankdrift.files.budget import Budget
+from rankdrift.files.opening import MAX_LINE, InputFile
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
-from rankdrift.files.tables.table import Table, take_sample
-from rankdrift.files.western import western_reader
+from rankdrift.files.sampling import take_sample
+from rankdrift.files.tables.table import Table
 from rankdrift.mapping.cells import Row
-from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.sources import mapping_of
-from rankdrift.mapping.text import cell_of, field_reader, paths_of, tidy
+from rankdrift.mapping.text import MAX_FIELDS, cell_of, field_reader, paths_of, tidy
 from rankdrift.settings.sources import Source
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+# The sniffer's time grows with the square of a cell's length, so it sees little, and short cells.
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 50_000
-_LONG_TEXT = re.compile(r'[^,;\t|"\n]{200,}')  # the sniffer's time grows with its square
-_MOST_FIELDS = 2000
-
-Records = Iterator[tuple[int, dict[str, object]]]
+_LONG_TEXT = re.compile(r'[^,;\t|"\n]{200,}')
+_CLOSE_THE_QUOTES = "Lines are read again after each quote that is not closed: close them"
 
 
-def delimited(lines: Iterator[str], options: FileOptions, problems: Problems) -> Table:
-    head = list(islice(lines, _SNIFFED_LINES))
+def delimited(file: InputFile, options: FileOptions, problems: Problems) -> Table:
+    lines = file.lines(problems)
+    head = take_sample(lines, len, most=_SNIFFED_LINES)
     separator = _NAMED_SEPARATORS.get(options.separator or "", options.separator)
     if separator is None:
         import clevercsv
@@ -40,21 +41,24 @@ def delimited(lines: Iterator[str], options: FileOptions, problems: Problems) ->
         separator = (dialect and dialect.delimiter) or choices[0]
     if len(separator) != 1 or separator in '"\r\n':
         raise UsageError("--separator takes one character, tab or space")
-    rows = _split(chain(head, lines), separator, options, problems)
+    rows = _split(chain(head, lines), separator, problems, file.budget)
     return Table("CSV", rows, problems, no_header=options.no_header, points=separator == ",")
 
 
 def _split(
-    lines: Iterable[str], separator: str, options: FileOptions, problems: Problems
+    lines: Iterable[str], separator: str, problems: Problems, budget: Budget
 ) -> Iterator[Row]:
     numbered = enumerate(lines, 1)
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
-    western = western_reader(options, problems)
 
     def feed() -> Iterator[str]:
+        size = 0
         while entry := again.popleft() if again else next(numbered, None):
+            size = size + len(entry[1]) if taken else len(entry[1])
             taken.append(entry)
+            if size > MAX_LINE:
+                raise csv.Error
             yield entry[1]
 
     def reader(texts: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
@@ -69,83 +73,78 @@ def _split(
                 if len(taken) == 1 and text.isascii():
                     yield line, [*map(str.strip, cells)]
                 else:
-                    yield line, [tidy(western(cell, line)) for cell in cells]
+                    yield line, [*map(tidy, cells)]
                 taken.clear()
             return
         except csv.Error:
             # A stray quote has swallowed the lines after it: give them back.
             problems.skip(taken[0][0], BadRowError("a quote is not closed, or a cell is huge"))
+            budget.spend("rows", len(taken), _CLOSE_THE_QUOTES)
+            budget.spend_text(
+                "".join(text for _, text in taken).encode(errors="replace"), _CLOSE_THE_QUOTES
+            )
             again.extendleft(reversed(taken[1:]))
             taken.clear()
 
 
-def spreadsheet(file: IO[bytes], options: FileOptions, problems: Problems) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def spreadsheet(file: InputFile, options: FileOptions, problems: Problems) -> Table:
+    file.convert("xlsx", options.sheet or "")
     problems.unit = "row"
-    try:
-        book = CalamineWorkbook.from_filelike(file)
-        if options.sheet and options.sheet not in book.sheet_names:
-            known = ", ".join(map(quoted, book.sheet_names))
-            raise UsageError(f"--sheet: none is called {quoted(options.sheet)}; it has {known}")
-        sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else book.sheet_names)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
-    except CalamineError as error:
-        raise UsageError(f"is no readable spreadsheet ({error}); unpack a zip archive") from None
-    if sheet is None:
-        raise UsageError("holds no rows")
-    rows = ((line, [*map(cell_of, values)]) for line, values in enumerate(sheet.iter_rows(), 1))
-    others = " (see --sheet)" * (len(book.sheet_names) > 1 and not options.sheet)
-    kind = f"the sheet {quoted(sheet.name)}{others}"
-    return Table(kind, rows, problems, no_header=options.no_header)
+    lines = file.lines(problems)
+    kind = json.loads(next(lines))
 
-
-def parquet(file: IO[bytes], problems: Problems, source: Source | None) -> Table:
-    from arro3.io import read_parquet
-
-    def records() -> Iterator[dict[str, object]]:
-        try:
-            for batch in read_parquet(file, batch_size=512):
-                yield from batch.to_struct_array().to_pylist()
-        except (GeneratorExit, KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # a damaged file makes it panic, which is no Exception
-            raise UsageError(f"is no readable Parquet file: {error}") from None
-
-    problems.unit = "record"
-    return _of_records("Parquet", enumerate(records(), 1), problems, source)
-
-
-def json_table(lines: Iterator[str], problems: Problems, source: Source | None) -> Table:
-    def records() -> Records:
+    def rows() -> Iterator[Row]:
         for number, line in enumerate(lines, 1):
-            try:
-                record = json.loads(line) if line.strip() else {}
-            except (ValueError, RecursionError) as error:
-                problems.skip(number, BadRowError("not JSON", str(error)[:200]))
-                continue
-            if isinstance(record, dict):
-                yield number, record
-            else:
-                problems.skip(number, BadRowError("not a JSON object"))
+            if line == "null\n":
+                problems.skip(number, BadRowError("a date or a duration of millions of years"))
+            elif not line.isspace():
+                yield number, [*map(cell_of, json.loads(line))]
 
-    return _of_records("JSON records", records(), problems, source)
+    return Table(kind, rows(), problems, no_header=options.no_header)
 
 
-def _of_records(kind: str, records: Records, problems: Problems, source: Source | None) -> Table:
-    """The columns are the fields of the first records, and those of a source that they have."""
-    sample = take_sample(records, lambda entry: len(repr(entry[1])))
-    found = dict.fromkeys(path for _, record in sample for path in paths_of(record))
-    wanted = [] if source is None else mapping_of("", source).names
-    reached = [p for p in wanted if any(field_reader(p)(own) is not None for _, own in sample)]
-    header = [*dict.fromkeys([*reached, *islice(found, _MOST_FIELDS)])]
+def records(
+    kind: str, lines: Iterator[str], options: FileOptions, problems: Problems, source: Source | None
+) -> Table:
+    """The columns are the fields of the first records, and the fields asked for that they have."""
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
+    head = take_sample(numbered, lambda entry: len(entry[1]))
+    asked = mapping_of("", source).names if source else [options.features or ""]
+    header = _fields(head, [*filter(None, asked)])
     readers = [*map(field_reader, header)]
 
     def rows() -> Iterator[Row]:
-        for line, record in chain(sample, records):
+        for number, record in _objects(chain(head, numbered), problems):
             try:
-                yield line, [cell_of(read(record)) for read in readers]
+                yield number, [cell_of(read(record)) for read in readers]
             except RecursionError:
-                problems.skip(line, BadRowError("a value is nested too deeply"))
+                problems.skip(number, BadRowError("a value is nested too deeply"))
 
     return Table(kind, rows(), problems, header=header)
+
+
+def _fields(head: list[tuple[int, str]], asked: list[str]) -> list[str]:
+    """An object that is asked for by name is one column. Any other gives a column per field."""
+    found: dict[str, None] = {}
+    present = set()
+    for _, record in _objects(head, Problems.silent()):
+        found |= dict.fromkeys(paths_of(record))
+        present |= {path for path in asked if field_reader(path)(record) is not None}
+    inside = tuple(f"{path}." for path in present)
+    others = (path for path in found if not path.startswith(inside))
+    return [*dict.fromkeys([*filter(present.__contains__, asked), *islice(others, MAX_FIELDS)])]
+
+
+def _objects(
+    lines: Iterable[tuple[int, str]], problems: Problems
+) -> Iterator[tuple[int, dict[str, object]]]:
+    for number, line in lines:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            problems.skip(number, BadRowError("not JSON", str(error)[:200]))
+            continue
+        if isinstance(record, dict):
+            yield number, record
+        else:
+            problems.skip(number, BadRowError("not a JSON object"))

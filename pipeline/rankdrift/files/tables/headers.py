@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rankdrift.mapping.cells import Row
 from rankdrift.mapping.numbers import to_rank
+from rankdrift.mapping.text import LONGEST_NAME
 
 _MOST_TITLE_ROWS = 30
 
@@ -40,7 +41,7 @@ def _spanning(upper: list[str], lower: list[str], width: int) -> list[str] | Non
         return None
     names, question = [], ""
     for above, below in pairs:
-        question = above or question
+        question = above[:LONGEST_NAME] or question
         names.append(f"{question} - {below}" if below else above)
     return names + upper[len(names) :]
 
@@ -65,8 +66,8 @@ def _is_wording(cells: list[str], data: list[Row]) -> bool:
     numeric = [
         cell
         for column, cell in enumerate(cells)
-        if (own := [row[column] for _, row in data if column < len(row) and row[column]])
-        and all(map(_is_numeric, own))
+        if (given := [row[column] for _, row in data if column < len(row) and row[column]])
+        and all(map(_is_numeric, given))
     ]
     return not any(map(_is_numeric, numeric)) and sum(" " in cell for cell in numeric) > 1
 

@@ -20,6 +20,7 @@ from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks, 
 from rankdrift.mapping.numbers import find_decimal, is_number, to_rank
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
+from rankdrift.mapping.text import LONGEST_NAME
 from rankdrift.settings.sources import Source
 
 _MISSING = "NA,N/A,n/a,#N/A,NaN,nan,NULL,null,-,–,—"
@@ -29,6 +30,8 @@ _TIME = (
     rf"(.* )?({_PLAIN_TIME}|time stamp|datetime|datum|epoch|unix|unixtime)( utc| ms| s| millis)?"
     r"|(created|submitted|voted|played|completed|recorded)( at| on)?"
 )
+# Only so many columns are tried for a role, so that a table of thousands of dates stays quick.
+_MOST_CANDIDATES = 100
 _ROLES = ("stream", "time", "weight", "count", "id", "voter", "home")
 _LAYOUT_NAMES = {Lists: "orderings", CastVotes: "orderings"}
 _FLAGS_OF_LAYOUTS = {
@@ -55,7 +58,8 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
         features = label_ranking_features(table)
     layout, duels = _find_layout(table, options, roles, features or [], read)
     mapping = Mapping(table.header, layout, roles, unranked=options.unranked, read=read)
-    mapping.features = [column for column in features or [] if column not in layout.columns]
+    ranking = set(layout.columns)
+    mapping.features = [column for column in features or [] if column not in ranking]
     _find_feature_kinds(table, mapping)
     mapping.streams = [[roles.pop("stream", options.stream or DEFAULT_STREAM)]]
     mapping.time_format = options.time_format
@@ -167,7 +171,7 @@ def _find_roles(table: Table, options: FileOptions) -> dict[str, int]:
     if given["stream"] is None and not options.stream and (streams := table.named("stream")):
         roles["stream"] = streams[0]
     if given["time"] is None:
-        times = table.named(_TIME)
+        times = table.named(_TIME)[:_MOST_CANDIDATES]
         if not options.time_format:
             times = [column for column in times if mostly(map(is_time, table.cells(column)[:50]))]
         plain = [column for column in table.named(_PLAIN_TIME) if column in times]
@@ -229,7 +233,7 @@ def _add_number_roles(table: Table, options: FileOptions, mapping: Mapping) -> N
         return
     for role, names in (("weight", "weight"), ("count", "count|votes|voters|frequency")):
         if getattr(options, f"{role}_column") is None:
-            for column in table.named(names):
+            for column in table.named(names)[:_MOST_CANDIDATES]:
                 if column not in mapping.layout.columns and mostly(
                     map(is_number, table.cells(column))
                 ):
@@ -280,6 +284,8 @@ def _check_spelling(table: Table, layout: Layout, problems: Problems) -> None:
     columns = columns[:2] if isinstance(layout, Pairs | Scores) else columns
     spellings: dict[str, str] = {}
     for item in dict.fromkeys(item for column in columns for item in table.cells(column)):
-        other = spellings.setdefault(normalize("NFKC", item).casefold().rstrip("."), item)
+        other = spellings.setdefault(
+            normalize("NFKC", item[:LONGEST_NAME]).casefold().rstrip("."), item
+        )
         if other != item and not (isinstance(layout, CastVotes) and is_mark(item)):
             problems.once("spelling", f"{quoted(other)} and {quoted(item)} count as two items")

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
+from typing import Any
 
 from rankdrift.errors import UsageError
-from rankdrift.files.events import EventWriter, FileEvent, Reading, stream_key
+from rankdrift.files.budget import Budget
+from rankdrift.files.events import EventWriter, FileEvent, Reading, copied, stream_key
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.spill import query_on_disk
@@ -19,24 +21,29 @@ from rankdrift.mapping.layouts import Long
 from rankdrift.mapping.plan import Mapping
 from rankdrift.settings.sources import Source
 
-MAX_COPIES = 1_000_000_000
 MAX_BALLOT_ROWS = 200_000
-_MOST_KNOWN = 20_000
+# The messages of this many different choices are kept, which takes a few megabytes.
+_MOST_KNOWN, _WIDEST_KNOWN = 20_000, 50
 
 
 def read_table(
-    table: Table, options: FileOptions, problems: Problems, source: Source | None
+    table: Table, options: FileOptions, problems: Problems, budget: Budget, source: Source | None
 ) -> Reading:
     if source is None:
         mapping, duels, ordered = plan_table(table, options, problems)
     else:
         mapping, duels, ordered = plan_for_source(table, options, problems, source)
-    ballots: Iterator[Sequence[Row]] = zip(table.rows())
+    rows = table.rows(budget)
+    ballots: Iterator[Sequence[Row]] = zip(rows)
     if isinstance(mapping.layout, Long):
-        ballots = _gather(table, mapping, mapping.layout, options, problems)
-    writer = EventWriter(problems, watch=not duels and mapping.unranked is None)
+        ballots = _gather(rows, mapping, table.names(mapping.layout.ballot), options, problems)
+    watch = not duels and mapping.unranked is None
+    writer = EventWriter(problems, budget, watch=watch, encoding=options.encoding)
+    if "count" in mapping.roles:
+        events = copied(_counted_events(ballots, mapping, writer, problems), budget)
+    else:
+        events = _events(ballots, mapping, writer, problems)
     listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
-    events = _events(ballots, mapping, writer, problems)
     return Reading(describe(table, mapping), events, ordered, listed)
 
 
@@ -45,10 +52,10 @@ def _events(
 ) -> Iterator[FileEvent]:
     fixed = all(isinstance(part, str) for template in mapping.streams for part in template)
     keys = [*map(stream_key, mapping.stream_names([]))] if fixed else []
-    counted = "count" in mapping.roles
-    only_key = keys[0] if len(keys) == 1 and not counted else None
+    only_key = keys[0] if len(keys) == 1 else None
     # Votes that hold nothing but a choice repeat, and need to be mapped only once.
     repeats = only_key and not (mapping.roles or mapping.features or type(mapping.layout) is Long)
+    repeats = repeats and len(mapping.layout.columns) <= _WIDEST_KNOWN
     choice_of, known = itemgetter(*mapping.layout.columns or [0]), dict[object, bytes | None]()
     for rows in ballots:
         line, cells = rows[0]
@@ -57,35 +64,45 @@ def _events(
             continue
         try:
             message = mapping.message(rows)
-            if only_key:  # the common case, kept cheap
+            if only_key:  # This is the common case, which is kept cheap.
                 yield (event := writer.event(message, line, only_key))
                 if repeats and len(known) < _MOST_KNOWN and len(event.record.value or b"") < 200:
                     known[choice] = event.record.value
                 continue
             for key in keys or map(stream_key, mapping.stream_names(cells)):
-                for _ in range(_copies(cells, mapping) if counted else 1):
-                    yield writer.event(message, line, key)
+                yield writer.event(message, line, key)
         except BadRowError as error:
             problems.skip(line, error)
 
 
-def _copies(cells: list[str], mapping: Mapping) -> int:
+def _counted_events(
+    ballots: Iterator[Sequence[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
+) -> Iterator[tuple[FileEvent, int]]:
     column = mapping.roles["count"]
-    copies = mapping.number(cells[column], column)
-    if not copies.is_integer() or not 0 <= copies <= MAX_COPIES:
-        raise BadRowError("not a count", quoted(cells[column]))
-    return int(copies)
+    for rows in ballots:
+        line, cells = rows[0]
+        try:
+            message, copies = mapping.message(rows), mapping.number(cells[column], column)
+            if not copies.is_integer() or copies < 0:
+                raise BadRowError("not a count", quoted(cells[column]))
+            for name in mapping.stream_names(cells):
+                yield writer.event(message, line, stream_key(name)), int(copies)
+        except BadRowError as error:
+            problems.skip(line, error)
 
 
 def _gather(
-    table: Table, mapping: Mapping, layout: Long, options: FileOptions, problems: Problems
+    rows: Iterator[Row], mapping: Mapping, names: str, options: FileOptions, problems: Problems
 ) -> Iterator[list[Row]]:
     """The rows of each ballot, which need not be adjacent, in order of first appearance."""
     streams = [part for template in mapping.streams for part in template if isinstance(part, int)]
-    names = table.names(layout.ballot)
+    layout = mapping.layout
+    assert isinstance(layout, Long)
+    # Only these are kept, so that a ballot's memory does not depend on the table's width.
+    used = sorted({*layout.columns, *streams, *mapping.roles.values()})
 
     def keyed() -> Iterator[tuple[str, int, str]]:
-        for line, cells in table.rows():
+        for line, cells in rows:
             try:
                 if not all(cells[column] for column in layout.ballot):
                     raise BadRowError("no ballot", f"{names} must be filled in")
@@ -94,7 +111,7 @@ def _gather(
                 problems.skip(line, error)
             else:
                 key = [cells[column] for column in (*layout.ballot, *streams)]
-                yield json.dumps(key), line, json.dumps(cells)
+                yield json.dumps(key), line, json.dumps([cells[column] for column in used])
 
     # A ballot's first row gives its time and weight, so it must not depend on a shuffle.
     gathered = query_on_disk(
@@ -104,7 +121,10 @@ def _gather(
         f"ORDER BY first, {'cells' if options.unordered else 'line'}",
     )
     for first, group in groupby(gathered, itemgetter(0)):
-        ballot = [(n, json.loads(cells)) for _, n, cells in islice(group, MAX_BALLOT_ROWS)]
+        ballot: list[Any] = [
+            (line, dict(zip(used, json.loads(cells), strict=True)))
+            for _, line, cells in islice(group, MAX_BALLOT_ROWS)
+        ]
         if len(ballot) == MAX_BALLOT_ROWS:
             raise UsageError(
                 f"the ballot on {problems.unit} {first} has {MAX_BALLOT_ROWS:,} rows or more; "

@@ -2,22 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from itertools import chain, islice
-from typing import TypeVar
+from itertools import chain, compress, count, islice
 
 from rankdrift.errors import UsageError
+from rankdrift.files.budget import MAX_CELLS, Budget
 from rankdrift.files.problems import Problems
+from rankdrift.files.sampling import take_sample
 from rankdrift.files.tables.headers import Header, find_header
 from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.text import words
 
-T = TypeVar("T")
-
-SAMPLE_LINES = 2000
-SAMPLE_CHARACTERS = 1 << 21
+# Detection passes over the sample many times, at about a microsecond a cell each time.
+_SAMPLE_CELLS = 600_000
+# The sample has room for a title and a survey's header rows, however long they are.
+_LEAST_SAMPLE_ROWS = 8
+_CELLS_PER_CHECK = 50_000
 
 
 class Table:
@@ -38,22 +40,32 @@ class Table:
         points: bool = True,
     ) -> None:
         self.kind, self.typed, self.points = kind, header is not None, points
-        head = take_sample(rows, lambda row: sum(map(len, row[1])))
-        filled = [(line, own) for line, cells in head if (own := _trimmed(cells))]
+        rows = (row for row in rows if any(row[1]))
+        head = take_sample(rows, _size, least=_LEAST_SAMPLE_ROWS)
+        filled = [(line, _trimmed(cells)) for line, cells in head]
         if not filled:
             raise UsageError("holds no rows")
         if no_header:
             header = [str(n + 1) for n in range(max(len(cells) for _, cells in filled))]
         found = find_header(filled) if header is None else Header(0, 0, header, header)
         self.header_line, end, self.header, self.labels = found
+        self._words = [*map(words, self.header)]
         body = [row for row in head if row[0] > end]
         self._rows = self._fitted(chain(body, rows), problems)
-        self.sample = list(self._fitted(body, Problems("", lambda _: None)))
+        self._width = len(self.header)
+        fitted = self._fitted(body, Problems.silent())
+        self.sample = list(islice(fitted, _SAMPLE_CELLS // max(self._width, 1)))
         if not self.sample:
             raise UsageError(f"holds no rows that fit the header on line {self.header_line}")
 
-    def rows(self) -> Iterator[Row]:
-        return self._rows
+    def rows(self, budget: Budget) -> Iterator[Row]:
+        """Each is charged at the header's width, which a sparse file's rows may be far below."""
+        advice = "Most of its cells are empty: remove the columns that are not needed"
+        step = max(1, _CELLS_PER_CHECK // self._width)
+        for first in self._rows:
+            yield first
+            yield from islice(self._rows, step - 1)
+            budget.spend("table cells", step * self._width, advice)
 
     def select(self, columns: list[int | None], names: list[str]) -> None:
         """Keep these columns, under new names. None is an empty one."""
@@ -63,6 +75,7 @@ class Table:
 
         self._rows, self.sample = map(selected, self._rows), [*map(selected, self.sample)]
         self.header = self.labels = names
+        self._words = [*map(words, names)]
 
     def cells(self, column: int) -> list[str]:
         """The sample's cells in a column, without the empty ones."""
@@ -70,7 +83,11 @@ class Table:
 
     def named(self, pattern: str) -> list[int]:
         """The columns whose name, as lower-case `words`, matches a regular expression."""
-        return [n for n, name in enumerate(self.header) if re.fullmatch(pattern, words(name))]
+        matches = re.compile(pattern).fullmatch
+        return [column for column, name in enumerate(self._words) if matches(name)]
+
+    def is_named(self, column: int, pattern: str) -> bool:
+        return bool(re.fullmatch(pattern, self._words[column]))
 
     def column(self, name: str, flag: str) -> int:
         found = self.matching(name)
@@ -117,8 +134,11 @@ class Table:
         return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
 
     def matching(self, name: str) -> list[int]:
-        exact = [n for n, own in enumerate(self.header) if own == name.strip()]
-        return exact or [n for n, own in enumerate(self.header) if words(own) == words(name) != ""]
+        exact = [column for column, other in enumerate(self.header) if other == name.strip()]
+        spelled = words(name)
+        return exact or [
+            column for column, other in enumerate(self._words) if other == spelled != ""
+        ]
 
     def _fitted(self, rows: Iterable[Row], problems: Problems) -> Iterator[Row]:
         width = len(self.header)
@@ -135,27 +155,24 @@ class Table:
                         problems.skip(line, BadRowError("more cells than the header", detail))
                         continue
                     row = line, (cells := cells + [""] * (width - len(cells)))
-                if cells != repeat and any(cells):
+                if cells != repeat:
                     yield row
 
         return fitted()
 
 
-def take_sample(rows: Iterator[T], size_of: Callable[[T], int]) -> list[T]:
-    head, size = [], 0
-    for row in islice(rows, SAMPLE_LINES):
-        head.append(row)
-        size += size_of(row)
-        if size > SAMPLE_CHARACTERS:
-            break
-    return head
+def _size(row: Row) -> int:
+    """The characters of a row of the sample. Raises `UsageError` for one that is too wide."""
+    line, cells = row
+    if len(cells) > MAX_CELLS:
+        raise UsageError(f"line {line} has {len(cells):,} cells, past the limit of {MAX_CELLS:,}")
+    return len(cells) + sum(map(len, cells))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    end = len(cells)
-    while end and not cells[end - 1]:
-        end -= 1
-    return cells[:end]
+    """Without the empty cells at the end."""
+    empty = next(compress(count(), reversed(cells)), len(cells))
+    return cells[: len(cells) - empty]
 
 
 def _number_in(name: str) -> int:
