@@ -10,13 +10,13 @@ from rankdrift.codecs.examples import ExampleBatch
 from rankdrift.engine.queries import Queries, Query
 from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
+from rankdrift.errors import RankdriftError
 from rankdrift.messages.inputs import Example
 from rankdrift.messages.outputs import Output, Prediction, Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.models.kfc import KFC, footprint
+from rankdrift.models.kfc import KFCLearner, Labelled, Options
 from rankdrift.models.kfc.columns import Features
 from rankdrift.models.kfc.confidence import DIGITS
-from rankdrift.models.kfc.learner import Labelled, Learner
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -24,11 +24,18 @@ logger = logging.getLogger(__name__)
 UNUSED_FEATURES = "unused_features"
 """The key in `Source.counts` of the features that predictions could not use."""
 
+FORMAT = 3
+
 _NO_LISTS = -1
-_OWN_BYTES = 14_000  # of its objects, here and in the worker
+_OBJECT_BYTES = 14_000  # what a stream's Python objects take, here and in the worker
 
 
-class _Stored(msgspec.Struct, array_like=True):
+class _StoredExamples(msgspec.Struct):
+    """A stream's snapshot, stored by name. A new field goes last, and needs only a default.
+
+    Formats 1 and 2 stored these fields as an array, in this order, and had no `format`.
+    """
+
     last_offset: int
     repeats: int
     ids: list[str]
@@ -38,11 +45,31 @@ class _Stored(msgspec.Struct, array_like=True):
     epoch: int = -1
     query_bytes: int = 0
     moved_from: list[Stay] = []
+    format: int = FORMAT
 
 
-_Lesson = tuple[int, Example, Labelled]  # after its offset
+class _StoredAsArray(_StoredExamples, array_like=True):
+    pass
 
-_decode_stored = msgspec.msgpack.Decoder(_Stored).decode
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def _decode(snapshot: bytes) -> _StoredExamples:
+    version = msgspec.msgpack.decode(snapshot, type=_Version | list[msgspec.Raw])
+    if isinstance(version, list):
+        return msgspec.msgpack.decode(snapshot, type=_StoredAsArray)
+    if version.format > FORMAT:
+        raise RankdriftError(
+            f"the stored stream has format {version.format}, but this rankdrift reads up to "
+            f"{FORMAT}: upgrade rankdrift"
+        )
+    return msgspec.msgpack.decode(snapshot, type=_StoredExamples)
+
+
+_Pending = tuple[int, Example, Labelled]
+"""An example that is yet to be learned: its offset, its message, and what the model gets."""
 
 
 class ExampleStream(Stream[ExampleBatch]):
@@ -58,73 +85,66 @@ class ExampleStream(Stream[ExampleBatch]):
     ) -> None:
         super().__init__(name, source, settings)
         if snapshot is None:
-            self.model = KFC(settings.forgetting, **self._model_options())
+            self.model = KFCLearner(Options(**self._model_options()))
             self._list_length, self._queries = 0, Queries(settings, [])
             return
-        stored = _decode_stored(snapshot)
+        stored = _decode(snapshot)
         self.last_offset, self.repeats = stored.last_offset, stored.repeats
         self.epoch, self.moved_from = stored.epoch, stored.moved_from
         self.ids = RecentIds(settings.recent_ids, stored.ids)
         self._queries = Queries(settings, stored.queries, stored.query_bytes)
-        self.model = KFC.restore(stored.model, settings.forgetting, **self._model_options())
+        self.model = KFCLearner.restore(stored.model, **self._model_options())
         self._list_length = stored.list_length if self.model.events else 0
 
     @property
     def items(self) -> list[str]:
         """Its live labels."""
-        return self._learner.evidence.labels if self._learner.evidence else []
-
-    @property
-    def _learner(self) -> Learner:
-        return self.model._learner
+        return self.model.labels
 
     def measure(self) -> int:
-        model = footprint.shape_of(self._learner).size(self.source.limits.max_id_bytes)
-        return _OWN_BYTES + self.ids.size + self._queries.peak + model
+        model = self.model.shape.size(self.source.limits.max_id_bytes)
+        return _OBJECT_BYTES + self.ids.size + self._queries.peak + model
 
     def growth(self, batch: ExampleBatch) -> int:
-        learner, id_bytes = self._learner, self.source.limits.max_id_bytes
-        asked = [(record, own) for record, own in batch if own.ordering is None and own.id]
-        labelled = [(own.features, own.id, own.ordering) for _, own in batch if own.ordering]
-        features = [given for given, _, _ in labelled if given is not None]
+        id_bytes = self.source.limits.max_id_bytes
+        asked = [(record, query) for record, query in batch if query.ordering is None and query.id]
+        labelled = [example for _, example in batch if example.ordering]
+        features = [example.features for example in labelled if example.features is not None]
         # A late label's features are those of a query: one that waits, or one of these.
-        if late := [self._queries.find(key, None) for given, key, _ in labelled if given is None]:
+        if late := [
+            self._queries.find(label.id, None) for label in labelled if label.features is None
+        ]:
             features += [query.features for query in late if query]
-            features += [own.features for _, own in asked if own.features]
-        largest = footprint.largest_after(learner, features, [own for _, _, own in labelled])
+            features += [query.features for _, query in asked if query.features]
+        orderings = [example.ordering for example in labelled if example.ordering]
+        largest = self.model.largest_shape_after(features, orderings)
         answer = sum(len(label.encode()) + 3 for label in self.items) if asked else 0
         answer += (largest.labels - len(self.items)) * (id_bytes + 3)
         sent = sum(len(record.value or b"") for record, _ in asked)
         return (
             largest.size(id_bytes)
-            - footprint.shape_of(learner).size(id_bytes)
-            + self.ids.growth(sum(key is not None for _, key, _ in labelled))
+            - self.model.shape.size(id_bytes)
+            + self.ids.growth(sum(example.id is not None for example in labelled))
             + self._queries.growth(len(asked), sent, answer)
         )
 
     def retire(self, item: str, offset: int) -> bool:
-        evidence = self._learner.evidence
-        if evidence is None or item not in evidence.labels:
+        if not self.model.retire(item):
             return False
-        if len(evidence.labels) > 1:
-            evidence.retire(item)
-        else:
-            self.model = KFC(self.settings.forgetting, **self._model_options())
+        if not self.model.events:
             self._list_length = 0
         self.last_offset = offset
         return True
 
     def take(self, batch: ExampleBatch) -> list[Output]:
         outputs: list[Output] = []
-        lessons: list[_Lesson] = []
+        pending: list[_Pending] = []
         full = self.source.budget.full
-        if evidence := self._learner.evidence:
-            held = max(evidence.window.count, footprint.SHORTEST_WINDOW)
-            evidence.hold_at(held if full else self.settings.kfc_window)
+        self.model.allow_growth(not full)
         for record, example in batch:
-            if full and lessons:  # what needs room depends on them
-                outputs += self._learn(lessons)
-                lessons = []
+            if full and pending:  # Whether the next one brings anything new depends on these.
+                outputs += self._learn(pending)
+                pending = []
             if example.ordering is not None and example.id in self.ids:
                 self.last_offset = record.offset
                 self._count_repeats(1)
@@ -142,25 +162,25 @@ class ExampleStream(Stream[ExampleBatch]):
                 labelled = Labelled(
                     features, ordering, example.ties, example.ts, example.truth, predicted
                 )
-                lessons.append((record.offset, example, labelled))
+                pending.append((record.offset, example, labelled))
                 continue
             # A query's answer rests on every example before it.
-            outputs += self._learn(lessons)
-            lessons = []
+            outputs += self._learn(pending)
+            pending = []
             outputs.append(self._answer(record.offset, example, features))
-        return outputs + self._learn(lessons)
+        return outputs + self._learn(pending)
 
     def snapshot(self) -> bytes:
-        stored = _Stored(
-            self.last_offset,
-            self.repeats,
-            list(self.ids),
-            self._list_length,
-            self._queries.stored(),
-            self.model.snapshot(),
-            self.epoch,
-            self._queries.peak,
-            self.moved_from,
+        stored = _StoredExamples(
+            last_offset=self.last_offset,
+            repeats=self.repeats,
+            ids=list(self.ids),
+            list_length=self._list_length,
+            queries=self._queries.stored(),
+            model=self.model.snapshot(),
+            epoch=self.epoch,
+            query_bytes=self._queries.peak,
+            moved_from=self.moved_from,
         )
         return msgspec.msgpack.encode(stored)
 
@@ -174,7 +194,7 @@ class ExampleStream(Stream[ExampleBatch]):
             )
 
     def _check(self, example: Example) -> tuple[Features, list[str] | None]:
-        """The example's features; or a late label's query's, and the answer that it got."""
+        """The example's features. For a late label, its query's features and answer."""
         if example.ordering is not None and example.ts is None and self.model.needs_time:
             raise missing_time()
         features, predicted = example.features, None
@@ -183,12 +203,14 @@ class ExampleStream(Stream[ExampleBatch]):
                 raise BadRecordError(Reason.UNKNOWN_QUERY, self._why_unknown())
             features, predicted = query.features, query.predicted
         if isinstance(features, list) and self._list_length not in (0, len(features)):
-            own = "named" if self._list_length == _NO_LISTS else self._list_length
-            detail = f"The stream has {own} features; this example has a list of {len(features)}."
+            expected = "named" if self._list_length == _NO_LISTS else self._list_length
+            detail = (
+                f"The stream has {expected} features; this example has a list of {len(features)}."
+            )
             raise BadRecordError(Reason.FEATURE_COUNT_CHANGED, detail)
         if self.source.budget.full and example.ordering is not None:
-            largest = footprint.largest_after(self._learner, [features], [example.ordering])
-            if largest[1:] != footprint.shape_of(self._learner)[1:]:
+            largest = self.model.largest_shape_after([features], [example.ordering])
+            if largest[1:] != self.model.shape[1:]:
                 raise self.source.budget.refusal("a new label or feature")
         return features, predicted
 
@@ -208,7 +230,7 @@ class ExampleStream(Stream[ExampleBatch]):
             self._queries.discard(event_id)
 
     def _answer(self, offset: int, query: Example, features: Features) -> Prediction:
-        forecast = self._learner.forecast(features, query.candidates)
+        forecast = self.model.forecast(features, query.candidates)
         if query.id is not None and query.id not in self.ids:
             waiting = Query(features, forecast.ranking, query.ts)
             self._queries.add(query.id, waiting, grow=not self.source.budget.full)
@@ -226,9 +248,9 @@ class ExampleStream(Stream[ExampleBatch]):
             unused_features=forecast.unused_features,
         )
 
-    def _learn(self, lessons: list[_Lesson]) -> list[Prediction]:
-        """A late label has no prediction of its own."""
-        outcomes = self._learner.learn_many([labelled for _, _, labelled in lessons])
+    def _learn(self, pending: list[_Pending]) -> list[Prediction]:
+        """Returns a prediction for each but the late labels, whose queries had theirs."""
+        outcomes = self.model.learn_many([labelled for _, _, labelled in pending])
         self._count_unused(sum(len(outcome.unused_features) for outcome in outcomes))
         topic, partition, stream = self.place
         return [
@@ -253,7 +275,7 @@ class ExampleStream(Stream[ExampleBatch]):
                 distance,
                 errors,
                 unused,
-            ) in zip(lessons, outcomes, strict=True)
+            ) in zip(pending, outcomes, strict=True)
             if example.features is not None
         ]
 
@@ -264,6 +286,7 @@ class ExampleStream(Stream[ExampleBatch]):
     def _model_options(self) -> dict[str, Any]:
         settings = self.settings
         return {
+            "forgetting": settings.forgetting,
             "rule": settings.kfc_rule,
             "size": settings.kfc_size,
             "scale": settings.scale,

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankdrift import KFC
-from rankdrift.models.kfc.learner import Labelled
+from rankdrift.models.kfc import KFCLearner, Labelled, Options
 from rankdrift.models.kfc.nearby import Nearby, surface_scores
 from rankdrift.models.kfc.neighbours import terms_of
 
@@ -174,8 +174,9 @@ RANKING = st.lists(st.sampled_from("abcde"), min_size=1, max_size=4, unique=True
 
 @given(st.lists(st.tuples(NAMED, RANKING), max_size=40), st.sampled_from(["standard", "none"]))
 def test_restoring_and_batch_borders_change_nothing(examples, scale):
-    whole, interrupted = (KFC(window=6, scale=scale, max_features=4) for _ in range(2))
-    outcomes = whole._learner.learn_many([Labelled(*example) for example in examples])
+    options = {"window": 6, "scale": scale, "max_features": 4}
+    whole, interrupted = KFCLearner(Options(**options)), KFC(**options)
+    outcomes = whole.learn_many([Labelled(*example) for example in examples])
     for (features, ranking), outcome in zip(examples, outcomes, strict=True):
         interrupted = KFC.restore(interrupted.snapshot())
         forecast = interrupted.forecast_one(features)

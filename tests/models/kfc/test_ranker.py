@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rankdrift.models.kendall import kendall_distance
-from rankdrift.models.kfc import KFC
+from rankdrift.models.kfc import KFC, KFCLearner, Labelled, Options
 from rankdrift.models.rankings import flatten
 from rankdrift_producers.scenarios import label_examples
 from tests.models.kfc.plain_kfc import PlainKFC
@@ -15,10 +15,17 @@ AB, BA = ["a", "b"], ["b", "a"]
 
 
 def predictions(model, features, rankings):
-    return [
-        model.update(list(x), ranking, None, None, None)[0]
-        for x, ranking in zip(features, rankings, strict=True)
-    ]
+    answers = []
+    for step, (x, ranking) in enumerate(zip(features, rankings, strict=True)):
+        answers.append(model.predict_one(x))
+        model.learn_one(x, ranking, ts=step * HOUR)
+    return answers
+
+
+def learn(learner, *example, **more):
+    """The prediction for an example, and its distance."""
+    (outcome,) = learner.learn_many([Labelled(*example, **more)])
+    return outcome.ranking, outcome.distance
 
 
 def scenario(count, **options):
@@ -54,7 +61,8 @@ def test_an_example_worked_by_hand(rule, size, expected):
 )
 def test_predictions_follow_the_plain_definition(options, partial):
     rng = np.random.default_rng(1)
-    model, plain = KFC(scale="none", window=60, **options), PlainKFC(window=60, **options)
+    model = KFCLearner(Options(scale="none", window=60, **options))
+    plain = PlainKFC(window=60, **options)
     for step in range(150):
         features = rng.integers(0, 6, 5).astype(float)  # with many equal distances
         merits = features * (1 if step < 80 else -1) + rng.normal(size=5)
@@ -63,8 +71,8 @@ def test_predictions_follow_the_plain_definition(options, partial):
             ranks = {a: ranks[a] for a in rng.permutation([*ranks])[: rng.integers(1, 6)].tolist()}
         ranking = [[a for a in ranks if ranks[a] == rank] for rank in sorted(set(ranks.values()))]
         scores = plain.update(features, ranks, model.error.recent)
-        answer = model.predict_one(features)
-        predicted, distance = model.update(features.tolist(), *flatten(ranking), None, None)
+        answer = model.predict_one(features.tolist())
+        predicted, distance = learn(model, features.tolist(), *flatten(ranking))
         assert answer == predicted
         assert sorted(predicted) == sorted(scores)
         assert all(scores[a] > scores[b] - 0.05 for a, b in pairwise(predicted))  # of ±32,767
@@ -75,7 +83,7 @@ def test_predictions_follow_the_plain_definition(options, partial):
 def test_it_works_before_any_example():
     model = KFC()
     assert (model.predict_one([1.0]), model.feature_count, model.events) == ([], None, 0)
-    assert model.update([1.0], AB, None, None, AB) == ([], None)
+    model.learn_one([1.0], AB, truth=AB)
     assert (model.error.scored, model.truth_error.scored, model.feature_count) == (0, 0, 1)
 
 
@@ -91,8 +99,9 @@ def test_errors_are_shares_of_untied_pairs_and_an_unknown_label_is_half_wrong():
     for x, ordering in [(0, "abc"), (0, "abc"), (0, "abc"), (9, "cba")]:
         model.learn_one([x], list(ordering))
     assert model.error[:2] == model.constant_error[:2] == (1, 3)
-    answer = model.update([9.0], ["c", "b", "a", "d"], [1, 2, 1], None, ["b", "c", "a"])
-    assert answer == (["c", "b", "a"], 0)
+    learner = KFCLearner.restore(model.snapshot())
+    assert learn(learner, [9.0], ["c", "b", "a", "d"], [1, 2, 1]) == (["c", "b", "a"], 0)
+    model.learn_one([9], ["c", ["b", "a"], "d"], truth=["b", "c", "a"])
     assert model.error == pytest.approx((1 + 1.5 / 5, 4, 1.3 / 4))
     assert model.constant_error.total == pytest.approx(1 + 3.5 / 5)
     assert model.truth_error == (1, 1, 1)
@@ -101,10 +110,10 @@ def test_errors_are_shares_of_untied_pairs_and_an_unknown_label_is_half_wrong():
 
 
 def test_a_late_label_scores_the_answer_that_its_query_got():
-    model = KFC()
-    model.learn_one([0], AB)
-    assert model.update([0.0], AB, None, None, AB, predicted=[]) == ([], None)
-    assert model.update([0.0], AB, None, None, AB, predicted=["gone", *BA]) == (["gone", *BA], 1)
+    model = KFCLearner(Options())
+    assert learn(model, [0.0], AB) == ([], None)
+    assert learn(model, [0.0], AB, truth=AB, predicted=[]) == ([], None)
+    assert learn(model, [0.0], AB, truth=AB, predicted=["gone", *BA]) == (["gone", *BA], 1)
     assert (model.error[:2], model.truth_error[:2], model.events) == ((1, 1), (1, 1), 3)
 
 
@@ -112,7 +121,7 @@ def test_self_tuning_follows_two_drifting_populations():
     tuned, stubborn = KFC(), KFC(1, rule="count", size=25)
     for example in islice(label_examples(seed=2), 2200):
         for model in tuned, stubborn:
-            model.update(example.features, example.ranking, None, None, example.truth)
+            model.learn_one(example.features, example.ranking, truth=example.truth)
     assert tuned.truth_error.mean < 1 < 4 < stubborn.truth_error.mean
     assert tuned.error.mean < 0.6 * tuned.constant_error.mean
     assert 0.9 < tuned.rho < 0.995
@@ -193,9 +202,7 @@ def test_the_budget_rule_reports_its_collapse(forgetting, rule, size, expected):
 def test_a_half_life_on_evenly_spaced_examples_is_a_factor(options):
     features, rankings = scenario(300)
     timed = KFC("10h", **options)
-    answers = [
-        timed.update(list(features[i]), rankings[i], None, i * HOUR, None)[0] for i in range(300)
-    ]
+    answers = predictions(timed, features, rankings)
     rho = 0.5**0.1
     if options:  # under a factor the newest example weighs ρ, not 1
         options = options | {"size": 3 * rho}
@@ -245,6 +252,7 @@ def test_timestamps_that_are_late_or_far_ahead(hours, expected):
         (lambda m: m.learn_one([1, 2], AB), "needs each example's ts"),
         (lambda m: m.learn_one([1, 2], AB, ts=math.inf), "epoch milliseconds"),
         (lambda m: m.learn_one([1, 2], [*"abcd"], ts=0), "max_labels"),
+        (lambda m: m.learn_one([1, 2], AB, ts=0, truth=[AB]), "without ties"),
         (lambda m: KFC(rule="nearest"), "rule"),
         (lambda m: KFC(size=25), "size"),
         (lambda m: KFC(scale="minmax"), "scale"),

@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rankdrift.engine.examples import FORMAT as STREAM_FORMAT
+from rankdrift.engine.partition import Partition, Shared
 from rankdrift.errors import RankdriftError
-from rankdrift.models.kfc import KFC
+from rankdrift.messages.records import Record
+from rankdrift.models.kfc import KFC, KFCLearner, Labelled, Options
 from rankdrift.models.kfc.stored import FORMAT
-from rankdrift.models.rankings import flatten
+from rankdrift.settings.load import load_settings
 from rankdrift_producers.scenarios import label_examples
-from tests.models.kfc.write_samples import QUERIES, path_of
+from tests.models.kfc.write_samples import QUERIES, STREAM_SETTINGS, path_of, stream_records
 from tests.models.kfc.write_samples import SETTINGS as SAMPLED
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -41,7 +44,13 @@ EXAMPLES = st.lists(
 
 
 def feed(model, features, ranking, ts):
-    return model.update(features, *flatten(ranking), ts, list("abc"))
+    forecast = model.forecast_one(features)
+    model.learn_one(features, ranking, ts=ts, truth=list("abc"))
+    return forecast
+
+
+def samples(number, kind="all"):
+    return msgspec.msgpack.decode(zlib.decompress(path_of(number, kind).read_bytes()))
 
 
 def trained(count, *arguments, **options):
@@ -62,14 +71,14 @@ def test_a_pickle_goes_on_exactly_as_the_original():
 
 @given(SETTINGS, EXAMPLES)
 def test_restoring_predicting_and_the_order_within_a_tie_change_nothing(settings, examples):
-    straight, interrupted = KFC(**settings), KFC(**settings)
+    straight, interrupted = KFC(**settings), KFCLearner(Options(**settings))
     for features, ranking, ts in examples:
-        interrupted = KFC.restore(interrupted.snapshot(), **settings)
+        interrupted = KFCLearner.restore(interrupted.snapshot(), **settings)
         answer = interrupted.predict_one(features)
         ordering = [label for tie in ranking for label in sorted(tie, reverse=True)]
-        result = interrupted.update(features, ordering, [*map(len, ranking)], ts, list("abc"))
-        assert result == feed(straight, features, ranking, ts)
-        assert answer == result[0]
+        example = Labelled(features, ordering, [*map(len, ranking)], ts, list("abc"))
+        (outcome,) = interrupted.learn_many([example])
+        assert answer == outcome.ranking == feed(straight, features, ranking, ts).ranking
         assert len(set(answer)) == len(answer)
     assert interrupted.snapshot() == straight.snapshot()
     assert straight.rho is None or 0 < straight.rho <= 1
@@ -124,22 +133,75 @@ def test_format_1_stays_readable():
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 @pytest.mark.parametrize("index", range(len(SAMPLED)))
 def test_a_stored_sample_opens_whole_and_goes_on(number, index):
-    sample = msgspec.msgpack.decode(zlib.decompress(path_of(number).read_bytes()))[index]
+    sample = samples(number)[index]
     model = KFC.restore(sample["snapshot"])
     assert (model.events, list(model.error)) == (50, sample["error"])
     assert [*map(model.predict_one, QUERIES)] == sample["answers"]
     given = KFC.restore(sample["snapshot"], **sample["settings"])
-    for step, own in enumerate(islice(label_examples(4, drift="none", seed=5), 50, 150), 50):
-        example = own.features, own.ranking, step * 1000
+    for step, lesson in enumerate(islice(label_examples(4, drift="none", seed=5), 50, 150), 50):
+        example = lesson.features, lesson.ranking, step * 1000
         assert feed(model, *example) == feed(given, *example)
     assert model.error.mean < model.constant_error.mean
+
+
+def opened(snapshot, **settings):
+    partition = Partition("examples", 0, load_settings(**settings))
+    partition.restore(0, Shared(), [("s", snapshot)])
+    return partition, partition.streams["s"]
+
+
+@pytest.mark.parametrize("number", range(2, STREAM_FORMAT + 1))
+@pytest.mark.parametrize("index", range(len(STREAM_SETTINGS)))
+def test_a_stored_stream_opens_whole_and_goes_on(number, index):
+    sample = samples(number, "streams")[index]
+    partition, stream = opened(sample["snapshot"], **sample["settings"])
+    model, query = stream.model, stream_records()[-1]
+    assert (stream.epoch, stream.last_offset, stream.repeats) == (7, query.offset, 1)
+    assert (model.events, list(stream.ids)) == (60, [*map(str, range(60))])
+    assert [*map(list, (model.error, model.constant_error, model.truth_error))] == sample["errors"]
+    assert model.feature_weights == sample["weights"]
+    forecast, answer = model.forecast({"city": "Lima", "age": 0.5}), sample["answer"]
+    assert forecast.ranking[0] == answer["ranking"][0] == "d"
+    assert forecast.scores == pytest.approx(answer["scores"], abs=0.05)
+    assert forecast.confidence == pytest.approx(answer["confidence"], abs=0.05)
+
+    label = Record(query.offset + 1, 70_000, b"s", b'{"id": "waiting", "ranking": ["d", "a"]}')
+    assert (partition.apply([label]), model.events) == ([], 61)
+
+
+@pytest.mark.parametrize("index", range(len(STREAM_SETTINGS)))
+def test_format_2_loses_no_byte_of_what_was_learned(index):
+    old = msgspec.msgpack.decode(samples(2, "streams")[index]["snapshot"])[5]
+    before, after = map(msgspec.msgpack.decode, (old, KFC.restore(old).snapshot()))
+    assert list(after["fitted"].values())[:10] == before["fitted"]
+    arrays = [name for name, value in before.items() if isinstance(value, bytes)]
+    assert [after[name] for name in arrays] == [before[name] for name in arrays]
+
+
+def test_a_field_that_a_snapshot_lacks_takes_its_default():
+    sample = samples(STREAM_FORMAT, "streams")[0]
+    stream = msgspec.msgpack.decode(sample["snapshot"])
+    model = msgspec.msgpack.decode(stream["model"])
+    del stream["epoch"], model["calibration"], model["options"]["max_features"]
+    del model["fitted"]["relevance.weights"]
+    stream["model"] = msgspec.msgpack.encode(model)
+    _, restored = opened(msgspec.msgpack.encode(stream), **sample["settings"])
+    assert (restored.epoch, restored.model.feature_weights) == (-1, {"city": 1, "age": 1})
+    assert restored.model.predict_one({"city": "Lima"}) == list("dcba")
 
 
 def test_newer_or_damaged_state_is_refused():
     data = trained(5).snapshot()
     with pytest.raises(RankdriftError, match="upgrade"):
         KFC.restore(msgspec.msgpack.encode({"format": FORMAT + 1}))
-    for damaged in data[:-9], msgspec.msgpack.encode(msgspec.msgpack.decode(data) | {"count": 6}):
+    with pytest.raises(RankdriftError, match="upgrade"):
+        opened(msgspec.msgpack.encode({"format": STREAM_FORMAT + 1}))
+    for damaged in (
+        b"\x80",
+        b"\x90",
+        data[:-9],
+        msgspec.msgpack.encode(msgspec.msgpack.decode(data) | {"count": 6}),
+    ):
         with pytest.raises(RankdriftError, match="damaged"):
             KFC.restore(damaged)
 

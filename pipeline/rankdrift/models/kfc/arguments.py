@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 from rankdrift.models.kfc.columns import Columns, Features, Named
 
 GivenFeatures = Sequence[float] | NDArray[Any] | Mapping[str, Any]
-"""Or a pandas Series."""
+"""A pandas Series is taken too."""
 
 _LARGEST = 1e30
 
 
 def checked_features(features: Any, columns: Columns | None) -> Features:
-    """`columns` are the model's, once it has had an example."""
+    """`columns` are the model's, or None before its first example."""
     if isinstance(features, Mapping):
         return _by_name(features)
     names = [name for name, _ in columns.keys] if columns else []
-    # A Series is matched by name, unless it has none, or the model's features have none.
+    # A Series is matched by name. It is read in order if it has only the default index, or if the
+    # model was taught lists and knows none of its names.
     if hasattr(features, "items") and not hasattr(features, "columns"):
         named = _by_name(features)
         unnamed = columns and columns.listed and named.keys().isdisjoint(names)

@@ -18,7 +18,9 @@ Indices = NDArray[np.uint32]
 unsigned = np.uint64
 
 
-def carried(array: NDArray[Any], places: Integers, fill: float = 0, axis: int = 0) -> NDArray[Any]:
+def taken_or_filled(
+    array: NDArray[Any], places: Integers, fill: float = 0, axis: int = 0
+) -> NDArray[Any]:
     """What was in these places along an axis, with `fill` for each -1."""
     shape = *array.shape[:axis], 1, *array.shape[axis + 1 :]
     padded = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)

@@ -11,16 +11,16 @@ from rankdrift.models.kfc.arrays import Flags, Integers
 
 Named = dict[str, float | bool | str | None]
 Features = list[float] | Named
-"""A valid example's. In an object, None is missing and a string is a category."""
+"""The features of a valid example. In a dict, None is missing and a string is a category."""
 
 Key = tuple[str, bool]
 """A name, and whether it is a category. A name that has values of both kinds has two columns."""
 
-_TOLD_APART = 256  # a category's first characters
+_CATEGORY_LENGTH = 256  # Categories are told apart by this many characters.
 
 
-class Columns(msgspec.Struct, dict=True, array_like=True):
-    """A list's features come first, `listed` of them, and are named by their places."""
+class Columns(msgspec.Struct, dict=True):
+    """If features came as a list, the first `listed` columns hold them, named by place."""
 
     keys: list[Key] = []
     listed: int = 0
@@ -37,7 +37,7 @@ class Columns(msgspec.Struct, dict=True, array_like=True):
         return np.array([is_category for _, is_category in self.keys], np.bool_)
 
     def row(self, features: Features) -> list[float]:
-        """With NaN for a missing value, and without the features that have no column."""
+        """A number for each column, or NaN if it is missing. Other features are left out."""
         if isinstance(features, list):
             spare = len(self.keys) - len(features)
             return features + [math.nan] * spare if spare else features
@@ -71,11 +71,12 @@ class Columns(msgspec.Struct, dict=True, array_like=True):
 
 
 def shortened(features: Features) -> Features:
-    """With no more of a long category than counts."""
+    """The same features, with each long category cut to the part that the model reads."""
     if isinstance(features, list):
         return features
     return {
-        name: own[:_TOLD_APART] if isinstance(own, str) else own for name, own in features.items()
+        name: value[:_CATEGORY_LENGTH] if isinstance(value, str) else value
+        for name, value in features.items()
     }
 
 
@@ -83,4 +84,4 @@ def _code(category: str) -> float:
     """A hash, so that any number of categories takes no memory. Two codes are 2 or more apart, and
     exact in single precision.
     """
-    return float(2 * (zlib.crc32(category[:_TOLD_APART].encode(errors="surrogatepass")) >> 9))
+    return float(2 * (zlib.crc32(category[:_CATEGORY_LENGTH].encode(errors="surrogatepass")) >> 9))

@@ -13,13 +13,14 @@ from rankdrift.models.kfc.voting import FULL_WEIGHT
 SHARPNESS, CURVATURE = range(2)
 FIRST_CALIBRATION = 1.5, 1.0
 DIGITS = 4
+"""Scores and confidence are published to this many decimal places."""
 
-_KEPT = 0.9
+_DECAY = 0.9  # The curvature is that of about the last ten examples, so the fit follows drift.
 _NEWTON_STEPS = 20  # Each adds about 1 to the log-odds until it is close, and those stay under 12.
 
 
 @routine
-def _lead(gap: float, labels: int) -> float:
+def _scaled_gap(gap: float, labels: int) -> float:
     """The gap in places, to the power of 3/4."""
     root = math.sqrt(gap * (labels + 1) / 2)
     return root * math.sqrt(root)
@@ -27,7 +28,7 @@ def _lead(gap: float, labels: int) -> float:
 
 @routine
 def chance(gap: float, labels: int, sharpness: float) -> float:
-    return 1 / (1 + math.exp(-sharpness * _lead(gap, labels)))
+    return 1 / (1 + math.exp(-sharpness * _scaled_gap(gap, labels)))
 
 
 @kernel
@@ -42,12 +43,12 @@ def calibrate(
             continue
         if above >= 0 and votes[above] != votes[label]:
             gap = scores[above] - scores[label]
-            lead, stated = _lead(gap, len(order)), chance(gap, len(order), state[SHARPNESS])
-            slope += ((1.0 if votes[above] > votes[label] else 0.0) - stated) * lead
-            curvature, pairs = curvature + stated * (1 - stated) * lead * lead, pairs + 1
+            scaled, stated = _scaled_gap(gap, len(order)), chance(gap, len(order), state[SHARPNESS])
+            slope += ((1.0 if votes[above] > votes[label] else 0.0) - stated) * scaled
+            curvature, pairs = curvature + stated * (1 - stated) * scaled * scaled, pairs + 1
         above = label
     if pairs:
-        state[CURVATURE] = _KEPT * state[CURVATURE] + (1 - _KEPT) + curvature / pairs
+        state[CURVATURE] = _DECAY * state[CURVATURE] + (1 - _DECAY) + curvature / pairs
         state[SHARPNESS] = max(state[SHARPNESS] + slope / pairs / state[CURVATURE], 0.0)
 
 
@@ -74,9 +75,9 @@ def fit_sharpness(order: Integers, scores: Floats, votes: Votes, weights: Weight
                 scores[order[place]] - scores[order[place + 1]],
                 wins[place] + losses[place],
             )
-            lead, stated = _lead(gap, labels), chance(gap, labels, sharpness)
-            slope += (wins[place] - count * stated) * lead
-            curvature += count * stated * (1 - stated) * lead * lead
+            scaled, stated = _scaled_gap(gap, labels), chance(gap, labels, sharpness)
+            slope += (wins[place] - count * stated) * scaled
+            curvature += count * stated * (1 - stated) * scaled * scaled
         sharpness = max(sharpness + slope / curvature, 0.0)
     return sharpness
 

@@ -12,15 +12,15 @@ from rankdrift.models.kfc.columns import Columns, Features, Key
 from rankdrift.models.kfc.experts import Options
 from rankdrift.models.kfc.logistic import Logistic
 from rankdrift.models.kfc.relevance import Relevance
-from rankdrift.models.kfc.steps import Counters, Past, compiled
+from rankdrift.models.kfc.steps import Counters, EvidenceArrays, compiled
 from rankdrift.models.kfc.voting import empty_votes
-from rankdrift.models.kfc.window import Window
+from rankdrift.models.kfc.window import ExampleWindow
 
 _NOT_LIVE = repeat(-1)
 
 
 class Evidence:
-    """Keeps a slot for each live label, in the order of their ids, in every array alike.
+    """Each live label has a slot, its index in `labels`, which is its place in every array.
 
     `last_seen` is the example that last listed each label. `overall` is described at
     `add_overall`. A label lives while the window lists it and `max_labels` leaves room for it. A
@@ -30,7 +30,8 @@ class Evidence:
     def __init__(
         self,
         options: Options,
-        window: Window,
+        *,
+        window: ExampleWindow,
         columns: Columns,
         labels: list[str],
         last_seen: Integers,
@@ -46,15 +47,22 @@ class Evidence:
         self.events = events
         self._options = options
         self._slots = {label: slot for slot, label in enumerate(labels)}
-        self._complete = self._calm_until = 0
-        sizes = len(columns.keys), len(labels) * options.weighs
+        self._complete = self._upkeep_at = 0
+        sizes = len(columns.keys), len(labels) * options.learns_relevance
         self.relevance = Relevance.blank(*sizes)
         self.logistic = Logistic.blank(*sizes, bool(columns.categorical.any()))
 
     @classmethod
     def blank(cls, options: Options, columns: Columns, memories: int) -> Self:
-        window, overall = Window.empty(options.window, len(columns.keys)), np.zeros((1, memories))
-        self = cls(options, window, columns, [], np.zeros(0, np.int64), overall, 0)
+        self = cls(
+            options,
+            window=ExampleWindow.empty(options.window, len(columns.keys)),
+            columns=columns,
+            labels=[],
+            last_seen=np.zeros(0, np.int64),
+            overall=np.zeros((1, memories)),
+            events=0,
+        )
         self.relabel([])
         return self
 
@@ -67,8 +75,10 @@ class Evidence:
         self.events, self.window.start, self.window.count, self._complete = counters
 
     @property
-    def fitted(self) -> list[NDArray[Any]]:
-        return [*self.relevance, *self.logistic]
+    def fitted(self) -> dict[str, NDArray[Any]]:
+        """The arrays of the fitted models, by the names under which they are stored."""
+        models = {"relevance": self.relevance._asdict(), "logistic": self.logistic._asdict()}
+        return {f"{m}.{name}": array for m in models for name, array in models[m].items()}
 
     def slots(self, ordering: list[str]) -> list[int]:
         """Each label's slot, or -1 for a label that is not live."""
@@ -78,14 +88,14 @@ class Evidence:
         """The labels in these slots, as lists of the same shape."""
         return self._names[slots].tolist()
 
-    def calm(self) -> int:
-        """How many examples can be added before one needs room, a new frame or a label's exit."""
-        if self._calm_until <= self.events:
+    def until_upkeep(self) -> int:
+        """How many examples can be added before one needs room, a rescale or a label's expiry."""
+        if self._upkeep_at <= self.events:
             period = self.window.rescale_period(self.events)
             until_rescale = period - self.events % period
-            until_upkeep = min(self.window.start + 1, until_rescale, self._until_expiry())
-            self._calm_until = self.events + max(until_upkeep - 1, 0)
-        return self._calm_until - self.events
+            steps = min(self.window.start + 1, until_rescale, self._until_expiry())
+            self._upkeep_at = self.events + max(steps - 1, 0)
+        return self._upkeep_at - self.events
 
     def add(self, features: Features, ordering: list[str], votes: Buffer, steps: Floats) -> None:
         """Add an example that may need such upkeep, or bring a label or a feature."""
@@ -94,24 +104,24 @@ class Evidence:
             self.relabel(ordering)
             slots = self.slots(ordering)
         if new := self.columns.new_keys(features, self._options.max_features):
-            # The first example's order is kept, as a caller may go on with lists.
+            # The first example's order is kept, because later ones may be lists in that order.
             first = [key for name in features for key in new if key[0] == name]
             self._rearrange_features(self.columns.keys + (new if self.events else first))
         if window.start == 0:
             window.make_room()
-            self._gather()
+            self._collect_arrays()
         example = array("d", self.columns.row(features)), array("q", slots), votes
-        self.counters = compiled().add(self.past, self.counters, *example, steps)
+        self.counters = compiled().add(self.arrays, self.counters, *example, steps)
         if due := self.events % window.rescale_period(self.events) == 0:
             self._retire_features()
         if due or new:
-            window.rescale(self._options.scale == "standard", self.past.categorical)
+            window.rescale(self._options.scale == "standard", self.arrays.categorical)
 
-    def hold_at(self, length: int) -> None:
+    def limit_window(self, length: int) -> None:
         """Let the window grow no longer than this."""
         if (longest := min(length, self.window.limit)) != self.window.longest:
             self.window.longest = longest
-            self._gather()
+            self._collect_arrays()
 
     def retire(self, label: str) -> None:
         self.last_seen[self._slots[label]] = -self.window.limit
@@ -128,15 +138,13 @@ class Evidence:
         self.columns = Columns(keys, self.columns.listed)
         self.window.rearrange(places)
         self._rearrange_fitted(places, count, np.arange(len(self.labels)), len(self.labels))
-        self._gather()
+        self._collect_arrays()
 
     def _rearrange_fitted(
         self, columns: Integers, features: int, slots: Integers, labels: int
     ) -> None:
-        slots, has_categories = (
-            slots[: len(slots) * self._options.weighs],
-            bool(self.columns.categorical.any()),
-        )
+        slots = slots if self._options.learns_relevance else slots[:0]
+        has_categories = bool(self.columns.categorical.any())
         self.relevance = self.relevance.rearranged(columns, slots)
         self.logistic = self.logistic.rearranged(columns, features, slots, labels, has_categories)
 
@@ -145,17 +153,21 @@ class Evidence:
         oldest: int = min(self.last_seen.tolist(), default=0)
         return oldest + self.window.limit - self.events
 
-    def _gather(self) -> None:
-        window = self.window
-        arrays = (
-            window.frame,
-            self.columns.categorical,
-            window.features,
-            window.points,
-            window.votes,
+    def _collect_arrays(self) -> None:
+        """Call this whenever one of the arrays has been replaced."""
+        self.arrays = EvidenceArrays(
+            limit=self.window.longest,
+            frame=self.window.frame,
+            categorical=self.columns.categorical,
+            features=self.window.features,
+            points=self.window.points,
+            votes=self.window.votes,
+            overall=self.overall,
+            last_seen=self.last_seen,
+            learns_relevance=self._options.learns_relevance,
+            relevance=self.relevance,
+            logistic=self.logistic,
         )
-        fitted = self._options.weighs, self.relevance, self.logistic
-        self.past = Past(window.longest, *arrays, self.overall, self.last_seen, *fitted)
 
     def relabel(self, listed: list[str]) -> None:
         """Admit the labels that the next example lists, and retire the longest unseen."""
@@ -182,5 +194,5 @@ class Evidence:
         self.last_seen = np.array([seen[label] for label in labels], np.int64)
         complete = np.asarray(votes[self.window.filled, len(labels) :].all(axis=1))
         self._complete = len(complete) if complete.all() else int(complete.argmin())
-        self._calm_until = 0
-        self._gather()
+        self._upkeep_at = 0
+        self._collect_arrays()

@@ -15,29 +15,30 @@ from rankdrift.models.kfc.steps import FITTED_EXPERTS
 from rankdrift.models.kfc.voting import BUDGET, COUNT, FRACTION, FULL_WEIGHT, Memories, weigh
 
 RULES = {"fraction": FRACTION, "count": COUNT, "budget": BUDGET}
+# The tuner's grid. There is an expert for each ρ with each fraction, or with each count or budget.
 RHOS = (0.9, 0.95, 0.98, 0.99, 0.995, 1.0)
 FRACTIONS = (0.002, 0.015, 0.05, 0.15, 0.4)
 COUNTS = (3.0, 10.0, 25.0, 70.0, 200.0)
 
-_MOST_LABELS = 10_000  # votes have 16 bits
-_LARGEST_WINDOW = 100_000  # and their weighted sums 64
+_MOST_LABELS = 10_000  # With more, 16-bit votes would be too coarse.
+_LARGEST_WINDOW = 100_000  # With more, the weighted sums of votes could pass 64 bits.
 
 
 Rule = Literal["fraction", "count", "budget"]
 Scale = Literal["standard", "none"]
 
 
-class Options(Struct, frozen=True):
-    """The arguments of `KFC`."""
+class Options(Struct, frozen=True, kw_only=True):
+    """The arguments of `KFC`, checked. A snapshot stores them by name."""
 
-    forgetting: str | float
-    rule: Rule
-    size: float | None
-    scale: Scale
-    window: int
-    max_labels: int
-    relevance: bool
-    max_features: int
+    forgetting: str | float = "auto"
+    rule: Rule = "fraction"
+    size: float | None = None
+    scale: Scale = "standard"
+    window: int = 1400
+    max_labels: int = 100
+    relevance: bool = True
+    max_features: int = 1024
 
     def __post_init__(self) -> None:
         rule, size = self.rule, self.size
@@ -53,7 +54,7 @@ class Options(Struct, frozen=True):
             if not (is_number(value := getattr(self, name)) and 1 <= value <= most):
                 raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
             force_setattr(self, name, int(value))
-        # As plain values, which a snapshot can hold.
+        # A snapshot can hold only plain values, and these may be NumPy's.
         force_setattr(self, "size", size and float(size))
         force_setattr(self, "relevance", bool(self.relevance))
         force_setattr(self, "forgetting", self.memory.rho or self.forgetting)
@@ -63,8 +64,8 @@ class Options(Struct, frozen=True):
         return Forgetting.parse(self.forgetting)
 
     @property
-    def weighs(self) -> bool:
-        """A user who sets the size or keeps the units has chosen the neighbours."""
+    def learns_relevance(self) -> bool:
+        """False too if the user has chosen the neighbours, by `size` or by keeping the units."""
         return self.relevance and self.size is None and self.scale == "standard"
 
 
@@ -93,6 +94,7 @@ class Experts:
 
     @property
     def collapse(self) -> bool:
+        """Whether even the smallest budget fits a whole window."""
         rule, _, masses, sizes, _ = self.memories
         return rule == BUDGET and bool((masses[:, -1] <= sizes[:, 0]).all())
 
@@ -106,10 +108,10 @@ def experts_for(options: Options) -> Experts:
     factors[:, 0] = 1
     choices = (FRACTIONS if rule == "fraction" else COUNTS) if size is None else (float(size),)
     sizes = np.tile(choices, (len(rhos), 1))
-    if rule == "budget":  # the paper's newest point weighs ρ
+    if rule == "budget":  # In the paper the newest example weighs ρ, and here it weighs 1.
         sizes *= FULL_WEIGHT / np.maximum(rhos[:, None], 1e-100)
     steps = np.array([[*rhos, 1.0], np.ones(len(rhos) + 1)])
-    fitted = rhos[-1:].repeat(FITTED_EXPERTS * options.weighs)
+    fitted = rhos[-1:].repeat(FITTED_EXPERTS * options.learns_relevance)
     return Experts(
         rhos=np.concatenate([fitted, rhos.repeat(len(choices)), rhos if size is None else []]),
         memories=Memories(RULES[rule], *weigh(factors.cumprod(axis=1)), sizes, steps),

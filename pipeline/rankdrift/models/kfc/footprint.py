@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rankdrift.models.kfc.columns import Columns, Features, Key
-from rankdrift.models.kfc.learner import Learner
 from rankdrift.models.kfc.logistic import BUCKETS, MOST_LABELS
+from rankdrift.models.kfc.state import KFCState
 
 SHORTEST_WINDOW = 32
-"""Counted from the start, so that a window that may not grow still predicts."""
+"""Room for this many examples is always counted, so a window that may not grow can predict."""
 
-_NAME = 400  # a feature's or a label's own entries
+_NAME_BYTES = 400  # Python's objects for one feature or label, without the text of its name
 
 
 class Shape(NamedTuple):
@@ -19,24 +19,23 @@ class Shape(NamedTuple):
     labels: int
 
     def size(self, id_bytes: int) -> int:
+        """In bytes, if each name takes `id_bytes`."""
         examples, features, labels = self
         slots, paired = max(examples, SHORTEST_WINDOW) * 9 // 8 + 4, min(labels, MOST_LABELS)
         window = slots * (12 * features + 4 * labels + 8)
         fitted = 32 * features * labels + 2 * paired * paired * (features + BUCKETS)
-        return window + fitted + (features + labels) * (_NAME + id_bytes)
+        return window + fitted + (features + labels) * (_NAME_BYTES + id_bytes)
 
 
-def shape_of(learner: Learner) -> Shape:
-    if (evidence := learner.evidence) is None:
+def shape_of(state: KFCState) -> Shape:
+    if (evidence := state.evidence) is None:
         return Shape(0, 0, 0)
     return Shape(evidence.window.count, len(evidence.columns.keys), len(evidence.labels))
 
 
-def largest_after(
-    learner: Learner, points: Iterable[Features], orderings: list[list[str]]
-) -> Shape:
+def largest_after(state: KFCState, points: Iterable[Features], orderings: list[list[str]]) -> Shape:
     """What it can grow to while it learns these orderings, each with one of the `points`."""
-    options, evidence, now = learner.options, learner.evidence, shape_of(learner)
+    options, evidence, now = state.options, state.evidence, shape_of(state)
     columns, listed, keys = evidence.columns if evidence else Columns(), 0, set[Key]()
     for features in points:
         if isinstance(features, dict):

@@ -7,7 +7,7 @@ from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.voting import add_overall
 
-# Keeps denormals out, and leaves a window full of late examples something to go by.
+# No weight becomes denormal or 0, so a window of only late examples can still predict.
 _LEAST_WEIGHT = 1e-100
 
 
@@ -19,7 +19,7 @@ class HalfLife:
         self.clock = Clock()
         self.weights: Floats = np.zeros(0)
 
-    def arrive(self, ts: int, evidence: Evidence) -> Floats:
+    def advance(self, ts: int, evidence: Evidence) -> Floats:
         """Age the evidence for a new example. Returns its steps for `add_overall`."""
         window = evidence.window
         step = self.clock.follow(np.array([ts]), self.milliseconds).item(0)

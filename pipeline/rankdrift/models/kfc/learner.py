@@ -1,64 +1,77 @@
-"""KFC's state, and learning valid examples in as few compiled calls as it can."""
+"""KFC's interface for the engine, which the library's `KFC` wraps."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, Self
 
-import msgspec
 import numpy as np
 
+from rankdrift.models.kfc import footprint, stored
 from rankdrift.models.kfc.columns import Columns, Features
-from rankdrift.models.kfc.confidence import FIRST_CALIBRATION, Forecast, chance
-from rankdrift.models.kfc.evidence import Evidence
-from rankdrift.models.kfc.experts import Options, experts_for
-from rankdrift.models.kfc.half_life import HalfLife
-from rankdrift.models.kfc.steps import Stretch, compiled
-from rankdrift.models.kfc.tuning import Tuner, compare, record
-from rankdrift.models.kfc.voting import Memories, borda_votes
+from rankdrift.models.kfc.confidence import Forecast, chance
+from rankdrift.models.kfc.experts import Options
+from rankdrift.models.kfc.footprint import Shape
+from rankdrift.models.kfc.state import KFCState
+from rankdrift.models.kfc.steps import compiled
+from rankdrift.models.kfc.training import Labelled, Outcome, train
+from rankdrift.models.kfc.tuning import CONSTANT_ERROR, ERROR, TRUTH_ERROR
+from rankdrift.models.tally import Tally
 
 
-class Labelled(msgspec.Struct, gc=False):
-    """A valid example. For a late label, `predicted` is the answer that its query got."""
+class KFCLearner:
+    """One KFC model, for a caller that has already checked its examples.
 
-    features: Features
-    ordering: list[str]
-    ties: list[int] | None = None
-    ts: int | None = None
-    truth: list[str] | None = None
-    predicted: list[str] | None = None
+    The caller must pass rankings without repeats and of at most `max_labels` labels, and numbers
+    within ±1e30. A list of features must be as long as the first example's, and may not be passed
+    if the first example's features were named. None of this is checked again here.
 
+    In return, the state and every answer depend only on the options and on the examples in their
+    order. It makes no difference how they are divided among calls, whether forecasts are made
+    between them, or whether the model is restored from a snapshot. It is not thread-safe.
+    """
 
-class Outcome(NamedTuple):
-    """A prediction and its discordant pairs, as a row of `Results` describes them."""
+    __slots__ = ("_state",)
 
-    ranking: list[str]
-    scores: list[float]
-    confidence: list[float]
-    distance: int | None
-    errors: list[float]
-    unused_features: list[str]
-
-
-class Learner:
     def __init__(self, options: Options) -> None:
-        self.options = options
-        self.experts = experts_for(options)
-        count = len(self.experts.rhos)
-        self.tuner = Tuner(np.full(count, 1 / count), np.zeros((3, 3)), np.array(FIRST_CALIBRATION))
-        self.evidence: Evidence | None = None
-        half_life = options.memory.half_life_ms
-        self.half_life = None if half_life is None else HalfLife(half_life)
+        self._state = KFCState(options)
 
-    def forecast(self, features: Features, candidates: Collection[str] | None) -> Forecast:
-        evidence = self.evidence
+    @classmethod
+    def restore(cls, snapshot: bytes, **changes: Any) -> Self:
+        """Continue from any release's snapshot, with its options but for these `changes`.
+
+        It raises `RankdriftError` if the snapshot is damaged or comes from a later release.
+        """
+        learner = cls.__new__(cls)
+        learner._state = stored.decode(snapshot, changes)
+        return learner
+
+    def snapshot(self) -> bytes:
+        """The whole state, with the options. Equal states give equal bytes."""
+        return stored.encode(self._state)
+
+    def learn_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
+        """Predict, score and learn each example in turn, and return an outcome for each.
+
+        If it `needs_time` and an example has no `ts`, it raises ValueError and learns none.
+        """
+        if self.needs_time and any(example.ts is None for example in examples):
+            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
+        return train(self._state, examples)
+
+    def forecast(self, features: Features, candidates: Collection[str] | None = None) -> Forecast:
+        """Rank the live labels, or those among `candidates`. This changes nothing."""
+        evidence = self._state.evidence
         if evidence is None:
             no_columns = Columns.of_list(len(features) if isinstance(features, list) else 0)
             unused = no_columns.unused(features, np.ones(no_columns.listed, np.bool_))
             return Forecast([], {}, [], 0, 0.0, unused)
         query = np.array(evidence.columns.row(features), np.float64)
-        state = evidence.past, evidence.counters, self.memories(), self.tuner
-        order, by_slot, sharpness, unusable = compiled().predict(*state, query)
+        memories, tuner = self._state.memories(), self._state.tuner
+        order, by_slot, sharpness, unusable = compiled().predict(
+            evidence.arrays, evidence.counters, memories, tuner, query
+        )
         if candidates is not None:
             order = order[np.isin(order, evidence.slots(list(candidates)))]
         ranking, scores, labels = evidence.named(order), by_slot[order].tolist(), len(by_slot)
@@ -71,90 +84,93 @@ class Learner:
             unused_features=evidence.columns.unused(features, unusable),
         )
 
-    def learn_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
-        """Predict, score and learn each in turn."""
-        if self.half_life is not None and any(example.ts is None for example in examples):
-            raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
-        outcomes: list[Outcome] = []
-        while (done := len(outcomes)) < len(examples):
-            first = examples[0].features
-            evidence = self.evidence = self.evidence or self.blank_evidence(
-                len(first) if isinstance(first, list) else 0
-            )
-            # Under a half-life each example changes the weights of all the others.
-            calm = 0 if self.half_life else evidence.calm()
-            outcomes += self._learn_stretch(evidence, examples[done : done + calm + 1], calm)
-        return outcomes
+    def predict_one(self, features: Features) -> list[str]:
+        """The live labels, best first."""
+        return self.forecast(features).ranking
 
-    def blank_evidence(self, listed_features: int) -> Evidence:
-        memories = self.experts.memories.steps.shape[1]
-        return Evidence.blank(self.options, Columns.of_list(listed_features), memories)
+    def retire(self, label: str) -> bool:
+        """Forget a label, and return whether it was live. Without its last, it starts afresh."""
+        evidence = self._state.evidence
+        if evidence is None or label not in evidence.labels:
+            return False
+        if len(evidence.labels) > 1:
+            evidence.retire(label)
+        else:
+            self._state = KFCState(self.options)
+        return True
 
-    def memories(self) -> Memories:
-        if self.half_life is None:
-            return self.experts.memories
-        return self.experts.under_half_life(self.half_life.weights)
+    def allow_growth(self, allowed: bool) -> None:
+        """Let the window grow to its limit, or keep it at its length. This is not stored."""
+        if evidence := self._state.evidence:
+            length = max(evidence.window.count, footprint.SHORTEST_WINDOW)
+            evidence.limit_window(self.options.window if allowed else length)
 
-    def _learn_stretch(
-        self, evidence: Evidence, examples: Sequence[Labelled], calm: int
-    ) -> list[Outcome]:
-        """Learn the examples in one compiled call, as far as the first that needs upkeep."""
-        features, bounds, slots, votes, late_errors = stretch = Stretch.empty()
-        columns = evidence.columns
-        late: dict[int, tuple[list[str], list[float], list[float], int | None]] = {}
-        with_truth, with_unknown = [], []
-        for i, example in enumerate(examples):
-            listed = evidence.slots(example.ordering)
-            features.fromlist(columns.row(example.features))
-            slots.fromlist(listed)
-            votes += borda_votes(len(listed), example.ties)
-            bounds.append(len(slots))
-            error = math.nan
-            if (predicted := example.predicted) is not None:
-                distance, error = _compare(predicted, example.ordering, example.ties)
-                late[i] = predicted, [], [], distance if predicted else None
-            late_errors.append(error)
-            if example.truth:
-                with_truth.append((i, example.truth))
-            if unknown := columns.unknown_keys(example.features):
-                with_unknown.append(i)
-            if -1 in listed or (unknown and len(columns.keys) < self.options.max_features):
-                calm = i
-                break
+    @property
+    def shape(self) -> Shape:
+        """The counts that decide how much memory it takes."""
+        return footprint.shape_of(self._state)
 
-        outcomes = [Outcome([], [], [], None, [math.nan, math.nan], [])]
-        if evidence.events:
-            (orders, *rest, unusable), evidence.counters = compiled().test_then_train(
-                evidence.past, evidence.counters, self.memories(), self.tuner, stretch, calm
-            )
-            unused: list[list[str]] = [[] for _ in range(len(orders))]
-            for i in {*with_unknown, *unusable.nonzero()[0].tolist()}:
-                unused[i] = columns.unused(examples[i].features, unusable[i])
-            fields = (field.tolist() for field in rest)
-            outcomes = [*map(Outcome, evidence.named(orders), *fields, unused)]
-        for i in late:
-            outcomes[i] = Outcome(*late[i], outcomes[i].errors, [])
-        for i, truth in with_truth:
-            if predicted := outcomes[i].ranking:
-                record(self.tuner.tallies[2], float(_compare(predicted, truth, None)[0]))
-        if calm < len(outcomes):
-            self._add_with_upkeep(evidence, examples[calm])
-        return outcomes
+    def largest_shape_after(self, points: Iterable[Features], orderings: list[list[str]]) -> Shape:
+        """The most that `shape` can reach if it learns these orderings with any of the `points`."""
+        return footprint.largest_after(self._state, points, orderings)
 
-    def _add_with_upkeep(self, evidence: Evidence, example: Labelled) -> None:
-        steps = self.experts.memories.steps
-        if self.half_life is not None and example.ts is not None:
-            steps = self.half_life.arrive(example.ts, evidence)
-        votes = borda_votes(len(example.ordering), example.ties)
-        evidence.add(example.features, example.ordering, votes, steps)
+    @property
+    def options(self) -> Options:
+        return self._state.options
 
+    @property
+    def events(self) -> int:
+        """The examples learned."""
+        return self._state.evidence.events if self._state.evidence else 0
 
-def _compare(
-    prediction: list[str], ordering: list[str], ties: list[int] | None
-) -> tuple[int, float]:
-    """As `compare`. An empty prediction is not scored."""
-    if not prediction:
-        return 0, -1.0
-    place_of = {label: place for place, label in enumerate(prediction)}.get
-    slots = np.array([place_of(label, -1) for label in ordering], np.int64)
-    return compare(np.arange(len(prediction)), slots, borda_votes(len(ordering), ties))
+    @property
+    def labels(self) -> list[str]:
+        """The live labels, sorted. The caller must not change the list."""
+        return self._state.evidence.labels if self._state.evidence else []
+
+    @property
+    def columns(self) -> Columns | None:
+        """The live features, or None before the first example."""
+        return self._state.evidence.columns if self._state.evidence else None
+
+    @property
+    def error(self) -> Tally:
+        """The share of each ranking's untied pairs that the prediction before it got wrong."""
+        return self._state.tuner.tally(ERROR)
+
+    @property
+    def constant_error(self) -> Tally:
+        """The same for Borda's ranking of all earlier examples."""
+        return self._state.tuner.tally(CONSTANT_ERROR)
+
+    @property
+    def truth_error(self) -> Tally:
+        """The Kendall distance from the prediction to `truth`, for examples that have one."""
+        return self._state.tuner.tally(TRUTH_ERROR)
+
+    @property
+    def feature_weights(self) -> dict[str, float]:
+        """Each feature's weight in the distance, largest first."""
+        weights: Counter[str] = Counter()
+        if evidence := self._state.evidence:
+            columns = zip(evidence.columns.keys, evidence.relevance.weights.tolist(), strict=True)
+            for (name, _), weight in columns:
+                weights[name] += weight
+        return dict(weights.most_common())
+
+    @property
+    def rho(self) -> float | None:
+        """The forgetting factor in use, or None under a half-life."""
+        if self.options.memory.auto:
+            return min(math.fsum(self._state.tuner.trust * self._state.experts.rhos), 1.0)
+        return self.options.memory.rho
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether examples need a `ts`, as they do under a half-life."""
+        return self._state.half_life is not None
+
+    @property
+    def collapses(self) -> bool:
+        """Whether the budget rule takes the whole window, so that features make no difference."""
+        return self._state.experts.collapse

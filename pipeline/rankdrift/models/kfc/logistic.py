@@ -1,4 +1,4 @@
-"""The expert that sees straight boundaries: a logistic regression for each pair of labels."""
+"""The expert for linear boundaries: a logistic regression for each pair of labels."""
 
 import math
 from typing import NamedTuple, Self
@@ -6,15 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankdrift.models.compiling import kernel
-from rankdrift.models.kfc.arrays import Floats, Integers, Singles, carried
+from rankdrift.models.kfc.arrays import Floats, Integers, Singles, taken_or_filled
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 
 MOST_LABELS = 24
-"""Beyond these it has no pairs, as its cost grows with their square."""
+"""With more labels than this it is not fitted, as its cost grows with their square."""
 BUCKETS = 128
+"""The values of all categories are hashed to this many inputs."""
 
-_LARGEST_INPUT = 4.0
-_RATE, _KEPT = 2.0, 0.995
+_LARGEST_INPUT = 4.0  # in standard deviations, so that an outlier cannot undo the fit
+_RATE = 2.0  # AdaGrad's step size
+_DECAY = 0.995  # Old gradients fade, so the steps stay large enough to follow drift.
 
 
 class Logistic(NamedTuple):
@@ -24,7 +26,7 @@ class Logistic(NamedTuple):
 
     slopes: Singles
     squares: Floats
-    """Of each pair's recent gradients."""
+    """For each pair, the decayed sum of its squared gradients."""
 
     @classmethod
     def blank(cls, features: int, labels: int, has_categories: bool) -> Self:
@@ -35,7 +37,10 @@ class Logistic(NamedTuple):
     def rearranged(
         self, columns: Integers, features: int, slots: Integers, labels: int, has_categories: bool
     ) -> Self:
-        """From so many `features` and `labels` to those that were in these places, or -1."""
+        """The model for other features and labels, from one of so many `features` and `labels`.
+
+        `columns` and `slots` give the old place of each, or -1 for a new one.
+        """
         shape = self.blank(len(columns), len(slots), has_categories).slopes.shape
         rest = np.arange(features, features + shape[0] - len(columns))
         rows = np.concatenate([columns, np.where(rest < len(self.slopes), rest, -1)])
@@ -44,11 +49,11 @@ class Logistic(NamedTuple):
             first, second = (slots[side] for side in np.triu_indices(len(slots), 1))
             old = first * (2 * labels - first - 3) // 2 + second - 1
             pairs = np.where((first >= 0) & (second >= 0), old, -1)
-        slopes = carried(carried(self.slopes, rows), pairs, axis=1)
-        return type(self)(slopes, carried(self.squares, pairs))
+        slopes = taken_or_filled(taken_or_filled(self.slopes, rows), pairs, axis=1)
+        return type(self)(slopes, taken_or_filled(self.squares, pairs))
 
 
-class Guess(NamedTuple):
+class PairChances(NamedTuple):
     """A query's inputs, the row of each, and the chance that each pair's first label wins."""
 
     inputs: Singles
@@ -57,7 +62,7 @@ class Guess(NamedTuple):
 
 
 @kernel
-def guess(own: Logistic, terms: Singles) -> Guess:
+def predict(model: Logistic, terms: Singles) -> PairChances:
     features = len(terms)
     inputs, rows = np.empty(features + 1, np.float32), np.empty(features + 1, np.int64)
     inputs[features], rows[features] = 1, features
@@ -66,15 +71,15 @@ def guess(own: Logistic, terms: Singles) -> Guess:
         if terms[j, CAP] == CATEGORY_GAP:
             value, rows[j] = 1.0, features + 1 + (int(terms[j, AT]) // 2 + 37 * j) % BUCKETS
         inputs[j] = value * math.sqrt(terms[j, WEIGHT])
-    margins = np.zeros(len(own.squares), np.float32)
+    margins = np.zeros(len(model.squares), np.float32)
     for j in range(features + 1):
-        slopes, value = own.slopes[rows[j]], inputs[j]
+        slopes, value = model.slopes[rows[j]], inputs[j]
         for pair in range(len(margins)):
             margins[pair] += value * slopes[pair]
     chances = np.empty(len(margins))
     for pair in range(len(margins)):
         chances[pair] = 1 / (1 + math.exp(-max(margins[pair], -50.0)))
-    return Guess(inputs, rows, chances)
+    return PairChances(inputs, rows, chances)
 
 
 @kernel
@@ -88,20 +93,22 @@ def expected_votes(chances: Floats, labels: int) -> Floats:
 
 
 @kernel
-def learn(own: Logistic, made: Guess, votes: Floats, listed: Floats) -> None:
+def learn(model: Logistic, prediction: PairChances, votes: Floats, listed: Floats) -> None:
     """AdaGrad's step, with a fading sum, for each untied pair that the ranking lists."""
     size = 0.0
-    for value in made.inputs:
+    for value in prediction.inputs:
         size += value * value
-    steps, pair = np.zeros(len(own.squares), np.float32), 0
+    steps, pair = np.zeros(len(model.squares), np.float32), 0
     for a in range(len(votes)):
         for b in range(a + 1, len(votes)):
             if listed[a] and listed[b] and votes[a] != votes[b]:
-                miss = (1.0 if votes[a] > votes[b] else 0.0) - made.chances[pair]
-                own.squares[pair] = _KEPT * own.squares[pair] + miss * miss * size + 1e-30
-                steps[pair] = _RATE * miss / math.sqrt(own.squares[pair] + 1)
+                residual = (1.0 if votes[a] > votes[b] else 0.0) - prediction.chances[pair]
+                model.squares[pair] = (
+                    _DECAY * model.squares[pair] + residual * residual * size + 1e-30
+                )
+                steps[pair] = _RATE * residual / math.sqrt(model.squares[pair] + 1)
             pair += 1
-    for j in range(len(made.inputs)):
-        slopes, value = own.slopes[made.rows[j]], made.inputs[j]
+    for j in range(len(prediction.inputs)):
+        slopes, value = model.slopes[prediction.rows[j]], prediction.inputs[j]
         for pair in range(len(steps)):
             slopes[pair] += value * steps[pair]

@@ -12,14 +12,15 @@ from rankdrift.models.kfc.voting import FULL_VOTE, FULL_WEIGHT
 from rankdrift.models.lanes import load, maximum, minimum, store, zeros
 
 NEARBY = 30
+"""Relevance learns from this many of the nearest examples."""
 
-_FITTED = 16
+_FITTED = 16  # The surface goes through this many of them. Its cost grows with their cube.
 _RIDGE = 0.03
-_LEAST_WEIGHT = FULL_WEIGHT // 50  # under a memory that the user has set, the rest are forgotten
+_LEAST_WEIGHT = FULL_WEIGHT // 50  # An example that weighs less counts as forgotten.
 
 
 class Nearby(NamedTuple):
-    """Nearest first. A missing value stands at its feature's mean.
+    """The examples, nearest first. A missing value is replaced by its feature's mean.
 
     `points` and `gaps`, which are from the query, are by feature and example. `votes`, from -1 to
     1, and `listed` are by example and label.
@@ -42,10 +43,8 @@ def gather(
             ages[count], count = age, count + 1
             if count == NEARBY:
                 break
-    near, gaps = (
-        np.zeros((len(terms), NEARBY), np.float32),
-        np.empty((len(terms), count), np.float32),
-    )
+    near = np.zeros((len(terms), NEARBY), np.float32)
+    gaps = np.empty((len(terms), count), np.float32)
     distances = np.zeros(count)
     for j in range(len(terms)):
         at, weight, cap, mean = terms[j, AT], terms[j, WEIGHT], terms[j, CAP], terms[j, MEAN]
@@ -67,41 +66,44 @@ def gather(
 def surface_scores(nearby: Nearby, terms: Singles) -> Floats:
     """Kernel ridge regression of each label's votes, around their mean."""
     count, labels = min(len(nearby.distances), _FITTED), nearby.votes.shape[1]
-    reach = 1e-12
+    bandwidth = 1e-12
     for i in range(count):
-        reach = max(reach, 2 * nearby.distances[i])
-    gram, pull = np.empty((count, count)), np.empty(count)
+        bandwidth = max(bandwidth, 2 * nearby.distances[i])
+    gram, weights = np.empty((count, count)), np.empty(count)
     apart = np.empty(_FITTED, np.float32)
     for i in range(count):
         _distances_from(nearby.points, i, terms, apart)
         for other in range(i):
-            gram[i, other] = math.exp(-apart[other] / reach)
-        gram[i, i], pull[i] = 1 + _RIDGE, math.exp(-nearby.distances[i] / reach)
-    _solve(gram, pull)
+            gram[i, other] = math.exp(-apart[other] / bandwidth)
+        gram[i, i], weights[i] = 1 + _RIDGE, math.exp(-nearby.distances[i] / bandwidth)
+    _solve(gram, weights)
 
     scores = np.zeros(labels)
     for label in range(labels):
-        total = listings = pulled = pulls = 0.0
+        total = listings = weighted = weight_sum = 0.0
         for i in range(count):
             vote, listed = nearby.votes[i, label], nearby.listed[i, label]
             total, listings = total + vote, listings + listed
-            pulled, pulls = pulled + pull[i] * vote, pulls + pull[i] * listed
-        scores[label] = pulled + (1 - pulls) * total / max(listings, 1.0)
+            weighted, weight_sum = weighted + weights[i] * vote, weight_sum + weights[i] * listed
+        scores[label] = weighted + (1 - weight_sum) * total / max(listings, 1.0)
     return scores
 
 
 @routine
-def _distances_from(points: Singles, own: int, terms: Singles, result: Singles) -> None:
+def _distances_from(points: Singles, example: int, terms: Singles, result: Singles) -> None:
     total = zeros(_FITTED, np.float32)
     for j in range(len(terms)):
-        others, at = load(points[j], total), points[j, own]
+        others, at = load(points[j], total), points[j, example]
         total += minimum(maximum(others - at, at - others), terms[j, CAP]) * terms[j, WEIGHT]
     store(result, total)
 
 
 @kernel
 def _solve(matrix: Floats, vector: Floats) -> None:
-    """In place, by Cholesky's method on the lower triangle. LAPACK's bits vary by processor."""
+    """Solve in place, by Cholesky's method on the lower triangle.
+
+    LAPACK is not used, because its last bits vary by processor.
+    """
     count = len(vector)
     for i in range(count):
         for j in range(i + 1):

@@ -19,9 +19,10 @@ AT, WEIGHT, CAP, ABSENT, MEAN = range(5)
 a missing value, and where that value stands."""
 
 CATEGORY_GAP = 2.0
+"""Different categories are as far apart as the two values of an even boolean, standardised."""
 
 _NO_CATEGORY = -2.0
-FARTHEST = 1e17  # squares of coordinates must fit single precision
+FARTHEST = 1e17  # The squares of coordinates must fit single precision.
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
 
@@ -44,21 +45,21 @@ def empty_points(features: int, columns: int) -> Singles:
 
 @kernel
 def terms_of(query: Floats, frame: Floats, categorical: Flags, weights: Floats) -> Singles:
-    """By feature. A gap to a missing number is about that to a random one."""
+    """The query's terms, by feature. A missing number is about as far as a random one."""
     terms = np.zeros((len(query), 5), np.float32)
     for j in range(len(query)):
-        own, mean = terms[j], _NO_CATEGORY if categorical[j] else frame[2, j]
-        own[AT], own[MEAN] = mean, mean
+        term, mean = terms[j], _NO_CATEGORY if categorical[j] else frame[2, j]
+        term[AT], term[MEAN] = mean, mean
         if not math.isnan(query[j]):
-            own[AT], own[WEIGHT] = scaled(query[j], frame[0, j], frame[1, j]), weights[j]
-            own[CAP] = CATEGORY_GAP if categorical[j] else math.inf
-            own[ABSENT] = CATEGORY_GAP / 2 if categorical[j] else math.hypot(own[AT] - mean, 0.8)
+            term[AT], term[WEIGHT] = scaled(query[j], frame[0, j], frame[1, j]), weights[j]
+            term[CAP] = CATEGORY_GAP if categorical[j] else math.inf
+            term[ABSENT] = CATEGORY_GAP / 2 if categorical[j] else math.hypot(term[AT] - mean, 0.8)
     return terms
 
 
 @kernel
 def distances(terms: Singles, points: Singles, start: int, count: int, squared: bool) -> Singles:
-    """To the `count` columns from `start`, of points laid out by `empty_points`.
+    """From the query to the `count` columns from `start`, of points laid out by `empty_points`.
 
     The sum of the weighted gaps, or of their squares.
     """
@@ -82,14 +83,14 @@ def _gap(values: Lanes, terms: Singles) -> Lanes:
 def nearest_first(distances: Singles) -> Indices:
     """A stable argsort of non-negative floats, whose bits sort as integers do.
 
-    A radix sort on the leading two digits leaves little for an insertion sort to mend. Where the
+    A radix sort on the leading two digits leaves little for an insertion sort to do. Where the
     distances crowd so that it leaves much, the radix sort runs again on all digits.
     """
     keys = distances.view(np.uint32)
     count = len(keys)
     lowest, highest = np.uint32(2**32 - 1), np.uint32(0)
     for i in range(count):
-        lowest = min(lowest, np.uint32(keys[i] - 1))  # wraps past zeros, which stretch the range
+        lowest = min(lowest, np.uint32(keys[i] - 1))  # 0 wraps, or it would widen the range.
         highest = max(highest, keys[i])
     lowest = min(lowest, highest)
     bits = 0
@@ -102,7 +103,7 @@ def nearest_first(distances: Singles) -> Indices:
     for first_bit in (max(bits - 2 * _DIGIT_BITS, 0), 0):
         for shift in range(32 + first_bit, 32 + bits, 2 * _DIGIT_BITS):
             _sort_by_two_digits(entries, unsigned(shift), spare)
-        if _mend(entries):
+        if _insertion_sort(entries):
             break
     order = np.empty(count, np.uint32)
     for i in range(count):
@@ -137,7 +138,7 @@ def _scatter(entries: Entries, shift: np.uint64, places: Indices, result: Entrie
 
 
 @kernel
-def _mend(entries: Entries) -> bool:
+def _insertion_sort(entries: Entries) -> bool:
     """An insertion sort that gives up once it has made four moves an entry."""
     moves_left, largest = 4 * len(entries), unsigned(0)
     for i in range(len(entries)):

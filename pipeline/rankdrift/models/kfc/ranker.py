@@ -1,7 +1,5 @@
 """KFC, the k-nearest forgetful classifier."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 from typing import Any, Self
@@ -9,16 +7,16 @@ from typing import Any, Self
 import msgspec
 
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, milliseconds
-from rankdrift.models.kfc import stored
 from rankdrift.models.kfc.arguments import GivenFeatures, checked_features
-from rankdrift.models.kfc.columns import Columns, Features
 from rankdrift.models.kfc.confidence import Forecast
 from rankdrift.models.kfc.experts import Options, Rule, Scale
-from rankdrift.models.kfc.learner import Labelled, Learner
+from rankdrift.models.kfc.learner import KFCLearner
+from rankdrift.models.kfc.training import Labelled
 from rankdrift.models.rankings import Ranking, flatten, item_ids
 from rankdrift.models.tally import Tally
 
-_CHUNK = 256
+_DEFAULTS = Options()
+_CHUNK = 256  # examples that are checked, and then learned in one call
 
 
 class KFC:
@@ -56,42 +54,49 @@ class KFC:
         max_features: int = 1024,
     ) -> None:
         options = Options(
-            forgetting, rule, size, scale, window, max_labels, relevance, max_features
+            forgetting=forgetting,
+            rule=rule,
+            size=size,
+            scale=scale,
+            window=window,
+            max_labels=max_labels,
+            relevance=relevance,
+            max_features=max_features,
         )
-        self._learner = Learner(options)
+        self._learner = KFCLearner(options)
 
     def __repr__(self) -> str:
-        options, defaults = self._learner.options, KFC()._learner.options
-        own = msgspec.structs.asdict(options).items()
+        options = msgspec.structs.asdict(self._learner.options).items()
         changed = ", ".join(
-            f"{key}={value!r}" for key, value in own if value != getattr(defaults, key)
+            f"{key}={value!r}" for key, value in options if value != getattr(_DEFAULTS, key)
         )
         return f"<KFC({changed}): {self.events:,} examples, {self.feature_count or 0} features>"
 
     @property
     def error(self) -> Tally:
         """The share of each ranking's untied pairs that the prediction before it got wrong."""
-        return self._learner.tuner.tally(0)
+        return self._learner.error
 
     @property
     def constant_error(self) -> Tally:
         """The same for Borda's ranking of all earlier examples, blind to features and drift."""
-        return self._learner.tuner.tally(1)
+        return self._learner.constant_error
 
     @property
     def truth_error(self) -> Tally:
-        """The Kendall distance from the prediction to `truth`, where `update` is given one."""
-        return self._learner.tuner.tally(2)
+        """The Kendall distance from the prediction to `truth`, for examples that have one."""
+        return self._learner.truth_error
 
     @property
     def events(self) -> int:
         """The examples learned."""
-        return self._learner.evidence.events if self._learner.evidence else 0
+        return self._learner.events
 
     @property
     def feature_count(self) -> int | None:
         """The live features. The first example fixes the length of a list."""
-        return len({name for name, _ in self._columns.keys}) if self._columns else None
+        columns = self._learner.columns
+        return len({name for name, _ in columns.keys}) if columns else None
 
     @property
     def feature_weights(self) -> dict[str, float]:
@@ -99,34 +104,22 @@ class KFC:
 
         A list's features are called "0", "1" and so on.
         """
-        weights: Counter[str] = Counter()
-        if evidence := self._learner.evidence:
-            columns = zip(evidence.columns.keys, evidence.relevance.weights.tolist(), strict=True)
-            for (name, _), weight in columns:
-                weights[name] += weight
-        return dict(weights.most_common())
+        return self._learner.feature_weights
 
     @property
     def needs_time(self) -> bool:
         """Whether examples need a `ts`, as they do under a half-life."""
-        return self._learner.half_life is not None
+        return self._learner.needs_time
 
     @property
     def rho(self) -> float | None:
         """The forgetting factor: under `auto` the tuner's weighted mean, under a half-life None."""
-        learner = self._learner
-        if learner.options.memory.auto:
-            return min(math.fsum(learner.tuner.trust * learner.experts.rhos), 1.0)
-        return learner.options.memory.rho
+        return self._learner.rho
 
     @property
     def collapses(self) -> bool:
         """Whether the budget fits a whole window, so that the features make no difference."""
-        return self._learner.experts.collapse
-
-    @property
-    def _columns(self) -> Columns | None:
-        return self._learner.evidence.columns if self._learner.evidence else None
+        return self._learner.collapses
 
     def predict_one(
         self, features: GivenFeatures, *, candidates: Iterable[str | int] | None = None
@@ -139,13 +132,21 @@ class KFC:
     ) -> Forecast:
         """As `predict_one`, with scores, confidence and a cautious partial order."""
         wanted = None if candidates is None else item_ids(candidates)
-        return self._learner.forecast(checked_features(features, self._columns), wanted)
+        return self._learner.forecast(checked_features(features, self._learner.columns), wanted)
 
     def learn_one(
-        self, features: GivenFeatures, ranking: Ranking, *, ts: Time | None = None
+        self,
+        features: GivenFeatures,
+        ranking: Ranking,
+        *,
+        ts: Time | None = None,
+        truth: Ranking | None = None,
     ) -> None:
-        """Score the prediction, then learn. A ranking may hold ties and leave labels out."""
-        self._learner.learn_many([self._labelled(features, ranking, ts)])
+        """Score the prediction, then learn. A ranking may hold ties and leave labels out.
+
+        `truth` is the true order, where a simulation knows it. It feeds `truth_error` alone.
+        """
+        self._learner.learn_many([self._labelled(features, ranking, ts, truth)])
 
     def learn_many(
         self,
@@ -178,27 +179,9 @@ class KFC:
         while chunk := list(islice(examples, _CHUNK if self.events else 1)):
             self._learner.learn_many(chunk)
 
-    def update(
-        self,
-        features: Features,
-        ordering: list[str],
-        ties: list[int] | None,
-        ts: int | None,
-        truth: list[str] | None,
-        predicted: list[str] | None = None,
-    ) -> tuple[list[str], int | None]:
-        """Predict, score and learn an example that is known to be valid, in one search.
-
-        Returns the prediction and its discordant pairs. For a late label, `predicted` is the answer
-        that its query got, which is scored instead.
-        """
-        own = features if isinstance(features, dict) else [*features]
-        (outcome,) = self._learner.learn_many([Labelled(own, ordering, ties, ts, truth, predicted)])
-        return outcome.ranking, outcome.distance
-
     def snapshot(self) -> bytes:
         """The whole state, with the settings. Equal states give equal bytes."""
-        return stored.encode(self._learner)
+        return self._learner.snapshot()
 
     @classmethod
     def restore(
@@ -222,18 +205,28 @@ class KFC:
         """
         changes = given(forgetting=forgetting, rule=rule, size=size, scale=scale, window=window)
         changes |= given(max_labels=max_labels, relevance=relevance, max_features=max_features)
-        if "rule" in changes:  # one rule's size means nothing to another
+        if "rule" in changes:  # One rule's size means nothing to another.
             changes.setdefault("size", None)
         model = cls.__new__(cls)
-        model._learner = stored.decode(data, changes)
+        model._learner = KFCLearner.restore(data, **changes)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies go through the snapshot, as kernels rely on the arrays' layout."""
         return type(self).restore, (self.snapshot(),)
 
-    def _labelled(self, features: GivenFeatures, ranking: Ranking, ts: Time | None) -> Labelled:
+    def _labelled(
+        self,
+        features: GivenFeatures,
+        ranking: Ranking,
+        ts: Time | None,
+        truth: Ranking | None = None,
+    ) -> Labelled:
         ordering, ties = flatten(ranking)
         if len(ordering) > (most := self._learner.options.max_labels):
             raise ValueError(f"the ranking has more than max_labels = {most} labels")
-        return Labelled(checked_features(features, self._columns), ordering, ties, milliseconds(ts))
+        true_order, tied = (None, None) if truth is None else flatten(truth)
+        if tied:
+            raise ValueError("truth must be a ranking without ties")
+        checked = checked_features(features, self._learner.columns)
+        return Labelled(checked, ordering, ties, milliseconds(ts), true_order)

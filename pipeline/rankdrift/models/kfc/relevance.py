@@ -1,7 +1,7 @@
 """Learns each feature's weight in the distance, as the product of two factors.
 
-A filter sees at once which features explain the votes by themselves. A gradient on the soft
-neighbours' error is slower, but also finds those that matter only together.
+A filter quickly finds the features that explain the votes by themselves. Gradient descent on the
+error of a distance-weighted vote is slower, but also finds those that matter only together.
 """
 
 import math
@@ -10,15 +10,25 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Integers, Singles, carried
+from rankdrift.models.kfc.arrays import Floats, Integers, Singles, taken_or_filled
 from rankdrift.models.kfc.nearby import Nearby
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 
-_BINS, _QUARTILE = 4, 0.67
-_KEPT = 0.98
-_CHANCE, _FILTER_FLOOR = 1.5, 0.1  # in units of what a useless feature explains
-_FREE_BIN = 0.05
-_RATE, _LARGEST_STEP, _LEAST_ROOT, _LEAK = 0.025, 0.5, 0.03, 0.005
+# The filter sorts a feature's values into bins, and measures how far their mean votes differ.
+_BINS = 4
+_QUARTILE = 0.67  # of a standard normal, which makes the bins about equally full
+_DECAY = 0.98  # The filter remembers about 50 examples.
+_FREE_BIN = 0.05  # A bin whose count has decayed below this may take a new category.
+# These two are in units of what a useless feature explains by chance.
+_CHANCE = 1.5  # This much is taken for luck.
+_FILTER_FLOOR = 0.1  # Every feature keeps this much, so that the gradient can still raise it.
+
+# The gradient moves the square root of each factor.
+_RATE, _LARGEST_STEP = 0.025, 0.5
+_LEAST_ROOT = 0.03  # A factor at 0 could never return.
+_LEAK = 0.005  # Each step pulls the factors this far back to 1, so that old findings fade.
+
+# The places in `Relevance.totals`.
 _STEPS, _STEP_SQUARES, _SQUARES_OF_WEIGHTS = range(3)
 
 
@@ -26,15 +36,15 @@ class Relevance(NamedTuple):
     """By feature: the `weights`, whose mean is 1, and their two factors.
 
     For each feature's bins, `counts`, `squares` and `sums` are decayed sums of 1, of the squared
-    votes and of the votes by label. `owners` holds the category that each bin is kept for.
+    votes and of the votes by label. `bin_categories` holds the category that each bin is kept for.
     """
 
     weights: Floats
-    filtered: Floats
-    descended: Floats
+    filter_factors: Floats
+    gradient_factors: Floats
     counts: Floats
     squares: Floats
-    owners: Floats
+    bin_categories: Floats
     sums: Floats
     totals: Floats
 
@@ -46,80 +56,82 @@ class Relevance(NamedTuple):
 
     def rearranged(self, columns: Integers, slots: Integers) -> Self:
         """For the features and labels that were in these places, or -1 for new ones."""
-        by_feature = (carried(own, columns, 1.0) for own in self[:3])
-        by_bin = (carried(own, columns) for own in self[3:6])
-        sums = carried(carried(self.sums, columns), slots, axis=2)
+        by_feature = (taken_or_filled(array, columns, 1.0) for array in self[:3])
+        by_bin = (taken_or_filled(array, columns) for array in self[3:6])
+        sums = taken_or_filled(taken_or_filled(self.sums, columns), slots, axis=2)
         return type(self)._make([*by_feature, *by_bin, sums, self.totals])
 
 
 @kernel
 def learn(
-    own: Relevance, nearby: Nearby, terms: Singles, factors: Floats, votes: Floats, listed: Floats
+    model: Relevance, nearby: Nearby, terms: Singles, factors: Floats, votes: Floats, listed: Floats
 ) -> None:
     """A constant feature, whose scale factor is 0, has no weight and no effect on the others."""
     varying = np.flatnonzero(factors)
     if len(nearby.distances) >= 4 and len(varying) > 1:
-        _descend(own, varying, nearby, terms, _blame(nearby, votes, listed))
-    _filter(own, varying, terms, votes)
+        _update_gradient(model, varying, nearby, terms, _distance_gradients(nearby, votes, listed))
+    _update_filter(model, varying, terms, votes)
     total = 0.0
     for j in varying:
-        total += own.filtered[j] * own.descended[j]
-    own.weights.fill(0.0)
+        total += model.filter_factors[j] * model.gradient_factors[j]
+    model.weights.fill(0.0)
     for j in varying:
-        own.weights[j] = own.filtered[j] * own.descended[j] * len(varying) / total
+        model.weights[j] = (
+            model.filter_factors[j] * model.gradient_factors[j] * len(varying) / total
+        )
 
 
 @kernel
-def _filter(own: Relevance, varying: Integers, terms: Singles, votes: Floats) -> None:
-    """By the share of the votes' recent variance that a feature's bins explain."""
+def _update_filter(model: Relevance, varying: Integers, terms: Singles, votes: Floats) -> None:
+    """Set each filter factor by how much of the votes' recent variance its bins explain."""
     square = 0.0
     for vote in votes:
         square += vote * vote
-    own.totals[_SQUARES_OF_WEIGHTS] = own.totals[_SQUARES_OF_WEIGHTS] * _KEPT**2 + 1
+    model.totals[_SQUARES_OF_WEIGHTS] = model.totals[_SQUARES_OF_WEIGHTS] * _DECAY**2 + 1
     best, overall = 0.0, np.empty(len(votes))
     for j in varying:
-        if terms[j, WEIGHT]:  # or it is missing, and what is known of it stands
-            hit = _bin_of(own, terms, j)
-            _count(own, j, hit, votes, square)
-        own.filtered[j] = max(_explained(own, j, overall) - _CHANCE, 0.0) + _FILTER_FLOOR
-        best = max(best, own.filtered[j])
+        if terms[j, WEIGHT]:  # A missing value leaves the feature's bins as they are.
+            value_bin = _bin_of(model, terms, j)
+            _count(model, j, value_bin, votes, square)
+        model.filter_factors[j] = max(_explained(model, j, overall) - _CHANCE, 0.0) + _FILTER_FLOOR
+        best = max(best, model.filter_factors[j])
     for j in varying:
-        own.filtered[j] = math.sqrt(own.filtered[j] / best)
+        model.filter_factors[j] = math.sqrt(model.filter_factors[j] / best)
 
 
 @routine
-def _count(own: Relevance, j: int, hit: int, votes: Floats, square: float) -> None:
+def _count(model: Relevance, j: int, value_bin: int, votes: Floats, square: float) -> None:
     for b in range(_BINS):
         # An empty bin's sums are dropped before they become denormal.
-        kept, sums = _KEPT if own.counts[j, b] > 1e-6 else 0.0, own.sums[j, b]
-        own.counts[j, b] *= kept
-        own.squares[j, b] *= kept
+        kept, sums = _DECAY if model.counts[j, b] > 1e-6 else 0.0, model.sums[j, b]
+        model.counts[j, b] *= kept
+        model.squares[j, b] *= kept
         for label in range(len(sums)):
             sums[label] *= kept
-    own.counts[j, hit] += 1
-    own.squares[j, hit] += square
+    model.counts[j, value_bin] += 1
+    model.squares[j, value_bin] += square
     for label in range(len(votes)):
-        own.sums[j, hit, label] += votes[label]
+        model.sums[j, value_bin, label] += votes[label]
 
 
 @routine
-def _bin_of(own: Relevance, terms: Singles, j: int) -> int:
+def _bin_of(model: Relevance, terms: Singles, j: int) -> int:
     value = terms[j, AT]
     if terms[j, CAP] != CATEGORY_GAP:
         z = value - terms[j, MEAN]
         return int(z > -_QUARTILE) + int(z > 0) + int(z > _QUARTILE)
     for b in range(_BINS):
-        if own.owners[j, b] == value and own.counts[j, b]:
+        if model.bin_categories[j, b] == value and model.counts[j, b]:
             return b
     for b in range(_BINS):
-        if own.counts[j, b] < _FREE_BIN:
-            own.owners[j, b] = value
+        if model.counts[j, b] < _FREE_BIN:
+            model.bin_categories[j, b] = value
             return b
     return int(value) // 2 % _BINS
 
 
 @routine
-def _explained(own: Relevance, j: int, overall: Floats) -> float:
+def _explained(model: Relevance, j: int, overall: Floats) -> float:
     """R², over what chance alone gives."""
     count = squares = between = 0.0
     for label in range(len(overall)):
@@ -127,36 +139,38 @@ def _explained(own: Relevance, j: int, overall: Floats) -> float:
     for b in range(_BINS):
         size = 0.0
         for label in range(len(overall)):
-            size += own.sums[j, b, label] ** 2
-            overall[label] += own.sums[j, b, label]
-        between += size / (own.counts[j, b] + 1e-9)
-        count, squares = count + own.counts[j, b], squares + own.squares[j, b]
+            size += model.sums[j, b, label] ** 2
+            overall[label] += model.sums[j, b, label]
+        between += size / (model.counts[j, b] + 1e-9)
+        count, squares = count + model.counts[j, b], squares + model.squares[j, b]
     mean = 0.0
     for label in range(len(overall)):
         mean += overall[label] ** 2
     mean /= count + 1e-9
-    effective = count * count / max(min(own.totals[_SQUARES_OF_WEIGHTS], count), 1e-9)
+    effective = count * count / max(min(model.totals[_SQUARES_OF_WEIGHTS], count), 1e-9)
     return float((between - mean) / (max(squares - mean, 0.0) + 1e-6) * effective / (_BINS - 1))
 
 
 @kernel
-def _descend(
-    own: Relevance, varying: Integers, nearby: Nearby, terms: Singles, blame: Floats
+def _update_gradient(
+    model: Relevance, varying: Integers, nearby: Nearby, terms: Singles, gradients: Floats
 ) -> None:
-    """A normalised step on the roots of the factors."""
+    """Take a normalised gradient step on the square roots of the gradient factors."""
     features = len(varying)
     slopes, total, present = np.zeros(len(terms)), 0.0, 1e-12
     for j in varying:
-        for i in range(len(blame)):
-            slopes[j] += blame[i] * nearby.gaps[j, i]
+        for i in range(len(gradients)):
+            slopes[j] += gradients[i] * nearby.gaps[j, i]
         slopes[j] *= terms[j, WEIGHT]
         total, present = total + slopes[j], present + terms[j, WEIGHT]
     size = 0.0
     for j in varying:
-        slopes[j] = (slopes[j] - total * terms[j, WEIGHT] / present) / math.sqrt(own.descended[j])
+        slopes[j] = (slopes[j] - total * terms[j, WEIGHT] / present) / math.sqrt(
+            model.gradient_factors[j]
+        )
         size += slopes[j] ** 2 / features
 
-    totals = own.totals
+    totals = model.totals
     totals[_STEPS] += 1
     totals[_STEP_SQUARES] += max(0.01, 1 / totals[_STEPS]) * (size + 1e-30 - totals[_STEP_SQUARES])
     rate = _RATE * max(math.sqrt(100 / (103 + totals[_STEPS])), 0.3)
@@ -165,22 +179,26 @@ def _descend(
     total = 0.0
     for j in varying:
         step = min(max(rate * slopes[j], -_LARGEST_STEP), _LARGEST_STEP)
-        own.descended[j] = max(math.sqrt(own.descended[j]) + step, _LEAST_ROOT) ** 2
-        total += own.descended[j]
+        model.gradient_factors[j] = (
+            max(math.sqrt(model.gradient_factors[j]) + step, _LEAST_ROOT) ** 2
+        )
+        total += model.gradient_factors[j]
     for j in varying:
-        own.descended[j] = (1 - _LEAK) * own.descended[j] * features / total + _LEAK
+        model.gradient_factors[j] = (1 - _LEAK) * model.gradient_factors[
+            j
+        ] * features / total + _LEAK
 
 
 @kernel
-def _blame(nearby: Nearby, votes: Floats, listed: Floats) -> Floats:
-    """How much the soft neighbours' squared error would fall if each were further away."""
+def _distance_gradients(nearby: Nearby, votes: Floats, listed: Floats) -> Floats:
+    """For each neighbour, how much the vote's squared error would fall if it were further away."""
     count, nearest, mean = len(nearby.distances), math.inf, 0.0
     for distance in nearby.distances:
         nearest, mean = min(nearest, distance), mean + distance / count
     temperature = 2 * (mean - nearest)
-    shares, blame, total = np.empty(count), np.zeros(count), 0.0
-    if temperature <= 1e-6 * mean:  # equals, of which rounding alone tells some apart
-        return blame
+    shares, gradients, total = np.empty(count), np.zeros(count), 0.0
+    if temperature <= 1e-6 * mean:  # The distances are equal but for rounding.
+        return gradients
     for i in range(count):
         shares[i] = math.exp((nearest - nearby.distances[i]) / temperature)
         total += shares[i]
@@ -192,8 +210,8 @@ def _blame(nearby: Nearby, votes: Floats, listed: Floats) -> Floats:
                 mass += shares[i] * nearby.listed[i, label]
             predicted /= mass
             for i in range(count):
-                pull = nearby.votes[i, label] - predicted * nearby.listed[i, label]
-                blame[i] += (predicted - votes[label]) * pull
+                deviation = nearby.votes[i, label] - predicted * nearby.listed[i, label]
+                gradients[i] += (predicted - votes[label]) * deviation
     for i in range(count):
-        blame[i] *= shares[i] / (total * temperature)
-    return blame
+        gradients[i] *= shares[i] / (total * temperature)
+    return gradients

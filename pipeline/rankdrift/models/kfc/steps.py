@@ -12,11 +12,23 @@ from rankdrift.models.compiling import entry_point, kernel, routine
 from rankdrift.models.kfc import logistic, relevance
 from rankdrift.models.kfc.arrays import Buffer, Flags, Floats, Integers, Singles, Votes
 from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance, fit_sharpness
-from rankdrift.models.kfc.logistic import Guess, Logistic
+from rankdrift.models.kfc.logistic import Logistic, PairChances
 from rankdrift.models.kfc.nearby import Nearby, gather, surface_scores
 from rankdrift.models.kfc.neighbours import distances, nearest_first, scaled, terms_of
 from rankdrift.models.kfc.relevance import Relevance
-from rankdrift.models.kfc.tuning import Tuner, best_first, blend, judge, most_trusted_memory
+from rankdrift.models.kfc.tuning import (
+    CONSTANT_ERROR,
+    ERROR,
+    RECENT,
+    SCORED,
+    Tuner,
+    best_first,
+    blend,
+    compare,
+    most_trusted_memory,
+    record,
+    update_trust,
+)
 from rankdrift.models.kfc.voting import FULL_SCORE, FULL_VOTE, Memories, add_overall, expert_scores
 from rankdrift.models.kfc.window import ROUNDING_NOISE
 
@@ -24,8 +36,8 @@ FITTED_EXPERTS = 2
 """The surface and the logistic regression. They come first, where relevance is learned."""
 
 
-class Past(NamedTuple):
-    """The arrays of `Evidence` and of its `Window`, which describe them."""
+class EvidenceArrays(NamedTuple):
+    """The arrays of `Evidence` and of its `ExampleWindow`, which describe them."""
 
     limit: int
     frame: Floats
@@ -35,12 +47,14 @@ class Past(NamedTuple):
     votes: Votes
     overall: Floats
     last_seen: Integers
-    weighs: bool
+    learns_relevance: bool
     relevance: Relevance
     logistic: Logistic
 
 
 class Counters(NamedTuple):
+    """The examples learned, and where in its arrays the window starts and how long it is."""
+
     events: int
     start: int
     length: int
@@ -48,8 +62,8 @@ class Counters(NamedTuple):
     """How many of the newest examples list every live label."""
 
 
-class Stretch(NamedTuple):
-    """Examples in a row, end to end. Ranking i is the `slots` and `votes` between two `bounds`.
+class PackedExamples(NamedTuple):
+    """Examples packed end to end. Ranking i is the `slots` and `votes` from `bounds[i]` on.
 
     Python fills these arrays much faster than NumPy's.
     """
@@ -62,7 +76,7 @@ class Stretch(NamedTuple):
     """The error of the answer that a late label's query got, and otherwise NaN."""
 
     @classmethod
-    def empty(cls) -> "Stretch":
+    def empty(cls) -> "PackedExamples":
         return cls(array("d"), array("q", (0,)), array("q"), array("h"), array("d"))
 
 
@@ -76,31 +90,33 @@ features were unusable."""
 
 
 @kernel
-def _consult(
-    past: Past, at: Counters, memories: Memories, query: Floats
-) -> tuple[Floats, Singles, Nearby, Guess]:
-    """The experts' scores, and what they will learn from. Of equals the newest is nearest."""
-    terms = terms_of(query, past.frame, past.categorical, past.relevance.weights)
-    order = nearest_first(distances(terms, past.points, at.start, at.length, not past.weighs))
-    partial, fitted = at.complete < at.length, FITTED_EXPERTS * past.weighs
-    scores = expert_scores(order, memories, past.votes[at.start :], partial, past.overall, fitted)
-    taken = order[: len(order) * past.weighs]
-    nearby = gather(taken, memories.weights[-1], terms, past.points, past.votes, at.start)
-    guess = logistic.guess(past.logistic, terms[: len(terms) * past.weighs])
-    if past.weighs:
-        straight = smooth = surface_scores(nearby, terms)
-        if len(guess.chances):
-            straight = logistic.expected_votes(guess.chances, len(scores))
+def _score_experts(
+    arrays: EvidenceArrays, at: Counters, memories: Memories, query: Floats
+) -> tuple[Floats, Singles, Nearby, PairChances]:
+    """The experts' scores, and what the fitted ones need to learn from the example later."""
+    terms = terms_of(query, arrays.frame, arrays.categorical, arrays.relevance.weights)
+    order = nearest_first(
+        distances(terms, arrays.points, at.start, at.length, not arrays.learns_relevance)
+    )
+    partial, fitted = at.complete < at.length, FITTED_EXPERTS * arrays.learns_relevance
+    scores = expert_scores(
+        order, memories, arrays.votes[at.start :], partial, arrays.overall, fitted
+    )
+    taken = order[: len(order) * arrays.learns_relevance]
+    nearby = gather(taken, memories.weights[-1], terms, arrays.points, arrays.votes, at.start)
+    pairs = logistic.predict(arrays.logistic, terms[: len(terms) * arrays.learns_relevance])
+    if arrays.learns_relevance:
+        by_logistic = by_surface = surface_scores(nearby, terms)
+        if len(pairs.chances):
+            by_logistic = logistic.expected_votes(pairs.chances, len(scores))
         for label in range(len(scores)):
-            scores[label, 0], scores[label, 1] = (
-                FULL_SCORE * smooth[label],
-                FULL_SCORE * straight[label],
-            )
-    return scores, terms, nearby, guess
+            scores[label, 0] = FULL_SCORE * by_surface[label]
+            scores[label, 1] = FULL_SCORE * by_logistic[label]
+    return scores, terms, nearby, pairs
 
 
 @routine
-def _mark_unusable(past: Past, at: Counters, query: Floats, unusable: Flags) -> bool:
+def _mark_unusable(arrays: EvidenceArrays, at: Counters, query: Floats, unusable: Flags) -> bool:
     """Mark the query's values that the window says nothing about. True if any other is left.
 
     Those are a category that no example has, a number whose feature no example has, and a number
@@ -110,11 +126,11 @@ def _mark_unusable(past: Past, at: Counters, query: Floats, unusable: Flags) -> 
     for j in range(len(query)):
         value, usable = query[j], False
         if not math.isnan(value):
-            for seen in past.features[j][at.start : at.start + at.length]:
-                if seen == value if past.categorical[j] else not math.isnan(seen):
+            for seen in arrays.features[j][at.start : at.start + at.length]:
+                if seen == value if arrays.categorical[j] else not math.isnan(seen):
                     usable = True
                     break
-            centre, factor = past.frame[0, j], past.frame[1, j]
+            centre, factor = arrays.frame[0, j], arrays.frame[1, j]
             if factor == 0 and at.length > 1:
                 usable = abs(value - centre) <= ROUNDING_NOISE * abs(centre)
         unusable[j] = not (usable or math.isnan(value))
@@ -124,64 +140,80 @@ def _mark_unusable(past: Past, at: Counters, query: Floats, unusable: Flags) -> 
 
 @kernel
 def _without_features(
-    past: Past, at: Counters, memories: Memories, tuner: Tuner, by_expert: Floats
+    arrays: EvidenceArrays, at: Counters, memories: Memories, tuner: Tuner, by_expert: Floats
 ) -> tuple[Floats, float]:
     """The scores of people in general, and their sharpness, for a query with no usable feature.
 
     Its neighbours would be arbitrary, and the tuner's sharpness is for queries that have features.
     """
-    fitted = FITTED_EXPERTS * past.weighs
+    fitted = FITTED_EXPERTS * arrays.learns_relevance
     memory = most_trusted_memory(tuner.trust[fitted:], memories)
     scores = np.empty(len(by_expert))
     for label in range(len(scores)):
         scores[label] = by_expert[label, fitted + memories.sizes.size + memory] / FULL_SCORE
-    votes = past.votes[at.start : at.start + at.length]
+    votes = arrays.votes[at.start : at.start + at.length]
     return scores, fit_sharpness(best_first(scores), scores, votes, memories.weights[memory])
 
 
 @routine
 def _add(
-    past: Past, at: Counters, features: Floats, slots: Integers, votes: Votes, steps: Floats
+    arrays: EvidenceArrays,
+    at: Counters,
+    features: Floats,
+    slots: Integers,
+    votes: Votes,
+    steps: Floats,
 ) -> Counters:
     """Add an example of live labels to a window that has room. The oldest leaves a full one."""
-    newest, labels = at.start - 1, len(past.last_seen)
+    newest, labels = at.start - 1, len(arrays.last_seen)
     for j in range(len(features)):
-        past.features[j, newest] = features[j]
-        past.points[j, newest] = scaled(features[j], past.frame[0, j], past.frame[1, j])
+        arrays.features[j, newest] = features[j]
+        arrays.points[j, newest] = scaled(features[j], arrays.frame[0, j], arrays.frame[1, j])
     for place in range(len(slots)):
-        past.votes[newest, slots[place]] = votes[place]
-        past.votes[newest, labels + slots[place]] = 1
-        past.last_seen[slots[place]] = at.events + 1
-    add_overall(past.overall, steps, past.votes, newest)
+        arrays.votes[newest, slots[place]] = votes[place]
+        arrays.votes[newest, labels + slots[place]] = 1
+        arrays.last_seen[slots[place]] = at.events + 1
+    add_overall(arrays.overall, steps, arrays.votes, newest)
     complete = at.complete + 1 if len(slots) == labels else 0
-    return Counters(at.events + 1, newest, min(at.length + 1, past.limit), complete)
+    return Counters(at.events + 1, newest, min(at.length + 1, arrays.limit), complete)
 
 
-def _predict(past: Past, at: Counters, memories: Memories, tuner: Tuner, query: Floats) -> Answer:
-    by_expert, unusable = _consult(past, at, memories, query)[0], np.empty(len(query), np.bool_)
+def _predict(
+    arrays: EvidenceArrays, at: Counters, memories: Memories, tuner: Tuner, query: Floats
+) -> Answer:
+    by_expert, unusable = (
+        _score_experts(arrays, at, memories, query)[0],
+        np.empty(len(query), np.bool_),
+    )
     blended, sharpness = blend(by_expert, tuner.trust), tuner.calibration[SHARPNESS]
-    if not _mark_unusable(past, at, query, unusable):
-        blended, sharpness = _without_features(past, at, memories, tuner, by_expert)
+    if not _mark_unusable(arrays, at, query, unusable):
+        blended, sharpness = _without_features(arrays, at, memories, tuner, by_expert)
     return best_first(blended), blended, sharpness, unusable
 
 
 def _test_then_train(
-    past: Past, at: Counters, memories: Memories, tuner: Tuner, stretch: Stretch, to_add: int
+    arrays: EvidenceArrays,
+    at: Counters,
+    memories: Memories,
+    tuner: Tuner,
+    examples: PackedExamples,
+    to_add: int,
 ) -> tuple[Results, Counters]:
-    """Only the first `to_add` examples are added to the window."""
-    count, bounds, labels = len(stretch.late_errors), stretch.bounds, len(past.last_seen)
-    features = np.frombuffer(stretch.features, np.float64).reshape(count, len(past.features))
-    slots, votes = np.frombuffer(stretch.slots, np.int64), np.frombuffer(stretch.votes, np.int16)
+    """Predict and learn from every example. Only the first `to_add` are added to the window."""
+    count, bounds, labels = len(examples.late_errors), examples.bounds, len(arrays.last_seen)
+    features = np.frombuffer(examples.features, np.float64).reshape(count, len(arrays.features))
+    all_slots = np.frombuffer(examples.slots, np.int64)
+    all_votes = np.frombuffer(examples.votes, np.int16)
     orders, scores = np.empty((count, labels), np.int64), np.empty((count, labels))
     chances, errors = np.empty((count, labels - 1)), np.empty((count, 2))
     wrong, unusable = np.empty(count, np.int64), np.empty(features.shape, np.bool_)
     for i in range(count):
-        own_slots, own_votes = slots[bounds[i] : bounds[i + 1]], votes[bounds[i] : bounds[i + 1]]
-        by_expert, terms, nearby, guess = _consult(past, at, memories, features[i])
+        slots, votes = all_slots[bounds[i] : bounds[i + 1]], all_votes[bounds[i] : bounds[i + 1]]
+        by_expert, terms, nearby, pairs = _score_experts(arrays, at, memories, features[i])
         blended, sharpness = blend(by_expert, tuner.trust), tuner.calibration[SHARPNESS]
-        has_features = _mark_unusable(past, at, features[i], unusable[i])
+        has_features = _mark_unusable(arrays, at, features[i], unusable[i])
         if not has_features:
-            blended, sharpness = _without_features(past, at, memories, tuner, by_expert)
+            blended, sharpness = _without_features(arrays, at, memories, tuner, by_expert)
         order = best_first(blended)
         for place in range(labels):
             orders[i, place], scores[i, place] = order[place], _rounded(blended[order[place]])
@@ -189,18 +221,24 @@ def _test_then_train(
             gap = blended[order[place]] - blended[order[place + 1]]
             chances[i, place] = _rounded(chance(gap, labels, sharpness))
 
-        wrong[i] = judge(by_expert, order, tuner, own_slots, own_votes, stretch.late_errors[i])
-        for kind in range(2):
-            errors[i, kind] = tuner.tallies[kind, 2] if tuner.tallies[kind, 1] else np.nan
-        given, listed = _by_slot(own_slots, own_votes, labels)
+        update_trust(tuner, by_expert, slots, votes)
+        wrong[i], error = compare(order, slots, votes)
+        error = error if math.isnan(examples.late_errors[i]) else examples.late_errors[i]
+        if error >= 0:
+            constant = best_first(by_expert[:, -1])
+            record(tuner.tallies[ERROR], error)
+            record(tuner.tallies[CONSTANT_ERROR], compare(constant, slots, votes)[1])
+        for kind in ERROR, CONSTANT_ERROR:
+            errors[i, kind] = tuner.tallies[kind, RECENT] if tuner.tallies[kind, SCORED] else np.nan
+        given, listed = _by_slot(slots, votes, labels)
         if has_features:
             calibrate(tuner.calibration, order, blended, given, listed)
-        if past.weighs:
-            if len(guess.chances):
-                logistic.learn(past.logistic, guess, given, listed)
-            relevance.learn(past.relevance, nearby, terms, past.frame[1], given, listed)
+        if arrays.learns_relevance:
+            if len(pairs.chances):
+                logistic.learn(arrays.logistic, pairs, given, listed)
+            relevance.learn(arrays.relevance, nearby, terms, arrays.frame[1], given, listed)
         if i < to_add:
-            at = _add(past, at, features[i], own_slots, own_votes, memories.steps)
+            at = _add(arrays, at, features[i], slots, votes, memories.steps)
     return (orders, scores, chances, wrong, errors, unusable), at
 
 
@@ -220,24 +258,24 @@ def _by_slot(slots: Integers, votes: Votes, labels: int) -> tuple[Floats, Floats
 
 
 class Steps(NamedTuple):
-    predict: Callable[[Past, Counters, Memories, Tuner, Floats], Answer]
+    predict: Callable[[EvidenceArrays, Counters, Memories, Tuner, Floats], Answer]
     test_then_train: Callable[
-        [Past, Counters, Memories, Tuner, Stretch, int], tuple[Results, Counters]
+        [EvidenceArrays, Counters, Memories, Tuner, PackedExamples, int], tuple[Results, Counters]
     ]
-    add: Callable[[Past, Counters, Buffer, Buffer, Buffer, Floats], Counters]
+    add: Callable[[EvidenceArrays, Counters, Buffer, Buffer, Buffer, Floats], Counters]
 
 
 @cache
 def compiled() -> Steps:
-    """They check no types: every array must be C-contiguous, and of the type given here."""
+    """The steps check no types: every array must be C-contiguous, and of the type given here."""
     vector, matrix, integers = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
     window = matrix, vector.astype(bool), matrix, matrix.astype(np.float32), matrix.astype(np.int16)
     fitted = Relevance.blank(0, 0), Logistic.blank(0, 0, False)
-    state = Past(0, *window, matrix, integers, True, *fitted), Counters(0, 0, 0, 0)
+    state = EvidenceArrays(0, *window, matrix, integers, True, *fitted), Counters(0, 0, 0, 0)
     memories = Memories(0, matrix.astype(np.int32), matrix, matrix, matrix)
-    experts, stretch = (memories, Tuner(vector, matrix, vector)), Stretch.empty()
+    experts, examples = (memories, Tuner(vector, matrix, vector)), PackedExamples.empty()
     return Steps(
         entry_point(_predict, *state, *experts, vector, allocates=True),
-        entry_point(_test_then_train, *state, *experts, stretch, 0, allocates=True),
-        entry_point(_add, *state, stretch.features, stretch.slots, stretch.votes, matrix),
+        entry_point(_test_then_train, *state, *experts, examples, 0, allocates=True),
+        entry_point(_add, *state, examples.features, examples.slots, examples.votes, matrix),
     )

@@ -1,4 +1,9 @@
-"""KFC's snapshot: MessagePack, with arrays as little-endian bytes."""
+"""KFC's snapshot: a MessagePack map of named fields, with arrays as little-endian bytes.
+
+To store something new, give `StoredKFC` a field with a default, which older snapshots then get.
+An array that is added to `Relevance` or `Logistic` is stored without any change here, and older
+snapshots leave it as `blank` made it.
+"""
 
 from typing import Any
 
@@ -8,173 +13,156 @@ from numpy.typing import NDArray
 
 from rankdrift.errors import RankdriftError
 from rankdrift.models.clock import Clock
-from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.columns import Columns
-from rankdrift.models.kfc.confidence import FIRST_CALIBRATION
 from rankdrift.models.kfc.evidence import Evidence
-from rankdrift.models.kfc.experts import Options, Rule, Scale
-from rankdrift.models.kfc.learner import Learner
+from rankdrift.models.kfc.experts import Options
+from rankdrift.models.kfc.old_formats import upgraded
+from rankdrift.models.kfc.state import KFCState
 from rankdrift.models.kfc.steps import FITTED_EXPERTS
-from rankdrift.models.kfc.window import Window
+from rankdrift.models.kfc.tuning import CONSTANT_ERROR, ERROR, TRUTH_ERROR
+from rankdrift.models.kfc.window import ExampleWindow
 from rankdrift.models.tally import Tally
 
-FORMAT = 2
+FORMAT = 3
 
 
-class _Versioned(msgspec.Struct):
-    format: int
+class StoredKFC(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    options: Options
 
-
-class _Format1(_Versioned):
-    """Arrays of the window hold its `count` examples, newest first, one to a column."""
-
-    rho: float | None
-    half_life_ms: float | None
-    rule: Rule
-    size: float | None
-    scale: Scale
-
-    events: int
-    tallies: tuple[Tally, Tally, Tally]
+    # These are the tuner's.
+    error: Tally
+    constant_error: Tally
+    truth_error: Tally
     trust: bytes
-    clock: Clock | None
+    calibration: bytes = b""
 
-    feature_count: int
-    count: int
+    # These are the evidence's. `fitted` is empty unless relevance is learned.
+    events: int
+    columns: Columns
     labels: list[str]
     last_seen: bytes
     overall: bytes
+    fitted: dict[str, bytes] = {}
+
+    # These hold the window's `count` examples, newest first, one to a column.
+    count: int
     frame: bytes
     features: bytes
     votes: bytes
-    weights: bytes
+
+    # These are set under a half-life.
+    clock: Clock | None = None
+    weights: bytes = b""
 
 
-class Stored(_Format1):
-    """`fitted` holds the arrays of the relevance and the logistic expert, if they are in use."""
-
-    options: Options
-    columns: Columns
-    calibration: bytes
-    fitted: list[bytes]
-
-
-def encode(learner: Learner) -> bytes:
-    options, tuner, half_life = learner.options, learner.tuner, learner.half_life
-    evidence = learner.evidence or learner.blank_evidence(0)
-    window = evidence.window
-    state = Stored(
-        format=FORMAT,
-        rho=options.memory.rho,
-        half_life_ms=options.memory.half_life_ms,
-        rule=options.rule,
-        size=options.size,
-        scale=options.scale,
-        events=evidence.events,
-        tallies=(tuner.tally(0), tuner.tally(1), tuner.tally(2)),
+def encode(state: KFCState) -> bytes:
+    tuner, half_life = state.tuner, state.half_life
+    evidence = state.evidence or state.blank_evidence(0)
+    window, fitted = evidence.window, evidence.fitted if state.options.learns_relevance else {}
+    saved = StoredKFC(
+        options=state.options,
+        error=tuner.tally(ERROR),
+        constant_error=tuner.tally(CONSTANT_ERROR),
+        truth_error=tuner.tally(TRUTH_ERROR),
         trust=_pack(tuner.trust),
-        clock=half_life.clock if half_life else None,
-        feature_count=len(window.features),
-        count=window.count,
+        calibration=_pack(tuner.calibration),
+        events=evidence.events,
+        columns=evidence.columns,
         labels=evidence.labels,
         last_seen=_pack(evidence.last_seen),
         overall=_pack(evidence.overall),
+        fitted={name: _pack(array) for name, array in fitted.items()},
+        count=window.count,
         frame=_pack(window.frame),
         features=_pack(window.features[:, window.filled]),
         votes=_pack(window.votes[window.filled].T),
+        clock=half_life.clock if half_life else None,
         weights=_pack(half_life.weights) if half_life else b"",
-        options=options,
-        columns=evidence.columns,
-        calibration=_pack(tuner.calibration),
-        fitted=[*map(_pack, evidence.fitted)] * options.weighs,
     )
-    return msgspec.msgpack.encode(state)
+    return msgspec.msgpack.encode(saved)
 
 
-def decode(data: bytes, changes: dict[str, Any]) -> Learner:
-    """With its own options, but for these `changes`."""
+def decode(data: bytes, changes: dict[str, Any]) -> KFCState:
+    """The stored state, under its stored options but for these `changes`."""
     try:
-        version = msgspec.msgpack.decode(data, type=_Versioned).format
-        if version > FORMAT:
+        fields = msgspec.msgpack.decode(data, type=dict[str, Any])
+        if (version := fields["format"]) > FORMAT:
             raise RankdriftError(
                 f"the stored KFC state has format {version}, but this rankdrift reads up to "
                 f"{FORMAT}: upgrade rankdrift"
             )
-        if version == FORMAT:
-            state = msgspec.msgpack.decode(data, type=Stored)
-        else:
-            state = _migrated(msgspec.msgpack.decode(data, type=_Format1))
-    except (msgspec.DecodeError, ValueError) as error:
+        saved = msgspec.convert(fields if version == FORMAT else upgraded(fields), StoredKFC)
+    except (KeyError, TypeError, ValueError) as error:
         raise _damaged(error) from None
-    learner = Learner(Options(**msgspec.structs.asdict(state.options) | changes))
+    # A bad change is the caller's error, and must not be reported as damage.
+    state = KFCState(Options(**msgspec.structs.asdict(saved.options) | changes))
     try:
-        if state.events:
-            _load(learner, state)
+        if saved.events:
+            _load_tuner(state, saved)
+            _load_evidence(state, saved)
     except ValueError as error:
         raise _damaged(error) from None
-    return learner
+    return state
 
 
-def _migrated(old: _Format1) -> Stored:
-    """It did not store its limits, so they become the defaults, or as high as its contents need."""
-    forgetting = Forgetting(old.rho, old.half_life_ms).spelled()
-    limits = {"window": max(old.count, 1400), "max_labels": max(len(old.labels), 100)}
-    options = Options(
-        forgetting, old.rule, old.size, old.scale, relevance=True, max_features=1024, **limits
-    )
-    fields = msgspec.structs.asdict(old)
-    # The frame gains a row of means, which its next fit fills in.
-    fields["frame"] += bytes(8 * old.feature_count)
-    columns, calibration = Columns.of_list(old.feature_count), _pack(np.array(FIRST_CALIBRATION))
-    return Stored(**fields, options=options, columns=columns, calibration=calibration, fitted=[])
+def _load_tuner(state: KFCState, saved: StoredKFC) -> None:
+    """The trust is kept only if the options still give the same experts."""
+    tuner, old, new = state.tuner, saved.options, state.options
+    tuner.tallies[:] = saved.error, saved.constant_error, saved.truth_error
+    if saved.calibration:
+        _fill(tuner.calibration, saved.calibration)
+    if (old.memory, old.rule, old.size) == (new.memory, new.rule, new.size):
+        _load_trust(tuner.trust, saved, new.learns_relevance)
 
 
-def _load(learner: Learner, state: Stored) -> None:
-    options, tuner, half_life = learner.options, learner.tuner, learner.half_life
-    tuner.tallies[:], tuner.calibration[:] = (
-        state.tallies,
-        _unpack(state.calibration, np.float64, 2),
-    )
-    same_memory = Forgetting(state.rho, state.half_life_ms) == options.memory
-    if same_memory and (state.rule, state.size) == (options.rule, options.size):
-        _load_trust(tuner.trust, state, options.weighs)
-    labels, features = len(state.labels), len(state.columns.keys)
-    window = Window(
-        options.window,
-        _unpack(state.features, np.float64, features, state.count),
-        _unpack(state.votes, np.int16, 2 * labels, state.count).T,
-        _unpack(state.frame, np.float64, 3, features),
-    )
-    if state.scale != options.scale:
-        window.rescale(options.scale == "standard", state.columns.categorical)
-    if half_life:
-        half_life.clock = state.clock or half_life.clock
-        weights = np.ones(state.count)
-        if state.clock:
-            weights = _unpack(state.weights, np.float64, state.count)
-        half_life.weights = weights[: window.count]
-    overall = _unpack(state.overall, np.float64, 2 * labels + 1, -1)
-    if not same_memory:
-        overall = np.column_stack([window.sums(learner.memories().weights), overall[:, -1]])
-    last_seen = _unpack(state.last_seen, np.int64, labels)
-    evidence = Evidence(
-        options, window, state.columns, state.labels, last_seen, overall, state.events
-    )
-    if state.fitted and options.weighs:
-        for array, data in zip(evidence.fitted, state.fitted, strict=True):
-            array[...] = _unpack(data, array.dtype.type, *array.shape)
-    evidence.relabel([])
-    learner.evidence = evidence
-
-
-def _load_trust(trust: NDArray[np.float64], state: Stored, weighs: bool) -> None:
-    """Fitted experts that are new to it start with none, so its predictions stay as they were."""
-    had, has = FITTED_EXPERTS * bool(state.fitted), FITTED_EXPERTS * weighs
-    stored = _unpack(state.trust, np.float64, len(trust) - has + had)
+def _load_trust(trust: Floats, saved: StoredKFC, learns_relevance: bool) -> None:
+    """Fitted experts that were not stored start with no trust, so predictions stay as they were."""
+    had, has = FITTED_EXPERTS * bool(saved.fitted), FITTED_EXPERTS * learns_relevance
+    stored = _unpack(saved.trust, np.float64, len(trust) - has + had)
     if had == has:
         trust[:] = stored
     else:
         trust[:has], trust[has:] = 0, stored[had:] / stored[had:].sum()
+
+
+def _load_evidence(state: KFCState, saved: StoredKFC) -> None:
+    options, half_life = state.options, state.half_life
+    labels, features = len(saved.labels), len(saved.columns.keys)
+    window = ExampleWindow(
+        options.window,
+        features=_unpack(saved.features, np.float64, features, saved.count),
+        votes=_unpack(saved.votes, np.int16, 2 * labels, saved.count).T,
+        frame=_unpack(saved.frame, np.float64, 3, features),
+    )
+    if saved.options.scale != options.scale:
+        window.rescale(options.scale == "standard", saved.columns.categorical)
+    if half_life:
+        weights = np.ones(saved.count)
+        if saved.clock:
+            half_life.clock, weights = saved.clock, _unpack(saved.weights, np.float64, saved.count)
+        half_life.weights = weights[: window.count]
+    overall = _unpack(saved.overall, np.float64, 2 * labels + 1, -1)
+    if saved.options.memory != options.memory:
+        overall = np.column_stack([window.sums(state.memories().weights), overall[:, -1]])
+    evidence = state.evidence = Evidence(
+        options,
+        window=window,
+        columns=saved.columns,
+        labels=saved.labels,
+        last_seen=_unpack(saved.last_seen, np.int64, labels),
+        overall=overall,
+        events=saved.events,
+    )
+    for name, array in evidence.fitted.items():
+        if options.learns_relevance and name in saved.fitted:
+            _fill(array, saved.fitted[name])
+    evidence.relabel([])
+
+
+def _fill(array: NDArray[Any], data: bytes) -> None:
+    array[...] = _unpack(data, array.dtype.type, *array.shape)
 
 
 def _pack(array: NDArray[Any]) -> bytes:

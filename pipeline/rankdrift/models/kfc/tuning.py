@@ -1,27 +1,37 @@
 """The tuner: blends the experts' scores, and moves its trust to those that rank well."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rankdrift.models.compiling import kernel, routine
 from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
+from rankdrift.models.kfc.confidence import FIRST_CALIBRATION
 from rankdrift.models.kfc.voting import FULL_SCORE, Memories
 from rankdrift.models.tally import RECENT_WEIGHT, Tally
 
-RATE = 0.1 * math.sqrt(21)  # 0.1 a pair at 7 labels, falling with the root of the pairs
-_SLOWEST = 0.3
-SHARE = 0.001  # spread evenly after each example, so that a discarded expert can return
+RATE = 0.1 * math.sqrt(21)
+"""The learning rate is this over the root of a ranking's pairs: 0.1 a pair at 7 labels."""
+_SLOWEST = 0.3  # the share of that rate that is left when predictions are no better than chance
+SHARE = 0.001
+"""This much trust is spread evenly after each example, so that a discarded expert can return."""
+
+ERROR, CONSTANT_ERROR, TRUTH_ERROR = range(3)
+TOTAL, SCORED, RECENT = range(3)
 
 
 class Tuner(NamedTuple):
     trust: Floats
     """By expert; it sums to 1."""
     tallies: Floats
-    """The fields of three `Tally`s: KFC's error, the constant ranking's, and that against truth."""
+    """A row for each kind of error, which holds the fields of a `Tally`."""
     calibration: Floats
-    """Of `confidence`."""
+    """The sharpness of the confidence, and the curvature that scales its next step."""
+
+    @classmethod
+    def blank(cls, experts: int) -> Self:
+        return cls(np.full(experts, 1 / experts), np.zeros((3, 3)), np.array(FIRST_CALIBRATION))
 
     def tally(self, index: int) -> Tally:
         total, scored, recent = self.tallies[index].tolist()
@@ -30,7 +40,7 @@ class Tuner(NamedTuple):
 
 @kernel
 def blend(scores: Floats, trust: Floats) -> Floats:
-    """The trusted mean of the experts' scores, from about -1 to 1."""
+    """The mean of the experts' scores, weighted by trust, from about -1 to 1."""
     blended = np.zeros(len(scores))
     for expert in range(len(trust)):
         for label in range(len(scores)):
@@ -88,27 +98,14 @@ def compare(order: Integers, slots: Integers, votes: Buffer) -> tuple[int, float
 
 
 @kernel
-def judge(
-    scores: Floats, order: Integers, tuner: Tuner, slots: Integers, votes: Votes, late: float
-) -> int:
-    """Learn from the ranking whom to trust. Returns the distance of the predicted `order`.
-
-    The tallies get its error, or else `late`, that of an earlier answer, unless that is NaN; and
-    the error of the last column of `scores`.
-    """
+def update_trust(tuner: Tuner, scores: Floats, slots: Integers, votes: Votes) -> None:
+    """Move trust to the experts whose `scores` agree with this ranking."""
     losses, pairs = _discordant_pairs(scores, slots, votes)
     if pairs:
         # Where predictions are little better than chance, most of a loss is luck: move slowly.
-        recent_tau = 1 - 2 * tuner.tallies[0, 2]
+        recent_tau = 1 - 2 * tuner.tallies[ERROR, RECENT]
         rate = RATE / math.sqrt(pairs) * min(max(2 * recent_tau, _SLOWEST), 1.0)
         _fixed_share(tuner.trust, losses, rate)
-
-    distance, error = compare(order, slots, votes)
-    error = error if math.isnan(late) else late
-    if error >= 0:
-        record(tuner.tallies[0], error)
-        record(tuner.tallies[1], compare(best_first(scores[:, -1]), slots, votes)[1])
-    return distance
 
 
 @kernel
@@ -131,7 +128,7 @@ def _fixed_share(trust: Floats, losses: Floats, rate: float) -> None:
     """Exponential weights, of which `SHARE` is then spread evenly."""
     least, total = math.inf, 0.0
     for expert in range(len(trust)):
-        least = min(least, losses[expert])  # subtracted, or long rankings underflow
+        least = min(least, losses[expert])  # Without this, long rankings would underflow.
     for expert in range(len(trust)):
         trust[expert] *= math.exp((least - losses[expert]) * rate)
         total += trust[expert]
@@ -142,6 +139,6 @@ def _fixed_share(trust: Floats, losses: Floats, rate: float) -> None:
 @kernel
 def record(tally: Floats, error: float) -> None:
     """Add an error to the fields of a `Tally`."""
-    tally[0] += error
-    tally[1] += 1
-    tally[2] += max(RECENT_WEIGHT, 1 / tally[1]) * (error - tally[2])
+    tally[TOTAL] += error
+    tally[SCORED] += 1
+    tally[RECENT] += max(RECENT_WEIGHT, 1 / tally[SCORED]) * (error - tally[RECENT])

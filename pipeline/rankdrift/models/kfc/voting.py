@@ -22,7 +22,7 @@ LEAST_WEIGHT = 1e-6
 """A point that weighs no more than this share of the heaviest is no neighbour."""
 
 SHRINKAGE = 0.2
-"""Neutral votes for every label, as a share of all weight: a rarely listed label needs them."""
+"""Each label gets this share of all weight as neutral votes, to steady a rarely listed one."""
 
 FULL_VOTE = 32767
 FULL_SCORE = FULL_VOTE / (1 + SHRINKAGE)

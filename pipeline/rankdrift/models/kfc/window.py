@@ -5,17 +5,25 @@ import math
 import numpy as np
 
 from rankdrift.models.compiling import kernel
-from rankdrift.models.kfc.arrays import Flags, Floats, Integers, Singles, Votes, Weights, carried
+from rankdrift.models.kfc.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    Singles,
+    Votes,
+    Weights,
+    taken_or_filled,
+)
 from rankdrift.models.kfc.neighbours import FARTHEST, empty_points, scaled
 from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 
 _RESCALE_EVERY = 256
-_CENTRE_SAMPLE = 15
-ROUNDING_NOISE = 1e-13  # a spread below this share of a feature's size is not a signal
-_LEAST_SPREAD = 1e-300  # its inverse is still finite
+_CENTRE_SAMPLE = 15  # A feature's centre is the median of this many of its newest values.
+ROUNDING_NOISE = 1e-13  # A spread below this share of a feature's size is not a signal.
+_LEAST_SPREAD = 1e-300  # Its inverse is still finite.
 
 
-class Window:
+class ExampleWindow:
     """Up to `limit` examples, from the newest at index `start` to the oldest.
 
     An example is a column of `features` and of `points`, and a row of `votes`. Searches read
@@ -25,14 +33,15 @@ class Window:
     """
 
     def __init__(self, limit: int, features: Floats, votes: Votes, frame: Floats) -> None:
-        self.limit = self.longest = limit
-        """`longest` is lower while the window may not grow."""
+        self.limit = limit
+        self.longest = limit
+        """The length that it may reach now, which is lower while memory is short."""
         self.start = self.count = 0
         self.frame = frame
         self._lay_out(features[:, :limit], votes[:limit], room=0)
 
     @classmethod
-    def empty(cls, limit: int, feature_count: int) -> "Window":
+    def empty(cls, limit: int, feature_count: int) -> "ExampleWindow":
         no_votes = np.zeros((0, 0), np.int16)
         return cls(limit, np.zeros((feature_count, 0)), no_votes, np.zeros((3, feature_count)))
 
@@ -60,7 +69,7 @@ class Window:
         factors = (
             _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
         )
-        # One value with gaps is not a constant: that it is present may matter.
+        # A feature that has one value or is missing is not constant, as its presence may matter.
         factors[(factors == 0) & ~present.all(axis=1)] = _LEAST_SPREAD
         with np.errstate(over="ignore"):
             means = np.clip(means * factors, -FARTHEST, FARTHEST)
@@ -69,8 +78,8 @@ class Window:
 
     def rearrange(self, columns: Integers) -> None:
         """Keep the features in these places. A new one, -1, is missing from all examples."""
-        self.frame = carried(self.frame, columns, axis=1)
-        features = carried(self.features[:, self.filled], columns, np.nan)
+        self.frame = taken_or_filled(self.frame, columns, axis=1)
+        features = taken_or_filled(self.features[:, self.filled], columns, np.nan)
         self._lay_out(features, self.votes[self.filled], self.start)
 
     def make_room(self) -> None:
@@ -79,8 +88,8 @@ class Window:
         if self.features.shape[1] < room + self.count:
             self._lay_out(self.features[:, self.filled], self.votes[self.filled], room)
             return
-        # In place, as fresh pages cost more than the copy. Each row's stale tail spills into
-        # the next row's room.
+        # Shifting in place costs less than new memory. The unused end of each row lands in the
+        # free start of the next, where it does no harm.
         for array in self.features, self.points:
             cells = array.reshape(-1)
             cells[room:] = cells[:-room]
