@@ -1,8 +1,8 @@
 """The refit worker's Prometheus metrics. Gauges are read from its state at each scrape."""
 
+import collections
 import threading
 import time
-from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
 from typing import Literal, get_args
 
@@ -57,7 +57,7 @@ class RefitMetrics(Collector):
         self._seconds.observe(seconds)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        # Each dict is copied in one step, as the worker's own thread keeps changing it.
+        # Each dict is copied in one step, as the worker's place thread keeps changing it.
         partitions, now = dict(self._partitions), time.monotonic()
         streams = {
             (stream, number): fits
@@ -72,7 +72,7 @@ class RefitMetrics(Collector):
             "window_ballots": ("Ballots in all windows.", sum(map(len, windows))),
             "state_ratio": (
                 "The share of its budget that the fullest partition's windows take.",
-                max((own.used / own.limit for own in budgets), default=0),
+                max((budget.used / budget.limit for budget in budgets), default=0),
             ),
             "lag_records": (
                 "Records on the partitions that have not been read yet.",
@@ -88,7 +88,10 @@ class RefitMetrics(Collector):
             ),
             "split_streams": (
                 "Streams on more than one of this instance's partitions.",
-                sum(count > 1 for count in Tally(window.name for window in windows).values()),
+                sum(
+                    count > 1
+                    for count in collections.Counter(window.name for window in windows).values()
+                ),
             ),
         }
         for name, (text, value) in totals.items():
@@ -119,7 +122,7 @@ def _stream_families(
         labels=[*labels, "component", "bound"],
     )
     for (stream, partition), fits in streams.items():
-        own = [stream, str(partition)]
+        place = [stream, str(partition)]
         values: dict[str, float | None] = {"overdue_seconds": fits.overdue_seconds(now)}
         if message := fits.message:
             camps = camps_of(message)
@@ -135,8 +138,8 @@ def _stream_families(
             }
             for camp in camps:
                 for bound, weight in camp.weight._asdict().items():
-                    weights.add_metric([*own, str(camp.id), bound], weight)
+                    weights.add_metric([*place, str(camp.id), bound], weight)
         for name, value in values.items():
             if value is not None:
-                gauges[name].add_metric(own, float(value))
+                gauges[name].add_metric(place, float(value))
     return [*gauges.values(), weights]

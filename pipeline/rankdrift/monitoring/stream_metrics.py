@@ -77,13 +77,13 @@ class StreamMetrics(Collector):
                 if isinstance(stream, BallotStream):
                     summary = stream.model.summary(self._most_items)
                     values = _read_ballots(stream, summary)
-                    for index, own in enumerate(summary.standings):
-                        ranks.add_metric([*labels, own.item], index + 1)
-                        bounds = summary.scores[index], own.lower, own.upper
+                    for index, standing in enumerate(summary.standings):
+                        ranks.add_metric([*labels, standing.item], index + 1)
+                        bounds = summary.scores[index], standing.lower, standing.upper
                         for bound, score in zip(
                             ("estimate", "lower", "upper"), bounds, strict=True
                         ):
-                            scores.add_metric([*labels, own.item, bound], score)
+                            scores.add_metric([*labels, standing.item, bound], score)
                 else:
                     values = _read_examples(stream)
                     for name, weight in [*stream.model.feature_weights.items()][: self._most_items]:
@@ -95,7 +95,7 @@ class StreamMetrics(Collector):
         self._families = [*gauges.values(), ranks, scores, weights, *alerts, self._splits(split)]
 
     def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
-        """A stream keeps its series while it lives here. Free places go to the busiest."""
+        """A stream keeps its series while this worker has it. Free places go to the busiest."""
         live = {p.number: p.streams for p in partitions if p.kind == kind}
         shown = [
             stream

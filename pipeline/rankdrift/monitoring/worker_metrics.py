@@ -1,8 +1,8 @@
 """The worker's Prometheus metrics. Their names and labels are a contract."""
 
+import collections
 import logging
 import time
-from collections import Counter as Tally
 from collections.abc import Iterator
 from typing import get_args
 
@@ -86,7 +86,7 @@ class WorkerMetrics(Collector):
             (self._by_name.get(name) or self._by_input[name].labels(partition.kind)).inc(count)
 
     def count_outputs(self, kind: InputKind, outputs: list[Output]) -> None:
-        counts = Tally[type[Output]](map(type, outputs))
+        counts = collections.Counter[type[Output]](map(type, outputs))
         for output_type, count in counts.items():
             self._by_type[str(output_type.__struct_config__.tag)].inc(count)
         if not (counts[Rejected] or counts[Drift]):
@@ -108,7 +108,7 @@ class WorkerMetrics(Collector):
     def observe(
         self, lags: list[tuple[Partition, int]], split: set[tuple[str, str]], *, ready: bool
     ) -> None:
-        """Refresh all that describes the owned partitions. What is no longer owned leaves."""
+        """Refresh the series of the owned partitions, and drop those of any other."""
         labels = ["input", "partition"]
         lag = GaugeMetricFamily("rankdrift_lag_records", "Offsets not yet read.", labels=labels)
         streams = GaugeMetricFamily("rankdrift_streams", "Live streams.", labels=labels)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rankdrift.models.mixture.em import Point
+from rankdrift.models.mixture.em import PreciseMixture
 
 
 def groups_of(ranking):
@@ -54,7 +54,7 @@ def em_step(rankings, prior, point):
         wins += np.outer(shares, won)
         exposure += shares[:, None] * (1 / (point.strengths @ in_play.T) @ in_play)
     strengths = wins / exposure
-    return Point(members / members.sum(), strengths / strengths.sum(axis=1, keepdims=True))
+    return PreciseMixture(members / members.sum(), strengths / strengths.sum(axis=1, keepdims=True))
 
 
 def messy_rankings(count, items, seed=0):
@@ -68,4 +68,4 @@ def messy_rankings(count, items, seed=0):
 
 
 def random_point(camps, items, seed=0):
-    return Point.from_logs(np.random.default_rng(seed).normal(size=(camps, items + 1)))
+    return PreciseMixture.from_logs(np.random.default_rng(seed).normal(size=(camps, items + 1)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rankdrift.models.mixture import Prior
-from rankdrift.models.mixture.em import Point, climb, expect, step
+from rankdrift.models.mixture.em import PreciseMixture, climb, expect, step
 from rankdrift.models.mixture.information import find_mode, information
 from support.mixtures import draw, log_probability, table_of
 from tests.models.mixture import reference
@@ -16,7 +16,7 @@ def prior_of(camps, items):
 
 
 def probability(rankings, strengths, below=False):
-    point = Point(np.ones(1), np.array([strengths]) / sum(strengths))
+    point = PreciseMixture(np.ones(1), np.array([strengths]) / sum(strengths))
     return np.exp(expect(table_of(rankings, len(strengths), below), point).log_likelihoods.sum())
 
 
@@ -51,7 +51,7 @@ def test_a_step_matches_the_plain_twin():
 
 def test_probabilities_too_small_for_a_float_keep_their_logs():
     ranking, slope = list(range(100)), np.linspace(0, 30, 101)
-    point = Point.from_logs(np.array([slope, slope * 0.999]))
+    point = PreciseMixture.from_logs(np.array([slope, slope * 0.999]))
     (computed,) = expect(table_of([ranking], 100), point).log_likelihoods
     assert computed == pytest.approx(reference.log_likelihood(ranking, point))
     assert computed < -1000
@@ -71,7 +71,10 @@ def test_information_matches_numerical_derivatives(camps):
     nudges = 1e-4 * np.eye(camps * 6).reshape(-1, camps, 6)
 
     def slopes(function):
-        ends = [[function(Point.from_logs(point.logs + s * n)) for n in nudges] for s in (1, -1)]
+        ends = [
+            [function(PreciseMixture.from_logs(point.logs + s * n)) for n in nudges]
+            for s in (1, -1)
+        ]
         return np.subtract(*ends) / 2e-4
 
     gradient = slopes(lambda at: reference.log_posterior(rankings, prior, at))
@@ -86,7 +89,7 @@ def test_information_matches_numerical_derivatives(camps):
 
 
 def test_the_mode_is_not_the_saddle_where_all_camps_are_equal():
-    equal = Point.from_logs(np.zeros((2, 9)))
+    equal = PreciseMixture.from_logs(np.zeros((2, 9)))
     mode = find_mode(table_of(draw(500), 8), prior_of(2, 8), equal)
     assert mode.converged
     assert sorted(mode.point.strengths.argmin(axis=1)) == [0, 7]

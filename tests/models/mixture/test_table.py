@@ -9,11 +9,13 @@ from tests.models.mixture.reference import messy_rankings
 
 def rows_of(table):
     rows = {}
-    for start, end, count in zip(table.starts, table.ends, table.counts, strict=True):
+    for start, end, count in zip(table.rows.starts, table.rows.ends, table.counts, strict=True):
         groups = []
         while start < end:
-            groups.append(tuple(table.orderings[start : start + table.sizes[start]].tolist()))
-            start += table.sizes[start]
+            groups.append(
+                tuple(table.rows.orderings[start : start + table.rows.sizes[start]].tolist())
+            )
+            start += table.rows.sizes[start]
         assert tuple(groups) not in rows
         rows[tuple(groups)] = count
     return rows

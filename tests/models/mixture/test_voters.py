@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rankdrift import MixtureError, Prior, fit_mixture, read_events
-from rankdrift.models.mixture.em import Point, step
+from rankdrift.models.mixture.em import PreciseMixture, step
 from rankdrift.models.mixture.given import packed
 from rankdrift.models.mixture.information import information
 from rankdrift.models.mixture.table import tabulate
@@ -25,7 +25,9 @@ def test_pairs_reveal_camps_only_with_voters():
     rankings, voters, camps = panel()
     fit = fit_mixture(rankings, voters=voters)
     assert (len(fit.components), fit.voters, fit.rankings) == (2, 300, 9000)
-    assigned = np.array([own.camp for own in fit.assign(rankings, voters=voters)]).reshape(300, 30)
+    assigned = np.array([each.camp for each in fit.assign(rankings, voters=voters)]).reshape(
+        300, 30
+    )
     assert (assigned == assigned[:, :1]).all()
     assert abs(np.mean(assigned[:, 0] - 1 == camps) - 0.5) > 0.45
     assert "unless each has a `voter`" in fit_mixture(rankings).notes[0]
@@ -53,7 +55,7 @@ def test_the_grouped_posterior_and_its_derivatives_match_the_definition():
     groups += [[rankings[8]], [rankings[11]]]
 
     def by_voter(at):
-        alone = [Point(np.ones(1), own[None]) for own in at.strengths]
+        alone = [PreciseMixture(np.ones(1), each[None]) for each in at.strengths]
         logs = [
             [sum(reference.log_likelihood(r, camp) for r in g) for camp in alone] for g in groups
         ]
@@ -61,7 +63,10 @@ def test_the_grouped_posterior_and_its_derivatives_match_the_definition():
 
     def slopes(function):
         nudges = 1e-4 * np.eye(12).reshape(-1, 2, 6)
-        ends = [[function(Point.from_logs(point.logs + s * n)) for n in nudges] for s in (1, -1)]
+        ends = [
+            [function(PreciseMixture.from_logs(point.logs + s * n)) for n in nudges]
+            for s in (1, -1)
+        ]
         return np.subtract(*ends) / 2e-4
 
     def posterior(at):
@@ -82,7 +87,7 @@ def test_the_grouped_posterior_and_its_derivatives_match_the_definition():
 
 def test_counts_are_repeats():
     rankings, counts = draw(40), np.arange(40) % 7
-    repeated = [own for own, count in zip(rankings, counts, strict=True) for _ in range(count)]
+    repeated = [each for each, count in zip(rankings, counts, strict=True) for _ in range(count)]
     counted, plain = fit_mixture(rankings, 1, counts=counts), fit_mixture(repeated, 1)
     assert counted.rankings == len(repeated)
     assert counted.components[0].strengths["0"] == pytest.approx(plain.components[0].strengths["0"])
@@ -107,14 +112,14 @@ def test_the_count_is_steady_on_few_ballots_and_says_that_it_is_uncertain():
     ballots = read_events(data_file("preflib/00009-00000001.soc"))
     fits = [fit_mixture(ballots, seed=seed) for seed in range(5)]
     assert [len(fit.components) for fit in fits] == [2] * 5
-    assert [own.camps for own in fits[0].evidence] == [2, 3]
+    assert [each.camps for each in fits[0].evidence] == [2, 3]
     assert "uncertain" in fits[0].notes[0]
 
 
 def test_dublin_west_second_choices_are_predicted_from_the_first():
     events = read_events(data_file("preflib/00001-00000002.soi"), unranked="below")
-    ballots = [own["ranking"] for own in events]
+    ballots = [each["ranking"] for each in events]
     np.random.default_rng(0).shuffle(ballots)
     fit = fit_mixture(ballots[5000:], unranked="below")
     second = {item: fit.complete([item]).ranking[0] for item in fit.items}
-    assert np.mean([second[own[0]] == own[1] for own in ballots[:5000] if len(own) > 1]) >= 0.39
+    assert np.mean([second[each[0]] == each[1] for each in ballots[:5000] if len(each) > 1]) >= 0.39

@@ -1,6 +1,5 @@
 """The command: reads the ballots, fits each stream, and prints the fits."""
 
-from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -61,36 +60,29 @@ def mixture(
         check_output_path("--assign", assign, file)
 
     from rankdrift.cli.mixture.table import describe_mixture
-    from rankdrift.engine.mixtures.fitting import check_settings, fit_window
+    from rankdrift.engine.mixtures.fitting import check_settings, fit_streams
     from rankdrift.models.mixture import MixtureError
 
     check_settings(settings.mixtures)
     with open_events(file, options, config) as events:
         kept: list[FileEvent] = []
         partitions = _read(events, settings, kept if assign else None)
-    homes = Counter(stream for windows in partitions for stream in windows.streams)
     messages, failures, fits = [], [], {}
-    for windows in partitions:
-        for stream in sorted(windows.streams):
-            try:
-                fitted = fit_window(windows.snapshot(stream), datetime.now(UTC))
-            except MixtureError as error:
-                failures.append(f"cannot fit stream {stream!r}: {error}")
-                continue
-            message = fitted.message
-            if fitted.fit:
-                fits[windows.partition, stream] = fitted.fit
-            if homes[stream] > 1:
-                message.notes.append(f"The stream is split; this is partition {windows.partition}.")
-            if windows.streams[stream].lacks_times:
-                warn(f"stream {stream!r} has no times, so window_age leaves no ballot out")
-            if wild := windows.streams[stream].wild_times:
-                warn(f"stream {stream!r}: window_age passed over {counted(wild, 'time')} far ahead")
-            messages.append(message)
-            if json:
-                print_json(message)
-            else:
-                console().print(describe_mixture(message))
+    for windows, stream, fitted in fit_streams(partitions, datetime.now(UTC)):
+        if isinstance(fitted, MixtureError):
+            failures.append(f"cannot fit stream {stream!r}: {fitted}")
+            continue
+        if fitted.fit:
+            fits[windows.partition, stream] = fitted.fit
+        if windows.streams[stream].lacks_times:
+            warn(f"stream {stream!r} has no times, so window_age leaves no ballot out")
+        if wild := windows.streams[stream].wild_times:
+            warn(f"stream {stream!r}: window_age passed over {counted(wild, 'time')} far ahead")
+        messages.append(fitted.message)
+        if json:
+            print_json(fitted.message)
+        else:
+            console().print(describe_mixture(fitted.message))
     if assign is not None and fits:
         from rankdrift.cli.mixture.assignments import write_assignments
 

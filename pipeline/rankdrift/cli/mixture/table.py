@@ -18,7 +18,7 @@ def describe_mixture(message: Mixture) -> Group:
         parts.append(Text("No preference is certain enough to assert.", "yellow"))
     else:
         parts.append(Text(f"The order of {abstained_share(camps):.0%} of pairs is left open."))
-    if gains := [f"{own.camps}: {own.gain:+.3f} ±{own.error:.3f}" for own in message.evidence]:
+    if gains := [f"{gain.camps}: {gain.gain:+.3f} ±{gain.error:.3f}" for gain in message.evidence]:
         parts.append(
             Text(f"Held-out gain of each further camp, in nats a ballot: {', '.join(gains)}", "dim")
         )

@@ -1,9 +1,11 @@
 """From a window to a `mixture` message, for the refit worker and for files alike."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from rankdrift.engine.mixtures.windows import Snapshot
+from rankdrift.engine.mixtures.windows import Snapshot, Windows
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import CampGain, Component, Interval, Mixture
 from rankdrift.models.mixture import Bounds, Camp, MixtureError, MixtureFit, Prior
@@ -21,10 +23,10 @@ class Fitted:
 
 def check_settings(settings: PerStream[MixtureSettings]) -> None:
     """Refuse priors that no ballots could be fitted under, before any are read."""
-    tables = [(f" of [streams.{pattern!r}]", own) for pattern, own in settings.overrides]
-    for where, own in [("", settings.default), *tables]:
+    tables = [(f" of [streams.{pattern!r}]", table) for pattern, table in settings.overrides]
+    for where, table in [("", settings.default), *tables]:
         try:
-            _options(own)
+            _options(table)
         except MixtureError as error:
             raise UsageError(f"bad settings{where}: {error}") from None
 
@@ -49,9 +51,27 @@ def fit_window(
         components=[_component(camp) for camp in fit.components],
         notes=list(fit.notes),
         voters=fit.voters,
-        evidence=[CampGain(*own) for own in fit.evidence],
+        evidence=[CampGain(*gain) for gain in fit.evidence],
     )
     return Fitted(message, fit.held_out_log_likelihood, fit)
+
+
+def fit_streams(
+    partitions: Sequence[Windows], fitted_at: datetime
+) -> Iterator[tuple[Windows, str, Fitted | MixtureError]]:
+    """Fit every stream once. Yields its partition, its name, and its fit or why it has none."""
+    homes = Counter(stream for windows in partitions for stream in windows.streams)
+    for windows in partitions:
+        for stream in sorted(windows.streams):
+            try:
+                fitted = fit_window(windows.snapshot(stream), fitted_at)
+            except MixtureError as error:
+                yield windows, stream, error
+                continue
+            if homes[stream] > 1:
+                note = f"The stream is split; this is partition {windows.partition}."
+                fitted.message.notes.append(note)
+            yield windows, stream, fitted
 
 
 def camps_of(message: Mixture) -> list[Camp]:

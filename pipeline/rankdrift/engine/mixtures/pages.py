@@ -13,7 +13,7 @@ from rankdrift.models.mixture.ballots import BallotLog, Ballots
 from rankdrift.models.runs import Ballot
 
 MOST_NAMES = 50_000
-"""Those that a fit is offered. It takes a few dozen."""
+"""The most item names that are passed to a fit, which uses only the few dozen most ranked."""
 SMALL_PAGE = 64
 
 _ENTRY_BYTES, _BALLOT_BYTES = 4, 17
@@ -24,7 +24,7 @@ _unpack = msgspec.msgpack.Decoder(list[str | None]).decode
 
 
 class _Page(NamedTuple):
-    """Its `ballots` have no names. A retired item's is None in `packed`."""
+    """The names of its `ballots` are compressed in `packed`, with None for a retired item."""
 
     ballots: Ballots
     packed: bytes
@@ -46,7 +46,7 @@ class _Page(NamedTuple):
 
 
 class Pages:
-    """Grows by the ballot at one end, and shrinks by the page at the other."""
+    """Ballots are appended one at a time, and dropped a page at a time from the oldest."""
 
     def __init__(self, page_ballots: int, id_bytes: int) -> None:
         self._sealed: deque[_Page] = deque()
@@ -94,7 +94,7 @@ class Pages:
         self._sealed_size = sum(page.size for page in self._sealed)
 
     def freeze(self, skipped: int) -> Callable[[], Ballots]:
-        """All but the first ballots, to be joined later, on any thread."""
+        """A function, for any thread, that gives the present ballots but the first `skipped`."""
         last = self._open.freeze()
         pages = [*self._sealed, _Page.of(last, last.names)]
         return lambda: _joined(pages, skipped)
@@ -110,14 +110,14 @@ def _joined(pages: list[_Page], skipped: int) -> Ballots:
     codes = {name: code for code, name in enumerate(_common_names(pages))}
     parts = []
     for page in pages:
-        own = np.array([codes.get(name or "", -1) for name in page.names], np.int32)
-        parts.append(_recoded(page.ballots, own, skipped))
+        page_codes = np.array([codes.get(name or "", -1) for name in page.names], np.int32)
+        parts.append(_recoded(page.ballots, page_codes, skipped))
         skipped = max(skipped - len(page.ballots.lengths), 0)
     return Ballots(list(codes), *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _common_names(pages: Iterable[_Page]) -> list[str]:
-    """All of them, or of very many the most listed, found in bounded memory."""
+    """All the names or, if there are very many, the most listed. This bounds the memory."""
     mentions: Counter[str | None] = Counter()
     for page in pages:
         entries = page.ballots.entries
@@ -136,4 +136,4 @@ def _recoded(ballots: Ballots, codes: np.ndarray, skipped: int) -> list[np.ndarr
     tied = np.diff((entries >= 0).cumsum()[kept], prepend=0) == 0
     lengths = np.bincount(owners[kept], minlength=len(ballots.lengths)).astype(np.int32)
     columns = lengths, ballots.below, ballots.weights, ballots.voters
-    return [np.where(tied, ~items[kept], items[kept]), *(own[lengths > 0] for own in columns)]
+    return [np.where(tied, ~items[kept], items[kept]), *(column[lengths > 0] for column in columns)]

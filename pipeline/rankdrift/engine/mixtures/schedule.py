@@ -25,12 +25,12 @@ class StreamFits:
     tried_offset: int = -1
     tried_at: float = -math.inf
     failed: bool = False
-    owed_at: float | None = None
+    due_since: float | None = None
     """When a newer mixture fell, or will fall, due. None while the last one is current."""
 
     def overdue_seconds(self, now: float) -> float:
-        owed_at = self.owed_at
-        return 0.0 if owed_at is None else max(now - owed_at, 0.0)
+        due_since = self.due_since
+        return 0.0 if due_since is None else max(now - due_since, 0.0)
 
     def keep(self, message: Mixture) -> None:
         self.message = message
@@ -84,7 +84,7 @@ class Schedule:
                 del self._changed[stream]
                 continue
             due_at = max(fits.tried_at + window.mixture.refit_seconds, now)
-            fits.owed_at = due_at if fits.owed_at is None else fits.owed_at
+            fits.due_since = due_at if fits.due_since is None else fits.due_since
             if due_at <= now:
                 due.append(stream)
         return due
@@ -101,7 +101,7 @@ class Schedule:
     def finish(self, stream: str, fitted: Fitted | None, seconds: float) -> None:
         """Note a fit that needs no repeating. None says that there were too few ballots."""
         fits = self.fits[stream]
-        fits.failed, fits.owed_at = False, None
+        fits.failed, fits.due_since = False, None
         if fitted is not None:
             fits.keep(fitted.message)
             fits.held_out_log_likelihood, fits.fit_seconds = fitted.held_out_log_likelihood, seconds

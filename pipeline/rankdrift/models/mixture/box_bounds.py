@@ -8,25 +8,19 @@ import math
 import numpy as np
 
 from rankdrift.models.compiling import long_kernel
-from rankdrift.models.mixture.table import Floats, Integers, Table
+from rankdrift.models.mixture.table import BallotTable, Floats, TableRows
 
 
-def log_probability_bounds(table: Table, lower: Floats, upper: Floats) -> Floats:
+def log_probability_bounds(table: BallotTable, lower: Floats, upper: Floats) -> Floats:
     """The least and the greatest log-probability of each row. Rows must hold no ties."""
-    bounds = np.empty((2, len(table.starts)))
-    _bound_rows(table.orderings, table.starts, table.ends, lower, upper, bounds)
+    bounds = np.empty((2, len(table.rows.starts)))
+    _bound_rows(table.rows, lower, upper, bounds)
     return bounds
 
 
 @long_kernel
-def _bound_rows(
-    orderings: Integers,
-    starts: Integers,
-    ends: Integers,
-    lower: Floats,
-    upper: Floats,
-    bounds: Floats,
-) -> None:
+def _bound_rows(rows: TableRows, lower: Floats, upper: Floats, bounds: Floats) -> None:
+    orderings, _, starts, ends = rows
     low, high = np.empty(len(lower)), np.empty(len(lower))
     hull, spare = np.empty((64, 3)), np.empty((64, 3))
     for row in range(len(starts)):

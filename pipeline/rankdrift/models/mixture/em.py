@@ -5,30 +5,28 @@ d takes d stages, and with r of them to go, r/d of the tie's strength is still i
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.table import Floats, Integers, Table
+from rankdrift.models.mixture.table import BallotTable, Floats, Integers, TableRows
 
 # The inverse square of a strength, and its product with _TINY, must both fit in a float.
 _LOG_FLOOR = math.log(1e-140)
 _TINY = 1e-150
-_MEMORY = 5
+_MEMORY = 5  # the earlier steps that Anderson acceleration mixes
 
 
-@dataclass(frozen=True)
-class Point:
+class PreciseMixture(NamedTuple):
     """One precise mixture. The weights sum to 1, and so does each camp's row of strengths."""
 
     weights: Floats
     strengths: Floats
 
     @classmethod
-    def from_logs(cls, logs: Floats) -> "Point":
+    def from_logs(cls, logs: Floats) -> "PreciseMixture":
         """The inverse of `logs`, for values on any scale."""
         return cls(softmax(logs[:, -1]), softmax(logs[:, :-1]))
 
@@ -37,12 +35,15 @@ class Point:
         """A row for each camp: its log strengths, then its log weight."""
         return np.log(np.concatenate((self.strengths, self.weights[:, None]), axis=1))
 
-    def take(self, camps: Integers) -> "Point":
-        return Point.from_logs(self.logs[camps])
+    def take(self, camps: Integers) -> "PreciseMixture":
+        return PreciseMixture.from_logs(self.logs[camps])
 
 
 class Expectation(NamedTuple):
-    """The E-step: each unit's log-likelihood, and weighted sums by camp and item."""
+    """The E-step: each unit's log-likelihood, and weighted sums by camp, or by camp and item.
+
+    An item's `exposure` sums 1 / (the strength in play) over the stages that it took part in.
+    """
 
     log_likelihoods: Floats
     members: Floats
@@ -50,55 +51,60 @@ class Expectation(NamedTuple):
     exposure: Floats
 
 
-def expect(table: Table, point: Point) -> Expectation:
+def expect(table: BallotTable, point: PreciseMixture) -> Expectation:
     if table.firsts is not None:
         return _expect_voters(table, point)
     camps = len(point.weights)
-    wins, exposure, inverses = np.zeros((3, camps, table.items))
-    likelihoods, log_units = np.empty((2, len(table.starts)))
-    buffers, sums = (np.empty(camps), np.empty(camps), inverses), (np.zeros(camps), wins, exposure)
-    parameters = table.weights, point.weights, point.strengths
-    _expect(*table.rows, *parameters, *buffers, likelihoods, log_units, *sums)
-    return Expectation(np.log(likelihoods) + log_units, *sums)
+    wins, exposure = np.zeros((2, camps, table.items))
+    sums = Expectation(np.empty(len(table.weights)), np.zeros(camps), wins, exposure)
+    likelihoods = _expect(table.rows, table.weights, point, sums)
+    sums.log_likelihoods[:] += np.log(likelihoods)
+    return sums
 
 
-def _expect_voters(table: Table, point: Point) -> Expectation:
+def _expect_voters(table: BallotTable, point: PreciseMixture) -> Expectation:
     """A voter's shares need all of the voter's rows, so those are passed over twice."""
     joint = log_joint(table, point)
     members = softmax(joint) * table.weights[:, None]
     by_camp = [
-        expect(table.flat(table.by_row(own)), camp)
-        for own, camp in zip(members.T, _each_alone(point), strict=True)
+        expect(table.flat(table.by_row(shares)), camp)
+        for shares, camp in zip(members.T, _each_alone(point), strict=True)
     ]
-    sums = (np.concatenate([own[part] for own in by_camp]) for part in (2, 3))
-    return Expectation(np.logaddexp.reduce(joint, axis=1), members.sum(axis=0), *sums)
+    return Expectation(
+        log_likelihoods=np.logaddexp.reduce(joint, axis=1),
+        members=members.sum(axis=0),
+        wins=np.concatenate([sums.wins for sums in by_camp]),
+        exposure=np.concatenate([sums.exposure for sums in by_camp]),
+    )
 
 
-def log_joint(table: Table, point: Point) -> Floats:
+def log_joint(table: BallotTable, point: PreciseMixture) -> Floats:
     """log(weight × probability), by unit and camp."""
-    rows = table if table.firsts is None else table.flat(np.zeros(len(table.starts)))
+    rows = table if table.firsts is None else table.flat(np.zeros(len(table.rows.starts)))
     columns = [expect(rows, camp).log_likelihoods for camp in _each_alone(point)]
     return np.asarray(table.by_unit(np.column_stack(columns)) + np.log(point.weights))
 
 
-def _each_alone(point: Point) -> list[Point]:
-    return [Point(np.ones(1), strengths[None]) for strengths in point.strengths]
+def _each_alone(point: PreciseMixture) -> list[PreciseMixture]:
+    return [PreciseMixture(np.ones(1), strengths[None]) for strengths in point.strengths]
 
 
-def step(table: Table, prior: PseudoCounts, point: Point) -> tuple[float, Floats]:
+def step(table: BallotTable, prior: PseudoCounts, point: PreciseMixture) -> tuple[float, Floats]:
     """The log posterior at `point`, and the logs of the next iterate."""
     sums, logs = expect(table, point), point.logs
     objective = table.weights @ sums.log_likelihoods
     objective += (prior.wins * logs[:, :-1]).sum() + prior.members @ logs[:, -1]
     strengths = (prior.wins + sums.wins) / (prior.wins.sum(axis=1, keepdims=True) + sums.exposure)
     weights = prior.members + sums.members + _TINY
-    following = Point(weights / weights.sum(), strengths / strengths.sum(axis=1, keepdims=True))
+    following = PreciseMixture(
+        weights / weights.sum(), strengths / strengths.sum(axis=1, keepdims=True)
+    )
     return float(objective), np.maximum(following.logs, _LOG_FLOOR)
 
 
 def climb(
-    table: Table, prior: PseudoCounts, point: Point, tolerance: float, steps: int
-) -> tuple[float, Point]:
+    table: BallotTable, prior: PseudoCounts, point: PreciseMixture, tolerance: float, steps: int
+) -> tuple[float, PreciseMixture]:
     """Raise the log posterior until EM would move no log by `tolerance`.
 
     Each step mixes the last few EM updates so that their residuals cancel. If that would lower
@@ -114,13 +120,13 @@ def climb(
         updates, residuals = [*updates[-_MEMORY:], update], [*residuals[-_MEMORY:], residual]
         if len(updates) > 1:
             mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residual, rcond=1e-8)[0]
-            mixed = Point.from_logs(update - (np.diff(updates, axis=0).T @ mix).T)
+            mixed = PreciseMixture.from_logs(update - (np.diff(updates, axis=0).T @ mix).T)
             reached, following = step(table, prior, mixed)
             if reached >= objective - 1e-13 * abs(objective):
                 point, objective, update = mixed, reached, following
                 continue
             del updates[:-1], residuals[:-1]
-        point = Point.from_logs(update)
+        point = PreciseMixture.from_logs(update)
         objective, update = step(table, prior, point)
     return objective, point
 
@@ -132,23 +138,16 @@ def softmax(logs: Floats) -> Floats:
 
 
 @long_kernel
-def _expect(
-    orderings: Integers,
-    sizes: Integers,
-    starts: Integers,
-    ends: Integers,
-    weights: Floats,
-    camp_weights: Floats,
-    strengths: Floats,
-    shares: Floats,
-    log_scales: Floats,
-    inverses: Floats,
-    likelihoods: Floats,
-    log_units: Floats,
-    members: Floats,
-    wins: Floats,
-    exposure: Floats,
-) -> None:
+def _expect(rows: TableRows, weights: Floats, point: PreciseMixture, sums: Expectation) -> Floats:
+    """Add to `sums`. Returns each row's likelihood, over a scale that keeps it from underflowing.
+
+    `sums.log_likelihoods` gets the log of that scale alone, as NumPy takes the other logs faster.
+    """
+    orderings, sizes, starts, ends = rows
+    camp_weights, strengths = point
+    log_units, members, wins, exposure = sums
+    shares, log_scales = np.empty(len(members)), np.empty(len(members))
+    inverses, likelihoods = np.empty(wins.shape), np.empty(len(starts))
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         last = end - sizes[end - 1]
@@ -192,21 +191,22 @@ def _expect(
         for camp in range(len(shares)):
             share = weights[row] * (shares[camp] / total)
             members[camp] += share
-            passed, own, to_go = 0.0, 0.0, 0
+            passed, exposed, to_go = 0.0, 0.0, 0
             for entry in range(start, last):
                 item, size = orderings[np.uintp(entry)], sizes[np.uintp(entry)]
                 if size == 1:
                     passed += inverses[camp, item]
-                    own = passed
+                    exposed = passed
                 else:
                     if to_go == 0:
-                        own, to_go = passed, size
+                        exposed, to_go = passed, size
                         for stage in range(to_go):
                             inverse = inverses[camp, orderings[entry + stage]]
                             passed += inverse
-                            own += inverse * (1 - stage / size)
+                            exposed += inverse * (1 - stage / size)
                     to_go -= 1
                 wins[camp, item] += share
-                exposure[camp, item] += share * own
+                exposure[camp, item] += share * exposed
             for entry in range(last, end):
                 exposure[camp, orderings[entry]] += share * passed
+    return likelihoods

@@ -25,7 +25,7 @@ from rankdrift.models.mixture.result import (
 )
 from rankdrift.models.mixture.robust import robust_region
 from rankdrift.models.mixture.search import Gain, Search
-from rankdrift.models.mixture.table import MAX_ITEMS, Flags, Table, tabulate
+from rankdrift.models.mixture.table import MAX_ITEMS, BallotTable, Flags, tabulate
 
 MAX_COMPONENTS = 16
 
@@ -90,7 +90,7 @@ def fit_mixture(
     """Find the camps among rankings, and the preferences that each camp surely holds.
 
     After Basu, Destercke and Quost, "An Imprecise Label Ranking Method for Heterogeneous Data"
-    (SMPS 2022), whose own iteration is `method="interval-em"`.
+    (SMPS 2022), whose gain iteration is `method="interval-em"`.
 
     A ranking lists item ids, best first; an inner list is a tie. `unranked="below"` reads them as
     top-k lists, and may be given for each ranking. `weights` are importance, and `counts` how many
@@ -163,7 +163,7 @@ def fit_ballots(
         region = robust_region(mode, prior, options.confidence, options.simultaneous, voters)
     else:
         region = interval_region(table, mode, prior, options.dominance)
-    # Between items that no ballots connect, only the prior would be speaking.
+    # Between items that no ballots connect, any order would come from the prior alone.
     evidence = table.evidence()
     preferred = region.preferred & evidence
     notes += filter(None, [region.note, _describe_gaps(evidence)])
@@ -176,7 +176,10 @@ def fit_ballots(
     mean = np.average(expect(table, point).log_likelihoods, weights=table.weights)
     return MixtureFit(
         components=[
-            describe_camp(ids[c], c, items, point, region, preferred[c]) for c in by_weight
+            describe_camp(
+                c, camp_id=ids[c], items=items, point=point, region=region, preferred=preferred[c]
+            )
+            for c in by_weight
         ],
         items=items,
         rankings=table.ballots,
@@ -196,10 +199,10 @@ def fit_ballots(
 
 
 def _describe_count(camps: int, gains: list[Gain], most: int) -> list[str]:
-    notes = [f"Stopped at max_components = {camps}; more camps may fit better."] * (
-        camps == most > 1
-    )
-    close = {own.camps for own in gains if abs(own.margin) < own.error}
+    notes = []
+    if camps == most > 1:
+        notes.append(f"Stopped at max_components = {camps}; more camps may fit better.")
+    close = {gain.camps for gain in gains if abs(gain.margin) < gain.error}
     fewest, largest = camps - (camps in close), camps + (camps + 1 in close)
     if fewest < largest:
         notes.append(f"The number of camps is uncertain: {fewest} to {largest} fit about as well.")
@@ -213,7 +216,7 @@ def _most_ranked(ballots: Ballots, limit: int) -> tuple[list[str], list[str]]:
     return sorted(ranked[:limit]), notes if len(ranked) > limit else []
 
 
-def _check_enough(table: Table, options: FitOptions) -> None:
+def _check_enough(table: BallotTable, options: FitOptions) -> None:
     if not table.ballots:
         raise TooFewBallotsError(
             "no ballot puts one item above another, so there is nothing to fit"

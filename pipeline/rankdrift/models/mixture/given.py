@@ -43,19 +43,21 @@ def packed(
         rankings = chain([] if first is None else [first], rest)
         if isinstance(first, Mapping):
             records = list(as_records(rankings, _FIELDS))
-            rankings = (own.get("ranking") for own in records)
-            if any("unranked" in own for own in records):
+            rankings = (record.get("ranking") for record in records)
+            if any("unranked" in record for record in records):
                 usual = unranked if isinstance(unranked, str) else "unknown"
-                unranked = [own.get("unranked", usual) for own in records]
-            weights = [own.get("weight", 1) for own in records] if weights is None else weights
-            voters = [own.get("voter") for own in records] if voters is None else voters
+                unranked = [record.get("unranked", usual) for record in records]
+            weights = (
+                [record.get("weight", 1) for record in records] if weights is None else weights
+            )
+            voters = [record.get("voter") for record in records] if voters is None else voters
     log = BallotLog()
     log.extend(rankings, isinstance(unranked, str) and is_top_k(unranked))
     ballots, columns = log.freeze(), dict[str, Any]()
     if unranked is not None and not isinstance(unranked, str):
         columns["below"] = np.array([*map(is_top_k, unranked)], np.bool_)
     if voters is not None:
-        keys = (0 if own is None or own != own else voter_key(str(own)) for own in voters)
+        keys = (0 if voter is None or voter != voter else voter_key(str(voter)) for voter in voters)
         columns["voters"] = np.fromiter(keys, np.uint32)
     for name, values in ("weights", weights), ("counts", counts):
         if values is not None:

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from rankdrift.models.mixture.em import Point
+from rankdrift.models.mixture.em import PreciseMixture
 from rankdrift.models.mixture.matching import cheapest_pairs
 from rankdrift.models.mixture.result import Camp
 from rankdrift.models.mixture.table import Floats
@@ -14,7 +14,7 @@ from rankdrift.models.mixture.table import Floats
 _SAME_CAMP = 0.15
 
 
-def warm_start(previous: Sequence[Camp], items: list[str]) -> Point | None:
+def warm_start(previous: Sequence[Camp], items: list[str]) -> PreciseMixture | None:
     """The previous camps over these items. A new item starts at its camp's median strength."""
     rows = []
     for camp in previous:
@@ -24,11 +24,11 @@ def warm_start(previous: Sequence[Camp], items: list[str]) -> Point | None:
         median = float(np.median(known))
         strengths = [camp.strengths[i].estimate if i in camp.strengths else median for i in items]
         rows.append([*strengths, camp.weight.estimate])
-    return Point.from_logs(np.log(np.maximum(rows, 1e-300))) if rows else None
+    return PreciseMixture.from_logs(np.log(np.maximum(rows, 1e-300))) if rows else None
 
 
 def assign_ids(
-    previous: Sequence[Camp], items: list[str], point: Point, first_new_id: int
+    previous: Sequence[Camp], items: list[str], point: PreciseMixture, first_new_id: int
 ) -> list[int]:
     """Give each camp the id of its match among the previous ones, or else the next new id."""
     gaps = np.array([[_gap(old, items, new) for old in previous] for new in point.strengths])

@@ -1,7 +1,7 @@
 """The curvature of the log posterior, and Newton's steps to its mode.
 
-Parameters are `Point.logs`, flattened. Adding a constant to one camp's log strengths, or to all
-log weights, changes nothing; those directions are pinned by a unit of curvature.
+Parameters are `PreciseMixture.logs`, flattened. Adding a constant to one camp's log strengths, or
+to all log weights, changes nothing; those directions are pinned by a unit of curvature.
 """
 
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankdrift.models.compiling import long_kernel
-from rankdrift.models.mixture.em import Point, climb, log_joint, softmax, step
+from rankdrift.models.mixture.em import PreciseMixture, climb, log_joint, softmax, step
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.table import Floats, Integers, Table
+from rankdrift.models.mixture.table import BallotTable, Floats, TableRows
 
-_CHUNK_NUMBERS = 100_000
+_CHUNK_NUMBERS = 100_000  # the scores held at once
 _NEWTON_ROUNDS = 40
 _LONGEST_STEP = 20.0
 # In standard errors. Unlike the size of an EM step, this is not small merely because EM is slow.
@@ -34,13 +34,13 @@ class Information:
 class Mode:
     """`covariance` inverts the curvature; it is None where that is not positive definite."""
 
-    point: Point
+    point: PreciseMixture
     converged: bool
     covariance: Floats | None
     scatter: Floats
 
 
-def find_mode(table: Table, prior: PseudoCounts, point: Point) -> Mode:
+def find_mode(table: BallotTable, prior: PseudoCounts, point: PreciseMixture) -> Mode:
     """Alternate EM, which is safe, with Newton's steps, which cross the ridges that stall it."""
     for _ in range(_NEWTON_ROUNDS):
         objective, point = climb(table, prior, point, tolerance=1e-5, steps=50)
@@ -54,8 +54,13 @@ def find_mode(table: Table, prior: PseudoCounts, point: Point) -> Mode:
     return Mode(point, False, None, np.empty(0))
 
 
-def _newton_step(table: Table, prior: PseudoCounts, point: Point) -> tuple[Mode, Floats]:
-    """The mode, if this is as good as one, and the way on. At most, a matrix takes 83 MB."""
+def _newton_step(
+    table: BallotTable, prior: PseudoCounts, point: PreciseMixture
+) -> tuple[Mode, Floats]:
+    """Whether `point` is close enough to a mode, and the direction in which to go on.
+
+    A matrix can take 83 MB, so each is deleted as soon as it has been used.
+    """
     local = information(table, prior, point)
     gradient, scatter = local.gradient, local.scatter
     values, vectors = np.linalg.eigh(local.curvature)
@@ -65,27 +70,30 @@ def _newton_step(table: Table, prior: PseudoCounts, point: Point) -> tuple[Mode,
     direction = vectors @ (gradient @ vectors / sizes)
     stationary = bool(direction @ gradient < _CLOSE_ENOUGH**2)
     if stationary and values[0] > flat:
-        polished = Point.from_logs(point.logs + direction.reshape(len(point.weights), -1))
+        polished = PreciseMixture.from_logs(point.logs + direction.reshape(len(point.weights), -1))
         return Mode(polished, True, (vectors / sizes) @ vectors.T, scatter), direction
     # A saddle is left along the direction that curves upwards.
-    return Mode(point, stationary, None, np.empty(0)), vectors[
-        :, 0
-    ].copy() if stationary else direction
+    direction = vectors[:, 0].copy() if stationary else direction
+    return Mode(point, stationary, None, np.empty(0)), direction
 
 
 def _search_line(
-    table: Table, prior: PseudoCounts, point: Point, objective: float, direction: Floats
-) -> Point | None:
+    table: BallotTable,
+    prior: PseudoCounts,
+    point: PreciseMixture,
+    objective: float,
+    direction: Floats,
+) -> PreciseMixture | None:
     direction = direction.reshape(len(point.weights), -1)
     direction = direction * min(1.0, _LONGEST_STEP / np.abs(direction).max())
     for halvings in range(12):
-        candidate = Point.from_logs(point.logs + direction / 2**halvings)
+        candidate = PreciseMixture.from_logs(point.logs + direction / 2**halvings)
         if step(table, prior, candidate)[0] > objective + 1e-9:
             return candidate
     return None
 
 
-def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
+def information(table: BallotTable, prior: PseudoCounts, point: PreciseMixture) -> Information:
     """Louis's identity: the curvature with memberships known, less what not knowing them loses."""
     camps, width = len(point.weights), table.items + 1
     size = camps * width
@@ -103,7 +111,7 @@ def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
         scores = chunk.by_unit(
             row_scores(chunk, point, chunk.by_row(shares * weights[:, None]), blocks)
         )
-        scores[:, :, -1] = 1  # a voter joins a camp once
+        scores[:, :, -1] = 1  # A voter joins a camp once, however many rows there are.
         mean = (scores * shares[:, :, None]).reshape(-1, size) if camps > 1 else scores[:, 0]
         outer = _gram(mean, weights)
         if camps > 1:
@@ -120,32 +128,32 @@ def information(table: Table, prior: PseudoCounts, point: Point) -> Information:
     scatter[is_weight] -= shift.T
 
     for camp, (strengths, wins) in enumerate(zip(point.strengths, prior.wins, strict=True)):
-        own = slice(camp * width, camp * width + table.items)
+        span = slice(camp * width, camp * width + table.items)
         blocks[camp, :-1, :-1] += wins.sum() * _multinomial(strengths) + 1 / table.items
-        curvature[own.start : own.stop + 1, own.start : own.stop + 1] += blocks[camp]
-        gradient[own] += wins - wins.sum() * strengths
+        curvature[span.start : span.stop + 1, span.start : span.stop + 1] += blocks[camp]
+        gradient[span] += wins - wins.sum() * strengths
     members = table.weights.sum() + prior.members.sum()
     curvature[np.ix_(is_weight, is_weight)] += members * _multinomial(point.weights) + 1 / camps
     gradient[is_weight] += prior.members - members * point.weights
     return Information(gradient, curvature, scatter)
 
 
-def _chunks(table: Table, rows: int) -> Iterator[Table]:
-    firsts = np.arange(len(table.starts)) if table.firsts is None else table.firsts[:-1]
+def _chunks(table: BallotTable, rows: int) -> Iterator[BallotTable]:
+    firsts = np.arange(len(table.rows.starts)) if table.firsts is None else table.firsts[:-1]
     borders = np.flatnonzero(np.diff(firsts // rows)) + 1
     return map(table.take, np.split(np.arange(len(firsts)), borders))
 
 
-def row_scores(table: Table, point: Point, weights: Floats, blocks: Floats) -> Floats:
+def row_scores(
+    table: BallotTable, point: PreciseMixture, weights: Floats, blocks: Floats
+) -> Floats:
     """By row and camp, the gradient of log(weight × probability) in that camp's `logs`.
 
     Adds each camp's curvature to its block, counting each row by `weights[row, camp]`.
     """
     scores = np.zeros((*weights.shape, table.items + 1))
     scores[:, :, -1] = 1
-    halves = np.zeros_like(blocks)
-    listed, inverses = np.empty((2, table.items))
-    _score(*table.rows, weights, point.strengths, listed, inverses, scores, halves)
+    halves = _score(table.rows, weights, point.strengths, scores)
     blocks += halves + halves.transpose(0, 2, 1)
     return scores
 
@@ -160,18 +168,12 @@ def _multinomial(shares: Floats) -> Floats:
 
 
 @long_kernel
-def _score(
-    orderings: Integers,
-    sizes: Integers,
-    starts: Integers,
-    ends: Integers,
-    weights: Floats,
-    strengths: Floats,
-    listed: Floats,
-    inverses: Floats,
-    scores: Floats,
-    halves: Floats,
-) -> None:
+def _score(rows: TableRows, weights: Floats, strengths: Floats, scores: Floats) -> Floats:
+    """Fill `scores`. Returns half of each camp's curvature, to be added to its transpose."""
+    orderings, sizes, starts, ends = rows
+    camps, items = strengths.shape
+    listed, inverses = np.empty(items), np.empty(items)
+    halves = np.zeros((camps, items + 1, items + 1))
     for row in range(len(starts)):
         start, length = starts[row], ends[row] - starts[row]
         for camp in range(len(strengths)):
@@ -189,21 +191,22 @@ def _score(
             passed = passed_squares = 0.0
             while group < length:
                 following = group + sizes[start + group]
-                own, with_later, with_tied = passed, passed_squares, passed_squares
+                exposed, with_later, with_tied = passed, passed_squares, passed_squares
                 for stage in range(group, following):
                     inverse, part = inverses[stage], (following - stage) / (following - group)
-                    own += part * inverse
+                    exposed += part * inverse
                     with_later += part * inverse * inverse
                     with_tied += part * part * inverse * inverse
                     passed += inverse
                     passed_squares += inverse * inverse
                 for place in range(group, following):
                     item, strength = orderings[start + place], listed[place]
-                    scores[row, camp, item] = (following < length) - strength * own
+                    scores[row, camp, item] = (following < length) - strength * exposed
                     scale = weights[row, camp] * strength
-                    halves[camp, item, item] += scale * (own - strength * with_tied) / 2
+                    halves[camp, item, item] += scale * (exposed - strength * with_tied) / 2
                     for other in range(place + 1, length):
                         overlap = with_tied if other < following else with_later
                         rival = orderings[start + other]
                         halves[camp, item, rival] -= scale * overlap * listed[other]
                 group = following
+    return halves

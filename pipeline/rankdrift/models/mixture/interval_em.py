@@ -9,17 +9,17 @@ Strengths are in the units that make the precise fit's sum to 1, which fixes the
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
-from rankdrift.models.mixture.em import Point
+from rankdrift.models.mixture.em import PreciseMixture
 from rankdrift.models.mixture.information import Mode, find_mode
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.region import Region, ignorance
-from rankdrift.models.mixture.table import Flags, Floats, Integers, Table
+from rankdrift.models.mixture.region import Region, vacuous_region
+from rankdrift.models.mixture.table import BallotTable, Flags, Floats, TableRows
 
 Dominance = Literal["interval", "endpoints"]
 
@@ -27,11 +27,13 @@ _ITERATIONS = 5000
 # The growth still to come, as a share of the width. No absolute test: a tiny box would pass it.
 _TOLERANCE = 1e-4
 # Memberships whose intervals are this wide on average say nothing.
-_BLOWN_UP = 0.95
+_VACUOUS_WIDTH = 0.95
 _FEWEST_BALLOTS = 10
 
 
-def interval_region(table: Table, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
+def interval_region(
+    table: BallotTable, mode: Mode, prior: PseudoCounts, dominance: Dominance
+) -> Region:
     region = _iterate(table, mode, prior, dominance)
     if table.ballots >= _FEWEST_BALLOTS or region.note:
         return region
@@ -40,39 +42,41 @@ def interval_region(table: Table, mode: Mode, prior: PseudoCounts, dominance: Do
     return replace(region, preferred=np.zeros_like(region.preferred), note=note)
 
 
-def _iterate(table: Table, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
+def _iterate(table: BallotTable, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
     point = mode.point
     if not mode.converged:
-        return ignorance(point, False, "The fit did not converge, so no preference is asserted.")
+        return vacuous_region(
+            point, False, "The fit did not converge, so no preference is asserted."
+        )
     if len(point.weights) == 1:
         return _one_camp(table, point, prior, dominance)
     weights, strengths = np.array([point.weights] * 2), np.array([point.strengths] * 2)
     if np.array_equal(prior.wins_lower, prior.wins_upper) and np.allclose(
         prior.members_lower, prior.members_upper, rtol=0, atol=1e-12
     ):
-        return _settled(weights, strengths, dominance)  # iterating would only amplify rounding
+        return _settled(weights, strengths, dominance)  # Iterating would only amplify rounding.
 
     width, growth = np.zeros(point.logs.shape), math.nan
     for _ in range(_ITERATIONS):
         shares = membership_bounds(table, weights, strengths)
         weights, strengths = maximise(table, prior, shares, strengths)
-        doubt = np.average(shares[1] - shares[0], axis=0, weights=table.weights).min()
-        if doubt > _BLOWN_UP and not _dominates(strengths, "interval").any():
+        mean_width = np.average(shares[1] - shares[0], axis=0, weights=table.weights).min()
+        if mean_width > _VACUOUS_WIDTH and not _dominates(strengths, "interval").any():
             note = (
                 "The intervals grew until they said nothing, as they do once the ballots outweigh "
                 "the prior. Use the robust method, or a stronger prior."
             )
-            return ignorance(point, False, note)
+            return vacuous_region(point, False, note)
         # Weights may reach 0, so their width is not taken in logs.
         wider = np.column_stack([np.log(strengths[1] / strengths[0]), weights[1] - weights[0]])
         earlier, growth, width = growth, np.abs(wider - width).max(), wider
         if growth < earlier and growth / (1 - growth / earlier) < _TOLERANCE * width.max():
             return _settled(weights, strengths, dominance)
     note = f"The intervals still grew after {_ITERATIONS:,} steps, so no preference is asserted."
-    return ignorance(point, False, note)
+    return vacuous_region(point, False, note)
 
 
-def membership_bounds(table: Table, weights: Floats, strengths: Floats) -> Floats:
+def membership_bounds(table: BallotTable, weights: Floats, strengths: Floats) -> Floats:
     """Eq. 4 and 5, by bound, row and camp."""
     boxes = zip(*strengths, strict=True)
     joint = np.stack([log_probability_bounds(table, *box) for box in boxes], axis=2)
@@ -85,7 +89,7 @@ def membership_bounds(table: Table, weights: Floats, strengths: Floats) -> Float
 
 
 def maximise(
-    table: Table, prior: PseudoCounts, shares: Floats, strengths: Floats
+    table: BallotTable, prior: PseudoCounts, shares: Floats, strengths: Floats
 ) -> tuple[Floats, Floats]:
     """Eq. 6 and 7: the bounds of the next weights and strengths."""
     counts = shares * table.weights[:, None]
@@ -97,21 +101,20 @@ def maximise(
         # The update rises with the prior's wins and with every current strength.
         sides = (prior.wins_lower, many, few), (prior.wins_upper, few, many)
         for side, (wins, if_below, if_above) in enumerate(sides):
-            current, ratios = strengths[side, camp], following[side, camp]
-            _extreme_ratios(
-                table.orderings, table.starts, table.ends, current, if_below, if_above,
-                wins[camp], rate, ratios,
-            )  # fmt: skip
+            ratio = _Ratio(wins[camp], rate, if_below=if_below, if_above=if_above)
+            _extreme_ratios(table.rows, strengths[side, camp], ratio, following[side, camp])
     return weights, following
 
 
-def _one_camp(table: Table, point: Point, prior: PseudoCounts, dominance: Dominance) -> Region:
+def _one_camp(
+    table: BallotTable, point: PreciseMixture, prior: PseudoCounts, dominance: Dominance
+) -> Region:
     """With memberships certain, each bound tends to the precise fit under that end of the box."""
     strengths = np.empty((2, *point.strengths.shape))
     for side, wins in enumerate((prior.wins_lower, prior.wins_upper)):
         mode = find_mode(table, replace(prior, wins=wins), point)
         if not mode.converged:
-            return ignorance(point, False, "A bound did not converge, so nothing is asserted.")
+            return vacuous_region(point, False, "A bound did not converge, so nothing is asserted.")
         strengths[side] = mode.point.strengths * wins.sum() / prior.wins.sum()
     return _settled(np.ones((2, 1)), strengths, dominance)
 
@@ -122,32 +125,33 @@ def _settled(weights: Floats, strengths: Floats, dominance: Dominance) -> Region
     return Region(weights, np.minimum(strengths, 1), preferred, membership, converged=True)
 
 
-def _row_membership(weights: Floats, strengths: Floats, row: Table) -> Floats:
+def _row_membership(weights: Floats, strengths: Floats, row: BallotTable) -> Floats:
     return membership_bounds(row, weights, strengths)[:, 0]
 
 
 def _dominates(strengths: Floats, dominance: Dominance) -> Flags:
-    mine, theirs = strengths[:, :, :, None], strengths[:, :, None, :] * (1 + 1e-6)
-    ahead = mine[0] > theirs[1] if dominance == "interval" else (mine > theirs).all(axis=0)
+    first, second = strengths[:, :, :, None], strengths[:, :, None, :] * (1 + 1e-6)
+    ahead = first[0] > second[1] if dominance == "interval" else (first > second).all(axis=0)
     return np.asarray(ahead)
 
 
-@long_kernel
-def _extreme_ratios(
-    orderings: Integers,
-    starts: Integers,
-    ends: Integers,
-    strengths: Floats,
-    if_below: Floats,
-    if_above: Floats,
-    prior_wins: Floats,
-    rate: float,
-    ratios: Floats,
-) -> None:
-    """Dinkelbach's iteration on (prior_wins + Σ z·won) / (rate + Σ z·exposure), for every item.
+class _Ratio(NamedTuple):
+    """An item's next strength: (prior_wins + Σ z·won) / (rate + Σ z·exposure), summed over rows.
 
-    A row's z is `if_above` where its own ratio is above the current one, else `if_below`.
+    A row's membership z is `if_above` where its own ratio is above the whole, else `if_below`.
     """
+
+    prior_wins: Floats
+    rate: float
+    if_below: Floats
+    if_above: Floats
+
+
+@long_kernel
+def _extreme_ratios(rows: TableRows, strengths: Floats, terms: _Ratio, ratios: Floats) -> None:
+    """Move every item's ratio to its extreme, by Dinkelbach's iteration."""
+    orderings, _, starts, ends = rows
+    prior_wins, rate, if_below, if_above = terms
     items = len(strengths)
     inverses, wins, exposure = np.empty(items), np.empty(items), np.empty(items)
     for _ in range(100):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankdrift.models.mixture.ballots import Ballots
-from rankdrift.models.mixture.em import Point, log_joint, softmax
+from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.table import Floats, rows_of, voter_numbers
 
 
@@ -27,7 +27,7 @@ class Completion(NamedTuple):
     preferred: list[tuple[str, str]]
 
 
-def camp_shares(ballots: Ballots, items: list[str], point: Point) -> Floats:
+def camp_shares(ballots: Ballots, items: list[str], point: PreciseMixture) -> Floats:
     """By ballot and camp. A voter's ballots all get the voter's."""
     table, useful = rows_of(ballots, items)
     voters = voter_numbers(ballots.voters)
@@ -36,7 +36,7 @@ def camp_shares(ballots: Ballots, items: list[str], point: Point) -> Floats:
     return softmax(logs + np.log(point.weights))[voters] if len(logs) else logs
 
 
-def next_choices(shares: Floats, point: Point, left: list[int]) -> Floats:
+def next_choices(shares: Floats, point: PreciseMixture, left: list[int]) -> Floats:
     strengths = point.strengths[:, left]
     return np.asarray(shares @ (strengths / strengths.sum(axis=1, keepdims=True)))
 

@@ -1,12 +1,12 @@
-"""What either method makes of a precise fit."""
+"""The bounds that either method puts around a precise fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rankdrift.models.mixture.em import Point
-from rankdrift.models.mixture.table import Flags, Floats, Table
+from rankdrift.models.mixture.em import PreciseMixture
+from rankdrift.models.mixture.table import BallotTable, Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class Region:
     weights: Floats
     strengths: Floats
     preferred: Flags
-    membership: Callable[[Table], Floats]
+    membership: Callable[[BallotTable], Floats]
     converged: bool
     note: str | None = None
 
 
-def ignorance(point: Point, converged: bool, note: str) -> Region:
+def vacuous_region(point: PreciseMixture, converged: bool, note: str) -> Region:
     """The region that claims nothing."""
     camps, items = point.strengths.shape
     shares = np.array([np.full(camps, float(camps == 1)), np.ones(camps)])

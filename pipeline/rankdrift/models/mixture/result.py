@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rankdrift.models.mixture.ballots import Ballots
-from rankdrift.models.mixture.em import Point, log_joint, softmax
+from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.errors import MixtureError
 from rankdrift.models.mixture.given import Rankings, Unranked, Voters, packed
 from rankdrift.models.mixture.people import (
@@ -21,7 +21,7 @@ from rankdrift.models.mixture.people import (
 )
 from rankdrift.models.mixture.region import Region
 from rankdrift.models.mixture.search import Gain
-from rankdrift.models.mixture.table import Flags, Floats, Table, tabulate
+from rankdrift.models.mixture.table import BallotTable, Flags, Floats, tabulate
 from rankdrift.models.rankings import Ranking, flatten
 
 Method = Literal["robust", "interval-em"]
@@ -87,7 +87,7 @@ class MixtureFit:
     evidence: list[Gain]
     _names: frozenset[str] = field(repr=False, compare=False)
     _ids: list[int] = field(repr=False, compare=False)
-    _point: Point = field(repr=False, compare=False)
+    _point: PreciseMixture = field(repr=False, compare=False)
     _region: Region = field(repr=False, compare=False)
 
     def __repr__(self) -> str:
@@ -120,7 +120,7 @@ class MixtureFit:
         """
         flatten(ranking)
         ballots = packed([ranking], unranked)[0]
-        self._warn_of_strangers(ballots)
+        self._warn_of_unknown_items(ballots)
         row = tabulate(ballots, self.items)
         if not row.ballots:
             shares = as_bounds(self._point.weights, self._region.weights)
@@ -141,7 +141,7 @@ class MixtureFit:
         """Each ranking's likeliest camp. With `voters`, a voter's rankings all get the same."""
         ballots = packed(rankings, unranked, voters)[0]
         if warn:
-            self._warn_of_strangers(ballots)
+            self._warn_of_unknown_items(ballots)
         shares = camp_shares(ballots, self.items, self._point)
         camps = np.array(self._ids)[shares.argmax(axis=1)].tolist()
         return [*map(Assignment, camps, shares.max(axis=1).tolist())]
@@ -161,17 +161,17 @@ class MixtureFit:
         left = [place for place, item in enumerate(self.items) if item not in chosen]
         estimates = np.array([shares[camp].estimate for camp in self._ids])
         chances = next_choices(estimates, self._point, left).tolist()
-        likeliest = sorted(zip(chances, left, strict=True), key=lambda own: -own[0])
+        likeliest = sorted(zip(chances, left, strict=True), key=lambda pair: -pair[0])
         next_choice = {self.items[place]: chance for chance, place in likeliest}
-        camps = plausible({camp: own.upper for camp, own in shares.items()}, threshold)
+        camps = plausible({camp: share.upper for camp, share in shares.items()}, threshold)
         orders = [camp.asserted() for camp in self.components if camp.id in camps]
         pairs = permutations(next_choice, 2)
         preferred = [pair for pair in pairs if all(pair in order for order in orders)]
         return Completion(list(next_choice), next_choice, preferred)
 
-    def _warn_of_strangers(self, ballots: Ballots) -> None:
-        if strangers := sorted(set(ballots.names) - self._names):
-            some = ", ".join(map(repr, strangers[:5]))
+    def _warn_of_unknown_items(self, ballots: Ballots) -> None:
+        if unknown := sorted(set(ballots.names) - self._names):
+            some = ", ".join(map(repr, unknown[:5]))
             warnings.warn(f"the fit knows nothing of {some}, which it leaves out", stacklevel=3)
 
 
@@ -180,8 +180,8 @@ def abstained_share(camps: Sequence[Camp]) -> float:
     return 1 - sum(len(camp.asserted()) for camp in camps) / max(pairs, 1)
 
 
-def check_supported(table: Table, method: Method) -> None:
-    if method == "interval-em" and (table.sizes[: table.ends.max()] > 1).any():
+def check_supported(table: BallotTable, method: Method) -> None:
+    if method == "interval-em" and (table.rows.sizes[: table.rows.ends.max()] > 1).any():
         raise MixtureError(
             "interval-em cannot take top-k lists or ties, for which its bounds are not exact: "
             "use the robust method"
@@ -195,7 +195,13 @@ def as_bounds(estimates: Floats, bounds: Floats) -> list[Bounds]:
 
 
 def describe_camp(
-    camp_id: int, camp: int, items: list[str], point: Point, region: Region, preferred: Flags
+    camp: int,
+    *,
+    camp_id: int,
+    items: list[str],
+    point: PreciseMixture,
+    region: Region,
+    preferred: Flags,
 ) -> Camp:
     strengths = as_bounds(point.strengths[camp], region.strengths[:, camp])
     order = np.argsort(-point.strengths[camp], kind="stable")

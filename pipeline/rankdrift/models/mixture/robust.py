@@ -10,11 +10,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rankdrift.models.mixture.em import Point, log_joint, softmax
+from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.information import Mode, row_scores
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.region import Region, ignorance
-from rankdrift.models.mixture.table import Floats, Table
+from rankdrift.models.mixture.region import Region, vacuous_region
+from rankdrift.models.mixture.table import BallotTable, Floats
 
 _FEWEST_VOTERS = 5
 _PAIRS_AT_ONCE = 500
@@ -31,14 +31,14 @@ def robust_region(
     point = mode.point
     if voters is not None and voters < _FEWEST_VOTERS:
         note = f"No preference is asserted from fewer than {_FEWEST_VOTERS} voters."
-        return ignorance(point, mode.converged, note)
+        return vacuous_region(point, mode.converged, note)
     if mode.covariance is None:
         cause = (
             "The ballots do not pin these camps down (try fewer)"
             if mode.converged
             else "The fit did not converge"
         )
-        return ignorance(point, mode.converged, f"{cause}, so no preference is asserted.")
+        return vacuous_region(point, mode.converged, f"{cause}, so no preference is asserted.")
     camps, items = point.strengths.shape
     tests = camps * items * (items - 1) // 2 if simultaneous else 1
     z = -NormalDist().inv_cdf((1 - confidence) / 2 / tests)
@@ -54,12 +54,12 @@ def robust_region(
     preferred = np.zeros((camps, items, items), np.bool_)
     pairs, identity = np.column_stack(np.triu_indices(items, 1)), np.eye(items)
     for camp, logs in enumerate(np.log(point.strengths)):
-        own = camp * width + np.arange(items)
-        strengths[:, camp] = linear.share_bounds(logs, own)
+        parameters = camp * width + np.arange(items)
+        strengths[:, camp] = linear.share_bounds(logs, parameters)
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
             first, second = pairs[start : start + _PAIRS_AT_ONCE].T
             contrasts = identity[first] - identity[second]
-            lower, upper = linear.bounds(contrasts @ logs, contrasts, own)
+            lower, upper = linear.bounds(contrasts @ logs, contrasts, parameters)
             preferred[camp, first, second] = lower > 0
             preferred[camp, second, first] = upper < 0
     return Region(weights, strengths, preferred, linear.membership, converged=True)
@@ -67,7 +67,7 @@ def robust_region(
 
 @dataclass(frozen=True)
 class _Linearised:
-    point: Point
+    point: PreciseMixture
     prior: PseudoCounts
     covariance: Floats
     sandwich: Floats
@@ -102,7 +102,7 @@ class _Linearised:
         shares: Floats = np.exp(-np.logaddexp(0, -self.bounds(logits, gradients, parameters)))
         return shares
 
-    def membership(self, row: Table) -> Floats:
+    def membership(self, row: BallotTable) -> Floats:
         camps, width = len(self.point.weights), row.items + 1
         unused = np.zeros((camps, width, width))
         scores = row_scores(row, self.point, np.zeros((1, camps)), unused)[0]

@@ -6,7 +6,7 @@ holds all unlisted items, so the kernels need no other notion of it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,21 @@ _MOST_DRAWN_ONE_BY_ONE = 10_000_000
 _KEYS = np.random.default_rng(0).integers(2**63, size=(MAX_ITEMS + 1, MAX_ITEMS + 1)) * 2 + 1
 
 
-@dataclass(frozen=True)
-class Table:
-    """Row i is `orderings[starts[i]:ends[i]]`; `sizes` holds the size of each entry's group.
+class TableRows(NamedTuple):
+    """Row i is `orderings[starts[i]:ends[i]]`; `sizes` holds the size of each entry's group."""
+
+    orderings: Integers
+    sizes: Integers
+    starts: Integers
+    ends: Integers
+
+    def take(self, rows: Integers) -> "TableRows":
+        return self._replace(starts=self.starts[rows], ends=self.ends[rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class BallotTable:
+    """The rows, and how much each counts.
 
     A unit is what belongs to one camp, and counts as independent. It is a row, or, with `firsts`, a
     voter, whose rows are firsts[u]:firsts[u + 1]. `weights` and `squares` sum the weights of the
@@ -36,10 +48,7 @@ class Table:
     """
 
     items: int
-    orderings: Integers
-    sizes: Integers
-    starts: Integers
-    ends: Integers
+    rows: TableRows
     counts: Integers
     weights: Floats
     squares: Floats
@@ -51,12 +60,12 @@ class Table:
 
     @property
     def ballots(self) -> int:
-        return self.units if self.firsts is None else len(self.starts)
+        return self.units if self.firsts is None else len(self.rows.starts)
 
     @property
     def lengths(self) -> Integers:
-        """Each unit's entries."""
-        return self.by_unit(self.ends - self.starts)
+        """The number of entries in each unit."""
+        return self.by_unit(self.rows.ends - self.rows.starts)
 
     def by_unit(self, by_row: NDArray[Any]) -> NDArray[Any]:
         return by_row if self.firsts is None else np.add.reduceat(by_row, self.firsts[:-1])
@@ -64,51 +73,44 @@ class Table:
     def by_row(self, by_unit: NDArray[Any]) -> NDArray[Any]:
         return by_unit if self.firsts is None else by_unit.repeat(np.diff(self.firsts), axis=0)
 
-    def flat(self, weights: Floats) -> "Table":
+    def flat(self, weights: Floats) -> "BallotTable":
         """Each row as a unit of its own, with these weights."""
         return replace(
             self, counts=self.by_row(self.counts), weights=weights, squares=weights, firsts=None
         )
 
-    def take(self, units: Integers) -> "Table":
-        """These units, which must rise."""
+    def take(self, units: Integers) -> "BallotTable":
+        """The table of these units, whose indices must rise."""
         rows, firsts = units, None
         if self.firsts is not None:
             sizes = np.diff(self.firsts)[units]
             firsts = np.append(0, sizes.cumsum())
             rows = np.arange(firsts[-1]) + (self.firsts[units] - firsts[:-1]).repeat(sizes)
-        spans, sums = (
-            (self.starts[rows], self.ends[rows]),
-            (self.weights[units], self.squares[units]),
-        )
-        return Table(
-            self.items, self.orderings, self.sizes, *spans, self.counts[units], *sums, firsts
+        return BallotTable(
+            items=self.items,
+            rows=self.rows.take(rows),
+            counts=self.counts[units],
+            weights=self.weights[units],
+            squares=self.squares[units],
+            firsts=firsts,
         )
 
-    @property
-    def rows(self) -> tuple[Integers, Integers, Integers, Integers]:
-        """The arguments that every kernel starts with."""
-        return self.orderings, self.sizes, self.starts, self.ends
-
-    def sample(self, entries: int, rng: np.random.Generator) -> "Table":
+    def sample(self, entries: int, rng: np.random.Generator) -> "BallotTable":
         """Random units that hold about this many entries, or all if they cost no more."""
         lengths = self.lengths
         if lengths.sum() <= entries:
             return self
-        return self.split(
-            min(
-                max(int(self.units * entries / (lengths @ self.counts)), _FEWEST_SAMPLED),
-                self.units,
-            ),
-            rng,
-        )[0]
+        units = max(int(self.units * entries / (lengths @ self.counts)), _FEWEST_SAMPLED)
+        return self.split(min(units, self.units), rng)[0]
 
-    def split(self, units: int, rng: np.random.Generator) -> tuple["Table", "Table"]:
+    def split(self, units: int, rng: np.random.Generator) -> tuple["BallotTable", "BallotTable"]:
         """This many random units, and the rest."""
         drawn = _draw(self.counts, units, rng)
         return self._with_counts(drawn), self._with_counts(self.counts - drawn)
 
-    def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Table", "Table"]]:
+    def folds(
+        self, count: int, rng: np.random.Generator
+    ) -> list[tuple["BallotTable", "BallotTable"]]:
         """Share the units out at random. Each pair is one share, and all the other shares."""
         left, pairs = self.counts, []
         for to_go in range(count, 0, -1):
@@ -120,16 +122,16 @@ class Table:
     def evidence(self) -> Flags:
         """[a, b] is set if a chain of ballots leads from item a down to item b."""
         beats = np.zeros((self.items, self.items), np.bool_)
-        _mark_wins(*self.rows, beats)
+        _mark_wins(self.rows, beats)
         for middle in range(self.items):
             beats |= beats[:, middle, None] & beats[middle]
         return beats
 
-    def _with_counts(self, counts: Integers) -> "Table":
+    def _with_counts(self, counts: Integers) -> "BallotTable":
         kept = np.flatnonzero(counts)
-        own, share = self.take(kept), counts[kept] / self.counts[kept]
+        taken, share = self.take(kept), counts[kept] / self.counts[kept]
         return replace(
-            own, counts=counts[kept], weights=own.weights * share, squares=own.squares * share
+            taken, counts=counts[kept], weights=taken.weights * share, squares=taken.squares * share
         )
 
 
@@ -139,33 +141,35 @@ def _draw(counts: Integers, size: int, rng: np.random.Generator) -> Integers:
     return rng.multivariate_hypergeometric(counts, size, method=method)
 
 
-def rows_of(ballots: Ballots, items: Sequence[str]) -> tuple[Table, Integers]:
-    """Strike out other items. A row for each ballot that then has a preference, and its index."""
+def rows_of(ballots: Ballots, items: Sequence[str]) -> tuple[BallotTable, Integers]:
+    """A row for each ballot that has a preference among `items`, and those ballots' indices."""
     index = {item: place for place, item in enumerate(items)}
     item_of = np.array([index.get(name, -1) for name in ballots.names], np.int64)
     room = np.where(ballots.below, len(items), np.minimum(ballots.lengths, len(items)))
     orderings, sizes = np.empty((2, room.sum()), np.uint8)
     bounds = np.zeros(len(room) + 1, np.int64)
-    seen_by, listed_by = np.full(len(item_of), -1), np.full(len(items), -1)
-    columns = ballots.entries, ballots.lengths, ballots.below
-    repeat = _arrange(*columns, item_of, seen_by, listed_by, orderings, sizes, bounds)
+    rows = TableRows(orderings, sizes, starts=bounds[:-1], ends=bounds[1:])
+    given = _Given(ballots.entries, ballots.lengths, ballots.below)
+    repeat = _arrange(given, item_of, len(items), rows)
     if repeat >= 0:
         raise MixtureError(f"the ranking at index {repeat} lists an item more than once")
 
     useful = np.flatnonzero(np.diff(bounds) * (1 if ballots.counts is None else ballots.counts))
     ones, weights = np.ones(len(useful), np.int64), ballots.weights[useful]
     counts = ones if ballots.counts is None else ballots.counts[useful].astype(np.int64)
-    spans = bounds[useful], bounds[useful + 1]
-    return Table(len(items), orderings, sizes, *spans, counts, weights, weights), useful
+    table = BallotTable(
+        items=len(items), rows=rows.take(useful), counts=counts, weights=weights, squares=weights
+    )
+    return table, useful
 
 
 def voter_numbers(keys: NDArray[np.uint32]) -> Integers:
-    """From 0 up. A ballot without a voter has a number of its own."""
-    own = np.where(keys > 0, keys.astype(np.int64), -1 - np.arange(len(keys)))
-    return np.unique(own, return_inverse=True)[1]
+    """Number the voters from 0 up. A ballot without a voter has a number of its own."""
+    distinct = np.where(keys > 0, keys.astype(np.int64), -1 - np.arange(len(keys)))
+    return np.unique(distinct, return_inverse=True)[1]
 
 
-def tabulate(ballots: Ballots, items: Sequence[str], *, by_voter: bool = True) -> Table:
+def tabulate(ballots: Ballots, items: Sequence[str], *, by_voter: bool = True) -> BallotTable:
     """The rows, grouped by voter if any has cast several, or else with equal ones merged."""
     table, useful = rows_of(ballots, items)
     keys = ballots.voters[useful]
@@ -175,25 +179,29 @@ def tabulate(ballots: Ballots, items: Sequence[str], *, by_voter: bool = True) -
 
 
 def _effective(weights: Floats, counts: Integers) -> Floats:
-    """Scaled to sum to Kish's effective count: importance adds no evidence."""
+    """The weights, scaled to sum to Kish's effective count, as importance is not evidence."""
     weights = weights / weights.max(initial=1e-300)
     return np.asarray(weights * (counts @ weights) / max(counts @ weights**2, 1e-300))
 
 
-def _grouped(table: Table, voters: Integers) -> Table:
+def _grouped(table: BallotTable, voters: Integers) -> BallotTable:
     order, sizes = np.argsort(voters, kind="stable"), np.bincount(voters)
     ones = np.ones(len(sizes), np.int64)
     weights = _effective(np.bincount(voters, table.weights) / sizes, ones)
-    rows = table.orderings, table.sizes, table.starts[order], table.ends[order]
-    return Table(table.items, *rows, ones, weights, weights**2, np.append(0, sizes.cumsum()))
-
-
-def _merged(table: Table) -> Table:
-    weights, digests = (
-        _effective(table.weights, table.counts),
-        np.zeros(len(table.starts), np.int64),
+    return BallotTable(
+        items=table.items,
+        rows=table.rows.take(order),
+        counts=ones,
+        weights=weights,
+        squares=weights**2,
+        firsts=np.append(0, sizes.cumsum()),
     )
-    _digest(*table.rows, _KEYS, digests)
+
+
+def _merged(table: BallotTable) -> BallotTable:
+    weights = _effective(table.weights, table.counts)
+    digests = np.zeros(len(table.rows.starts), np.int64)
+    _digest(table.rows, _KEYS, digests)
     distinct, kind = np.unique(digests, return_inverse=True)
     # One ballot stands for its equals. Rows stay in arrival order, which memory reads fastest.
     example = np.empty(len(distinct), np.int64)
@@ -210,19 +218,20 @@ def _merged(table: Table) -> Table:
     )
 
 
+class _Given(NamedTuple):
+    """The arrays of `Ballots` that say what each ballot lists."""
+
+    entries: Integers
+    lengths: Integers
+    below: Flags
+
+
 @long_kernel
-def _arrange(
-    entries: Integers,
-    lengths: Integers,
-    below: Flags,
-    item_of: Integers,
-    seen_by: Integers,
-    listed_by: Integers,
-    orderings: Integers,
-    sizes: Integers,
-    bounds: Integers,
-) -> int:
+def _arrange(given: _Given, item_of: Integers, items: int, rows: TableRows) -> int:
     """Write each ballot's row. Returns the first ballot that repeats an item, or -1."""
+    entries, lengths, below = given
+    orderings, sizes, _, ends = rows
+    seen_by, listed_by = np.full(len(item_of), -1), np.full(items, -1)
     read = end = 0
     for ballot in range(len(lengths)):
         start = group = end
@@ -254,19 +263,13 @@ def _arrange(
             for entry in range(start + 1, start + sizes[start]):
                 sizes[entry] = sizes[start]
             start += sizes[start]
-        bounds[ballot + 1] = end
+        ends[ballot] = end
     return -1
 
 
 @long_kernel
-def _digest(
-    orderings: Integers,
-    sizes: Integers,
-    starts: Integers,
-    ends: Integers,
-    keys: Integers,
-    digests: Integers,
-) -> None:
+def _digest(rows: TableRows, keys: Integers, digests: Integers) -> None:
+    orderings, sizes, starts, ends = rows
     for row in range(len(starts)):
         start, digest = starts[row], 0
         for place in range(ends[row] - start):
@@ -275,9 +278,8 @@ def _digest(
 
 
 @long_kernel
-def _mark_wins(
-    orderings: Integers, sizes: Integers, starts: Integers, ends: Integers, beats: Flags
-) -> None:
+def _mark_wins(rows: TableRows, beats: Flags) -> None:
+    orderings, sizes, starts, ends = rows
     for row in range(len(starts)):
         group = starts[row]
         while group + sizes[group] < ends[row]:
