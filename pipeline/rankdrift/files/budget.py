@@ -30,7 +30,7 @@ _NO_SEPARATORS = bytes(set(range(256)) - set(b",;\t|>="))
 _UNPACK = "Save it uncompressed, with only the rows and columns that are needed"
 
 
-class Budget:
+class FileBudget:
     """Counts what a file expands to. `size` gives the file's own bytes that have been read."""
 
     def __init__(self, size: Callable[[], int]) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import Budget
+from rankdrift.files.budget import FileBudget
 from rankdrift.files.problems import Problems
 from rankdrift.files.sampling import take_sample
 from rankdrift.mapping.errors import BadRowError
@@ -17,7 +17,7 @@ from rankdrift.messages.records import InputKind, Record
 
 DEFAULT_STREAM = "default"
 
-# Streams beyond this many ids, all told, go unwatched, so that memory stays bounded.
+# Once this many ids are remembered, further streams are not watched, so memory stays bounded.
 _MOST_WATCHED_ITEMS = 100_000
 # A header's names can make a message far longer than its row. Short ones are not worth counting.
 _LONG_MESSAGE = 1000
@@ -63,9 +63,9 @@ class IncompleteBallots:
         first = self._first.get(key)
         try:
             if first == set(ranking):
-                return  # the common case, kept cheap
+                return  # This is the common case, which is kept cheap.
         except TypeError:
-            pass  # a tie
+            pass  # The ranking holds a tie, which is a list.
         items = _items(ranking)
         if first is None:
             if self._room > 0:
@@ -99,7 +99,7 @@ class EventWriter:
     """
 
     def __init__(
-        self, problems: Problems, budget: Budget, *, watch: bool, encoding: str | None
+        self, problems: Problems, budget: FileBudget, *, watch: bool, encoding: str | None
     ) -> None:
         self._offset = -1
         self._incomplete = IncompleteBallots(problems, watch=watch)
@@ -139,7 +139,7 @@ class EventWriter:
         )
 
 
-def copied(counted: Iterator[tuple[FileEvent, int]], budget: Budget) -> Iterator[FileEvent]:
+def copied(counted: Iterator[tuple[FileEvent, int]], budget: FileBudget) -> Iterator[FileEvent]:
     """Each event as many times as its count says, numbered anew.
 
     A run of rows is charged before the first is copied, so that a refusal comes at once.

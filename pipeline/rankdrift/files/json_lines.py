@@ -27,7 +27,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class _Envelope(Struct, gc=False):
-    """What routes a line. The fields stay raw, so that a bad one cannot hide the others."""
+    """The fields that route a line. They stay raw, so that a bad one cannot hide the others."""
 
     stream: Raw = _NULL
     topic: Raw = _NULL
@@ -53,9 +53,10 @@ def holds_plain_records(lines: list[str]) -> bool:
     records = []
     for line in lines:
         with suppress(ValueError, RecursionError):
-            records += [own] if isinstance(own := json.loads(line), dict) else []
+            records += [record] if isinstance(record := json.loads(line), dict) else []
     return bool(records) and not any(
-        isinstance(own.get("ranking"), list) or own.get("features") is not None for own in records
+        isinstance(record.get("ranking"), list) or record.get("features") is not None
+        for record in records
     )
 
 
@@ -117,7 +118,7 @@ def kind_of_topic(topic: str) -> InputKind:
 
 
 def _append_unranked(value: bytes, unranked: Unranked) -> bytes:
-    # Spliced in, as encoding again could repair or alter what the engine should judge.
+    # It is spliced in, because encoding again could repair or alter what the engine should judge.
     return b'%s,"unranked":"%s"}' % (value[:-1], unranked.encode())
 
 

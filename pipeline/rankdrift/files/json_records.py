@@ -30,7 +30,7 @@ def document_lines(file: InputFile) -> Iterator[str]:
 
 
 class _Bounded:
-    """The text as UTF-8, which refuses to go on inside a record of any size."""
+    """The text as UTF-8. It refuses a record that is longer than a line may be."""
 
     def __init__(self, text: IO[str]) -> None:
         self.unfinished = 0

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import Budget
+from rankdrift.files.budget import FileBudget
 from rankdrift.files.conversion import Conversion
 from rankdrift.files.problems import Problems
 from rankdrift.mapping.errors import BadRowError
@@ -55,7 +55,7 @@ class InputFile:
 
     def __init__(self, path: str | Path, encoding: str | None) -> None:
         self.position = 0
-        self.budget = Budget(lambda: self.position)
+        self.budget = FileBudget(lambda: self.position)
         self._open = ExitStack()
         try:
             stdin = str(path) == "-"

@@ -18,7 +18,8 @@ from rankdrift.messages.times import EARLIEST_MS, to_datetime
 _MOST_WATCHED_STREAMS = 1000
 _COLUMNS = "time, digest, step, kind, key, value, line"
 _EVENT = "SELECT time, kind, key, value, line"
-# Equal rows are spread over the whole order, but those with an id stay together to be dropped.
+# Equal rows are spread over the whole order. Rows that share an id stay together, so that the
+# engine still remembers the first when it sees the repeats.
 _MIXED = f"""
     {_EVENT} FROM (SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM rows)
     ORDER BY time, (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647,

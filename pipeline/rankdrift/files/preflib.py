@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import MAX_CELLS, Budget
+from rankdrift.files.budget import MAX_CELLS, FileBudget
 from rankdrift.files.events import (
     DEFAULT_STREAM,
     EventWriter,
@@ -37,7 +37,7 @@ class _Header(NamedTuple):
 
 
 def read_preflib(
-    lines: Iterator[str], options: FileOptions, problems: Problems, budget: Budget
+    lines: Iterator[str], options: FileOptions, problems: Problems, budget: FileBudget
 ) -> Reading:
     numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()))
     facts: dict[str, str] = {}

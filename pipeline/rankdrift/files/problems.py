@@ -1,4 +1,4 @@
-"""Tells the user what is wrong with a file's lines, without drowning them."""
+"""Tells the user what is wrong with a file's lines, in a bounded number of warnings."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable

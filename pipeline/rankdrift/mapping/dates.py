@@ -12,7 +12,8 @@ from rankdrift.mapping.errors import quoted
 from rankdrift.messages.times import parse_time, to_milliseconds
 
 _DAY_MS = 86_400_000
-# Milliseconds per unit, its zero, and the numbers that are about the years 1973 to 2100 in it
+# Each unit has its length and its zero in milliseconds, and then the range of numbers that are
+# taken to be in it, which is about the years 1973 to 2100.
 _UNITS = {
     "s": (1000, 0, 1e8, 4.2e9),
     "ms": (1, 0, 1e11, 4.2e12),
@@ -30,7 +31,7 @@ def to_time(cell: str, time_format: str | None) -> int | None:
     """`time_format` is dmy, mdy, a unit, or a `strptime` pattern."""
     try:
         if len(cell) == 10 and cell.isdecimal() and not time_format and cell[0] in "123":
-            return int(cell) * 1000  # epoch seconds, kept cheap
+            return int(cell) * 1000  # Epoch seconds are common, and are kept cheap.
         if time_format and "%" in time_format:
             time = datetime.strptime(cell, time_format)
         elif time_format in _UNITS or _NUMBER.fullmatch(cell):
@@ -47,7 +48,7 @@ def is_time(cell: str) -> bool:
 
 
 def find_day_order(cells: Iterable[tuple[int, str]]) -> str | None:
-    """From (line, cell) samples. None if no cell needs one."""
+    """The order, dmy or mdy, that (line, cell) samples show. None if no cell needs one."""
     dates = [(line, cell, date) for line, cell in cells if (date := _DAY_AND_MONTH.search(cell))]
     if not dates:
         return None

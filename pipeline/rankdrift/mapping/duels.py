@@ -24,13 +24,13 @@ Verdict = Callable[[str], int | None]
 _TIE = re.compile(r"(tied?|drawn?|equal|same|both|neither)( .*)?|bothbad")
 _RESULT = re.compile(r"(\d{1,4}|½|1/2|0[.,]5) ?[-–:] ?(\d{1,4}|½|1/2|0[.,]5)")
 _FILLERS = {"winner", "wins", "win", "won", "is", "better", "preferred", "result", "vote", "side"}
-_OWN_RESULTS = {"w": LEFT, "win": LEFT, "won": LEFT, "l": RIGHT, "loss": RIGHT, "lost": RIGHT}
+_LEFT_RESULTS = {"w": LEFT, "win": LEFT, "won": LEFT, "l": RIGHT, "loss": RIGHT, "lost": RIGHT}
 _BY_SCORE: dict[float | None, int] = {1: LEFT, 0: RIGHT, 0.5: TIE}
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Two items and a winner, who is named if `by_name`, or else pointed at."""
+    """Two items and a winner. The winner's cell may hold its id if `by_name`, or else its side."""
 
     left: int
     right: int
@@ -83,12 +83,12 @@ class Scores:
         left, right = read.item(cells[self.left], line), read.item(cells[self.right], line)
         if not (left and right):
             raise BadRowError("an item is missing", column=self.right if left else self.left)
-        own, other = (to_score(cells[column]) for column in self.scores)
-        if own is None or other is None:
-            column = self.scores[own is not None]
+        first, second = (to_score(cells[column]) for column in self.scores)
+        if first is None or second is None:
+            column = self.scores[first is not None]
             raise BadRowError("not a score", quoted(cells[column]), column)
-        if own != other:
-            return [left, right] if own > other else [right, left]
+        if first != second:
+            return [left, right] if first > second else [right, left]
         if self.tie is not None and not to_score(cells[self.tie]):
             advice = "neither a winner nor a tie is marked"
             raise BadRowError("no result", column=self.tie, advice=advice)
@@ -120,25 +120,25 @@ def _either(value: str) -> object:
 
 
 def usual_verdict(left: str, right: str, winner: str) -> Verdict:
-    """The usual words, given the three columns' names, which overrule them."""
+    """Reads the usual words for a side or a tie. Words in the three columns' names come first."""
     names = words(left), words(right)
-    own = [set(name.split()) - set(other.split()) for name, other in (names, names[::-1])]
-    flipped = any(second in own[LEFT] for _, second in SIDES)
+    distinct = [set(name.split()) - set(other.split()) for name, other in (names, names[::-1])]
+    flipped = any(second in distinct[LEFT] for _, second in SIDES)
     sides = {word: side ^ flipped for pair in SIDES for side, word in enumerate(pair)}
-    sides |= dict.fromkeys("dtx", TIE) | _OWN_RESULTS
+    sides |= dict.fromkeys("dtx", TIE) | _LEFT_RESULTS
     if (home := home_side(left, right)) is not None:
         sides |= {"h": home, "a": 1 - home}
-    chess = "white" in own[LEFT] | own[RIGHT]
+    chess = "white" in distinct[LEFT] | distinct[RIGHT]
     if chess:
         sides |= {"w": flipped, "b": 1 - flipped}
     for side in (LEFT, RIGHT):
-        sides |= dict.fromkeys([names[side], names[side].rpartition(" ")[2], *own[side]], side)
+        sides |= dict.fromkeys([names[side], names[side].rpartition(" ")[2], *distinct[side]], side)
     if names[LEFT].rpartition(" ")[2] == (shared := names[RIGHT].rpartition(" ")[2]):
         del sides[shared]
     # A column such as `a_wins` or `result1` holds one side's score.
-    subject = [side for side in (LEFT, RIGHT) if own[side] & set(words(winner).split())]
+    subject = [side for side in (LEFT, RIGHT) if distinct[side] & set(words(winner).split())]
     fillers = _FILLERS | set(words(winner).split()) | set(" ".join(names).split())
-    fillers -= own[LEFT] | own[RIGHT]
+    fillers -= distinct[LEFT] | distinct[RIGHT]
 
     @lru_cache(maxsize=256)
     def verdict(cell: str) -> int | None:

@@ -29,10 +29,10 @@ class Orderings:
     def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         texts: WireRanking = []
-        for column in self.columns:  # a comprehension costs twice as much for a pair
+        for column in self.columns:  # A comprehension costs twice as much for a pair.
             texts.append(cells[column])
         if read.missing.isdisjoint(texts) and ".0" not in "".join(cells):
-            return texts  # the common case, kept cheap
+            return texts  # This is the common case, which is kept cheap.
         return [item for column in self.columns if (item := read.item(cells[column], line))]
 
 

@@ -18,7 +18,8 @@ _PLACE = re.compile(
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
-# By decimal mark: the thousands mark, and what `float` wants for the other characters
+# For each decimal mark, these remove the thousands marks and respell the rest for `float`.
+# A question mark makes it fail on what it must not accept.
 _THOUSANDS = {
     decimal: re.compile(rf"(?<=\d)(?<!\b0)(?<!\d{{4}})[{mark}'’ ](?=\d{{3}}\b)")
     for decimal, mark in (("point", ","), ("comma", "."))

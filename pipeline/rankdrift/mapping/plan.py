@@ -48,7 +48,9 @@ class Mapping:
     categories: set[int] | None = None
 
     def message(self, rows: Sequence[Row]) -> Message:
-        """Of one row, or of those of one ballot in the long layout. Raises `BadRowError`."""
+        """The message of one row, or of a ballot's rows in the long layout.
+
+        Raises `BadRowError`."""
         ranking, roles = self.layout.ranking(rows, self.read), self.roles
         line, cells = rows[0]
         message: Message
@@ -76,7 +78,7 @@ class Mapping:
         return message
 
     def stream_names(self, cells: list[str]) -> list[str]:
-        """Those of its streams whose fields the record fills in. It must have one."""
+        """The streams whose fields the record fills in. Raises `BadRowError` if there is none."""
         names, empty = [], None
         for template in self.streams:
             name = ""
@@ -116,8 +118,8 @@ class Mapping:
         values: list[Any] = [self._feature(cells[column], column) for column in self.features]
         if self.named:
             return dict(zip((self.names[column] for column in self.features), values, strict=True))
-        # A list has no gaps, but its places are names too.
-        return {str(n): own for n, own in enumerate(values)} if None in values else values
+        # A list cannot have gaps, so a row with one names its features by their positions.
+        return {str(n): value for n, value in enumerate(values)} if None in values else values
 
     def _feature(self, cell: str, column: int) -> float | bool | str | None:
         if cell in self.read.missing:

@@ -42,7 +42,7 @@ def position_columns(table: Table, among: list[int]) -> list[int]:
 
 def _position(name: str) -> tuple[float, str] | None:
     """`Mayor, 3rd choice` is (3, "mayor choice")."""
-    said = words(re.sub(r"\(\d{3,}\)", "", name))  # some elections number each column
+    said = words(re.sub(r"\(\d{3,}\)", "", name))  # Some elections number each column.
     for pattern in _POSITIONS:
         if (match := pattern.search(said)) and (number := to_rank(match[1])) is not None:
             return number, said[: match.start(1)] + said[match.end(1) :]
@@ -54,7 +54,7 @@ def _position(name: str) -> tuple[float, str] | None:
 
 
 def orderings(table: Table, columns: list[int], read: Cells) -> Orderings | CastVotes:
-    """Voters repeat, skip and overvote where a ballot paper lets them."""
+    """Cast votes if the sample has repeats, ties or an election's marks, or else plain ones."""
     rows = [
         [c for n in columns if (c := cells[n]) not in read.missing] for _, cells in table.sample
     ]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import Budget
+from rankdrift.files.budget import FileBudget
 from rankdrift.files.opening import MAX_LINE, InputFile
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
@@ -46,7 +46,7 @@ def delimited(file: InputFile, options: FileOptions, problems: Problems) -> Tabl
 
 
 def _split(
-    lines: Iterable[str], separator: str, problems: Problems, budget: Budget
+    lines: Iterable[str], separator: str, problems: Problems, budget: FileBudget
 ) -> Iterator[Row]:
     numbered = enumerate(lines, 1)
     again: deque[tuple[int, str]] = deque()
@@ -77,7 +77,7 @@ def _split(
                 taken.clear()
             return
         except csv.Error:
-            # A stray quote has swallowed the lines after it: give them back.
+            # A stray quote made the lines after it a part of one cell, so they are read again.
             problems.skip(taken[0][0], BadRowError("a quote is not closed, or a cell is huge"))
             budget.spend("rows", len(taken), _CLOSE_THE_QUOTES)
             budget.spend_text(

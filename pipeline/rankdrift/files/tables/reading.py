@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import Budget
+from rankdrift.files.budget import FileBudget
 from rankdrift.files.events import EventWriter, FileEvent, Reading, copied, stream_key
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
@@ -27,7 +27,11 @@ _MOST_KNOWN, _WIDEST_KNOWN = 20_000, 50
 
 
 def read_table(
-    table: Table, options: FileOptions, problems: Problems, budget: Budget, source: Source | None
+    table: Table,
+    options: FileOptions,
+    problems: Problems,
+    budget: FileBudget,
+    source: Source | None,
 ) -> Reading:
     if source is None:
         mapping, duels, ordered = plan_table(table, options, problems)

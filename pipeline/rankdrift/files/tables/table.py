@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import chain, compress, count, islice
 
 from rankdrift.errors import UsageError
-from rankdrift.files.budget import MAX_CELLS, Budget
+from rankdrift.files.budget import MAX_CELLS, FileBudget
 from rankdrift.files.problems import Problems
 from rankdrift.files.sampling import take_sample
 from rankdrift.files.tables.headers import Header, find_header
@@ -23,10 +23,10 @@ _CELLS_PER_CHECK = 50_000
 
 
 class Table:
-    """`sample` holds the first rows, for detection. `rows` streams all, as wide as `header`.
+    """`sample` holds the first rows, for detection. `rows` gives all, as wide as `header`.
 
-    Records bring their own `header`, and their cells had types. Where numbers use `points`,
-    1.234 is not in doubt.
+    A table is `typed` if it comes from records, which bring their `header` with them. `points`
+    says that a point is a decimal mark, so that 1.234 is not in doubt.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Table:
         if not self.sample:
             raise UsageError(f"holds no rows that fit the header on line {self.header_line}")
 
-    def rows(self, budget: Budget) -> Iterator[Row]:
+    def rows(self, budget: FileBudget) -> Iterator[Row]:
         """Each is charged at the header's width, which a sparse file's rows may be far below."""
         advice = "Most of its cells are empty: remove the columns that are not needed"
         step = max(1, _CELLS_PER_CHECK // self._width)
