@@ -7,13 +7,20 @@ import ssl
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 NOT_FOUND = 404, {"error_code": 40403, "message": "Schema not found"}
 
 
 class Registry:
-    """While `outage` is set, it is the status and body of every answer."""
+    """While `outage` is set, it is the status and body of every answer.
+
+    `text_routes` start the paths that ignore format=serialized, as in older registries. With
+    `checks_subjects`, an id is not found under a subject that lacks it, as in Karapace.
+    """
+
+    text_routes = ()
+    checks_subjects = False
 
     def __init__(self, keystore=None, login=None):
         self.outage, self._login, self._schemas = None, login, []
@@ -54,21 +61,42 @@ class Registry:
         path, query = urlsplit(url)[2:4]
         if body and (match := re.fullmatch(r"/subjects/([^/]+)(/versions)?", path)):
             return 200, self._register(unquote(match[1]), json.loads(body))
-        for own in self._schemas:
-            by_version = f"/subjects/{own['subject']}/versions/{own['version']}"
-            names = f"/schemas/ids/{own['id']}", f"/schemas/guids/{own['guid']}", by_version
-            if unquote(path) in names:
-                # A real one gives Protobuf as source text, unless asked for a descriptor.
-                as_text = own.get("schemaType") == "PROTOBUF" and "format=serialized" not in query
-                return 200, own | ({"schema": 'syntax = "proto3";'} if as_text else {})
-        return NOT_FOUND
+        path, found = unquote(path), None
+        if match := re.fullmatch(r"/schemas/ids/(\d+)(/subjects)?", path):
+            found = self._by_id(int(match[1]), *parse_qs(query).get("subject", [None]))
+            if found and match[2]:
+                return 200, [found["subject"]]
+        for schema in self._schemas:
+            by_version = f"/subjects/{schema['subject']}/versions/{schema['version']}"
+            if path in (f"/schemas/guids/{schema['guid']}", by_version):
+                found = schema
+        if found is None:
+            return NOT_FOUND
+        # A real one gives Protobuf as source text, unless asked for a descriptor.
+        as_text = "format=serialized" not in query or path.startswith(self.text_routes)
+        if found.get("schemaType") == "PROTOBUF" and as_text:
+            return 200, found | {"schema": 'syntax = "proto3";'}
+        return 200, found
+
+    def _by_id(self, number, subject):
+        """As Confluent's does: under the subject in any context, and else in the default one."""
+        schemas = [schema for schema in self._schemas if schema["id"] == number]
+        found = [schema for schema in schemas if schema["subject"].split(":")[-1] == subject]
+        if not (subject and self.checks_subjects):
+            found += [schema for schema in schemas if not context_of(schema["subject"])]
+        return next(iter(found), None)
 
     def _register(self, subject, request):
-        versions = [own for own in self._schemas if own["subject"] == subject]
-        for own in versions:
-            if own["schema"] == request["schema"]:
-                return own
-        number = len(self._schemas) + 1
-        names = {"id": number, "guid": str(uuid.UUID(int=number))}
+        versions = [schema for schema in self._schemas if schema["subject"] == subject]
+        for schema in versions:
+            if schema["schema"] == request["schema"]:
+                return schema
+        contexts = [context_of(schema["subject"]) for schema in self._schemas]
+        guid = str(uuid.UUID(int=len(self._schemas) + 1))
+        names = {"id": contexts.count(context_of(subject)) + 1, "guid": guid}
         self._schemas.append(request | names | {"subject": subject, "version": len(versions) + 1})
         return self._schemas[-1]
+
+
+def context_of(subject):
+    return subject.rpartition(":")[0]

@@ -69,7 +69,7 @@ def test_an_event_that_does_not_fit_is_rejected_with_its_place_and_field(source,
     ]
     odd = BATTLE | {"language": None, "judge": {"no": "name"}, "cost": float("nan")}
     source.send([*(event for event, _, _ in faults), odd], partition=4)
-    source.copy()
+    log = source.copy(log_level="debug").log
 
     rejected = pipeline.messages("rejected")
     assert [(r["reason"], r.get("field")) for r in rejected] == [fault[1:] for fault in faults]
@@ -77,6 +77,8 @@ def test_an_event_that_does_not_fit_is_rejected_with_its_place_and_field(source,
         check_output(own)
         place = own["source"], own["topic"], own["partition"], own["offset"]
         assert place == ("arena", source.topic, 4, offset)
+    for private in BATTLE["judge"], "nobody", "soon", "xxx":
+        assert private not in json.dumps(rejected) + log
     assert [record.key() for record in pipeline.read("rankings")] == [b"arena"]
     shown = pipeline.run("tail", "rejected", "--count", len(faults)).stdout
     assert f"{source.topic}" in shown and "`winner`" in shown

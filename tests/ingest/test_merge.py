@@ -1,50 +1,78 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdrift.kafka.ingest.merge import Lane, release
+from rankdrift.kafka.ingest.merge import PartitionBuffer, release
 from rankdrift.kafka.ingest.translation import Translation
 
 
-def lanes_of(*times):
-    lanes = {number: Lane(10**6) for number in range(len(times))}
-    for lane, own in zip(lanes.values(), times, strict=True):
+def buffers_of(*times):
+    buffers = {number: PartitionBuffer(10**6) for number in range(len(times))}
+    for buffer, own in zip(buffers.values(), times, strict=True):
         for offset, time in enumerate(own):
-            lane.add(Translation(offset, time, [b"s"], b""))
-    return lanes
+            buffer.add(Translation(offset, time, [b"s"], b""))
+    return buffers
 
 
 @given(st.lists(st.lists(st.integers(0, 50)).map(sorted), min_size=1, max_size=6), st.randoms())
 def test_sorted_partitions_merge_alike_however_they_arrive(partitions, random):
-    lanes, merged = lanes_of(*[[]] * len(partitions)), []
+    buffers, merged = buffers_of(*[[]] * len(partitions)), []
     left = {number: list(enumerate(times)) for number, times in enumerate(partitions)}
     while any(left.values()):
         number = random.choice([number for number, own in left.items() if own])
-        lanes[number].add(Translation(*left[number].pop(0), [b"s"], bytes([number])))
+        buffers[number].add(Translation(*left[number].pop(0), [b"s"], bytes([number])))
         if random.random() < 0.3:
-            merged += release(lanes, [number for number, own in left.items() if not own])
-    merged += release(lanes, lanes)
+            merged += release(buffers, [number for number, own in left.items() if not own])
+    merged += release(buffers, buffers)
     assert [own.time for own in merged] == sorted(time for own in partitions for time in own)
     for number, times in enumerate(partitions):
         assert [own.offset for own in merged if own.value[0] == number] == [*range(len(times))]
 
 
 def test_a_partition_that_may_hold_earlier_events_is_waited_for():
-    lanes = lanes_of([5, 6, 7], [])
-    assert release(lanes, [0]) == []
-    assert [own.time for own in release(lanes, [0, 1])] == [5, 6, 7]
-    assert [lane.position for lane in lanes.values()] == [3, None]
+    buffers = buffers_of([5, 6, 7], [])
+    assert release(buffers, [0]) == []
+    assert [own.time for own in release(buffers, [0, 1])] == [5, 6, 7]
+    assert [buffer.position for buffer in buffers.values()] == [(3, -1), None]
 
 
 def test_one_wild_time_holds_up_nothing():
-    merged = release(lanes_of([1, 10**12, 3, None, 5], [2, 4, 6]), [0, 1])
+    merged = release(buffers_of([1, 10**12, 3, None, 5], [2, 4, 6]), [0, 1])
     assert [own.time for own in merged] == [1, 2, 10**12, 3, None, 4, 5, 6]
 
 
-def test_a_lane_is_full_past_its_room_and_has_room_at_half():
-    lane = Lane(10_000)
-    full = [lane.add(Translation(offset, 0, [b"s"], bytes(700))) for offset in range(11)]
+@pytest.mark.parametrize("wild", [4 * 10**12, -(10**9)], ids=["future", "past"])
+@pytest.mark.parametrize("count", [1, 2, 50])
+@pytest.mark.parametrize("start", [0, 1990])
+def test_the_order_recovers_after_a_run_of_wild_times(wild, count, start):
+    partitions = [[*range(number, 18_000, 3)] for number in range(3)]
+    partitions[0][start : start + count] = [wild + n * 7919 % 50 for n in range(count)]
+    buffers, merged = buffers_of([], [], []), []
+    for first in range(0, 6000, 1000):
+        for buffer, times in zip(buffers.values(), partitions, strict=True):
+            for offset in range(first, first + 1000):
+                buffer.add(Translation(offset, times[offset], [b"s"], b""))
+        merged += release(buffers, [])
+    merged += release(buffers, buffers)
+
+    times = [record.time for record in merged if 0 <= record.time < 18_000]
+    assert len(merged) == 18_000
+    # Times from the past let the records just before them go early, and no others.
+    after = times if wild > 0 else [time for time in times if time >= 3 * (start + count)]
+    assert after == sorted(after)
+    assert max(abs(a - b) for a, b in zip(times, sorted(times), strict=True)) <= 6 * count
+
+
+def test_a_few_events_after_wild_times_keep_their_places():
+    merged = release(buffers_of([1, *[10**12] * 50, 3, 5, 7], [2, 4, 6]), [0, 1])
+    assert [record.time for record in merged] == [1, 2, *[10**12] * 50, 3, 4, 5, 6, 7]
+
+
+def test_a_buffer_is_full_past_its_room_and_has_room_at_half():
+    buffer = PartitionBuffer(10_000)
+    full = [buffer.add(Translation(offset, 0, [b"s"], bytes(700))) for offset in range(11)]
     assert full == [False] * 10 + [True]
-    lane.take(5)
-    assert not lane.has_room
-    lane.take(1)
-    assert lane.has_room
+    buffer.take(5)
+    assert not buffer.has_room
+    buffer.take(1)
+    assert buffer.has_room

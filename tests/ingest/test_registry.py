@@ -111,6 +111,21 @@ def test_while_the_registry_is_away_it_waits_and_rejects_nothing(source, pipelin
     assert (late.stop(), pipeline.messages("rejected")) == (0, [])
 
 
+def test_a_registry_too_old_for_protobuf_is_waited_for_or_stops_the_start(
+    source, pipeline, registry
+):
+    registry.text_routes = ("/subjects",)
+    send(source, SchemaRegistryClient({"url": registry.url}), serialisers.protobuf)
+    refused = source.run()
+    assert (refused.returncode, "registry 7.8" in refused.stderr) == (2, True)
+
+    ingest = source.start("--no-check")
+    ingest.wait_for_log("waits: .* ignores format=serialized")
+    registry.text_routes = ()
+    source.drain(ingest)
+    assert (source.ballots(), pipeline.messages("rejected")) == ([BALLOT], [])
+
+
 def test_a_registry_behind_tls_and_a_password(source, tmp_path):
     need_programs("openssl")
     make_certificates(tmp_path)

@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 from aiokafka import AIOKafkaConsumer
-from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
+from aiokafka.consumer.fetcher import Fetcher, FetchResult, PartitionRecords
 from faust import App
 from faust.tables.recovery import Recovery
 from faust.transport.consumer import Consumer
@@ -16,6 +16,7 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 RELIED_ON = {
     (AIOKafkaConsumer, "start"): 0x64A2EB69,
+    (Fetcher, "_proc_fetch_request"): 0xE0987FFA,
     (FetchResult, "getall"): 0x82636E3A,
     (PartitionRecords, "_unpack_records"): 0x17AAF609,
     (App, "_new_transport"): 0x086BD32F,

@@ -43,7 +43,7 @@ def ingest(
 ) -> None:
     """Copy your own topics into the input topics, as the settings' [sources] map them."""
     stop = threading.Event()
-    on_stop_signals(lambda: sys.exit(0))  # nothing is held yet
+    on_stop_signals(lambda: sys.exit(0))  # There is nothing to clean up yet.
     settings = load_settings(
         config,
         secrets=["schema_registry_password"],
@@ -81,15 +81,15 @@ def _show(settings: Settings, name: str, *, json: bool) -> None:
     if not records:
         warn(f"{topic.name} holds no record to try [sources.{name}] on")
     for partition, record in records[-_SHOWN:]:
-        own = translator.translate(partition, record)
-        if own.rejected:
-            print_json(own.rejected) if json else print(describe(own.rejected))
-        for key in own.keys:
+        translation = translator.translate(partition, record)
+        if translation.rejected:
+            print_json(translation.rejected) if json else print(describe(translation.rejected))
+        for key in translation.keys:
             if json:  # as `rankdrift replay` reads it
-                line = {"stream": key.decode(), **msgspec.json.decode(own.value)}
+                line = {"stream": key.decode(), **msgspec.json.decode(translation.value)}
                 sys.stdout.buffer.write(msgspec.json.encode(line) + b"\n")
             else:
-                place = f"{topic.name}[{partition}] offset {own.offset}"
-                print(printable(f"{place} → {key.decode()}: {own.value.decode()}"))
+                place = f"{topic.name}[{partition}] offset {translation.offset}"
+                print(printable(f"{place} → {key.decode()}: {translation.value.decode()}"))
     sys.stdout.flush()
     survey.check_mapping(translator, records)

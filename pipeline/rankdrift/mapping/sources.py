@@ -14,7 +14,7 @@ _ROLES = ("time", "id", "voter", "weight", "home", "neutral")
 
 
 def mapping_of(name: str, source: Source) -> Mapping:
-    """Its `names` are the fields that it reads, in the order of the cells that it takes."""
+    """The mapping's `names` are the fields to read, in the order in which it takes their cells."""
     names: list[str] = []
 
     def column(field: str) -> int:
@@ -54,7 +54,7 @@ def mapping_of(name: str, source: Source) -> Mapping:
 
 
 def optional_fields(mapping: Mapping) -> set[str]:
-    """Those without which an event still counts, at its own time."""
+    """The fields that an event can lack and still count, with the right time."""
     needed = {*mapping.layout.columns, *mapping.features, mapping.roles.get("time")}
     if len(mapping.streams) == 1:
         needed |= {part for part in mapping.streams[0] if isinstance(part, int)}
@@ -62,7 +62,7 @@ def optional_fields(mapping: Mapping) -> set[str]:
 
 
 def no_such_field(field: str, present: Collection[str]) -> str:
-    """Words for a field that the records lack."""
+    """Says that the records lack a field, and which of theirs is most like it."""
     nearest = difflib.get_close_matches(field, present, n=1, cutoff=0)
     hint = f"; the nearest is {quoted(nearest[0])}" if nearest else ""
     return f"no record has the field {quoted(field)}{hint}"

@@ -19,6 +19,7 @@ class IngestMetrics:
         self.events = counter("events", "Source records committed, rejected ones included.")
         self.outputs = counter("outputs", "Ballots and examples written.")
         self.rejected = counter("rejected", "Source records rejected.", "reason")
+        self.lost = counter("lost_records", "Source offsets deleted before they were copied.")
         self.restarts = counter("restarts", "Failures after which it resumed from its last commit.")
         self.lag = gauge("lag_records", "Source records not yet copied.")
         self.ready = gauge("ready", "1 when it is in its group and waits for nobody.")
@@ -31,7 +32,7 @@ class IngestMetrics:
 class SourceMetrics:
     def __init__(self, metrics: IngestMetrics, source: str) -> None:
         self.restarts, self.lag = metrics.restarts.labels(source), metrics.lag.labels(source)
-        self.ready = metrics.ready.labels(source)
+        self.ready, self.lost = metrics.ready.labels(source), metrics.lost.labels(source)
         self.registry_away = metrics.registry_away.labels(source)
         self._events, self._outputs = metrics.events.labels(source), metrics.outputs.labels(source)
         # A series that starts at its first event would hide that event from rate().

@@ -1,7 +1,7 @@
 """Makes aiokafka hand over records cheaply, lazily and in bounded memory.
 
-Its Python for each record costs more than learning a ballot does. Its C parser does not, and the C
-records have the fields of `Record`.
+The Python that aiokafka runs for each record costs more than learning a ballot does. So the records
+of its C parser are handed over directly; they have the fields of `Record`.
 """
 
 import struct
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from aiokafka.consumer import fetcher
 from aiokafka.errors import CorruptRecordException
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 
 from rankdrift.kafka.fetching import unpacking
@@ -21,8 +22,8 @@ from rankdrift.messages.records import Record
 CHUNK_RECORDS = 128
 
 _HEAD = struct.Struct(">qiib4xh")  # base offset, length, leader epoch, magic, attributes
-_PREAMBLE = 12  # what the length leaves out
-_BULKY_BYTES = 1 << 20
+_PREAMBLE = 12  # the base offset and the length, which the length does not count
+_BULKY_BYTES = 1 << 20  # A slice ends once this much has been unpacked for it.
 
 
 class Unpacking(NamedTuple):
@@ -47,7 +48,7 @@ def fetch_in_chunks(record_bytes: int) -> None:
 
 
 class _Response:
-    """`MemoryRecords`, which does not give its bytes back."""
+    """Stands in for `MemoryRecords`, and also keeps the bytes, which that class hides."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -80,12 +81,14 @@ class _WholeFetch(fetcher.PartitionRecords):  # type: ignore[misc]
         yield Unpacking(_chunks(start, batches, self.record_bytes), epochs)
 
     def _holds_committed_records(self, batch: Any) -> bool:
-        """aiokafka's own steps for `read_committed`. Call for each batch in order."""
+        """Applies `read_committed`. It must be called for each batch, in order."""
         if batch.producer_id is None:
             return True
         self._consume_aborted_up_to(batch.base_offset)
         if batch.is_control_batch:
-            if self._contains_abort_marker(batch):
+            # Compaction leaves a control batch empty once its transaction's records are gone.
+            marker = next(batch, None)
+            if marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER:
                 self._aborted_producers.discard(batch.producer_id)
             return False
         return not (batch.is_transactional and batch.producer_id in self._aborted_producers)

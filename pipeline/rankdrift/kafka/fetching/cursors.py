@@ -13,14 +13,17 @@ NO_EPOCH = -1
 
 
 class TruncatedError(RankdriftError):
-    """A partition has lost records that were read from it. From `kept` on, its offsets are new."""
+    """A partition has lost records that were read from it.
 
-    def __init__(self, place: Place, position: int, kept: int) -> None:
+    `diverged_at` is the first offset that no longer holds what was read.
+    """
+
+    def __init__(self, place: Place, position: int, diverged_at: int) -> None:
         super().__init__(
             f"{place[0]}[{place[1]}] no longer holds what was read from it before offset "
             f"{position}: it was truncated or created again"
         )
-        self.place, self.kept = place, kept
+        self.place, self.diverged_at = place, diverged_at
 
 
 @dataclass
@@ -37,9 +40,15 @@ class Fetch:
     deleted: bool = False
     epochs: list[tuple[int, int]] = field(default_factory=list)
 
+    def epoch_at(self, offset: int, default: int = NO_EPOCH) -> int:
+        for first, epoch in reversed(self.epochs):
+            if first <= offset:
+                return epoch
+        return default
+
 
 class Wish(NamedTuple):
-    """Where a cursor's next fetch starts. One that is `busy` cannot take it yet."""
+    """Where a cursor's next fetch starts. A `busy` cursor is still working on its last fetch."""
 
     position: int
     epoch: int
@@ -57,7 +66,7 @@ class Cursor:
 
     position: int = 0
     epoch: int = NO_EPOCH
-    """The leader epoch of the record before `position`, by which a truncation shows."""
+    """The leader epoch of the record before `position`, which reveals a truncation."""
     fetch: Fetch | None = None
     """What has been fetched from `position` on. It stays until it is used up."""
     end: int | None = None
@@ -80,10 +89,9 @@ class Cursor:
             self.fetch = answer.fetch
 
     def move_to(self, position: int) -> None:
-        """Within the fetch, which is finished once it has no records left."""
+        """Moves within the fetch, or to its end if it has no records left."""
         assert self.fetch is not None
         fetch, self.position = self.fetch, position
         if not fetch.records:
             self.position, self.fetch = fetch.end, None
-        passed = (epoch for first, epoch in reversed(fetch.epochs) if first < self.position)
-        self.epoch = next(passed, NO_EPOCH if fetch.deleted else self.epoch)
+        self.epoch = fetch.epoch_at(self.position - 1, NO_EPOCH if fetch.deleted else self.epoch)

@@ -42,7 +42,10 @@ class _Request(Request[_Version3]):  # type: ignore[misc]
 
 
 async def end_of_epoch(client: Any, tp: Any, epoch: int) -> int | None:
-    """None if the broker cannot say. Raises `KafkaError` if it may be able to later."""
+    """The offset after the epoch's last record, or None if the broker cannot say.
+
+    Raises `KafkaError` if asking again may help.
+    """
     leader = client.cluster.leader_for_partition(tp)
     try:
         response = await client.send(leader, _Request(tp.topic, tp.partition, epoch))

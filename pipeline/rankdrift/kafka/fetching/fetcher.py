@@ -22,11 +22,11 @@ logger = logging.getLogger(__name__)
 class Fetcher:
     def __init__(self, consumer: Any) -> None:
         self.heard_at = 0.0
-        """The Unix time of the last answer, or of when none was due."""
+        """The Unix time of the broker's last answer, or of the last call that needed none."""
         self._consumer = consumer
 
-    async def fetch(self, wishes: dict[Place, Wish], wait_ms: int) -> dict[Place, Answer]:
-        """Read from exactly the wished offsets. Raises `TruncatedError`.
+    async def fetch(self, requests: dict[Place, Wish], wait_ms: int) -> dict[Place, Answer]:
+        """Read from exactly the requested offsets. Raises `TruncatedError`.
 
         A busy partition's next fetch is left in aiokafka's buffer.
         """
@@ -35,17 +35,17 @@ class Fetcher:
         assignment = subscription.subscription and subscription.subscription.assignment
         if assignment is None or subscription.reassignment_in_progress:
             return {}
-        states = {tp: assignment.state_value(tp) for tp in assignment.tps if tp in wishes}
+        states = {tp: assignment.state_value(tp) for tp in assignment.tps if tp in requests}
         consumer.pause(*(assignment.tps - states.keys()))
         consumer.resume(*states)
         for tp, state in states.items():
-            if not state.has_valid_position or state.position != wishes[tp].position:
-                consumer.seek(tp, wishes[tp].position)
-        states = {tp: state for tp, state in states.items() if not wishes[tp].busy}
+            if not state.has_valid_position or state.position != requests[tp].position:
+                consumer.seek(tp, requests[tp].position)
+        states = {tp: state for tp, state in states.items() if not requests[tp].busy}
         if not states:
-            if wishes:
+            if requests:
                 self.heard_at = time.time()
-            with subscription.fetch_context():  # or aiokafka takes a spare worker for a stuck one
+            with subscription.fetch_context():  # Or aiokafka would think an idle worker is stuck.
                 return {}
         try:
             fetched = await consumer.getmany(*states, timeout_ms=wait_ms)
@@ -55,8 +55,8 @@ class Fetcher:
             raise RankdriftError(f"cannot read {error.args[0]}: not authorized") from None
         except OffsetOutOfRangeError as error:
             ((tp, offset),) = error.args[0].items()
-            current = tp in wishes and wishes[tp].position == offset
-            return await self._out_of_range(tp, wishes[tp]) if current else {}
+            current = tp in requests and requests[tp].position == offset
+            return await self._out_of_range(tp, requests[tp]) if current else {}
         if not assignment.active:
             return {}
         self.heard_at = max(self.heard_at, *((s.timestamp or 0) / 1000 for s in states.values()))
@@ -65,28 +65,33 @@ class Fetcher:
             ((chunks, epochs),) = fetched.get(tp) or [((), [])]
             answers[tp] = Answer(Fetch(state.position, Backlog(chunks), epochs=epochs), state.lso)
         for tp, (fetch, _) in list(answers.items()):
-            if fetch.epochs and fetch.epochs[0][1] != wishes[tp].epoch:
+            if fetch.epochs and fetch.epochs[0][1] != requests[tp].epoch:
                 try:
-                    await self._check_continuity(tp, wishes[tp])
+                    await self._check_continuity(tp, requests[tp])
                 except KafkaError as error:  # The same records are fetched, and checked, again.
                     logger.debug("cannot check the leader epoch of %s: %r", tp, error)
                     del answers[tp]
         return answers
 
-    async def _check_continuity(self, tp: Any, wish: Wish) -> None:
+    async def _check_continuity(self, tp: Any, request: Wish) -> None:
         """A new leader may lack records that the old one served, and have reused their offsets."""
-        if wish.epoch != NO_EPOCH:
-            end = await end_of_epoch(self._consumer._client, tp, wish.epoch)
-            if end is not None and end < wish.position:
-                raise TruncatedError(tp, wish.position, end)
+        if request.epoch != NO_EPOCH:
+            end = await end_of_epoch(self._consumer._client, tp, request.epoch)
+            if end is not None and end < request.position:
+                raise TruncatedError(tp, request.position, end)
 
-    async def _out_of_range(self, tp: Any, wish: Wish) -> dict[Place, Answer]:
+    async def _out_of_range(self, tp: Any, request: Wish) -> dict[Place, Answer]:
+        """Asks the leader why: retention has passed the position, or the log ends before it."""
+        consumer, position = self._consumer, request.position
         try:
-            first = (await self._consumer.beginning_offsets([tp]))[tp]
-            if first <= wish.position:
-                await self._check_continuity(tp, wish)
-                raise TruncatedError(tp, wish.position, first)
+            first = (await consumer.beginning_offsets([tp]))[tp]
+            if position < first:
+                return {tp: Answer(Fetch(first, Backlog([]), deleted=True), None)}
+            await self._check_continuity(tp, request)
+            end = (await consumer.end_offsets([tp]))[tp]
         except KafkaError as error:  # The next fetch is out of range too, and asks again.
-            logger.debug("cannot find the start of %s: %r", tp, error)
+            logger.debug("cannot find the ends of %s: %r", tp, error)
             return {}
-        return {tp: Answer(Fetch(first, Backlog([]), deleted=True), None)}
+        if position <= end and consumer._client_rack:
+            return {}  # A follower lags (KIP-392). aiokafka sends the next fetch to the leader.
+        raise TruncatedError(tp, position, min(position, end))

@@ -1,4 +1,4 @@
-"""A `Connection`, as aiokafka's consumer takes it. It must trust whom librdkafka trusts."""
+"""A `Connection`, as aiokafka's consumer takes it. It trusts what librdkafka trusts."""
 
 import asyncio
 import logging

@@ -29,7 +29,7 @@ class Reader:
 
     def __init__(self, settings: Settings) -> None:
         self._connection = settings.connection
-        self._patience = 3 * settings.connection.connect_timeout
+        self._timeout = 3 * settings.connection.connect_timeout
         self._loop = asyncio.new_event_loop()
         self._consumer: Any = None
         self._assigned: set[Place] = set()
@@ -43,9 +43,9 @@ class Reader:
         self._fetcher = Fetcher(self._consumer)
 
     def fill(self, cursors: Mapping[Place, Cursor], seconds: float) -> None:
-        """Give a fetch to each that has none, if one comes in time. Raises `TruncatedError`."""
-        wishes = {place: cursor.wish for place, cursor in cursors.items()}
-        for place, answer in self._run(self._fetch(wishes, seconds)).items():
+        """Gives each cursor without a fetch one, if it comes in time. Raises `TruncatedError`."""
+        requests = {place: cursor.wish for place, cursor in cursors.items()}
+        for place, answer in self._run(self._fetch(requests, seconds)).items():
             cursors[place].receive(answer)
 
     def read(self, place: Place, cursor: Cursor, end: int) -> Iterator[Record]:
@@ -57,23 +57,23 @@ class Reader:
                 yield from (record for record in fetch.records if record.offset < end)
                 cursor.move_to(fetch.end)
                 moved_at = time.monotonic()
-            elif time.monotonic() - moved_at > self._patience:
+            elif time.monotonic() - moved_at > self._timeout:
                 raise BrokerAwayError(f"cannot read {place[0]}[{place[1]}]: no answer")
 
     def read_topic(self, topic: str, partitions: int) -> Iterator[tuple[int, Record]]:
-        """All that it holds now, each record after its partition."""
+        """Every record that the topic holds now, as (partition, record)."""
         for place, (first, end) in self.spans([(topic, n) for n in range(partitions)]).items():
             yield from ((place[1], record) for record in self.read(place, Cursor(first), end))
 
     def spans(self, places: Collection[Place]) -> dict[Place, tuple[int, int]]:
-        """Each one's first offset, and the end of its committed records."""
+        """Each partition's first offset, and the end of its committed records."""
         return (
             self._run(self._spans([TopicPartition(*place) for place in places])) if places else {}
         )
 
     def close(self) -> None:
         if self._consumer is not None:
-            with suppress(Exception):  # with a broker away, it may not get far
+            with suppress(Exception):  # It cannot finish while a broker is away.
                 asyncio.run_coroutine_threadsafe(self._consumer.stop(), self._loop).result(
                     _CLOSE_SECONDS
                 )
@@ -89,34 +89,34 @@ class Reader:
         return asyncio.run_coroutine_threadsafe(job, self._loop).result()
 
     async def _connect(self) -> None:
-        """aiokafka only logs why it failed, so its log is borrowed to make one line of that."""
+        """aiokafka only logs why it failed, so its log is captured for the error's message."""
         self._consumer = AIOKafkaConsumer(**consumer_options(self._connection, "rankdrift"))
         causes, log, thread = ["no answer"], logging.getLogger("aiokafka"), threading.get_ident()
 
-        def borrow(record: logging.LogRecord) -> bool:
-            if own := record.thread == thread and record.levelno >= logging.WARNING:
+        def capture(record: logging.LogRecord) -> bool:
+            if ours := record.thread == thread and record.levelno >= logging.WARNING:
                 causes.append(record.getMessage())
-            return not own
+            return not ours
 
-        log.addFilter(borrow)
+        log.addFilter(capture)
         try:
-            await asyncio.wait_for(self._consumer.start(), self._patience)
+            await asyncio.wait_for(self._consumer.start(), self._timeout)
         except (KafkaError, TimeoutError):
             raise BrokerAwayError(
                 f"cannot reach Kafka at {self._connection.brokers}: check that it runs, and check "
                 f"the tls and sasl settings ({causes[-1]})"
             ) from None
         finally:
-            log.removeFilter(borrow)
+            log.removeFilter(capture)
 
-    async def _fetch(self, wishes: dict[Place, Wish], seconds: float) -> dict[Place, Answer]:
-        if not self._assigned >= wishes.keys():
-            self._assign(wishes)
-        return await self._fetcher.fetch(wishes, round(seconds * 1000))
+    async def _fetch(self, requests: dict[Place, Wish], seconds: float) -> dict[Place, Answer]:
+        if not self._assigned >= requests.keys():
+            self._assign(requests)
+        return await self._fetcher.fetch(requests, round(seconds * 1000))
 
     async def _spans(self, places: list[Any]) -> dict[Place, tuple[int, int]]:
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._timeout):
                 firsts = await self._consumer.beginning_offsets(places)
                 ends = await self._consumer.end_offsets(places)
         except TopicAuthorizationFailedError:
@@ -124,7 +124,7 @@ class Reader:
         except (KafkaError, TimeoutError) as error:
             cause = str(error) or "no answer"
             raise BrokerAwayError(f"cannot find the ends of {places[0].topic}: {cause}") from None
-        self._assign(places)  # now, as each new assignment drops the fetches that are under way
+        self._assign(places)  # Done early, as a new assignment drops the fetches under way.
         return {place: (firsts[place], ends[place]) for place in places}
 
     def _assign(self, places: Collection[Place]) -> None:

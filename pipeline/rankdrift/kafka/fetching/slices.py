@@ -1,6 +1,6 @@
 """Cuts fetched records into slices that each take a bounded time.
 
-A fetch is no unit of work: a megabyte can hold a few milliseconds of it, or, compressed, an hour.
+A fetch of one megabyte can hold a few milliseconds of work or, if it is compressed, an hour.
 Outputs do not depend on where slices end, so a clock may decide that.
 """
 
@@ -32,11 +32,11 @@ def _weigh(records: Iterable[Record]) -> float:
 
 
 class Bulky(list[Record]):
-    """A chunk that ends its slice, for the bytes that were unpacked up to it."""
+    """A chunk that ends its slice, because many bytes were unpacked to reach it."""
 
 
 class Backlog:
-    """Records that wait their turn. `chunks` is read no further than one ahead of need."""
+    """Records that wait their turn. `chunks` is read at most one chunk ahead."""
 
     def __init__(self, chunks: Iterable[list[Record]]) -> None:
         self._chunks = filter(None, chunks)
@@ -82,7 +82,7 @@ class Slicer:
     def __init__(self, kind: InputKind, settings: Settings) -> None:
         self._most: float = _MOST_BALLOT_WEIGHT
         if kind == "examples":
-            window = max(own.kfc_window for own in settings.streams.all)
+            window = max(stream.kfc_window for stream in settings.streams.all)
             self._most = min(self._most, _MOST_EXAMPLES_COMPARED / window)
         self._weight_per_second: float | None = None
 

@@ -61,8 +61,8 @@ def unpack(batch: memoryview) -> tuple[Any, int]:
 
 
 def stream(batch: memoryview, most_bytes: int) -> Iterator[tuple[Fetched, int]]:
-    """Each record with the bytes that it holds. A key or value of over `most_bytes` is cut short,
-    though never to that size or less.
+    """Each record, with its size in memory. A key or value of over `most_bytes` may be cut short,
+    but it stays longer than that, so it is still rejected as too large.
     """
     base, attributes, first_time, last_time, count = _HEAD.unpack_from(batch)
     body = _open(batch)
@@ -75,7 +75,7 @@ def stream(batch: memoryview, most_bytes: int) -> Iterator[tuple[Fetched, int]]:
         number, at = _number(data, at)
         time = last_time if attributes & _APPEND_TIME_BIT else first_time + delay
         record = Fetched(base + number, time, None, None, [])
-        with suppress(IndexError):  # past the cut
+        with suppress(IndexError):  # The rest of the record was cut off.
             record.key, at = _field(data, at)
             record.value, at = _field(data, at)
             headers, at = _number(data, at)

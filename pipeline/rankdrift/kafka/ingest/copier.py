@@ -1,7 +1,7 @@
 """Copies one source: reads its partitions, merges them, and commits what is due.
 
-Nothing outlives a failure or a rebalance but the committed offsets, so there is nothing to repair.
-Its consumer is there for the group alone.
+After a failure or a rebalance it starts again from the committed positions, so there is nothing to
+repair. Its `Consumer` only holds its place in the group; a `Reader` fetches the records.
 """
 
 import logging
@@ -14,13 +14,14 @@ from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from rankdrift.errors import RankdriftError, UsageError
+from rankdrift.errors import BrokerAwayError, RankdriftError, UsageError
 from rankdrift.kafka.clients import new_consumer
-from rankdrift.kafka.fetching.cursors import NO_EPOCH, Cursor, TruncatedError
+from rankdrift.kafka.fetching.cursors import Cursor, TruncatedError
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.ingest import survey
 from rankdrift.kafka.ingest.decoding import RegistryAwayError
-from rankdrift.kafka.ingest.merge import Lane, new_lanes, release
+from rankdrift.kafka.ingest.merge import PartitionBuffer, new_buffers, release
+from rankdrift.kafka.ingest.positions import Position, Positions
 from rankdrift.kafka.ingest.transactions import Transactions
 from rankdrift.kafka.ingest.translation import Translator
 from rankdrift.kafka.topic_configs import largest_value, message_limits
@@ -35,8 +36,7 @@ T = TypeVar("T")
 ROUND_SECONDS = 0.1
 _QUIET_SECONDS = 0.02
 _RETRY_SECONDS = 1.0
-_TURN_WEIGHT = 1000
-_PENDING = KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT
+_SLICE_WEIGHT = 1000  # about that many small records, or a tenth of a round
 _NOT_ALLOWED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -60,16 +60,19 @@ class Copier:
         self._translator = Translator(name, settings, largest_value(limits[kind]))
         self._batch_bytes = min(limits.values())
         self._topic = survey.find_topic(settings.connection, self._translator)
-        self._lanes: dict[int, Lane] = {}
+        self._buffers: dict[int, PartitionBuffer] = {}
         self._cursors: dict[int, Cursor] = {}
         self._paused: set[int] = set()
-        self._committed: dict[int, int | None] = {}
+        self._committed: dict[int, Position] = {}
         self._reader = Reader(settings)
+        self._positions = Positions(
+            settings.connection, name, self._topic, self._reader, self._waiting
+        )
         self._membership: object = None
         self._broker_away = False
 
     def run(self, *, check: bool) -> None:
-        """Until stopped. Raises `RankdriftError` for what trying again cannot mend."""
+        """Runs until it is stopped. Raises `RankdriftError` where trying again cannot help."""
         with suppress(_StoppedError), self._reader:
             if check:
                 records = survey.sample(self._reader, self._topic)
@@ -81,12 +84,15 @@ class Copier:
                     cause = error.args[0]
                     if cause.code() in _NOT_ALLOWED:
                         raise RankdriftError(f"source {self._name}: {cause.str()}") from None
-                    logger.warning(
-                        "source %s resumes from its last commit: %s", self._name, cause.str()
-                    )
-                    self._metrics.restarts.inc()
-                    self._waiting()
-                    self._stop.wait(_RETRY_SECONDS)
+                    self._pause_after(cause.str())
+                except BrokerAwayError as error:
+                    self._pause_after(str(error))
+
+    def _pause_after(self, failure: str) -> None:
+        logger.warning("source %s resumes from its last commit: %s", self._name, failure)
+        self._metrics.restarts.inc()
+        self._waiting()
+        self._stop.wait(_RETRY_SECONDS)
 
     def _check(self, records: survey.Sample) -> None:
         try:
@@ -97,40 +103,45 @@ class Copier:
             raise UsageError(f"{error} (--no-check starts all the same)") from None
 
     def _copy(self) -> None:
-        group, topic = survey.group_of(self._name), self._topic
+        group = f"ingest-{self._name}"
         session_ms = int(self._settings.service.session_seconds * 1000)
         consumer = new_consumer(
             self._settings.connection,
             group,
             self._on_error,
-            # A rebalance takes all partitions away, so one generation vouches for all that is held.
+            # With this one a rebalance revokes every partition, so one generation covers them all.
             partition_assignment_strategy="range",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 5,
             max_poll_interval_ms=max(4 * session_ms, 60_000),
             topic_metadata_refresh_interval_ms=30_000,  # to find new partitions
         )
-        self._lanes, self._cursors, self._paused, self._membership = {}, {}, set(), None
+        self._buffers, self._cursors, self._paused, self._membership = {}, {}, set(), None
         writer = Transactions(
-            self._settings, group, self._translator.kind, topic.id, self._batch_bytes, self._waiting
+            self._settings,
+            group,
+            self._translator.kind,
+            self._positions,
+            batch_bytes=self._batch_bytes,
+            waiting=self._waiting,
         )
         with closing(consumer), closing(writer):
             writer.start()
-            consumer.subscribe([topic.name], self._on_assign, self._on_revoke)
+            consumer.subscribe([self._topic.name], self._on_assign, self._on_revoke)
             while not self._stop.is_set():
                 self._read(consumer)
                 self._write(writer)
                 self._observe(consumer)
 
     def _read(self, consumer: Consumer) -> None:
-        """For one round."""
+        """Fills the buffers for one round."""
         deadline = time.monotonic() + ROUND_SECONDS
         while time.monotonic() < deadline:
-            reading = {n: own for n, own in self._cursors.items() if n not in self._paused}
+            reading = {n: cursor for n, cursor in self._cursors.items() if n not in self._paused}
             if reading:
                 self._fetch(reading)
             for number, cursor in reading.items():
-                self._fill_lane(number, cursor)
+                self._fill_buffer(number, cursor)
             event = consumer.poll(0 if reading else _QUIET_SECONDS)
             if event is not None and (error := event.error()):
                 if error.fatal() or error.code() in (*_NOT_ALLOWED, KafkaError._MAX_POLL_EXCEEDED):
@@ -139,43 +150,55 @@ class Copier:
 
     def _fetch(self, reading: dict[int, Cursor]) -> None:
         seconds = 0 if any(cursor.fetch for cursor in reading.values()) else _QUIET_SECONDS
+        cursors = {(self._topic.name, number): cursor for number, cursor in reading.items()}
         try:
-            self._reader.fill({(self._topic.name, n): own for n, own in reading.items()}, seconds)
+            self._reader.fill(cursors, seconds)
         except TruncatedError as error:
-            logger.warning("%s; going on from offset %d", error, error.kept)
-            cursor = reading[error.place[1]]
-            cursor.position, cursor.epoch, cursor.end = error.kept, NO_EPOCH, None
+            self._positions.check_topic()
+            logger.warning("%s; going on from offset %d", error, error.diverged_at)
+            cursor = cursors[error.place]
+            cursor.position, cursor.end = error.diverged_at, None
 
-    def _fill_lane(self, number: int, cursor: Cursor) -> None:
-        lane, translate = self._lanes[number], self._translator.translate
-        if cursor.fetch is not None:
-            records: list[Any] = cursor.fetch.records.take(_TURN_WEIGHT)[0]
+    def _fill_buffer(self, number: int, cursor: Cursor) -> None:
+        buffer, translate = self._buffers[number], self._translator.translate
+        if (fetch := cursor.fetch) is not None:
+            if fetch.deleted:
+                self._report_lost(number, cursor.position, fetch.end)
+            records: list[Any] = fetch.records.take(_SLICE_WEIGHT)[0]
             for record in records:
                 try:
                     translation = translate(number, record)
                 except RegistryAwayError:
                     translation = self._with_registry(partial(translate, number, record))
-                if lane.add(translation):
+                translation.epoch = fetch.epoch_at(record.offset)
+                if buffer.add(translation):
                     self._paused.add(number)
-            cursor.move_to(records[-1].offset + 1 if records else cursor.fetch.end)
+            cursor.move_to(records[-1].offset + 1 if records else fetch.end)
         at_end = cursor.end is not None and not cursor.lag and cursor.fetch is None
-        lane.end = cursor.position if at_end else None
+        buffer.end = Position(cursor.position, cursor.epoch) if at_end else None
+
+    def _report_lost(self, number: int, start: int, end: int) -> None:
+        self._metrics.lost.inc(end - start)
+        logger.error(
+            "source %s: %s[%d] offsets %d to %d were deleted before they were copied; going on "
+            "after them. Raise the topic's retention above the longest outage",
+            *(self._name, self._topic.name, number, start, end - 1),
+        )
 
     def _write(self, writer: Transactions) -> None:
-        idle = [number for number, lane in self._lanes.items() if lane.end is not None]
-        due = release(self._lanes, idle)
-        self._paused = {number for number in self._paused if not self._lanes[number].has_room}
+        idle = [number for number, buffer in self._buffers.items() if buffer.end is not None]
+        due = release(self._buffers, idle)
+        self._paused = {number for number in self._paused if not self._buffers[number].has_room}
         moved = {
-            number: lane.position
-            for number, lane in self._lanes.items()
-            if lane.position and lane.position != self._committed.get(number)
+            number: buffer.position
+            for number, buffer in self._buffers.items()
+            if buffer.position and buffer.position != self._committed.get(number)
         }
         if moved:
-            offsets = [TopicPartition(self._topic.name, *place) for place in moved.items()]
-            writer.commit(due, offsets, self._membership)
+            writer.commit(due, moved, self._membership)
             self._committed |= moved
-            rejections = [own.rejected.reason for own in due if own.rejected]
-            self._metrics.count(len(due), sum(len(own.keys) for own in due), rejections)
+            rejections = [event.rejected.reason for event in due if event.rejected]
+            self._metrics.count(len(due), sum(len(event.keys) for event in due), rejections)
 
     def _observe(self, consumer: Consumer) -> None:
         if self._broker_away:
@@ -183,47 +206,31 @@ class Copier:
                 consumer.list_topics(self._topic.name, timeout=_RETRY_SECONDS)
                 self._broker_away = False
         lag = 0
-        for number, lane in self._lanes.items():
+        for number, buffer in self._buffers.items():
             cursor = self._cursors[number]
-            lag += cursor.lag + (cursor.position - lane.held[0].offset if lane.held else 0)
+            lag += cursor.lag + len(buffer.held)
         self._metrics.lag.set(lag)
         self._set_ready(self._membership is not None and not self._broker_away)
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Kept from now: once a session has lapsed, its metadata names nobody, and brokers take any
-        # offsets from nobody.
+        # The metadata is taken now, not at each commit. Once a session has lapsed it has no member
+        # id, and brokers do not fence offsets that come without one.
         self._membership = consumer.consumer_group_metadata()
         if not consumer.memberid():
             raise KafkaException(KafkaError(KafkaError.UNKNOWN_MEMBER_ID))
         consumer.assign([])
-        commits = self._await_commits(consumer, partitions)
-        self._cursors = {own.partition: Cursor(max(own.offset, 0)) for own in commits}
-        self._lanes = new_lanes(self._cursors)
-        self._committed = {own.partition: own.offset for own in commits}
+        self._positions.check_topic()
+        starts = self._positions.load(consumer, [place.partition for place in partitions])
+        self._cursors = {number: Cursor(*start) for number, start in starts.items()}
+        self._buffers = new_buffers(self._cursors)
+        self._committed = {}  # So each is committed once, even one that has no copy and no traffic.
         logger.info(
-            "source %s took partitions %s of %s", self._name, [*self._lanes], self._topic.name
+            "source %s took partitions %s of %s", self._name, [*self._buffers], self._topic.name
         )
 
     def _on_revoke(self, _: Consumer, __: list[TopicPartition]) -> None:
-        self._lanes, self._cursors = {}, {}
+        self._buffers, self._cursors = {}, {}
         self._paused.clear()
-
-    def _await_commits(
-        self, consumer: Consumer, partitions: list[TopicPartition]
-    ) -> list[TopicPartition]:
-        """A dead instance's open transaction holds them back until it times out."""
-        while partitions:
-            try:
-                commits = consumer.committed(partitions, _RETRY_SECONDS)
-                for error in filter(None, (own.error for own in commits)):
-                    raise KafkaException(error)
-                return commits
-            except KafkaException as failure:
-                if failure.args[0].code() not in _PENDING:
-                    raise
-                self._waiting()
-                self._stop.wait(_QUIET_SECONDS)
-        return []
 
     def _on_error(self, error: KafkaError) -> None:
         self._broker_away |= error.code() == KafkaError._ALL_BROKERS_DOWN
@@ -244,7 +251,7 @@ class Copier:
                 return result
 
     def _waiting(self) -> None:
-        """For others, so it is alive but not ready."""
+        """Called while it waits for Kafka or the registry: it is alive, but not ready."""
         self._set_ready(False)
         if self._stop.is_set():
             raise _StoppedError

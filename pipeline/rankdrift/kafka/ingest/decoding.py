@@ -1,44 +1,40 @@
-"""A source's record values as plain objects."""
+"""What a decoder of a source's records does, and the decoder for JSON.
+
+A decoder cannot know which fields the mapping reads, so an odd value in one field never fails the
+record. Its errors are published, so they quote neither the record nor a library's message.
+"""
 
 import json
+import re
 from collections.abc import Callable
 
-from rankdrift.errors import RankdriftError, UsageError, missing_extra
+from rankdrift.errors import RankdriftError
 from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.settings.sources import RegistrySettings, Source
 
 Decoder = Callable[[bytes, Fetched], object]
-"""Takes a value and its record. Raises `BadRecordError` or `RegistryAwayError`."""
+"""Turns a record's value into plain objects. Raises `BadRecordError` if the record is at fault."""
+
+KEEP_BAD_BYTES = "surrogateescape"
+"""Bytes that are not UTF-8 become lone surrogates, which fail only if their field is mapped."""
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class RegistryAwayError(RankdriftError):
-    """The registry gave no verdict on a schema. If it `refused`, a setting is probably wrong."""
+    """The registry gave no usable schema. If it `refused`, waiting is unlikely to help."""
 
     def __init__(self, message: str, *, refused: bool) -> None:
         super().__init__(message)
         self.refused = refused
 
 
-def decoder_for(source: Source, registry: RegistrySettings) -> Decoder:
-    if source.format == "json":
-        return _decode_json
-    if registry.schema_registry is None:
-        raise UsageError('a source with format = "registry" needs the setting schema_registry')
+def decode_json(value: bytes) -> object:
+    text = value.decode(errors=KEEP_BAD_BYTES).removeprefix("\ufeff")
     try:
-        from rankdrift.kafka.ingest.registry import RegistryDecoder
-    except ImportError:
-        raise missing_extra('format = "registry"', "registry") from None
-    return RegistryDecoder(registry)
-
-
-def _decode_json(value: bytes, _: Fetched) -> object:
-    try:
-        # Unlike msgspec, it lets a NaN or half an emoji pass in a field that nobody reads.
-        return json.loads(value.decode("utf-8-sig" if value[:1] == b"\xef" else "utf-8"))
+        return json.loads(text)  # Unlike msgspec, it allows NaN and lone surrogates.
     except RecursionError:
         raise BadRecordError(Reason.TOO_DEEP, "The JSON is nested too deeply.") from None
-    except ValueError as error:
-        reason = Reason.NOT_UTF8 if isinstance(error, UnicodeError) else Reason.NOT_JSON
+    except ValueError:
+        reason = Reason.NOT_UTF8 if _BAD_BYTE.search(text) else Reason.NOT_JSON
         hint = ' It starts as a schema id does: set format = "registry".' * (value[:2] == b"\0\0")
-        raise BadRecordError(reason, f"The value is not JSON: {error}.{hint}") from None
+        raise BadRecordError(reason, f"The value is not JSON.{hint}") from None

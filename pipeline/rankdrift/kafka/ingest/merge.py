@@ -5,22 +5,26 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from rankdrift.kafka.ingest.positions import Position
 from rankdrift.kafka.ingest.translation import Translation
 from rankdrift.messages.times import EARLIEST_MS
 
 HELD_BYTES = 48 << 20
 """For all of a source's partitions together."""
 
-_RECORD_BYTES = 300
+_RECORD_BYTES = 300  # about what Python's objects for one message take
+# A run of up to this many wild times is seen through. Each partition holds that many records back
+# while it has a backlog, which is a few milliseconds of work.
+_LOOKAHEAD = 512
 
 
-class Lane:
+class PartitionBuffer:
     """One partition's translated records, until they are due."""
 
     def __init__(self, room: int) -> None:
-        self.position: int | None = None
-        """The offset after those released, or after the markers that follow them."""
-        self.end: int | None = None
+        self.position: Position | None = None
+        """After the released records, or after the transaction markers that follow them."""
+        self.end: Position | None = None
         """Where the partition ended, if no record has come since."""
         self.held: list[Translation] = []
         self._times: list[int] = []
@@ -42,40 +46,52 @@ class Lane:
         return 2 * self._bytes <= self._room or len(self.held) < 2
 
     def due_times(self, *, idle: bool) -> NDArray[np.int64]:
-        """They never fall. A record is due no later than the next, so one wild time holds up
-        nothing; and so the last one's is not known until the partition is idle.
+        """When the first held records are due, in an order that never falls.
+
+        A record dated after one that soon follows it is due with the next record that is not, so
+        times from the future hold nothing up. That cannot be told for the last records, so they
+        are left out until the partition is idle.
         """
-        times = np.array(self._times + self._times[-1:] * idle, np.int64)
-        return np.maximum.accumulate(np.minimum(times[:-1], times[1:]))
+        times = np.array(self._times, np.int64)
+        count = len(times)
+        if count < 2:
+            return times[: count * idle]
+        # One late record at the very end must not make all before it look early.
+        padded = np.append(times, np.full(_LOOKAHEAD, times[-2:].max()))
+        plausible = np.ones(count, bool)
+        for power in range(_LOOKAHEAD.bit_length()):
+            plausible &= times <= padded[1 << power :][:count]
+        next_plausible = np.flatnonzero(plausible)[np.cumsum(plausible) - plausible]
+        due = np.maximum.accumulate(times[next_plausible])
+        return due if idle else due[: count - min(_LOOKAHEAD, count // 2)]
 
     def take(self, count: int) -> list[Translation]:
         taken = self.held[:count]
         del self.held[:count], self._times[:count]
         self._bytes = self._bytes - sum(map(_size, taken)) if self.held else 0
         if taken:
-            self.position = taken[-1].offset + 1
+            self.position = Position(taken[-1].offset + 1, taken[-1].epoch)
         if self.end is not None and not self.held:
             self.position = self.end
         return taken
 
 
 def _size(translation: Translation) -> int:
+    """A rejection has no keys, and counts as eight messages."""
     return len(translation.value) + _RECORD_BYTES * (len(translation.keys) or 8)
 
 
-def new_lanes(partitions: Collection[int]) -> dict[int, Lane]:
-    return {number: Lane(HELD_BYTES // len(partitions)) for number in sorted(partitions)}
+def new_buffers(partitions: Collection[int]) -> dict[int, PartitionBuffer]:
+    return {number: PartitionBuffer(HELD_BYTES // len(partitions)) for number in sorted(partitions)}
 
 
-def release(lanes: dict[int, Lane], idle: Iterable[int]) -> list[Translation]:
-    """Take, in time order, all that no partition can still undercut."""
+def release(buffers: dict[int, PartitionBuffer], idle: Iterable[int]) -> list[Translation]:
+    """Takes, in time order, the records that no partition can still precede."""
     idle = set(idle)
-    due = {number: lane.due_times(idle=number in idle) for number, lane in lanes.items()}
-    ends = [own[-1] if len(own) else EARLIEST_MS for n, own in due.items() if n not in idle]
+    due = {number: buffer.due_times(idle=number in idle) for number, buffer in buffers.items()}
+    ends = [times[-1] if len(times) else EARLIEST_MS for n, times in due.items() if n not in idle]
     horizon = min(ends, default=np.iinfo(np.int64).max)
-    times = [own[: own.searchsorted(horizon, "right")] for own in due.values()]
-    taken = [
-        t for lane, own in zip(lanes.values(), times, strict=True) for t in lane.take(len(own))
-    ]
-    order = np.argsort(np.concatenate(times), kind="stable").tolist() if taken else []
+    due = {number: times[: times.searchsorted(horizon, "right")] for number, times in due.items()}
+    taken = [record for number, times in due.items() for record in buffers[number].take(len(times))]
+    order = np.argsort(np.concatenate([*due.values()]), kind="stable").tolist() if taken else []
     return [taken[index] for index in order]

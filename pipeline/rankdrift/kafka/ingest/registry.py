@@ -1,157 +1,148 @@
-"""Avro, Protobuf and JSON Schema, through confluent-kafka's registry client and deserialisers."""
+"""Decodes Avro, Protobuf and JSON Schema records, with schemas from a Schema Registry.
 
-import base64
-import io
+A record is at fault only if it names no schema that the registry has, or does not fit its schema.
+Whatever else goes wrong on the way to a usable schema is the registry's fault.
+"""
+
+import re
 import ssl
 import time
+import uuid
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
-from confluent_kafka.schema_registry.json_schema import JSONDeserializer
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
-from confluent_kafka.schema_registry.serde import SchemaId
-from confluent_kafka.serialization import MessageField, SerializationContext
-from google.protobuf import descriptor_pool, json_format, message_factory
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from rankdrift.errors import UsageError
 from rankdrift.kafka.fetching.unpacking import Fetched
-from rankdrift.kafka.ingest.decoding import RegistryAwayError
+from rankdrift.kafka.ingest.avro import avro_reader
+from rankdrift.kafka.ingest.decoding import RegistryAwayError, decode_json
+from rankdrift.kafka.ingest.protobuf import protobuf_reader
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.sources import RegistrySettings
 
 SCHEMA_ID_HEADER = "__value_schema_id"
 
-_NOT_FOUND = range(40401, 40404)  # its own codes; a bare 404 may be a proxy's
-_UNKNOWN_SECONDS = 10
-# Each record is read by the schema that it was written with, whatever its subject.
-_NO_SUBJECT: dict[str, Any] = {"subject.name.strategy": lambda *_: None}
+_PREFIX_BYTES = {b"\0": 5, b"\1": 17}  # by the first byte, which announces an id or a GUID
+_NOT_FOUND = range(40401, 40404)  # These are the registry's codes. A bare 404 may be a proxy's.
+_UNKNOWN_SECONDS = 10  # An unknown id is asked for again after this, as it may be registered late.
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]*")
+
+_PayloadReader = Callable[[bytes], object]
+
+
+class _UnknownSchemaError(Exception):
+    pass
 
 
 class RegistryDecoder:
-    def __init__(self, settings: RegistrySettings) -> None:
-        self._url = settings.schema_registry
-        # A client caches a schema in the form first asked for, and Protobuf needs its own.
-        self._client, self._protobuf_client = _new_client(settings), _new_client(settings)
-        self._avro = AvroDeserializer(self._client, conf=_NO_SUBJECT)
-        self._json = JSONDeserializer(
-            None, schema_registry_client=self._client, conf=_NO_SUBJECT | {"validate": False}
-        )
-        self._context = SerializationContext("", MessageField.VALUE)
-        self._protobuf = lru_cache(maxsize=256)(self._protobuf_reader)
-        self._type_of = lru_cache(maxsize=1024)(self._look_up_type)
+    """A `Decoder` for the records of one topic, which also raises `RegistryAwayError`."""
+
+    def __init__(self, settings: RegistrySettings, topic: str) -> None:
+        self._url, self._client = settings.schema_registry, _new_client(settings)
+        self._subject = f"{topic}-value"
+        self._reader_for = lru_cache(maxsize=256)(self._new_reader)
+        self._reader_if_known = lru_cache(maxsize=1024)(self._look_up)
 
     def __call__(self, value: bytes, record: Fetched) -> object:
-        headers: dict[str, Any] = dict(record.headers)
-        # As a prefix, because the Avro deserialiser refuses a short value even beside a header.
-        framed = (headers.get(SCHEMA_ID_HEADER) or b"") + value
-        if framed[:1] not in (b"\0", b"\1") or len(framed) < (17 if framed[0] else 5):
+        framed = (dict(record.headers).get(SCHEMA_ID_HEADER) or b"") + value
+        size = _PREFIX_BYTES.get(framed[:1])
+        if size is None or len(framed) < size:
             hint = ' It starts as JSON does: set format = "json".' * framed.startswith(b"{")
             raise BadRecordError(Reason.BAD_SCHEMA, f"The record has no schema id.{hint}")
+        name = uuid.UUID(bytes=framed[1:size]) if framed[0] else int.from_bytes(framed[1:size])
+        read = self._reader_if_known(name, time.monotonic() // _UNKNOWN_SECONDS)
+        if read is None:
+            # What passes for a GUID may be sixteen bytes of anything, so it is not published.
+            shown = name if isinstance(name, int) else "with the record's GUID"
+            raise BadRecordError(Reason.BAD_SCHEMA, f"The registry has no schema {shown}.")
         try:
-            named = SchemaId("AVRO")
-            named.from_bytes(io.BytesIO(framed))
-            name = named.id if named.guid is None else str(named.guid)
-            kind = self._type_of(name, time.monotonic() // _UNKNOWN_SECONDS)
-            if kind is None:
-                raise BadRecordError(Reason.BAD_SCHEMA, f"The registry has no schema {name}.")
-            if kind != "PROTOBUF":
-                return (self._json if kind == "JSON" else self._avro)(framed, self._context)
-            named = SchemaId(kind)
-            named.from_bytes(io.BytesIO(framed))
-            return self._protobuf(name, tuple(named.message_indexes or ()))(framed)
-        except (BadRecordError, RegistryAwayError):
-            raise
-        except Exception as error:  # three libraries, each with errors of many kinds
-            if isinstance(error, SchemaRegistryError) or type(error).__module__.startswith("http"):
-                raise self._blame(error) from None
-            detail = f"The value does not fit its schema: {type(error).__name__} {str(error)[:200]}"
-            raise BadRecordError(Reason.BAD_SCHEMA, detail) from None
+            return read(framed[size:])
+        except Exception:  # Three libraries raise errors of many kinds, which can quote the value.
+            raise BadRecordError(Reason.BAD_SCHEMA, "The value does not fit its schema.") from None
 
-    def _look_up_type(self, name: int | str, _period: float) -> str | None:
-        """Also fetches all that it refers to, so that the deserialisers need not ask."""
+    def _look_up(self, name: int | uuid.UUID, _period: float) -> _PayloadReader | None:
         try:
-            schema = self._ask(_schema, self._client, name, None)
-        except BadRecordError:
+            return self._reader_for(name)
+        except _UnknownSchemaError:
             return None
-        if schema.schema_type != "PROTOBUF":
-            self._references(self._client, schema, None, {})
-        return str(schema.schema_type or "AVRO")
+        except RegistryAwayError:
+            raise
+        except Exception as error:  # A network, a proxy or a parser of schemas can raise anything.
+            advice = ""
+            if isinstance(error, SchemaRegistryError) and error.http_status_code in (401, 403):
+                advice = "; check schema_registry_username and schema_registry_password"
+            elif "CERTIFICATE" in str(error):
+                advice = "; check schema_registry_ca_file and schema_registry_cert_file"
+            cause = str(error)[:300] or type(error).__name__
+            message = f"cannot get a schema from {self._url}: {cause}{advice}"
+            raise RegistryAwayError(message, refused=bool(advice)) from None
 
-    def _references(
-        self, client: SchemaRegistryClient, schema: Schema, form: str | None, found: dict[str, Any]
-    ) -> dict[str, Schema]:
+    def _new_reader(self, name: int | uuid.UUID) -> _PayloadReader:
+        schema = self._schema(name, None)
+        if schema.schema_type == "JSON":
+            return decode_json
+        form = "serialized" if schema.schema_type == "PROTOBUF" else None
+        if form:
+            schema = self._schema(name, form)
+        text, references = schema.schema_str or "", dict[str, str]()
+        if schema.references:
+            self._add_references(references, schema, self._context_of(name), form)
+        if not form:
+            return avro_reader(text, references.values())
+        if not all(map(_BASE64.fullmatch, [text, *references.values()])):
+            raise RegistryAwayError(
+                f"{self._url} ignores format=serialized for a Protobuf schema or its imports; "
+                "that needs Confluent's registry 7.8, Redpanda 25.2, or a later one",
+                refused=True,
+            )
+        return protobuf_reader(text, references)
+
+    def _schema(self, name: int | uuid.UUID, form: str | None) -> Schema:
+        """The subject leads to the right context, since each context numbers its own schemas.
+
+        A schema may be registered under another subject than the topic's, so none is tried next.
+        """
+        self._client.clear_caches()  # It would give the schema in the form first asked for.
+        for subject in (self._subject, None) if isinstance(name, int) else [None]:
+            try:
+                if isinstance(name, int):
+                    return self._client.get_schema(name, subject, form)
+                return self._client.get_schema_by_guid(str(name), form)
+            except SchemaRegistryError as error:
+                if error.error_code not in _NOT_FOUND:
+                    raise
+        raise _UnknownSchemaError
+
+    def _context_of(self, name: int | uuid.UUID) -> str:
+        """Empty for the default context, and where the registry does not say."""
+        if isinstance(name, uuid.UUID):
+            return ""
+        try:
+            subjects = self._client.get_subjects_by_schema_id(name, self._subject, deleted=True)
+        except SchemaRegistryError as error:
+            if error.http_status_code not in (403, 404):
+                raise
+            return ""
+        return _context_in(subjects[0]) if subjects else ""
+
+    def _add_references(
+        self, found: dict[str, str], schema: Schema, context: str, form: str | None
+    ) -> None:
+        """Adds each by its name, after its own. One that names no context is in its parent's."""
         for reference in schema.references or ():
             if reference.name not in found:
-                arguments = reference.subject, reference.version, True, form
-                own = found[str(reference.name)] = self._ask(client.get_version, *arguments).schema
-                self._references(client, own, form, found)
-        return found
-
-    def _ask(self, request: Callable[..., Any], *arguments: object) -> Any:
-        try:
-            return request(*arguments)
-        except Exception as error:  # whatever a network or a proxy can do to an answer
-            raise self._blame(error) from None
-
-    def _blame(self, error: Exception) -> BadRecordError | RegistryAwayError:
-        """Only the registry's own "not found" is the record's fault."""
-        if isinstance(error, SchemaRegistryError) and error.error_code in _NOT_FOUND:
-            return BadRecordError(Reason.BAD_SCHEMA, f"The registry says: {error}")
-        advice = ""
-        if isinstance(error, SchemaRegistryError) and error.http_status_code in (401, 403):
-            advice = "; check schema_registry_username and schema_registry_password"
-        elif "CERTIFICATE" in str(error):
-            advice = "; check schema_registry_ca_file and schema_registry_cert_file"
-        cause = str(error)[:300] or type(error).__name__
-        message = f"cannot get a schema from {self._url}: {cause}{advice}"
-        return RegistryAwayError(message, refused=bool(advice))
-
-    def _protobuf_reader(
-        self, name: int | str, indexes: tuple[int, ...]
-    ) -> Callable[[bytes], object]:
-        """The deserialiser wants a message class, so one is built from the schema."""
-        client, pool = self._protobuf_client, descriptor_pool.DescriptorPool()
-        root = self._ask(_schema, client, name, "serialized")
-        schemas, added = self._references(client, root, "serialized", {}) | {"": root}, set()
-
-        def add(path: str) -> None:
-            added.add(path)
-            if path in schemas:
-                data = base64.b64decode(schemas[path].schema_str or "")
-            else:  # such as google/protobuf/timestamp.proto
-                data = descriptor_pool.Default().FindFileByName(path).serialized_pb
-            file = FileDescriptorProto.FromString(data)
-            file.name = path or "record.proto"
-            for dependency in file.dependency:
-                if dependency not in added:
-                    add(dependency)
-            pool.Add(file)
-
-        add("")
-        file = pool.FindFileByName("record.proto")
-        full_name = [file.package] * bool(file.package)
-        types = FileDescriptorProto.FromString(file.serialized_pb).message_type
-        for index in indexes:
-            full_name.append(types[index].name)
-            types = types[index].nested_type
-        kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(full_name)))
-        deserialise = ProtobufDeserializer(kind, _NO_SUBJECT)
-        return lambda framed: json_format.MessageToDict(
-            deserialise(framed, self._context),
-            always_print_fields_with_no_presence=True,  # a score of 0, or an enum's first value
-            preserving_proto_field_name=True,
-        )
+                subject = str(reference.subject)
+                subject = subject if _context_in(subject) else context + subject
+                used = self._client.get_version(subject, reference.version or 0, True, form).schema
+                self._add_references(found, used, _context_in(subject), form)
+                found[str(reference.name)] = used.schema_str or ""
 
 
-def _schema(client: SchemaRegistryClient, name: int | str, form: str | None) -> Schema:
-    if isinstance(name, str):
-        return client.get_schema_by_guid(name, form)
-    return client.get_schema(name, None, form)
+def _context_in(subject: str) -> str:
+    """The `:.staging:` of `:.staging:votes-value`."""
+    return subject[: subject.find(":", 1) + 1] if subject.startswith(":.") else ""
 
 
 def _new_client(settings: RegistrySettings) -> SchemaRegistryClient:
@@ -163,7 +154,7 @@ def _new_client(settings: RegistrySettings) -> SchemaRegistryClient:
         "ssl.certificate.location": settings.schema_registry_cert_file,
         "ssl.key.location": settings.schema_registry_key_file,
         "timeout": 5,
-        "max.retries": 0,  # the caller waits, and can be stopped meanwhile
+        "max.retries": 0,  # The caller retries, and can be stopped while it waits.
     }
     try:
         settings.check_login()

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from rankdrift.kafka.ingest.copier import Copier
-from rankdrift.kafka.topics import count_partitions
+from rankdrift.kafka.topics import INGEST_POSITIONS, count_partitions
 from rankdrift.monitoring.ingest_metrics import IngestMetrics
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.settings.load import Settings
@@ -14,11 +14,11 @@ logger = logging.getLogger(__name__)
 
 
 def run_ingest(settings: Settings, names: list[str], stop: threading.Event, *, check: bool) -> None:
-    """Until `stop` is set, or a source fails."""
+    """Runs until `stop` is set, or a source fails."""
     metrics, health = IngestMetrics(), Health()
     copiers = [Copier(name, settings, metrics.of(name), stop) for name in names]
     inputs = {"examples" if settings.source(name).features else "rankings" for name in names}
-    count_partitions(settings.connection, *sorted(inputs), "rejected")
+    count_partitions(settings.connection, *sorted(inputs), "rejected", INGEST_POSITIONS)
     serve(metrics.registry, health, settings.service)
     with ThreadPoolExecutor(len(copiers), "source") as threads:
         runs = [threads.submit(copier.run, check=check) for copier in copiers]

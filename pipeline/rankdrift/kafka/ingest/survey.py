@@ -1,5 +1,6 @@
 """Tries a source's mapping on a few of its records, before any is copied."""
 
+import difflib
 import logging
 from collections import Counter
 from contextlib import suppress
@@ -25,15 +26,12 @@ from rankdrift.settings.connection import Connection
 logger = logging.getLogger(__name__)
 
 _PARTITIONS, _RECORDS = 16, 20
-_ENOUGH = 3  # fewer records may all be bad by chance
+_ENOUGH = 3  # Fewer records than this may all be bad by chance.
+_ALIKE = 0.7  # `tstamp` and `timestamp` score 0.8.
 _MOST_BYTES = 64 << 20
 
 Sample = list[tuple[int, Fetched]]
-"""Records, each after its partition."""
-
-
-def group_of(source: str) -> str:
-    return f"ingest-{source}"
+"""Pairs of a partition and a record."""
 
 
 def find_topic(connection: Connection, translator: Translator) -> Topic:
@@ -71,7 +69,7 @@ def sample(reader: Reader, topic: Topic) -> Sample:
 
 
 def check_mapping(translator: Translator, records: Sample) -> None:
-    """Raise `UsageError` where the mapping is at fault, and not some of the records."""
+    """Raises `UsageError` if the mapping is at fault, rather than some of the records."""
     where, events = f"[sources.{translator.name}]", []
     for _, record in records:
         with suppress(BadRecordError):
@@ -84,7 +82,9 @@ def check_mapping(translator: Translator, records: Sample) -> None:
         known = any(name == path or name.startswith(f"{path}.") for path in present)
         if known or any(read(event) is not None for event in events):
             continue
-        problem = f"{where}: of {len(events):,} sampled, {no_such_field(name, present)}"
+        # Only a likely misspelling is named, because the keys of a map can be private values.
+        alike = difflib.get_close_matches(name, present, cutoff=_ALIKE)
+        problem = f"{where}: of {len(events):,} sampled, {no_such_field(name, alike)}"
         if len(events) >= _ENOUGH and name not in optional_fields(mapping):
             raise UsageError(problem)
         logger.warning("%s", problem)
@@ -94,14 +94,14 @@ def check_mapping(translator: Translator, records: Sample) -> None:
             left, right, said = (
                 cell_of(field_reader(mapping.names[c])(event)) for c in layout.columns
             )
-            # Beside these, 1 and A may not mean the left.
+            # Where 0 or H is a winner, 1 or A may mean the right, and not the left as usual.
             if said in ("0", "H") and said not in (left, right) and layout.verdict(said) is None:
                 raise UsageError(
                     f"{where}: the winner {quoted(said)} does not say which item won; set "
                     "winner_values = [LEFT, RIGHT] or [LEFT, RIGHT, TIE]"
                 )
 
-    rejections = [own for pair in records if (own := translator.translate(*pair).rejected)]
+    rejections = [bad for pair in records if (bad := translator.translate(*pair).rejected)]
     causes = Counter((rejected.reason, rejected.field) for rejected in rejections)
     if len(rejections) == len(records) >= _ENOUGH and len({field for _, field in causes}) == 1:
         raise UsageError(f"{where}: none of {len(records):,} sampled fits. {rejections[-1].detail}")

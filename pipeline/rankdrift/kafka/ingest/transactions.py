@@ -7,10 +7,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from rankdrift.kafka.clients import new_producer
+from rankdrift.kafka.ingest.positions import Position, Positions
 from rankdrift.kafka.ingest.translation import Translation
 from rankdrift.kafka.topics import SOURCE_HEADER
 from rankdrift.messages.outputs import encode_output
@@ -27,7 +29,6 @@ class Transactions:
     """Its methods raise `KafkaException`, after which it must be closed.
 
     `waiting` is called while Kafka is slow, and may raise to give up.
-    `origin` names the source's topic.
     """
 
     def __init__(
@@ -35,14 +36,14 @@ class Transactions:
         settings: Settings,
         group: str,
         kind: InputKind,
-        origin: str,
+        positions: Positions,
+        *,
         batch_bytes: int,
         waiting: Callable[[], None],
     ) -> None:
         connection = settings.connection
         self._input, self._rejected = connection.name(kind), connection.name("rejected")
-        self._headers: list[tuple[str, str | bytes | None]] = [(SOURCE_HEADER, f"{origin}/{group}")]
-        self._waiting = waiting
+        self._group, self._positions, self._waiting = group, positions, waiting
         # A dead instance's open transaction holds up the worker until this runs out.
         self._seconds = max(settings.service.session_seconds, _SHORTEST_TIMEOUT_SECONDS)
         self._producer = new_producer(
@@ -50,7 +51,7 @@ class Transactions:
             {
                 "transactional.id": connection.name(f"{group}-{_INSTANCE}"),
                 "transaction.timeout.ms": int(self._seconds * 1000),
-                # It is replaced after a failure anyway, and this makes `_in_time`'s case rarer.
+                # A failed producer is replaced anyway, and this makes `_in_time`'s hang rarer.
                 "metadata.recovery.strategy": "none",
                 "linger.ms": 20,
                 "batch.size": batch_bytes,
@@ -62,28 +63,33 @@ class Transactions:
         self._in_time(self._producer.init_transactions)
 
     def commit(
-        self, translations: list[Translation], offsets: list[TopicPartition], membership: object
+        self, translations: list[Translation], moved: dict[int, Position], membership: object
     ) -> None:
-        producer = self._producer
+        producer, positions = self._producer, self._positions
+        headers: list[tuple[str, Any]] = [(SOURCE_HEADER, f"{positions.topic.id}/{self._group}")]
         producer.begin_transaction()
-        for own in translations:
-            for key in own.keys:
+        for partition, position in moved.items():
+            key, value = positions.as_record(partition, position)
+            producer.produce(positions.copies_topic, value, key, 0)
+        for translation in translations:
+            for key in translation.keys:
                 try:
-                    producer.produce(self._input, own.value, key)
+                    producer.produce(self._input, translation.value, key)
                 except BufferError:
                     self._drain()
-                    producer.produce(self._input, own.value, key)
-            if own.rejected:
+                    producer.produce(self._input, translation.value, key)
+            if translation.rejected:
                 if len(producer) > 10_000:
                     self._drain()
                 # Keyless rejections share a partition, so that they stay in order.
-                value = encode_output(own.rejected)
-                producer.produce(self._rejected, value, None, 0, headers=self._headers)
+                value = encode_output(translation.rejected)
+                producer.produce(self._rejected, value, None, 0, headers=headers)
+        offsets = [positions.as_offset(*entry) for entry in moved.items()]
         self._in_time(partial(producer.send_offsets_to_transaction, offsets, membership))
         self._in_time(producer.commit_transaction)
 
     def close(self) -> None:
-        with suppress(KafkaException):  # there may be none; or its timeout will end it
+        with suppress(KafkaException):  # None may be open. One that is will time out.
             self._producer.abort_transaction(_TRY_SECONDS)
         self._producer.purge(blocking=False)
 
@@ -92,8 +98,8 @@ class Transactions:
             self._waiting()
 
     def _in_time(self, step: Callable[[float], object]) -> None:
-        """On a thread that can be left behind: when the group's coordinator leaves the cluster,
-        librdkafka's `send_offsets_to_transaction` ignores its timeout.
+        """Runs the step on a thread that can be abandoned. When the group's coordinator leaves the
+        cluster, librdkafka's `send_offsets_to_transaction` ignores its timeout and hangs.
         """
         outcome: Future[object] = Future()
 

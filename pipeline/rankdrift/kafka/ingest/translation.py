@@ -1,25 +1,29 @@
 """What one record of a source becomes: messages for its streams, or a rejection."""
 
+import json
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from rankdrift.codecs import checks
-from rankdrift.codecs.verdicts import check_features
-from rankdrift.engine.stream import REJECTED_VALUE_BYTES
+from rankdrift.codecs.redaction import published_value
+from rankdrift.codecs.verdicts import check_message
+from rankdrift.errors import UsageError, missing_extra
+from rankdrift.kafka.fetching.cursors import NO_EPOCH
 from rankdrift.kafka.fetching.unpacking import Fetched
-from rankdrift.kafka.ingest.decoding import decoder_for
+from rankdrift.kafka.ingest.decoding import Decoder, decode_json
 from rankdrift.mapping.errors import BadRowError
+from rankdrift.mapping.plan import Mapping
 from rankdrift.mapping.plan import Message as InputMessage
 from rankdrift.mapping.sources import mapping_of
 from rankdrift.mapping.text import cell_of, field_reader
-from rankdrift.messages.inputs import MAX_WEIGHT, MIN_WEIGHT, BallotMessage
 from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Rejected
 from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.messages.times import usable_time
 from rankdrift.settings.load import Settings
+from rankdrift.settings.sources import RegistrySettings, Source
 
 _encode = msgspec.json.Encoder().encode
 
@@ -32,6 +36,8 @@ class Translation(Struct, gc=False):
     keys: list[bytes]
     value: bytes
     rejected: Rejected | None = None
+    epoch: int = NO_EPOCH
+    """The leader epoch of the source's record."""
 
 
 class Translator:
@@ -41,18 +47,13 @@ class Translator:
         self.name, self.source = name, settings.source(name)
         self.mapping = mapping_of(name, self.source)
         self.kind: InputKind = "examples" if self.source.features else "rankings"
-        self._decode = decoder_for(self.source, settings.registry)
+        self._decode = _decoder_for(self.source, settings.registry)
         self._readers = [*map(field_reader, self.mapping.names)]
-        self._limits = limits = settings.limits
-        self._most_bytes = most_bytes
-        self._most_items = (
-            (limits.max_labels, Reason.TOO_MANY_LABELS)
-            if self.source.features
-            else (limits.max_ballot_items, Reason.TOO_MANY_ITEMS)
-        )
+        self._limits, self._most_bytes = settings.limits, most_bytes
+        self._column_of = _columns_by_field(self.mapping)
 
     def event(self, record: Fetched) -> dict[str, object]:
-        """Raises `BadRecordError`, or `RegistryAwayError`."""
+        """The record's fields. Raises `BadRecordError` or `RegistryAwayError`."""
         value = record.value
         checks.record_size("key", record.key, self._limits)
         checks.record_size("value", value, self._limits)
@@ -60,90 +61,85 @@ class Translator:
             raise BadRecordError(Reason.NULL_VALUE, "The record's value is null.")
         event = self._decode(value, record)
         if not isinstance(event, dict):
-            raise BadRecordError(Reason.BAD_FIELD, "The value is no object with fields.")
+            raise BadRecordError(Reason.BAD_FIELD, "The value is not an object with fields.")
         return event
 
     def translate(self, partition: int, record: Fetched) -> Translation:
-        """Raises `RegistryAwayError`, and nothing for a bad record."""
-        event, field = None, None
+        """A bad record becomes a rejection. Raises `RegistryAwayError`."""
+        cells, column = [], None
         try:
             event = self.event(record)
             cells = [cell_of(read(event)) for read in self._readers]
             message = self.mapping.message([(0, cells)])
             keys = [name.encode() for name in self.mapping.stream_names(cells)]
             time: Any = message.ts
-            if time is None:  # the worker would take the time of the copy
+            if time is None:  # Otherwise the worker would take the time of the copy.
                 time = message.ts = usable_time(record.timestamp)
             value = _encode(message)
             self._check(message, keys, len(value))
             return Translation(record.offset, time, keys, value)
         except BadRowError as error:
-            field = None if error.column is None else self.mapping.names[error.column]
-            reason, detail = error.reason, f"`{field}`: {error}." if field else f"{error}."
+            reason, detail, column = error.reason, f"{error.without_values}.", error.column
         except BadRecordError as error:
-            reason, detail = error.reason, error.detail
-        except (UnicodeError, RecursionError):
-            reason, detail = Reason.NOT_UTF8, "A mapped field holds broken or too deep text."
-        rejected = self._rejection(partition, record, event, reason, detail, field)
-        return Translation(rejected.offset, None, [], b"", rejected)
-
-    def _check(self, message: InputMessage, keys: list[bytes], size: int) -> None:
-        mapping, limits, column = self.mapping, self._limits, None
-        ranking: Any = message.ranking
-        try:
-            duel = self.source.pair is not None and size <= limits.max_id_bytes
-            if not (duel and len(ranking) == 2 and ranking[0] != ranking[1]):
-                column = next(iter(mapping.layout.columns), None)
-                checks.ranking("ranking", ranking, *self._most_items, limits)
-            if size > limits.max_id_bytes:
-                column = mapping.roles.get("id")
-                checks.event_id(message.id, limits)
-            if max(map(len, keys)) > limits.max_id_bytes:
-                fields = (part for own in mapping.streams for part in own if isinstance(part, int))
-                column = next(fields, None)
-                checks.stream_name(max(keys, key=len), limits)
-        except BadRecordError as error:
-            raise BadRowError(error.detail.removesuffix("."), "", column, error.reason) from None
-        if isinstance(message, BallotMessage):
-            if message.weight is not None and not MIN_WEIGHT <= message.weight <= MAX_WEIGHT:
-                detail, column = (
-                    f"{message.weight:g} is not from 1e-6 to 1e6",
-                    mapping.roles["weight"],
-                )
-                raise BadRowError(detail, "", column, Reason.BAD_WEIGHT)
-        else:
-            try:
-                check_features(message.features or [], limits)
-            except BadRecordError as error:
-                detail = error.detail.removesuffix(".")
-                raise BadRowError(detail, "", mapping.features[0], error.reason) from None
-        if size > self._most_bytes:
-            raise BadRowError(
-                "its message would be too large for Kafka", "", None, Reason.TOO_LARGE
-            )
-
-    def _rejection(
-        self,
-        partition: int,
-        record: Fetched,
-        event: object,
-        reason: Reason,
-        detail: str,
-        field: str | None,
-    ) -> Rejected:
-        value = record.value
-        if event is not None and self.source.format == "registry":  # its bytes say little
-            value = repr(event).encode(errors="backslashreplace")
-        start = None if value is None else value[:REJECTED_VALUE_BYTES]
-        return Rejected(
+            reason, detail, column = error.reason, error.detail, self._column_of.get(error.field)
+        except UnicodeError:
+            reason, detail = Reason.NOT_UTF8, "A mapped field holds text that is not UTF-8."
+        except (ValueError, RecursionError):
+            reason, detail = Reason.BAD_FIELD, "A mapped field is too long or too deeply nested."
+        field = None if column is None else self.mapping.names[column]
+        rejected = Rejected(
             stream=None,
             topic=self.source.topic or "",
             partition=partition,
             offset=record.offset,
             reason=reason.value,
-            detail=detail.encode(errors="backslashreplace").decode(),
-            value=None if start is None else start.decode(errors="backslashreplace"),
-            truncated=start != value,
+            detail=f"`{field}`: {detail}" if field else detail,
+            value=self._published_items(cells) if cells else None,
+            truncated=record.value is not None,
             source=self.name,
             field=field,
         )
+        return Translation(record.offset, None, [], b"", rejected)
+
+    def _check(self, message: InputMessage, keys: list[bytes], size: int) -> None:
+        check_message(message, self._limits)
+        checks.size("The stream name", max(map(len, keys)), self._limits, "stream")
+        if size > self._most_bytes:
+            raise BadRecordError(Reason.TOO_LARGE, "Its message would be too large for Kafka.")
+
+    def _published_items(self, cells: list[str]) -> str | None:
+        """The item ids are all that a rejection shows of a record."""
+        layout = self.mapping.layout
+        try:
+            ranking: object = layout.ranking([(0, cells)], self.mapping.read)
+        except BadRowError:
+            if self.source.pair is None:
+                return None
+            ranking = [cells[column] for column in layout.columns[:2] if cells[column]]
+        # Unlike msgspec, `json` can write a lone surrogate, which `published_value` then refuses.
+        return published_value(json.dumps({"ranking": ranking}).encode(), self._limits)
+
+
+def _decoder_for(source: Source, registry: RegistrySettings) -> Decoder:
+    if source.format == "json":
+        return lambda value, _: decode_json(value)
+    if registry.schema_registry is None:
+        raise UsageError('a source with format = "registry" needs the setting schema_registry')
+    try:
+        from rankdrift.kafka.ingest.registry import RegistryDecoder
+    except ImportError:
+        raise missing_extra('format = "registry"', "registry") from None
+    return RegistryDecoder(registry, source.topic or "")
+
+
+def _columns_by_field(mapping: Mapping) -> dict[str | None, int | None]:
+    """For each field of a message, the first column that it is made from."""
+    in_streams = (part for name in mapping.streams for part in name if isinstance(part, int))
+    return {
+        "ranking": next(iter(mapping.layout.columns), None),
+        "features": next(iter(mapping.features), None),
+        "stream": next(in_streams, None),
+        "ts": mapping.roles.get("time"),
+        "id": mapping.roles.get("id"),
+        "weight": mapping.roles.get("weight"),
+    }
