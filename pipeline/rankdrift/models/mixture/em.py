@@ -55,10 +55,10 @@ def expect(table: BallotTable, point: PreciseMixture) -> Expectation:
     if table.firsts is not None:
         return _expect_voters(table, point)
     camps = len(point.weights)
-    wins, exposure = np.zeros((2, camps, table.items))
+    wins, exposure = np.zeros(point.strengths.shape), np.zeros(point.strengths.shape)
     sums = Expectation(np.empty(len(table.weights)), np.zeros(camps), wins, exposure)
     likelihoods = _expect(table.rows, table.weights, point, sums)
-    sums.log_likelihoods[:] += np.log(likelihoods)
+    np.add(sums.log_likelihoods, np.log(likelihoods), out=sums.log_likelihoods)
     return sums
 
 
@@ -94,7 +94,7 @@ def step(table: BallotTable, prior: PseudoCounts, point: PreciseMixture) -> tupl
     sums, logs = expect(table, point), point.logs
     objective = table.weights @ sums.log_likelihoods
     objective += (prior.wins * logs[:, :-1]).sum() + prior.members @ logs[:, -1]
-    strengths = (prior.wins + sums.wins) / (prior.wins.sum(axis=1, keepdims=True) + sums.exposure)
+    strengths = (prior.wins + sums.wins) / (prior.rates + sums.exposure)
     weights = prior.members + sums.members + _TINY
     following = PreciseMixture(
         weights / weights.sum(), strengths / strengths.sum(axis=1, keepdims=True)

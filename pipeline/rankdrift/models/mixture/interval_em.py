@@ -96,7 +96,7 @@ def maximise(
     members = np.array([prior.members_lower, prior.members_upper]) + counts.sum(axis=1)
     weights = np.minimum(members / (table.weights.sum() + prior.members.sum()), 1)
     following = strengths.copy()
-    for camp, rate in enumerate(prior.wins.sum(axis=1)):
+    for camp, rate in enumerate(prior.rates[:, 0]):
         few, many = np.ascontiguousarray(counts[:, :, camp])
         # The update rises with the prior's wins and with every current strength.
         sides = (prior.wins_lower, many, few), (prior.wins_upper, few, many)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -97,6 +98,11 @@ class PseudoCounts:
     members: Floats
     members_lower: Floats
     members_upper: Floats
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Each camp's Gamma rate b, as a column. It makes the prior's strengths sum to 1."""
+        return np.asarray(self.wins.sum(axis=1, keepdims=True))
 
     def largest_rise(self, slopes: Floats) -> Floats:
         """For each row, the most that `slopes @ members` can rise from the centre."""
