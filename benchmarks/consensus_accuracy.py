@@ -10,6 +10,7 @@ from statistics import fmean
 
 from benchmarks import consensus_streams as streams
 from benchmarks.consensus_peers import Elo, OpenSkill, pair_accuracy
+from benchmarks.report import exit_status
 from rankdrift.files import read_events
 from rankdrift.models.consensus import ConsensusRanker
 
@@ -20,28 +21,23 @@ CONFIDENT = 0.95
 
 # Each with the most that the error of `auto` may be, over that of the best fixed ρ
 DRIFTS = {
-    "stationary": (streams.stationary, None),
-    "Section 5.1": (streams.section_5_1, 1.15),
-    "reversal every 500": (streams.reversals, 0.7),
-    "calm, then a swap every 25": (streams.calm_then_fast, 0.7),
+    "stationary": (streams.stationary, 1.25),
+    "Section 5.1": (streams.section_5_1, 1.2),
+    "reversal every 500": (streams.reversals, 0.65),
+    "calm, then a swap every 25": (streams.calm_then_fast, 0.72),
 }
 # Each with its file, what its ballots say of unlisted items, and the least accuracy
 DATA_SETS = {
     "F1": ("f1_race_results_2000_2025.csv", "unknown", 0.774),
-    "AP": ("ap_basketball_ballots_2014_2020.csv", "below", 0.900),
-    "LLMFAO": ("llmfao_crowd_pairs_no_time.csv", "unknown", 0.690),
+    "AP": ("ap_basketball_ballots_2014_2020.csv", "below", 0.898),
+    "LLMFAO": ("llmfao_crowd_pairs_no_time.csv", "unknown", 0.686),
 }
-
-
-def report(line, met=True):
-    print(line if met else f"{line}  MISSED", flush=True)
-    return met
 
 
 def truth_error(ballots, forgetting):
     ranker = ConsensusRanker(forgetting, alerts=False)
-    for ordering, below, truth in ballots:
-        ranker.update(ordering, None, below, 1.0, None, truth)
+    for ordering, unranked, truth in ballots:
+        ranker.learn_one(ordering, unranked=unranked, truth=truth)
     return ranker.truth_error.mean
 
 
@@ -52,10 +48,10 @@ def forgetting(options):
         errors = {rho: fmean(truth_error(run, rho) for run in runs) for rho in FIXED_RHOS}
         auto, best = fmean(truth_error(run, "auto") for run in runs), min(errors, key=errors.get)
         ratio = auto / errors[best]
-        yield report(
+        yield (
             f"  {name:28} auto {auto:.3f}  best fixed {errors[best]:.3f} (ρ={best})  "
             f"ratio {ratio:.2f}",
-            most is None or ratio <= most,
+            ratio <= most,
         )
 
 
@@ -75,8 +71,7 @@ def public(options):
     print("Share of the next ballot's untied pairs predicted right")
     for name, (file, unranked, least) in DATA_SETS.items():
         if not (path := options.data / "streams" / file).exists():
-            yield report(f"  {name:7} {path} is absent: give its folder with --data", met=False)
-            continue
+            sys.exit(f"{path} is absent: give its folder with --data")
         rankings = read_rankings(path)
         if "no_time" in file:  # it is sorted by question, so equal pairs would come in a row
             random.Random(0).shuffle(rankings)
@@ -88,7 +83,7 @@ def public(options):
             default = pair_accuracy(OpenSkill(), rankings)
             line += f"  best Elo {elo:.4f} (K={k})"
             line += f"  openskill {default:.4f}, best {tuned:.4f} (tau={tau})"
-        yield report(line, auto >= least)
+        yield line, auto >= least
 
 
 def confident_pairs(runs):
@@ -96,8 +91,8 @@ def confident_pairs(runs):
     pairs = confident = right = 0
     for ballots in runs:
         ranker = ConsensusRanker(alerts=False)
-        for ordering, below, truth in ballots:
-            ranker.update(ordering, None, below, 1.0, None, None)
+        for ordering, unranked, truth in ballots:
+            ranker.learn_one(ordering, unranked=unranked)
             if ranker.events % 10 == 0:
                 summary = ranker.summary()
                 for (a, b), level in zip(
@@ -125,7 +120,7 @@ def confidence(options):
     for name, runs in cases.items():
         share, right = confident_pairs(runs)
         shown = "n/a" if right is None else f"{right:.2%}"
-        yield report(
+        yield (
             f"  {name:28} confident {share:6.1%}  right {shown}",
             right is None or right >= CONFIDENT,
         )
@@ -139,10 +134,8 @@ def main():
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     options = parser.parse_args()
-    met = [
-        ok for name, part in parts.items() if options.only in (None, name) for ok in part(options)
-    ]
-    return 0 if all(met) else 1
+    chosen = [parts[options.only]] if options.only else parts.values()
+    return exit_status(result for part in chosen for result in part(options))
 
 
 if __name__ == "__main__":

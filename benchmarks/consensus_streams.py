@@ -1,4 +1,4 @@
-"""Synthetic ballots for the consensus and drift benchmarks, as (ordering, below, truth)."""
+"""Synthetic ballots for the consensus and drift benchmarks, as (ordering, unranked, truth)."""
 
 from itertools import chain, islice
 
@@ -9,17 +9,17 @@ from rankdrift_producers.scenarios import item_names, mallows_ballots, paper_the
 
 
 def complete(ordering, rng):
-    return ordering, False
+    return ordering, "unknown"
 
 
 def top_5(ordering, rng):
-    return ordering[:5], True
+    return ordering[:5], "below"
 
 
 def subset_of(size):
     def show(ordering, rng):
         places = sorted(rng.permutation(len(ordering))[:size].tolist())
-        return [ordering[place] for place in places], False
+        return [ordering[place] for place in places], "unknown"
 
     return show
 
@@ -48,7 +48,7 @@ def shuffled_items(n, seed):
 
 def _produced(count, seed, **drift):
     for ballot in islice(mallows_ballots(7, seed=seed, **drift), count):
-        yield ballot.ranking, False, ballot.truth
+        yield ballot.ranking, "unknown", ballot.truth
 
 
 def stationary(seed):

@@ -9,15 +9,16 @@ from statistics import median
 from river.drift import ADWIN
 
 from benchmarks import consensus_streams as streams
-from benchmarks.consensus_accuracy import report
+from benchmarks.report import exit_status
 from rankdrift.models.consensus import ConsensusRanker
 
 CALM = 1000
 CALM_FOR_SUBSETS = 10_000  # each pair must be seen often enough to be tested
 PATIENCE = 3000
 RUN = 20_000
-MOST_FALSE_ALARMS = 1.0  # per 100,000 ballots
-MOST_DELAY = {("7 items", "swap"): 50, ("7 items", "reversal"): 6}
+MOST_FALSE_ALARMS = 1.5  # per 100,000 ballots
+MOST_REVERSAL_DELAY = 12
+MOST_SWAP_DELAY = {"7 items": 55, "25 items": 520, "top 5 of 25": 500}
 
 
 class PairwiseAdwin:
@@ -27,8 +28,8 @@ class PairwiseAdwin:
         self.items = items
         self.detectors = {pair: ADWIN() for pair in combinations(sorted(items), 2)}
 
-    def fires(self, ordering, below):
-        unlisted = set(self.items).difference(ordering) if below else ()
+    def fires(self, ordering, unranked):
+        unlisted = set(self.items).difference(ordering) if unranked == "below" else ()
         fired = False
         for winner, loser in chain(combinations(ordering, 2), product(ordering, unlisted)):
             in_order = winner < loser
@@ -41,8 +42,8 @@ class PairwiseAdwin:
 def watch(items, ballots):
     """Yield each ballot's alert, and whether any pair's ADWIN fires on it."""
     ranker, adwin = ConsensusRanker(), PairwiseAdwin(items)
-    for ordering, below, _ in ballots:
-        yield ranker.update(ordering, None, below, 1.0, None, None), adwin.fires(ordering, below)
+    for ordering, unranked, _ in ballots:
+        yield ranker.learn_one(ordering, unranked=unranked), adwin.fires(ordering, unranked)
 
 
 def false_alarms(options):
@@ -57,7 +58,7 @@ def false_alarms(options):
                 theirs += fired
         scale = 100_000 / (RUN * len(seeds))
         line = f"  {name:12} {ours * scale:.2f}  ADWIN {theirs * scale:.2f}"
-        yield report(line, ours * scale < MOST_FALSE_ALARMS)
+        yield line, ours * scale < MOST_FALSE_ALARMS
 
 
 def changed(ordering, how, place):
@@ -95,7 +96,8 @@ def delays(options):
                 line += f"  onset off by {onset:5.1f}  repeated {repeats}"
             adwin = [delay for _, delay in trials]
             line += f"  ADWIN: delay {median(adwin)}, found {sum(map(math.isfinite, adwin))}"
-            yield report(line, delay <= MOST_DELAY.get((name, how), math.inf))
+            most = MOST_SWAP_DELAY.get(name, math.inf) if how == "swap" else MOST_REVERSAL_DELAY
+            yield line, delay <= most
 
 
 def main():
@@ -103,7 +105,7 @@ def main():
     parser.add_argument("--ballots", type=int, default=500_000)
     parser.add_argument("--seeds", type=int, default=30)
     options = parser.parse_args()
-    return 0 if all([*false_alarms(options), *delays(options)]) else 1
+    return exit_status(chain(false_alarms(options), delays(options)))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
-"""Replay of 200,000 pairwise votes from CSV, after start-up, beside another release."""
+"""Replay of 200,000 pairwise votes from CSV, after start-up."""
 
 import argparse
 import csv
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.report import exit_status
 from support.arenas import battles, name, races
 from support.processes import run
 
 VOTES, ROUNDS = 200_000, 7
+MOST_OVER_BASELINE = 1.25
 
 
 def plain(count):
@@ -22,15 +25,20 @@ def plain(count):
 
 def sided(count):
     yield "left", "right", "winner"
-    for own in battles(count, items=50):
-        side = {"model_a": "left", "model_b": "right"}.get(own["winner"], "tie")
-        yield own["model_a"], own["model_b"], side
+    for battle in battles(count, items=50):
+        side = {"model_a": "left", "model_b": "right"}.get(battle["winner"], "tie")
+        yield battle["model_a"], battle["model_b"], side
 
 
 def dated(count):
     yield "model_a", "model_b", "winner", "timestamp"
-    for own in battles(count, items=50):
-        yield own["model_a"], own["model_b"], own["winner"].split()[0], int(own["tstamp"])
+    for battle in battles(count, items=50):
+        yield (
+            battle["model_a"],
+            battle["model_b"],
+            battle["winner"].split()[0],
+            int(battle["tstamp"]),
+        )
 
 
 def seconds(program, file):
@@ -39,10 +47,7 @@ def seconds(program, file):
     return time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", metavar="PROGRAM", help="another release's `rankdrift`")
-    programs = ["rankdrift", *filter(None, [parser.parse_args().against])]
+def results(programs):
     with tempfile.TemporaryDirectory() as folder:
         for rows in plain, sided, dated:
             small, large = files = Path(folder, "small.csv"), Path(folder, "large.csv")
@@ -53,11 +58,17 @@ def main():
                 [[seconds(p, large) - seconds(p, small) for p in programs] for _ in range(ROUNDS)]
             )
             line = f"{','.join(next(rows(1))):<36} {np.median(times[:, 0]):.2f} s"
+            ratio = np.median(times[:, 0] / times[:, -1])
             if len(programs) == 2:
-                line += f"; the other {np.median(times[:, 1]):.2f} s"
-                line += f"; ratio {np.median(times[:, 0] / times[:, 1]):.2f}"
-            print(line, flush=True)
+                line += f", {ratio:.2f}× the baseline's {np.median(times[:, 1]):.2f} s"
+            yield line, ratio <= MOST_OVER_BASELINE
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--baseline", metavar="PROGRAM", help="another build's `rankdrift`")
+    return exit_status(results(["rankdrift", *filter(None, [parser.parse_args().baseline])]))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -61,8 +61,11 @@ def covered(summary, truth, centred):
     true = true - true.mean() * centred
     ranks = (-true).argsort().argsort() + 1
     return [
-        (own.lower <= score <= own.upper, own.best_rank <= rank <= own.worst_rank)
-        for own, score, rank in zip(summary.standings, true, ranks, strict=True)
+        (
+            standing.lower <= score <= standing.upper,
+            standing.best_rank <= rank <= standing.worst_rank,
+        )
+        for standing, score, rank in zip(summary.standings, true, ranks, strict=True)
     ]
 
 

@@ -85,7 +85,7 @@ class Pipeline:
 
         def applied():
             now = self.admin.describe_configs([resource])[resource].result()
-            return all(now[own.name].value == own.value for own in changes)
+            return all(now[change.name].value == change.value for change in changes)
 
         wait_until(applied, "the broker to hear of it")
 

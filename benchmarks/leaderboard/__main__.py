@@ -9,6 +9,7 @@ from benchmarks.leaderboard.forecasts import forecasts
 from benchmarks.leaderboard.inactivity import inactivity
 from benchmarks.leaderboard.long_ballots import long_ballots
 from benchmarks.leaderboard.truth import calm, coverage
+from benchmarks.report import exit_status
 
 PARTS = forecasts, calm, coverage, inactivity, newcomers, bursts, voters, delays, false_alerts
 PARTS = {part.__name__: part for part in (*PARTS, long_ballots)}
@@ -21,10 +22,12 @@ options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
 
-missed = False
-for part in options.parts or PARTS:
-    print(PARTS[part].__doc__)
-    for line, met in PARTS[part](options):
-        print(f"  {line}{'' if met else '  MISSED'}", flush=True)
-        missed |= not met
-sys.exit(missed)
+
+def results():
+    for part in options.parts or PARTS:
+        print(PARTS[part].__doc__)
+        for line, within_bound in PARTS[part](options):
+            yield f"  {line}", within_bound
+
+
+sys.exit(exit_status(results()))

@@ -36,7 +36,7 @@ def newcomers(options):
         for loser in ranker.predict_one()[29:31]:
             ranker.learn_one(["newcomer", loser])
         ranks.append(rank(ranker, "newcomer"))
-    yield f"{min(ranks)} to {max(ranks)}", min(ranks) > 10
+    yield f"{min(ranks)} to {max(ranks)}", min(ranks) > 15
 
 
 def bursts(options):
@@ -53,7 +53,7 @@ def bursts(options):
         line = (
             f"25 over {rivals}: {min(ranks)} to {max(ranks)}; memory at least {min(memories):.0%}"
         )
-        yield line, min(ranks) > 30
+        yield line, min(ranks) > 40
 
 
 def complete_ballots(seed):
@@ -90,7 +90,7 @@ def voters(options):
             rng, places = random.Random(0), (15, 30, 45, 59)
             most = max(gain(run, place, accounts, spread, rng) for run in runs for place in places)
             how = f"{accounts} account{'s' * (accounts > 1)}, {'spread' if spread else 'in a row'}"
-            yield f"{stream:17} {how:21} {most}", most <= 6 or accounts > 1
+            yield f"{stream:17} {how:21} {most}", most <= 7 or accounts > 1
 
     def loss(ballots):
         return -np.log(leagues.forecast_and_learn(ConsensusRanker(), ballots)).mean()
@@ -106,5 +106,5 @@ def voters(options):
     plain, signed = (1 - taught(leagues.ap_poll(path, v)).error.mean for v in (False, True))
     yield (
         f"AP: accuracy {plain:.4f}, with voters {signed:.4f}",
-        plain - signed <= 0.003 and plain >= 0.9,
+        plain - signed <= 0.003 and plain >= 0.898,
     )

@@ -10,12 +10,12 @@ CALM_LISTINGS = 800
 # Items, ballot length, whether ballots are top-k lists, and the most delay for a shift of one logit
 SHAPES = {
     "duels of 25": (25, 2, False, 2000),
-    "duels of 100": (100, 2, False, np.inf),
-    "races of 5 of 25": (25, 5, False, 2000),
-    "races of 10 of 25": (25, 10, False, 2000),
-    "races of 10 of 100": (100, 10, False, np.inf),
-    "complete, 60 items": (60, 60, False, np.inf),
-    "top 10 of 60": (60, 10, True, np.inf),
+    "duels of 100": (100, 2, False, 11_000),
+    "races of 5 of 25": (25, 5, False, 560),
+    "races of 10 of 25": (25, 10, False, 220),
+    "races of 10 of 100": (100, 10, False, 1100),
+    "complete, 60 items": (60, 60, False, 75),
+    "top 10 of 60": (60, 10, True, 260),
 }
 
 
@@ -37,20 +37,20 @@ def delay(items, length, below, shift, seed):
 def delays(options):
     """Median ballots to an alert, and the runs of 30 that had one, within 800 listings an item"""
     for shape, (items, length, below, most) in SHAPES.items():
-        line, met = f"{shape:19}", True
+        line, within_bounds = f"{shape:19}", True
         for what, shift in {"half a logit": 0.5, "one logit": 1, "reversal": None}.items():
             waits, alerts = np.array([delay(items, length, below, shift, s) for s in range(RUNS)]).T
             median, found = np.median(waits), np.isfinite(waits).sum()
             line += f"  {what} {median:6,.0f} ({found}; {alerts.mean():.1f} alerts)"
-            if shift == 1 and np.isfinite(most):
-                met &= median <= most and found >= 28
-            met &= bool(shift) or median <= 30
-        yield line, met
+            if shift == 1:
+                within_bounds &= median <= most and found >= 27
+            within_bounds &= bool(shift) or median <= 30
+        yield line, within_bounds
 
 
 def false_alerts(options):
     """Alerts per 100,000 calm ballots, over 2,000,000"""
-    shapes = {shape: (*own[:3], 1) for shape, own in SHAPES.items()}
+    shapes = {shape: (*layout, 1) for shape, (*layout, _) in SHAPES.items()}
     shapes |= {"duels of 5": (5, 2, False, 1), "duels of 25, wide": (25, 2, False, 3)}
     for shape, (items, length, below, deviation) in shapes.items():
         count = 0

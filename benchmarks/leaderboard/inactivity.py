@@ -47,4 +47,6 @@ def inactivity(options):
         "20,000 even duels of 100": [{"ranking": [*map(name, row)]} for row in arena],
     }.items():
         returns, inactive = wrongly_hidden(ballots)
-        yield f"{what}: hidden and back {returns} times; {inactive} inactive at the end", True
+        line = f"{what}: hidden and back {returns} times; {inactive} inactive at the end"
+        # The file is sorted by question, so its models really do come and go.
+        yield line, returns <= 8 or "file's order" in what

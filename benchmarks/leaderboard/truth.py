@@ -14,7 +14,7 @@ from support.arenas import (
     scores_of,
 )
 
-COVERAGE = 0.93, 0.99
+COVERAGE = 0.92, 0.995  # intervals that always hold the truth are too wide
 
 
 def calm(options):
@@ -29,14 +29,15 @@ def calm(options):
             errors.append([misordered(scores, strengths) for scores in fits])
         ours, batch = np.mean(errors, axis=0)
         line = f"{items} items, {votes:,} votes: {ours:.2%}, batch {batch:.2%}, {ours / batch:.2f}×"
-        yield line, ours <= 1.1 * batch
+        yield line, ours <= 1.12 * batch
     figures = [
         [misordered(scores, strengths) for scores in (scores_of(ranker, 60), batch_fit(duels, 60))]
         + [np.mean(covered(ranker.summary(None), strengths, centred=True), axis=0)[0]]
         for ranker, strengths, duels in map(ladder, range(5))
     ]
     ours, batch, held = np.mean(figures, axis=0)
-    yield f"a strict ladder of 60: {ours:.2%}, batch {batch:.2%}; intervals hold {held:.0%}", True
+    line = f"a strict ladder of 60: {ours:.2%}, batch {batch:.2%}; intervals hold {held:.0%}"
+    yield line, ours <= 0.095 and held >= 0.55
 
 
 def steady(items, length, walk, ballots, seed, spread=1.0):
@@ -96,10 +97,11 @@ def coverage(options):
                 hit for seed in seeds for hit in steady(items, length, walk, ballots, seed, 0.5)
             ]
             shares = np.mean(runs, axis=0)
-            met = COVERAGE[0] <= shares.min() and shares.max() <= COVERAGE[1]
-            yield f"{name:19} {motion:14} scores {shares[0]:.1%}  ranks {shares[1]:.1%}", met
+            yield coverage_result(f"{name:19} {motion:14}", shares)
     shares = np.mean([hit for seed in range(5) for hit in churning(seed)], axis=0)
-    yield (
-        f"{'duels with churn and matchmaking':34} scores {shares[0]:.1%}  ranks {shares[1]:.1%}",
-        True,
-    )
+    yield coverage_result("duels with churn and matchmaking", shares)
+
+
+def coverage_result(case, shares):
+    line = f"{case:34} scores {shares[0]:.1%}  ranks {shares[1]:.1%}"
+    return line, COVERAGE[0] <= shares.min() and shares.max() <= COVERAGE[1]

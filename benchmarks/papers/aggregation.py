@@ -17,7 +17,7 @@ def errors(forgetting, ballots):
     """The distance from the consensus before each ballot to that ballot's truth."""
     model, totals = ConsensusRanker(forgetting, model="fborda", alerts=False), [0.0]
     for ballot in ballots:
-        model.update(ballot.ranking, None, False, 1.0, None, ballot.truth)
+        model.learn_one(ballot.ranking, truth=ballot.truth)
         totals.append(model.truth_error.total)
     return np.diff(totals)
 

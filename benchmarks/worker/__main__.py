@@ -33,7 +33,7 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PAR
 parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
 parser.add_argument("--shape", action="append", choices=SHAPES, help="default: all")
 parser.add_argument(
-    "--against", metavar="PROGRAM", help="another release's `rankdrift`, to measure beside this one"
+    "--baseline", metavar="PROGRAM", help="another build's `rankdrift`, to run `shapes` on as well"
 )
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
@@ -46,4 +46,4 @@ with (
     bench = Bench(cluster.address, Path(folder), arguments)
     for name in arguments.parts or PARTS:
         PARTS[name](bench)
-sys.exit(1 if bench.missed else 0)
+sys.exit(bench.regressed)

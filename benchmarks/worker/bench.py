@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import psutil
 
+from benchmarks.report import show
 from support.pipeline import Pipeline, produce
 from support.processes import Process
 
@@ -15,8 +16,8 @@ PARTITIONS = 4
 class Bench:
     def __init__(self, brokers, folder, options):
         self.brokers, self.folder = brokers, folder
-        self.scale, self.shapes, self.against = options.scale, options.shape, options.against
-        self.missed = []
+        self.scale, self.shapes, self.baseline = options.scale, options.shape, options.baseline
+        self.regressed = False
         self._processes = []
 
     def spawn(self, program, *arguments, env=None):
@@ -39,15 +40,12 @@ class Bench:
                 answer.result()
             pipeline.close()
 
-    def report(self, what, figure, target="", met=True):
-        verdict = f"  [{target}: {'met' if met else 'MISSED'}]" if target else ""
-        print(f"{what:<58} {figure}{verdict}", flush=True)
-        if not met:
-            self.missed.append(what)
+    def report(self, what, figure, within_bound=True):
+        self.regressed |= not show(f"{what:<58} {figure}", bool(within_bound))
 
 
 def start_worker(pipeline, program="rankdrift"):
-    """With every default, but for the listener that tells us when it is ready."""
+    """Every setting is at its default, except that metrics are served on a free port."""
     return pipeline.start("worker", program=(program,), session_seconds=15)
 
 

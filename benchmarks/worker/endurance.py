@@ -21,18 +21,11 @@ ROUNDS = 20
 
 
 def endurance(bench):
-    _endure(bench, "rankdrift")
-    if bench.against:
-        print("The other release:")
-        _endure(bench, bench.against)
-
-
-def _endure(bench, program):
     per_round = int(10_000_000 * bench.scale) // ROUNDS
     records = complete_ballots(STREAMS, per_round * ROUNDS)
     memory, on_disk = [], []
     with bench.pipeline() as pipeline:
-        worker = start_worker(pipeline, program).wait_until_ready()
+        worker = start_worker(pipeline).wait_until_ready()
         fill(pipeline, complete_ballots(1, 100))
         pipeline.drain(worker)
         empty = megabytes(worker)
@@ -45,7 +38,7 @@ def _endure(bench, program):
         written = worker.metric("rankdrift_checkpoint_bytes_total") / 1e6
 
         worker.stop(signal.SIGKILL)
-        successor = start_worker(pipeline, program).wait_until_ready()
+        successor = start_worker(pipeline).wait_until_ready()
         recovery = successor.metric("rankdrift_recovery_seconds")
         assert successor.metric("rankdrift_streams") == STREAMS
 
@@ -55,7 +48,7 @@ def _endure(bench, program):
         early, late = max(series[quarter : 2 * quarter]), max(series[-quarter:])
         figure = f"{early:,.0f} MB, then {late:,.0f} MB"
         name = f"{what} over {per_round * ROUNDS:,} events"
-        bench.report(name, figure, f"grows under {most}×", late < early * most)
+        bench.report(name, figure, late < early * most)
     bench.report("written to the changelog in all", f"{written:,.0f} MB")
     bench.report("memory of a worker with one stream", f"{empty:,.0f} MB")
     bench.report(
@@ -94,8 +87,8 @@ def backlog(bench):
         stopping = time.monotonic() - start
         assert pipeline.uncommitted(), "the backlog ended first"
     slowest = max(waits)
-    bench.report("slowest answer on another partition", f"{slowest:.2f} s", "2 s", slowest < 2)
-    bench.report("from SIGTERM to exit", f"{stopping:.2f} s", "5 s", stopping < 5)
+    bench.report("slowest answer on another partition", f"{slowest:.2f} s", slowest < 2)
+    bench.report("from SIGTERM to exit", f"{stopping:.2f} s", stopping < 2)
 
 
 def second_worker(bench):
@@ -124,7 +117,7 @@ def second_worker(bench):
             start = time.monotonic()
             rates.append(total / (watch_drain(pipeline, workers)[-1][2] - start))
     figure = f"{rates[0]:,.0f} and {rates[1]:,.0f} events/s; {rates[1] / rates[0]:.2f}×"
-    bench.report("one and two workers, by the clock", figure)
+    bench.report("one and two workers, by the clock", figure, rates[1] >= 1.1 * rates[0])
 
 
 def is_shared(workers):

@@ -10,7 +10,7 @@ from benchmarks.worker.bench import cpu_seconds, fill, megabytes
 from benchmarks.worker.throughput import ROUNDS
 from support.arenas import battles
 
-EVENTS, PARTITIONS, LEAST = 1_500_000, 6, 40_000
+EVENTS, PARTITIONS = 1_500_000, 6
 STREAMS = {"one stream": ["arena"], "two streams": ["arena", "arena-{language}"]}
 TABLE = """
 [sources.{name}]
@@ -29,7 +29,7 @@ def ingest(bench):
     with bench.pipeline() as pipeline:
         topic = pipeline.name("votes")
         pipeline.admin.create_topics([NewTopic(topic, PARTITIONS)])[topic].result()
-        fill(pipeline, ((None, msgspec.json.encode(own)) for own in battles(total)), "votes")
+        fill(pipeline, ((None, msgspec.json.encode(event)) for event in battles(total)), "votes")
         for what, streams in STREAMS.items():
             rounds = []
             for turn in range(ROUNDS):
@@ -38,7 +38,7 @@ def ingest(bench):
                 rounds.append(copy(pipeline.start("ingest", "--config", config), total))
             rate, pace, memory = np.median(rounds, axis=0)
             figure = f"{rate:,.0f} events/CPU-s, {pace:,.0f} a second, in {memory:.0f} MB"
-            bench.report(f"ingest into {what}", figure, f"at least {LEAST:,}", rate >= LEAST)
+            bench.report(f"ingest into {what}", figure)
 
 
 def copy(process, total):

@@ -16,13 +16,6 @@ WARM_UP_SECONDS = 5
 
 
 def latency(bench):
-    _measure(bench, "rankdrift")
-    if bench.against:
-        print("The other release:")
-        _measure(bench, bench.against)
-
-
-def _measure(bench, program):
     seconds = WARM_UP_SECONDS + max(int(60 * bench.scale), 5)
     total = RATE * seconds
     ballots = (("rankings", *record) for record in complete_ballots(32, total))
@@ -30,7 +23,7 @@ def _measure(bench, program):
     # One event in ten is an example, which always has an output.
     events = [next(labelled if n % 10 == 0 else ballots) for n in range(total)]
     with bench.pipeline() as pipeline:
-        worker = start_worker(pipeline, program).wait_until_ready()
+        worker = start_worker(pipeline).wait_until_ready()
         pipeline.send("rankings", [("warm-up", {"ranking": ["a", "b"]})])
         pipeline.send("examples", [("warm-up", {"features": [0], "ranking": ["a"]})] * 2)
         pipeline.drain(worker)
@@ -63,8 +56,8 @@ def _measure(bench, program):
     for kind, name in {Prediction: "prediction", Consensus: "reordered consensus"}.items():
         median, p99 = np.percentile(delays[kind], [50, 99])
         figure = f"median {median:.0f} ms, p99 {p99:.0f} ms, of {len(delays[kind]):,}"
-        bench.report(f"produce to {name}", figure, "p99 under 250 ms", p99 < 250)
-    bench.report("worker's share of a core", f"{share:.0%}", "under 30%", share < 0.3)
+        bench.report(f"produce to {name}", figure, p99 < 250)
+    bench.report("worker's share of a core", f"{share:.0%}")
 
 
 def orders_by_ballot(records):

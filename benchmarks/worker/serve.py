@@ -39,18 +39,18 @@ def serve(bench):
             memory.append(megabytes(server.process))
         kept = len(server.get(streams[0], "/history").body)
         figure = f"{memory[0]:.0f} MB, then {memory[1]:.0f} MB with {kept} points a stream"
-        bench.report("memory after one year and two", figure, "level", memory[1] < 1.25 * memory[0])
+        bench.report("memory after one year and two", figure, memory[1] < 1.25 * memory[0])
 
         median, p99 = np.percentile(read_delays(server, streams), [50, 99])
         figure = f"median {median:.1f} ms, p99 {p99:.1f} ms"
-        bench.report(f"leaderboard, {READS_A_SECOND} a second", figure, "p99 under 20 ms", p99 < 20)
+        bench.report(f"leaderboard, {READS_A_SECOND} a second", figure, p99 < 20)
 
         worker = start_worker(pipeline).wait_until_ready()
         fill(pipeline, examples(12_000), "examples")
         pipeline.drain(worker)
         median, p95 = np.percentile(prediction_delays(server), [50, 95])
         figure = f"median {median:.0f} ms, p95 {p95:.0f} ms"
-        bench.report("prediction's round trip", figure, "p95 under 100 ms", p95 < 100)
+        bench.report("prediction's round trip", figure, p95 < 50)
 
 
 def has_day(server, stream, day):

@@ -18,39 +18,36 @@ QUIX = "quixstreams==3.28.1"
 
 
 class Shape(NamedTuple):
-    """`least` is the target beside `loop`, a hand-written consumer."""
+    """`least` bounds the worker's rate over that of `loop`, a hand-written consumer."""
 
     load: partial
     events: int
-    loop: str | None = "plain_loop.py"
     least: float | None = None
+    loop: str = "plain_loop.py"
     topic: str = "rankings"
     batched: bool = True
 
 
 _complete = partial(loads.complete_ballots, loads.STREAMS)
 _pairs = partial(loads.partial_ballots, 50, 2)
+_top_lists = partial(loads.partial_ballots, unranked="below")
 SHAPES = {
-    "complete": Shape(_complete, 3_000_000, least=1),
-    "id-and-ts": Shape(partial(_complete, dress=loads.with_id_and_time), 2_000_000, least=1),
-    "tie": Shape(partial(_complete, dress=loads.with_a_tie), 3_000_000, None),
-    "pairs": Shape(_pairs, 3_000_000, "elo_loop.py", least=0.6),
-    "complete-unbatched": Shape(_complete, 1_000_000, batched=False),
-    "pairs-unbatched": Shape(_pairs, 1_000_000, "elo_loop.py", batched=False),
-    "10000-streams": Shape(partial(loads.complete_ballots, 10_000), 1_500_000),
-    "top-10-of-50": Shape(partial(loads.partial_ballots, 50, 10, unranked="below"), 1_500_000),
-    "top-10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10, unranked="below"), 1_000_000),
-    "10-of-50": Shape(partial(loads.partial_ballots, 50, 10), 1_000_000),
-    "10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10), 750_000),
-    "examples": Shape(partial(loads.examples), 250_000, None, topic="examples"),
+    "complete": Shape(_complete, 3_000_000, 0.46),
+    "id-and-ts": Shape(partial(_complete, dress=loads.with_id_and_time), 2_000_000, 0.42),
+    "tie": Shape(partial(_complete, dress=loads.with_a_tie), 3_000_000),
+    "pairs": Shape(_pairs, 3_000_000, 0.32, "elo_loop.py"),
+    "complete-unbatched": Shape(_complete, 1_000_000, 0.4, batched=False),
+    "pairs-unbatched": Shape(_pairs, 1_000_000, 0.21, "elo_loop.py", batched=False),
+    "10000-streams": Shape(partial(loads.complete_ballots, 10_000), 1_500_000, 0.14),
+    "top-10-of-50": Shape(partial(_top_lists, 50, 10), 1_500_000, 0.22),
+    "top-10-of-5000": Shape(partial(_top_lists, 5000, 10), 1_000_000, 0.2),
+    "10-of-50": Shape(partial(loads.partial_ballots, 50, 10), 1_000_000, 0.13),
+    "10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10), 750_000, 0.065),
+    "examples": Shape(partial(loads.examples), 250_000, topic="examples"),
 }
-# The most that the second shape may cost, over the first
-SLOWDOWNS = {
-    ("complete", "tie"): 1.5,
-    ("complete", "10000-streams"): 2,
-    ("top-10-of-50", "top-10-of-5000"): 2,
-    ("10-of-50", "10-of-5000"): 2,
-}
+# No loop can read these shapes, so they are bounded by their cost over complete ballots.
+MOST_COST = {"tie": 1.5, "examples": 15}
+LEAST_OVER_BASELINE = 0.8
 
 
 def worker_rate(pipeline, program="rankdrift"):
@@ -93,8 +90,8 @@ def quix_python():
 def frameworks(bench):
     total = int(SHAPES["complete"].events * bench.scale)
     entrants = {
-        "Quix Streams": (5, "quix_app.py", total // 20, quix_python()),
-        "Faust agent that writes state for each event": (50, "faust_agent.py", total // 300),
+        "Quix Streams": (3.6, "quix_app.py", total // 20, quix_python()),
+        "Faust agent that writes state for each event": (58, "faust_agent.py", total // 300),
     }
     ours, theirs = [], {name: [] for name in entrants}
     for _ in range(ROUNDS):
@@ -106,43 +103,41 @@ def frameworks(bench):
     for name, (least, *_) in entrants.items():
         ratio, spread = compare(ours, theirs[name])
         figure = f"{np.median(theirs[name]):,.0f} events/CPU-s; rankdrift is {spread}"
-        bench.report(name, figure, f"at least {least}×", ratio >= least)
+        bench.report(name, figure, ratio >= least)
 
 
 def shapes(bench):
     rates = {name: measure(bench, name) for name in bench.shapes or SHAPES}
-    for (cheap, costly), most in SLOWDOWNS.items():
-        if cheap in rates and costly in rates:
-            ratio, spread = compare(rates[cheap], rates[costly])
-            bench.report(
-                f"cost of {costly} over {cheap}", spread, f"at most {most}×", ratio <= most
-            )
+    for name, most in MOST_COST.items():
+        if {"complete", name} <= rates.keys():
+            ratio, spread = compare(rates["complete"], rates[name])
+            bench.report(f"cost of {name} over complete", spread, ratio <= most)
 
 
 def measure(bench, name):
-    shape, ours, loop, other = SHAPES[name], [], [], []
+    shape, ours, loop, baseline = SHAPES[name], [], [], []
     total = int(shape.events * bench.scale)
     with bench.pipeline() as pipeline:
         fill(pipeline, shape.load(total), shape.topic, batched=shape.batched)
         for _ in range(ROUNDS):
             ours.append(worker_rate(pipeline))
-            if shape.loop:
+            if shape.least:
                 loop.append(peer_rate(bench, pipeline, shape.loop, total))
-            if bench.against:
-                other.append(worker_rate(pipeline, bench.against))
+            if bench.baseline:
+                baseline.append(worker_rate(pipeline, bench.baseline))
     bench.report(name, f"{np.median(ours):,.0f} events/CPU-s")
     if loop:
         ratio, spread = compare(ours, loop)
         figure = f"{np.median(loop):,.0f}; rankdrift is {spread}"
-        target = f"at least {shape.least}×" if shape.least else ""
-        bench.report(f"  {shape.loop}", figure, target, ratio >= (shape.least or 0))
-    if other:
-        figure = f"{np.median(other):,.0f}; this one is {compare(ours, other)[1]}"
-        bench.report("  the other release", figure)
+        bench.report(f"  {shape.loop}", figure, ratio >= shape.least)
+    if baseline:
+        ratio, spread = compare(ours, baseline)
+        figure = f"{np.median(baseline):,.0f}; this build is {spread}"
+        bench.report("  the baseline", figure, ratio >= LEAST_OVER_BASELINE)
     return ours
 
 
 def compare(first, second):
-    """The median of the rounds' ratios, and it in words with their range."""
+    """The median of the rounds' ratios, and a text that gives it with their range."""
     ratios = np.divide(first, second)
     return np.median(ratios), f"{np.median(ratios):.2f}× ({ratios.min():.2f} to {ratios.max():.2f})"

@@ -151,8 +151,8 @@ class Cluster:
                 "group.min.session.timeout.ms": 1000,
                 "log.cleaner.dedupe.buffer.size": 32 << 20,
             }
-            own = defaults | (properties or {})
-            self.nodes.append(Node(folder / str(number), cluster_id, own, classes))
+            merged = defaults | (properties or {})
+            self.nodes.append(Node(folder / str(number), cluster_id, merged, classes))
 
     def __enter__(self) -> "Cluster":
         try:

@@ -98,7 +98,7 @@ def test_a_windows_checkout_leaves_scripts_alone_and_mounts_suit_selinux_and_a_u
     assert b"\r" not in (tmp_path / "windows/entrypoint.sh").read_bytes()
 
     for service in read_services(env={"FILES_GID": "1234"}).values():
-        for mount in (own for own in service.get("volumes", []) if own["type"] == "bind"):
+        for mount in (mount for mount in service.get("volumes", []) if mount["type"] == "bind"):
             assert (mount["bind"]["selinux"], service["group_add"]) == ("z", ["1234"])
 
 

@@ -24,10 +24,10 @@ def steps(text):
         for step in re.split(r"^\$ ", block, flags=re.M)[1:]:
             command, *lines = step.splitlines()
             parts = (
-                [r"\s+".join(map(re.escape, own.split())) for own in line.split("...")]
+                [r"\s+".join(map(re.escape, part.split())) for part in line.split("...")]
                 for line in lines
             )
-            yield command, [".*".join(own) for own in parts]
+            yield command, [".*".join(pieces) for pieces in parts]
 
 
 @by_page
@@ -51,7 +51,7 @@ def test_the_commands(page, request, spawn, tmp_path):
             done = run("sh", "-c", command, env=env, cwd=tmp_path)
             output = done.stderr + done.stdout
             print(command, output, sep="\n")
-            return done.returncode == 0 and all(re.search(own, output) for own in patterns)
+            return done.returncode == 0 and all(re.search(line, output) for line in patterns)
 
         # A reader would wait for the processes in the background, and ask again.
         assert (
