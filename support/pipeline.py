@@ -15,7 +15,8 @@ from rankdrift.messages.records import Record
 from rankdrift.messages.times import usable_time
 from rankdrift.settings.connection import Connection
 from rankdrift.settings.load import Settings
-from support.processes import run, wait_until
+from support.forking import run
+from support.processes import wait_until
 
 
 def produce(producer, *message, **options):

@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]
+RUN_SECONDS = 200
 
 
 def wait_until(condition, what, seconds=90):
@@ -38,7 +39,7 @@ def run(program, *arguments, env=None, **options):
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
-        timeout=200,
+        timeout=RUN_SECONDS,
         **options,
     )
 
@@ -65,8 +66,11 @@ class Process:
 
     def __init__(self, log_path, program, *arguments, env=None):
         self.log_path = log_path
-        with log_path.open("wb") as log:
-            self.popen = subprocess.Popen(
+        self.popen = self._start(program, arguments, env)
+
+    def _start(self, program, arguments, env):
+        with self.log_path.open("wb") as log:
+            return subprocess.Popen(
                 _command(program, arguments),
                 env=os.environ | (env or {}),
                 stdin=subprocess.DEVNULL,

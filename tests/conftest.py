@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deploy.kafka.local_kafka import Cluster, missing_programs
+from support.forking import ForkedProcess
 from support.pipeline import Pipeline
-from support.processes import Process
 from tests.programs import need
 
 settings.register_profile(
@@ -41,7 +41,7 @@ def spawn(tmp_path):
 
     def start(program, *arguments, env=None):
         log = tmp_path / f"process-{len(started)}.log"
-        started.append(Process(log, program, *arguments, env=env))
+        started.append(ForkedProcess(log, program, *arguments, env=env))
         return started[-1]
 
     yield start

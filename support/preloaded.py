@@ -1,0 +1,17 @@
+"""What the fork server loads once, so that the commands that it forks need not."""
+
+import gc
+
+import rankdrift.cli.main
+import rankdrift.kafka.ingest.service
+import rankdrift.kafka.refit
+import rankdrift.kafka.worker
+import rankdrift.web.api.server
+from rankdrift.engine.rehearsal import rehearse_ballots, rehearse_examples
+from rankdrift.settings.stream import StreamSettings
+
+main = rankdrift.cli.main.main
+
+rehearse_ballots(StreamSettings())
+rehearse_examples(StreamSettings())
+gc.freeze()  # A collection in a fork would otherwise copy every page that holds an object.
