@@ -1,10 +1,25 @@
-"""Tests and benchmarks share code through `support` alone."""
+"""Every module can be imported, and tests and benchmarks share code through `support` alone."""
 
 import re
+from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 
 from support.processes import ROOT
+
+
+@pytest.mark.parametrize("folder", ["pipeline", "producers"])
+def test_every_module_imports(folder):
+    """`make test-lowest` relies on this for the modules that its other tests do not reach."""
+    paths = [path.relative_to(ROOT / folder) for path in (ROOT / folder).rglob("*.py")]
+    names = {".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths}
+    if find_spec("fastavro") is None:  # The `registry` extra is not installed.
+        names = {name for name in names if "registry" not in name}
+    assert names
+    for name in sorted(names):
+        if not name.endswith("__main__"):
+            import_module(name)
 
 
 @pytest.mark.parametrize(
