@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from rankdrift.files import sampling
 from rankdrift.settings.sources import Source
 
 WHEN = datetime(2024, 3, 14, 18, tzinfo=UTC)
@@ -181,3 +182,12 @@ def test_a_parquet_map_works_as_features(read, how):
     assert result.rankings == [["van", "suv"]] * 3
     features = [message["features"] for message in result.messages]
     assert features == [{"age": 35, "kids": 1}, {"age": None, "pets": 2}, {}]
+
+
+def test_records_after_the_sample_keep_every_field_that_is_used(read, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 2)
+    record = {"note": "x", "stream": "eu", "winner": "a", "loser": "b", "weight": 2}
+    result = read(as_lines([record] * 4 + [{"note": "no vote"}, {"note": None}]))
+    assert result.keys == [b"eu"] * 4
+    assert result.messages == [{"ranking": ["a", "b"], "weight": 2}] * 4
+    assert result.warnings == ["line 5: skipped, empty ballot"]

@@ -62,6 +62,7 @@ def small_limits(monkeypatch):
         ("bytes", 2 * 10**6),
     ):
         monkeypatch.setitem(budget.LIMITS, unit, budget.LIMITS[unit]._replace(least=least))
+    monkeypatch.setitem(budget.LIMITS, "items and features", budget.Limit(20_000, 10))
     monkeypatch.setattr(opening, "MAX_BLANK_LINES", 6000)
 
 
@@ -99,6 +100,10 @@ EXPANDING = {
     "sparse": (lambda: f"winner,loser,{names(500)}\n" + "a,b\n" * 2000, "100,000 table cells"),
     "open quotes": (lambda: DUEL + 'a","\n' * 2000, "limit of .* not closed"),
     "long names": (lambda: f"{'a' * 50_000},{'b' * 50_000}\n" + "1,2\n" * 500, BYTES),
+    "long ballots": (
+        lambda: packed("# DATA TYPE: soc\n" + f"1: {'1,' * 500}2\n" * 100),
+        "20,000 items",
+    ),
     "count": (lambda: "1,2,count\na,b,1e9\n", CELLS + ".* counts are too large"),
     "counts": (lambda: "# DATA TYPE: soc\n" + "9000: 1,2\n" * 100, CELLS),
     "parquet rows": (
@@ -127,6 +132,8 @@ ASKING_FOR_MEMORY = {
     "last cell": lambda: workbook('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'),
     "shared text": lambda: workbook('<row><c t="s"><v>5</v></c></row>' * 500, "x" * 10**6),
     "parquet": lambda: parquet(note=repeated("x" * 10**6, 500)),
+    # Each column has a decompressor, and running out among them has left Rust's abort deadlocked.
+    "parquet columns": lambda: parquet(**{f"c{n}": [1] for n in range(4000)}),
 }
 
 

@@ -50,3 +50,8 @@ def test_without_names_the_numbers_are_the_items(read):
 )
 def test_other_preflib_files_are_refused(refusal, content, cause):
     assert cause in refusal(content, "votes.soc")
+
+
+def test_decomposed_accents_and_no_break_spaces(read):
+    result = read("# ALTERNATIVE NAME\xa01: Zoe\u0308\n1:\xa01\n")
+    assert result.rankings == [["Zoë"]]

@@ -20,6 +20,7 @@ LIMITS = {
     "rows": Limit(2_000_000, 8),
     "cells": Limit(20_000_000, 50),
     "table cells": Limit(20_000_000, 50),
+    "items and features": Limit(5_000_000, 10),
     "bytes": Limit(250_000_000, 200),
 }
 

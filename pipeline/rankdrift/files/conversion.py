@@ -2,6 +2,7 @@
 
 import io
 import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,8 @@ from rankdrift.errors import UsageError
 LEAST_MEGABYTES, MEGABYTES_PER_MEGABYTE = 700, 60
 LEAST_SECONDS, SECONDS_PER_MEGABYTE = 10, 3
 
+_STDERR_BYTES = 100_000
+
 
 class Conversion(io.RawIOBase):
     """The file as JSON Lines. Reading raises `UsageError` where the converter stopped early."""
@@ -22,7 +25,7 @@ class Conversion(io.RawIOBase):
         size = os.fstat(descriptor).st_size / 1e6
         self._megabytes = max(LEAST_MEGABYTES, round(MEGABYTES_PER_MEGABYTE * size))
         self._seconds = max(LEAST_SECONDS, round(SECONDS_PER_MEGABYTE * size))
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
+        self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (`close` closes it)
         arguments = [file_format, sheet, str(self._megabytes), str(self._seconds)]
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "rankdrift.files.converter", *arguments],
@@ -37,6 +40,10 @@ class Conversion(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
+        while sys.platform != "win32" and not select.select([self._process.stdout], [], [], 1)[0]:
+            # Rust prints this only on its way to an abort, and can deadlock there without memory.
+            if "stack backtrace:" in self._stderr():
+                self._process.kill()
         count: int = self._process.stdout.readinto(buffer)
         if not count and self._process.wait():
             raise UsageError(self._cause())
@@ -49,9 +56,13 @@ class Conversion(io.RawIOBase):
         self._errors.close()
         super().close()
 
+    def _stderr(self) -> str:
+        """The end of what the converter has written there."""
+        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - _STDERR_BYTES))
+        return self._errors.read().decode(errors="replace")
+
     def _cause(self) -> str:
-        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 10_000))
-        last_line = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._stderr().strip().rpartition("\n")[2]
         if self._process.returncode > 0 and "MemoryError" not in last_line:
             return last_line
         return (

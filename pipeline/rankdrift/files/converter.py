@@ -5,6 +5,7 @@ cannot. So they run in a process of their own, under limits that the operating s
 The file is its standard input. If it fails, the last line of stderr says why.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,8 @@ from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.text import cell_of, to_json
 
 _BATCH_ROWS = 512
+# These are the words of calamine, zstd and PyO3 for memory that they cannot get.
+_OUT_OF_MEMORY = re.compile("Cell limit exceeded|null pointer|pointer is null")
 _UNREADABLE = "(a value out of range)"
 
 
@@ -29,15 +32,17 @@ def sheet_rows(file: IO[bytes], name: str) -> Iterator[object]:
         raise UsageError(f"--sheet: none is called {quoted(name)}; it has {known}")
     sheets = map(book.get_sheet_by_name, [name] if name else book.sheet_names)
     sheet = next((sheet for sheet in sheets if sheet.height), None)
-    if sheet is None or sheet.end is None:
+    if sheet is None:
         raise UsageError("holds no rows")
     _set_limit("RLIMIT_CPU", None)  # The sheet is loaded, and the reader's budget bounds the rest.
     others = " (see --sheet)" * (len(book.sheet_names) > 1 and not name)
     yield f"the sheet {quoted(sheet.name)}{others}"
     rows = sheet.iter_rows()
-    for _ in range(sheet.end[0] + 1):
+    while True:
         try:
             row = next(rows)
+        except StopIteration:
+            return
         except BaseException as error:
             if not (isinstance(error, OverflowError) or _is_panic(error)):
                 raise
@@ -124,7 +129,7 @@ def main(file_format: str, sheet: str, megabytes: str, seconds: str) -> int:
     except UsageError as error:
         cause = str(error)
     except BaseException as error:
-        if "Cell limit exceeded" in str(error):  # Calamine itself refuses the largest sheets.
+        if _OUT_OF_MEMORY.search(str(error)):
             raise MemoryError from None
         kind = "Parquet file" if file_format == "parquet" else "spreadsheet (unpack a zip archive)"
         cause = f"is no readable {kind}: {' '.join(str(error)[:200].split())}"

@@ -19,8 +19,8 @@ DEFAULT_STREAM = "default"
 
 # Once this many ids are remembered, further streams are not watched, so memory stays bounded.
 _MOST_WATCHED_ITEMS = 100_000
-# A header's names can make a message far longer than its row. Short ones are not worth counting.
-_LONG_MESSAGE = 1000
+# Only longer messages are charged to the budget, since the limit on rows bounds the others.
+_LONG_MESSAGE = 200
 
 _encode = msgspec.json.Encoder().encode
 
@@ -124,6 +124,7 @@ class EventWriter:
             raise self._undecoded(error, line) from None
         if len(value) > _LONG_MESSAGE:
             self._budget.spend("bytes", len(value), "Give the items shorter names")
+            self._budget.spend("items and features", value.count(b","))
         self._offset += 1
         ts: Any = message.ts
         return FileEvent(kind, 0, Record(self._offset, None, key, value), line, None, ts)

@@ -21,6 +21,7 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import wire_ranking
+from rankdrift.mapping.text import tidy
 from rankdrift.messages.inputs import BallotMessage
 
 _TYPES = ("soc", "soi", "toc", "toi")
@@ -39,7 +40,7 @@ class _Header(NamedTuple):
 def read_preflib(
     lines: Iterator[str], options: FileOptions, problems: Problems, budget: FileBudget
 ) -> Reading:
-    numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()))
+    numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := tidy(line)))
     facts: dict[str, str] = {}
     names: dict[int, str] = {}
     for number, text in numbered:

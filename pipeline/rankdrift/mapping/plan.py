@@ -47,6 +47,15 @@ class Mapping:
     named: bool = True
     categories: set[int] | None = None
 
+    @property
+    def stream_columns(self) -> list[int]:
+        return [part for template in self.streams for part in template if isinstance(part, int)]
+
+    @property
+    def columns(self) -> set[int]:
+        """All that it reads."""
+        return {*self.layout.columns, *self.features, *self.stream_columns, *self.roles.values()}
+
     def message(self, rows: Sequence[Row]) -> Message:
         """The message of one row, or of a ballot's rows in the long layout.
 

@@ -31,11 +31,10 @@ def describe(table: Table, mapping: Mapping) -> str:
                 f"items in {names([layout.item])}",
                 f"ranks (lowest is best) in {names([layout.rank])}",
             ]
-    streams = [part for template in mapping.streams for part in template if isinstance(part, int)]
-    for role, columns in ("features", mapping.features), ("stream", streams):
+    for role, columns in ("features", mapping.features), ("stream", mapping.stream_columns):
         parts += [f"{role} in {names(columns, 4)}"] * bool(columns)
     parts += [f"{role} in {names([column])}" for role, column in mapping.roles.items()]
-    used = {*layout.columns, *mapping.features, *streams, *mapping.roles.values()}
+    used = mapping.columns
     if unused := [n for n, name in enumerate(table.header) if name and n not in used]:
         parts.append(f"not using {names(unused)}")
     return f"{table.kind} with " + "; ".join(parts)

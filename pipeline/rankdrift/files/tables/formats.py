@@ -111,16 +111,27 @@ def records(
     head = take_sample(numbered, lambda entry: len(entry[1]))
     asked = mapping_of("", source).names if source else [options.features or ""]
     header = _fields(head, [*filter(None, asked)])
-    readers = [*map(field_reader, header)]
+    readers = dict(enumerate(map(field_reader, header)))
 
     def rows() -> Iterator[Row]:
         for number, record in _objects(chain(head, numbered), problems):
+            cells = [""] * len(header)
             try:
-                yield number, [cell_of(read(record)) for read in readers]
+                for column, read in readers.items():
+                    cells[column] = cell_of(read(record))
             except RecursionError:
                 problems.skip(number, BadRowError("a value is nested too deeply"))
+            else:
+                if any(cells) or any(record.values()):
+                    yield number, cells
 
-    return Table(kind, rows(), problems, header=header)
+    def read_only(columns: set[int]) -> None:
+        for column in readers.keys() - columns:
+            del readers[column]
+
+    table = Table(kind, rows(), problems, header=header)
+    table.read_only = read_only
+    return table
 
 
 def _fields(head: list[tuple[int, str]], asked: list[str]) -> list[str]:

@@ -54,6 +54,7 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     grouped = "count" in roles or (
         isinstance(layout, CastVotes) and is_election(table, layout.columns)
     )
+    table.read_only(mapping.columns)
     return Plan(mapping, duels, "time" in roles or not grouped)
 
 

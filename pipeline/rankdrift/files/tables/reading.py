@@ -54,8 +54,7 @@ def read_table(
 def _events(
     ballots: Iterator[Sequence[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
 ) -> Iterator[FileEvent]:
-    fixed = all(isinstance(part, str) for template in mapping.streams for part in template)
-    keys = [*map(stream_key, mapping.stream_names([]))] if fixed else []
+    keys = [] if mapping.stream_columns else [*map(stream_key, mapping.stream_names([]))]
     only_key = keys[0] if len(keys) == 1 else None
     # Votes that hold nothing but a choice repeat, and need to be mapped only once.
     repeats = only_key and not (mapping.roles or mapping.features or type(mapping.layout) is Long)
@@ -99,11 +98,10 @@ def _gather(
     rows: Iterator[Row], mapping: Mapping, names: str, options: FileOptions, problems: Problems
 ) -> Iterator[list[Row]]:
     """The rows of each ballot, which need not be adjacent, in order of first appearance."""
-    streams = [part for template in mapping.streams for part in template if isinstance(part, int)]
-    layout = mapping.layout
+    layout, streams = mapping.layout, mapping.stream_columns
     assert isinstance(layout, Long)
     # Only these are kept, so that a ballot's memory does not depend on the table's width.
-    used = sorted({*layout.columns, *streams, *mapping.roles.values()})
+    used = sorted(mapping.columns)
 
     def keyed() -> Iterator[tuple[str, int, str]]:
         for line, cells in rows:

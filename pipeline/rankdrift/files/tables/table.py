@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import chain, compress, count, islice
 
@@ -40,7 +40,10 @@ class Table:
         points: bool = True,
     ) -> None:
         self.kind, self.typed, self.points = kind, header is not None, points
-        rows = (row for row in rows if any(row[1]))
+        self.read_only: Callable[[set[int]], None] = lambda _: None
+        """Tells the format that it may leave the other columns of later rows empty."""
+        if not self.typed:
+            rows = (row for row in rows if any(row[1]))
         head = take_sample(rows, _size, least=_LEAST_SAMPLE_ROWS)
         filled = [(line, _trimmed(cells)) for line, cells in head]
         if not filled:
@@ -73,6 +76,7 @@ class Table:
         def selected(row: Row) -> Row:
             return row[0], ["" if column is None else row[1][column] for column in columns]
 
+        self.read_only({column for column in columns if column is not None})
         self._rows, self.sample = map(selected, self._rows), [*map(selected, self.sample)]
         self.header = self.labels = names
         self._words = [*map(words, names)]
