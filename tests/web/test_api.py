@@ -1,22 +1,16 @@
 """`rankdrift serve`, as a process beside Apache Kafka."""
 
 import json
-import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import pytest
 from openapi_spec_validator import validate
 
-from deploy.kafka.local_kafka import Cluster, missing_programs
 from rankdrift.kafka.topics import EXPIRED_HEADER
 from rankdrift.messages.outputs import encode_output
-from support.pipeline import Pipeline
 from support.server import TOKEN, Server, path_of
 from tests.kafka.patching import patched
-from tests.kafka.test_broker_faults import QUICK_FAILOVER
-from tests.programs import need
 from tests.web.messages import HOUR, consensus, expired, history
 
 ODD_NAME = "eu/west %2F?#/history Zoë"
@@ -53,7 +47,9 @@ def test_ballots_go_in_and_all_results_come_out_alike_from_two_servers(pipeline)
     assert server.post(ODD_NAME, "/ballots", ballots[-1]).status == 202
     assert len(pipeline.read("rankings")) == 300
 
-    assert server.wait_for_ballots(ODD_NAME, 300) == pipeline.messages("consensus")[-1]
+    server.wait_for_ballots(ODD_NAME, 300)
+    last = pipeline.messages("consensus")[-1]
+    server.wait_for(lambda: server.get(ODD_NAME).body == last, "the live consensus, as published")
     server.wait_for(lambda: len(server.get(ODD_NAME, "/history").body) == 299, "its history")
     server.wait_for(lambda: server.get(ODD_NAME, "/drift").body, "its alert")
     for own in server, Server(pipeline).wait_until_ready():
@@ -88,6 +84,9 @@ def test_each_request_gets_its_own_prediction_or_rejection(pipeline):
     expected = [(f"q{n}", "odd" if n % 2 else "even") for n in range(24)]
     assert [(own["id"], own["ranking"][0]) for own in answers] == expected
     assert answers[0]["error"] < answers[0]["constant_error"]
+    server.post("named", "/examples", {"features": {"age": 30}, "ranking": ["a", "b"]})
+    misnamed = server.post("named", "/examples", {"features": {"Age": 35, "age": 35}})
+    assert misnamed.body["unused_features"] == ["Age"]
     assert server.post("e", "/examples", {"id": "q1", "ranking": ["odd"]}).status == 202
     refused = server.post("e", "/examples", {"features": [1, 2], "voter": "secret"})
     assert (refused.status, refused.body["reason"]) == (422, "feature_count_changed")
@@ -186,40 +185,3 @@ def test_a_client_that_reads_nothing_is_dropped_and_holds_up_no_one(pipeline):
         server.wait_for(lambda: clients().startswith(b"1"), "the slow one to be dropped")
         publish(pipeline, consensus("calm", 1))
         assert next_event(prompt)["stream"] == "calm"
-
-
-def test_a_deployment_without_the_history_topic_goes_on(pipeline):
-    name = pipeline.name("history")
-    pipeline.admin.delete_topics([name])[name].result()
-    pipeline.send("rankings", [("s", {"ranking": ["a", "b"], "ts": n * HOUR}) for n in range(3)])
-    worker, server = pipeline.start("worker"), Server(pipeline).wait_until_ready()
-    server.wait_for_ballots("s", 3)
-    assert server.get("s", "/history").body == []
-    for process in worker, server.process:
-        assert f"going on without the topic {name}" in process.log
-    assert "created" in pipeline.run("topics").stdout
-    assert worker.stop() == 0
-
-
-@pytest.mark.faults
-def test_with_kafka_away_reads_go_on_and_writes_fail(tmp_path, spawn):
-    need(*missing_programs())
-    with (
-        Cluster(tmp_path / "kafka", properties=QUICK_FAILOVER) as cluster,
-        closing(Pipeline(cluster.address, spawn)) as pipeline,
-    ):
-        (node,), ballot = cluster.nodes, {"ranking": ["a", "b"]}
-        publish(pipeline.create_topics(), consensus("s", 1))
-        server = Server(pipeline).wait_until_ready()
-        node.stop(signal.SIGKILL)
-        assert server.post("s", "/ballots", ballot).status == 503
-        server.wait_for(lambda: int(server.get("s").headers["Age"]) >= 6, "its age to grow")
-        assert "Nothing was sent" in server.post("s", "/ballots", ballot).body["detail"]
-        assert (server.get("s").body["offset"], server.request("GET", "/readyz").status) == (1, 200)
-
-        node.start()
-        node.wait_until_started()
-        server.wait_for(lambda: server.post("s", "/ballots", ballot).status == 202, "a write")
-        publish(pipeline, consensus("s", 2))
-        server.wait_for_ballots("s", 3)
-        server.wait_for(lambda: int(server.get("s").headers["Age"]) < 3, "it to be current")

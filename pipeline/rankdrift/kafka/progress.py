@@ -66,7 +66,8 @@ class ProgressReader:
             if errors := [commit.error for commit in commits if commit.error]:
                 raise KafkaException(errors[0])
         except KafkaException as error:
-            raise BrokerAwayError(error.args[0].str()) from None
+            cause = error.args[0].str()
+            raise BrokerAwayError(f"cannot see how far the workers are: {cause}") from None
         return {
             (commit.topic, commit.partition): InputProgress(
                 max(commit.offset, 0), _heartbeat(commit), ends[commit.topic, commit.partition]

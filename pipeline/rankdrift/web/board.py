@@ -16,7 +16,7 @@ from rankdrift.messages.outputs import (
     Prediction,
     Rejected,
 )
-from rankdrift.web.streams import Listing, Part, Point, Stream
+from rankdrift.web.streams import ChartPoint, Listing, StreamPart, StreamResults
 
 MOST_STREAMS = 200_000
 MOST_REJECTIONS, SHOWN_REJECTIONS = 2000, 20
@@ -36,7 +36,7 @@ class View(Struct):
     name: str
     split: bool
     consensus: Raw | None
-    history: list[Point]
+    history: list[ChartPoint]
     drift: list[Raw]
     mixture: Raw | None
     errors: dict[str, object] | None
@@ -47,7 +47,7 @@ class Board:
     """History and alerts share `budget` bytes, in equal parts."""
 
     def __init__(self, budget: float) -> None:
-        self.streams: OrderedDict[str, Stream] = OrderedDict()
+        self.streams: OrderedDict[str, StreamResults] = OrderedDict()
         """The one that was heard of last is last."""
         self.size = 0
         self._budget = budget
@@ -77,12 +77,12 @@ class Board:
         match message:
             case Consensus():
                 stays = [
-                    (self._part(stream, source, message.topic, own.partition), own)
-                    for own in message.moved_from
+                    (self._part(stream, source, message.topic, stay.partition), stay)
+                    for stay in message.moved_from
                 ]
                 part.set_consensus(message, value, stays)
                 for other in [other for other in stream.parts if other[0] != source]:
-                    stream.parts[other].consensus = None  # its input topic was created again
+                    stream.parts[other].consensus = None  # Its input topic was created again.
             case Expired():
                 part.expire(message.offset)
             case History():
@@ -93,29 +93,29 @@ class Board:
         if part.is_over(share):
             part.shorten(share)
         self.size += stream.size - before
-        if self.size > self._budget:  # streams have come since the others were shortened
+        if self.size > self._budget:  # Streams have come since the others were shortened.
             self._shorten_all(share)
         if isinstance(message, Expired):
             return was_shown
         return message.offset >= part.epoch and stream.shown() in (part, None)
 
-    def find(self, name: str) -> Stream | None:
+    def find(self, name: str) -> StreamResults | None:
         stream = self.streams.get(name)
         return stream if stream and _is_live(stream) else None
 
     def page(self, search: str, offset: int, limit: int) -> StreamPage:
         search = search.casefold()
-        streams = self.streams.items()
-        names = sorted(name for name, own in streams if search in name.casefold() and _is_live(own))
+        found = (stream for name, stream in self.streams.items() if search in name.casefold())
+        names = sorted(stream.name for stream in found if _is_live(stream))
         shown = names[offset : offset + limit]
         return StreamPage([self.streams[name].listing() for name in shown], len(names))
 
     def rejections(self, stream: str | None) -> list[Rejected]:
         """The latest, oldest first."""
-        own = (own for own in reversed(self._rejections) if stream in (None, own.stream))
-        return list(islice(own, SHOWN_REJECTIONS))[::-1]
+        found = (entry for entry in reversed(self._rejections) if stream in (None, entry.stream))
+        return list(islice(found, SHOWN_REJECTIONS))[::-1]
 
-    def view(self, stream: Stream) -> View:
+    def view(self, stream: StreamResults) -> View:
         part, mixture = stream.shown(), stream.mixture()
         return View(
             stream.name,
@@ -128,8 +128,8 @@ class Board:
             self.rejections(stream.name),
         )
 
-    def _stream(self, name: str) -> Stream:
-        stream = self.streams.get(name) or self.streams.setdefault(name, Stream(name))
+    def _stream(self, name: str) -> StreamResults:
+        stream = self.streams.get(name) or self.streams.setdefault(name, StreamResults(name))
         self.streams.move_to_end(name)
         if len(self.streams) > MOST_STREAMS:
             parts = self.streams.popitem(last=False)[1].parts.values()
@@ -137,9 +137,11 @@ class Board:
             self.size -= sum(part.size for part in parts)
         return stream
 
-    def _part(self, stream: Stream, source: bytes | None, topic: str, partition: int) -> Part:
+    def _part(
+        self, stream: StreamResults, source: bytes | None, topic: str, partition: int
+    ) -> StreamPart:
         if (part := stream.parts.get((source, partition))) is None:
-            part = stream.parts[source, partition] = Part(topic, partition)
+            part = stream.parts[source, partition] = StreamPart(topic, partition)
             self._parts += 1
         return part
 
@@ -156,7 +158,7 @@ def public(rejected: Rejected) -> Rejected:
     return msgspec.structs.replace(rejected, value=None, truncated=False)
 
 
-def _is_live(stream: Stream) -> bool:
+def _is_live(stream: StreamResults) -> bool:
     for part in stream.parts.values():
         if part.consensus is not None:
             return True

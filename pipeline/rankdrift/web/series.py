@@ -8,7 +8,7 @@ import numpy as np
 
 from rankdrift.messages.outputs import Prediction
 
-_ENTRY_BYTES = 60  # what Python adds to each
+_ENTRY_BYTES = 60  # This is what Python adds to each entry.
 _MOST_ERRORS, _WIDEST_SPACING = 240, 256
 
 
@@ -34,7 +34,7 @@ class Series:
 
     def drop_later_than(self, time: int) -> None:
         if self.times and self.times[-1] > time:
-            self._keep([own <= time for own in self.times])
+            self._keep([entry_time <= time for entry_time in self.times])
 
     def shorten(self, size: float, most: int, *, evenly: bool) -> None:
         """To about `size` bytes and `most` entries: by thinning, or else from the start."""

@@ -24,7 +24,7 @@ from rankdrift.web.series import Errors, Series, thinned
 
 MOST_POINTS, MOST_ALERTS = 2500, 500
 DRAWN_POINTS = 500
-_WILD_MS = 86_400_000  # history goes back only when its last times were wrong
+_WILD_MS = 86_400_000  # History goes back by a day only if its last times were wrong.
 
 _NOWHERE: tuple[bytes | None, int, int] = None, -1, -1
 _history, _drift = attrgetter("history"), attrgetter("drift")
@@ -33,7 +33,10 @@ _unpack = msgspec.msgpack.Decoder(tuple[int, list[str], list[float], bool]).deco
 
 
 class Listing(Struct):
-    """A stream in the list of all. `ts` is its latest ballot's time."""
+    """A stream in the list of all. `ts` is its latest ballot's time.
+
+    `waiting_since` is that of its status.
+    """
 
     name: str
     leader: str | None = None
@@ -44,9 +47,10 @@ class Listing(Struct):
     last_drift: datetime | None = None
     predicts: bool = False
     split: bool = False
+    waiting_since: datetime | None = None
 
 
-class Point(Struct):
+class ChartPoint(Struct):
     """The leaders at some moment, as the page draws them. `scores` follow `ranking`."""
 
     ts: datetime | None
@@ -55,7 +59,7 @@ class Point(Struct):
     scores: list[float]
 
 
-class Part:
+class StreamPart:
     """What one partition of one input topic has made of the stream's ballots.
 
     Topics are read side by side, so it may hold a past from before its `epoch`, and hides that.
@@ -79,7 +83,7 @@ class Part:
         self.consensus: bytes | None = None
         self.epoch, self.listing = 0, Listing("")
         self.offset = self.left_at = -1
-        self.stays: list[tuple[Part, Stay]] = []
+        self.stays: list[tuple[StreamPart, Stay]] = []
         self.history, self.drift = Series(), Series()
 
     @property
@@ -87,7 +91,7 @@ class Part:
         return self.history.size + self.drift.size
 
     def set_consensus(
-        self, message: Consensus, value: bytes, stays: list[tuple["Part", Stay]]
+        self, message: Consensus, value: bytes, stays: list[tuple["StreamPart", Stay]]
     ) -> None:
         if message.offset <= self.left_at:
             return
@@ -102,7 +106,7 @@ class Part:
 
     def expire(self, offset: int) -> None:
         self.consensus = None
-        if offset == RESET_OFFSET:  # the same past may be learned again
+        if offset == RESET_OFFSET:  # The same past may be learned again.
             self.left_at = -1
             return
         for part, stay in self.stays:
@@ -122,7 +126,7 @@ class Part:
         self.drift.add(message.offset, time, value)
 
     def shorten(self, size: float) -> None:
-        """With room to spare, so that this is rarely needed. Alerts may take a third."""
+        """Cut it to well below `size`, so that this is rarely needed. Alerts may take a third."""
         size *= 3 / 4
         self.drift.shorten(max(size / 3, size - self.history.size), MOST_ALERTS, evenly=False)
         self.history.shorten(size - self.drift.size, MOST_POINTS * 3 // 4, evenly=True)
@@ -132,7 +136,7 @@ class Part:
         return self.size > size or counts[0] > MOST_POINTS or counts[1] > MOST_ALERTS * 5 // 4
 
     def past(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> Iterator[History]:
-        """As of this call, however slowly it is read."""
+        """Its history as of this call, however slowly the caller reads it."""
         name = self.listing.name
 
         def unpacked(partition: int, offset: int, time: int, value: bytes) -> History:
@@ -151,10 +155,10 @@ class Part:
 
         return (unpacked(*entry) for entry in self._entries(_history, since, until))
 
-    def points(self) -> list[Point]:
+    def points(self) -> list[ChartPoint]:
         entries, points = self._entries(_history, EARLIEST_MS, LATEST_MS), []
         for *_, time, value in compress(entries, thinned([e[2] for e in entries], DRAWN_POINTS)):
-            points.append(Point(to_datetime(time), *_unpack(value)[:3]))
+            points.append(ChartPoint(to_datetime(time), *_unpack(value)[:3]))
         return points
 
     def alerts(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> list[Raw]:
@@ -164,9 +168,9 @@ class Part:
         return [time for _, _, time, _ in self._entries(_drift, EARLIEST_MS, LATEST_MS)]
 
     def _entries(
-        self, series: Callable[["Part"], Series], since: int, until: int
+        self, series: Callable[["StreamPart"], Series], since: int, until: int
     ) -> list[tuple[int, int, int, bytes]]:
-        """Each after its partition."""
+        """The partition, offset, time and value of each entry, earlier stays first."""
         spans = [(part, stay.first, stay.last) for part, stay in self.stays]
         return [
             (part.place[1], *entry)
@@ -182,17 +186,19 @@ class Part:
         self.drift.start_at(first)
 
 
-class Stream:
-    """It has several live parts only if it is split, and then shows the largest."""
+class StreamResults:
+    """One stream's results. If it is split it has several live parts, and shows the largest."""
 
-    __slots__ = ("_ended", "_mixture", "_predicted", "errors", "name", "parts")
+    __slots__ = ("_ended", "_examples", "_mixture", "_predicted", "errors", "name", "parts")
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.parts: dict[tuple[bytes | None, int], Part] = {}
+        self.parts: dict[tuple[bytes | None, int], StreamPart] = {}
         self.errors: Errors | None = None
         self._mixture: tuple[int, int, bytes] | None = None
-        # The input topic's id, partition and offset of the last prediction, and of their last end
+        self._examples: tuple[str, int] | None = None
+        # Where the last prediction was, and where the examples last expired. Each is the input
+        # topic's id, a partition and an offset.
         self._predicted = self._ended = _NOWHERE
 
     @property
@@ -203,15 +209,21 @@ class Stream:
     def split(self) -> bool:
         return sum(part.consensus is not None for part in self.parts.values()) > 1
 
-    def shown(self) -> Part | None:
+    def shown(self) -> StreamPart | None:
         live = [part for part in self.parts.values() if part.consensus is not None]
         return max(live, key=lambda part: (part.listing.events, part.place), default=None)
+
+    def places(self) -> list[tuple[str, int]]:
+        """The input partitions that its records arrive on."""
+        places = [part.place for part in self.parts.values() if part.consensus is not None]
+        return [*places, self._examples] if self.errors and self._examples else places
 
     def add_prediction(self, message: Prediction, source: bytes | None) -> bool:
         place = source, message.partition, message.offset
         if place[:2] == self._ended[:2] and message.offset <= self._ended[2]:
             return False
         self._predicted, self.errors = place, self.errors or Errors()
+        self._examples = message.topic, message.partition
         self.errors.add(message)
         return True
 
@@ -227,12 +239,12 @@ class Stream:
         self._mixture = message.partition, message.offset, value
 
     def mixture(self) -> bytes | None:
-        """Not one from before the stream last expired."""
+        """Its latest mixture, unless that is from before the stream last expired."""
         if self._mixture is None:
             return None
         partition, offset, value = self._mixture
-        own = [part for (_, number), part in self.parts.items() if number == partition]
-        return value if not own or any(offset >= part.epoch for part in own) else None
+        epochs = [part.epoch for (_, number), part in self.parts.items() if number == partition]
+        return value if offset >= min(epochs, default=offset) else None
 
     def listing(self) -> Listing:
         part = self.shown()

@@ -22,7 +22,7 @@ from rankdrift.settings.load import Settings
 from rankdrift.web.board import Board
 from rankdrift.web.page import document
 from rankdrift.web.series import thinned
-from rankdrift.web.streams import DRAWN_POINTS, Point
+from rankdrift.web.streams import DRAWN_POINTS, ChartPoint
 
 MOST_FITTED = 5
 _HISTORY_BYTES = 128e6
@@ -65,7 +65,7 @@ class Page:
             # Without periods to show, the axis counts ballots.
             if history and len(view.history) < _FEWEST_PERIODS:
                 view.history = [
-                    Point(None, sample.events, [*sample.scores], [*sample.scores.values()])
+                    ChartPoint(None, sample.events, [*sample.scores], [*sample.scores.values()])
                     for sample in history.samples()
                 ]
         for view in views.values():

@@ -1,7 +1,7 @@
 """The application: its routes, health, and what every answer has in common."""
 
 from importlib.metadata import version
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote, unquote
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -29,7 +29,7 @@ def new_app(settings: ApiSettings, board: Board, feed: Feed, hub: Hub, writes: W
         title="rankdrift",
         version=version("rankdrift"),
         summary="Consensus, history, drift alerts, camps and predictions, by stream.",
-        docs_url=None,  # both load scripts from the internet
+        docs_url=None,  # Both load scripts from the internet.
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -38,7 +38,7 @@ def new_app(settings: ApiSettings, board: Board, feed: Feed, hub: Hub, writes: W
         if not feed.ready:
             raise RefusalError(503, "catching_up", "It is still reading the output topics.")
 
-    for router in read_routes(board), hub.routes(), writes.routes():
+    for router in read_routes(board, feed), hub.routes(), writes.routes():
         app.include_router(router, prefix=PREFIX, dependencies=[Depends(caught_up)])
     metrics = _new_metrics(board, feed, hub)
     _add_page_and_health(app, feed, metrics)
@@ -59,6 +59,7 @@ def _new_metrics(board: Board, feed: Feed, hub: Hub) -> ApiMetrics:
     metrics = ApiMetrics()
     ProcessCollector(registry=metrics.registry)
     metrics.age.set_function(lambda: feed.age)
+    metrics.results_age.set_function(lambda: feed.status().age)
     metrics.streams.set_function(lambda: len(board.streams))
     metrics.history.set_function(lambda: board.size)
     metrics.live.set_function(lambda: hub.clients)
@@ -96,6 +97,13 @@ async def _refuse(_: Request, error: Exception) -> Response:
     return error.response()
 
 
+def _stream_of(scope: Scope) -> str | None:
+    """The stream that a request is about, if any."""
+    if name := scope.get("path_params", {}).get("name"):
+        return unquote(name)
+    return parse_qs(scope["query_string"].decode("latin-1")).get("stream", [None])[-1]
+
+
 def _with_common_parts(app: ASGIApp, feed: Feed, metrics: ApiMetrics) -> ASGIApp:
     async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
         # Routed as it was sent, or a / in a stream's name would end the name.
@@ -105,7 +113,7 @@ def _with_common_parts(app: ASGIApp, feed: Feed, metrics: ApiMetrics) -> ASGIApp
             if message["type"] == "http.response.start":
                 message["headers"] = [
                     *message["headers"],
-                    (b"age", b"%d" % feed.age),
+                    (b"age", b"%d" % feed.status(_stream_of(scope)).age),
                     (b"cache-control", b"no-cache"),
                     (b"x-content-type-options", b"nosniff"),
                 ]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Annotated, Literal
 
+import msgspec
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -74,7 +75,7 @@ class Hub:
             stream: Annotated[str | None, Query(description="Default: all.")] = None,
             types: Annotated[list[EventType], Query(alias="type")] = _USUAL,
         ) -> Response:
-            """New messages, each an event named by its type. A stream's start with its consensus.
+            """New messages, each an event named by its type. A stream's first is its consensus.
 
             A client that falls too far behind is disconnected.
             """
@@ -117,7 +118,7 @@ class Hub:
         stream = self._board.find(client.stream or "")
         status = {
             "type": "status",
-            "age": int(self._feed.age),
+            **msgspec.structs.asdict(self._feed.status(client.stream)),
             "split": stream is not None and stream.split,
             "errors": stream and stream.errors and stream.errors.describe(),
         }

@@ -13,9 +13,11 @@ from fastapi.responses import StreamingResponse
 from rankdrift.mapping.dates import to_time
 from rankdrift.messages.outputs import Consensus, Drift, History, Mixture, Rejected, with_leaders
 from rankdrift.messages.times import EARLIEST_MS, LATEST_MS
+from rankdrift.web.api.feed import Feed
 from rankdrift.web.api.replies import JSON, RefusalError, StreamName, answers, encode, reply
 from rankdrift.web.board import Board, StreamPage
-from rankdrift.web.streams import Part, Stream
+from rankdrift.web.freshness import Status
+from rankdrift.web.streams import StreamPart, StreamResults
 
 MOST_LISTED = 500
 _MESSAGES_A_TURN = 25
@@ -38,18 +40,25 @@ async def _span(since: _Time = None, until: _Time = None) -> tuple[int, int]:
 _Span = Annotated[tuple[int, int], Depends(_span)]
 
 
-def read_routes(board: Board) -> APIRouter:
+def read_routes(board: Board, feed: Feed) -> APIRouter:
     router = APIRouter()
 
-    def find(name: str) -> Stream:
+    def find(name: str) -> StreamResults:
         if stream := board.find(name):
             return stream
         raise RefusalError(404, "unknown_stream", "No stream has this name.")
 
-    def ballots_of(stream: Stream) -> Part:
+    def ballots_of(stream: StreamResults) -> StreamPart:
         if part := stream.shown():
             return part
         raise RefusalError(404, "no_consensus", "This stream has had no ballots.")
+
+    @router.get("/status", responses=answers({200: Status}))
+    async def status(
+        stream: Annotated[str | None, Query(description="Default: all.")] = None,
+    ) -> Response:
+        """Whether the results are up to date, or votes are waiting."""
+        return reply(feed.status(stream))
 
     @router.get("/streams", responses=answers({200: StreamPage}))
     async def streams(
@@ -58,18 +67,27 @@ def read_routes(board: Board) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 100,
     ) -> Response:
         """The streams, by name."""
-        return reply(board.page(search, offset, limit))
+        page = board.page(search, offset, limit)
+        for listing in page.streams:
+            listing.waiting_since = feed.status(listing.name).waiting_since
+        return reply(page)
 
     @router.get("/streams/{name}", responses=answers({200: Consensus}))
     async def consensus(
         name: StreamName, top: Annotated[int | None, Query(ge=1)] = None
     ) -> Response:
-        """Its consensus. A split stream gives that of its largest part, with `"split": true`."""
+        """Its consensus. A split stream gives that of its largest part, with `"split": true`.
+
+        Unless it is live, the answer also has the stream's `status`.
+        """
         stream = find(name)
         value = ballots_of(stream).consensus or b""
         if top is not None:
             value = encode(with_leaders(_decode_consensus(value), top))
-        return reply(value.rstrip()[:-1] + b',"split":true}' if stream.split else value)
+        extra: dict[str, object] = {"split": True} if stream.split else {}
+        if (status := feed.status(name)).state != "live":
+            extra["status"] = status
+        return reply(value.rstrip()[:-1] + b"," + encode(extra)[1:] if extra else value)
 
     @router.get("/streams/{name}/history", responses=answers({200: list[History]}))
     async def history(name: StreamName, span: _Span) -> Response:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage
 from rankdrift.messages.outputs import Consensus, Drift, History, Mixture, Prediction, Rejected
 from rankdrift.web.board import StreamPage
+from rankdrift.web.freshness import Status
 
 JSON = "application/json"
 encode = msgspec.json.Encoder().encode
@@ -58,7 +59,7 @@ StreamName = Annotated[str, Depends(_name)]
 _REFERENCE = "#/components/schemas/{name}"
 _KINDS = [
     *(Consensus, History, Drift, Mixture, Prediction, Rejected),
-    *(BallotMessage, ExampleMessage, StreamPage, Accepted, Problem),
+    *(BallotMessage, ExampleMessage, StreamPage, Status, Accepted, Problem),
 ]
 
 

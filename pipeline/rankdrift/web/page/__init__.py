@@ -11,7 +11,7 @@ import msgspec
 # Each after those that it imports. They share one scope once joined.
 _MODULES = [
     *("dom", "words", "route", "period", "plot", "chart", "standings", "changes", "alerts"),
-    *("camps", "quality", "stream", "overview", "sources", "main"),
+    *("camps", "quality", "stream", "overview", "status", "sources", "main"),
 ]
 _LINKAGE = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 

@@ -20,7 +20,7 @@ export function camps({ mixture, consensus, drift }) {
   return [
     heading,
     html("p", { class: "note" }, `Groups that rank alike, in ${ballots}.`, caveat),
-    html("div", { class: "camps" }, found.map((own, index) => camp(own, index, mixture.voters ? "voters" : "ballots"))),
+    html("div", { class: "camps" }, found.map((component, index) => camp(component, index, mixture.voters ? "voters" : "ballots"))),
     html("h3", {}, "Where they disagree"),
     disputes.length
       ? html("ul", { class: "disputes" }, disputes)

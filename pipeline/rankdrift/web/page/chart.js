@@ -23,13 +23,13 @@ export function colouredItems(period, chosen) {
 /** An item keeps its colour for as long as it has one. */
 export function recolour(colours, items) {
   const kept = new Map([...colours].filter(([item]) => items.includes(item)));
-  const free = Array.from({ length: COLOURS }, (_, n) => `c${n}`).filter((own) => ![...kept.values()].includes(own));
+  const free = Array.from({ length: COLOURS }, (_, n) => `c${n}`).filter((colour) => ![...kept.values()].includes(colour));
   colours.clear();
   for (const item of items) colours.set(item, kept.get(item) ?? free.shift());
 }
 
 export function chartSection() {
-  const [head, picture, legend] = ["head", "picture", "legend"].map((own) => html("div", { class: own }));
+  const [head, picture, legend] = ["head", "picture", "legend"].map((part) => html("div", { class: part }));
   const readout = html("div", { class: "readout", "aria-live": "polite", hidden: "" });
   const rule = html("div", { class: "rule", hidden: "" });
   let drawn = null;
@@ -170,7 +170,7 @@ function rankAxis(points, chosenRanks, box) {
 
 function scoreAxis(series, box) {
   // A stream's first scores are wild, and must not flatten the rest.
-  const values = series.flatMap((own) => own.slice(Math.floor(own.length / 30)));
+  const values = series.flatMap((line) => line.slice(Math.floor(line.length / 30)));
   const margin = (Math.max(...values) - Math.min(...values)) / 25 || 0.5;
   const [low, high] = values.length ? [Math.min(...values) - margin, Math.max(...values) + margin] : [0, 1];
   const ticks = roundTicks(low, high, 7, 0.01).map((score) => [score, decimal(score).replace(/\.?0+$/, "")]);

@@ -2,19 +2,15 @@
 import { overviewScreen } from "./overview.js";
 import { currentRoute, go } from "./route.js";
 import { liveSource, reportSource } from "./sources.js";
+import { statusBadge } from "./status.js";
 import { streamScreen } from "./stream.js";
 
 const FRAME_MS = 500;
 
-const [main, status] = [document.querySelector("main"), document.getElementById("status")];
+const [main, badge] = [document.querySelector("main"), statusBadge(document.getElementById("status"))];
 const report = JSON.parse(document.getElementById("data").textContent);
-const source = report ? reportSource(report) : liveSource(setStatus);
+const source = report ? reportSource(report) : liveSource(badge);
 let [screen, shownStream, drawnAt, frameTimer, pressed] = [null, null, 0, 0, false];
-
-function setStatus(state, words) {
-  status.className = state;
-  if (status.textContent !== words) status.textContent = words;
-}
 
 function drawNow() {
   const route = currentRoute();
@@ -31,7 +27,7 @@ function drawNow() {
   screen.draw(route);
 }
 
-// Not under a finger: a link that is replaced between press and release is not followed.
+// Drawing waits while a pointer is down, as a link that is replaced meanwhile is not followed.
 function drawSoon() {
   frameTimer ||= setTimeout(
     () => {
@@ -51,6 +47,6 @@ addEventListener("resize", drawNow);
 for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"]) {
   addEventListener(type, () => (pressed = type === "pointerdown"));
 }
-setStatus("", report ? `Report: ${report.file}` : "Connecting…");
+badge.say("", report ? `Report: ${report.file}` : "Connecting…");
 if (report?.streams.length === 1 && !location.hash) go({ stream: report.streams[0].name });
 drawNow();

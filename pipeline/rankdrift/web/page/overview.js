@@ -52,8 +52,9 @@ function streamList({ streams, total, omitted }, search, page, live) {
   ];
 }
 
-function streamRow({ name, leader, events, ts, drift_alerts: count, last_drift: drift, predicts, split }, live) {
-  const tags = [split && "split", predicts && "predictions"].filter(Boolean);
+function streamRow(stream, live) {
+  const { name, leader, events, ts, drift_alerts: count, last_drift: drift, predicts, split } = stream;
+  const tags = [stream.waiting_since && "waiting", split && "split", predicts && "predictions"].filter(Boolean);
   const href = address({ stream: name }, {});
   return html(
     "tr",

@@ -37,9 +37,9 @@ export function periodOf(view, route) {
     return Number.isNaN(value) ? null : Math.min(Math.max(value, start), end);
   };
   const [since, until] = [bound(route.since, 0), bound(route.until, DAY - 1)];
-  const own = since !== null || until !== null;
+  const isCustom = since !== null || until !== null;
   const usual = spans.findLast(([, size]) => !dated || size <= YEAR);
-  const [span, size] = own ? [] : (spans.find(([text]) => text === route.last) ?? (route.last ? null : usual) ?? ["All"]);
+  const [span, size] = isCustom ? [] : (spans.find(([text]) => text === route.last) ?? (route.last ? null : usual) ?? ["All"]);
   const [from, to] = [since ?? (size ? end - size : start), until ?? end].sort((a, b) => a - b);
 
   const at = (x) => points.findLast((point) => point.x <= x);

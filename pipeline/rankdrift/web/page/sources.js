@@ -3,11 +3,10 @@
 // `list` and `watch` call back with each new answer, and return a function that stops them.
 // An unknown stream's view is null.
 import { pointOf } from "./period.js";
-import { SECOND, duration } from "./words.js";
+import { SECOND } from "./words.js";
 
 const RETRY_MS = 2 * SECOND;
 const SILENCE_MS = 8 * SECOND;
-const STALE_SECONDS = 6;
 const MOST_POINTS = 800;
 const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "status"];
 
@@ -28,35 +27,29 @@ export function reportSource({ file, streams, views, remarks, rejected, omitted 
   };
 }
 
-/** `tell` takes the state of the connection, and words for it. */
-export function liveSource(tell) {
-  const lost = () => tell("lost", "Disconnected. Trying again…");
-
-  function heard(age) {
-    if (age < STALE_SECONDS) tell("live", "Live");
-    else tell("stale", `Not up to date: this is ${duration(age * SECOND)} old`);
-  }
-
-  /** Undefined if it failed. */
+export function liveSource(badge) {
+  /** Undefined if it failed, and null if there is no such stream. */
   async function get(path, query) {
     try {
       const signal = AbortSignal.timeout(SILENCE_MS);
       const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`, { signal });
-      if (response.status === 503) return void tell("stale", "The server is catching up…");
-      if (!response.ok && response.status !== 404) return void lost();
-      heard(Number(response.headers.get("Age")));
+      if (response.status === 503) return void badge.heard({ state: "catching_up" });
+      if (!response.ok && response.status !== 404) return void badge.lost();
       return response.ok ? await response.json() : null;
     } catch {
-      lost();
+      badge.lost();
     }
   }
 
   function list(query, answer) {
     let [timer, stopped] = [0, false];
     (async function ask() {
-      const [page, rejected] = await Promise.all([get("streams", query), get("rejected", {})]);
+      const [page, rejected, status] = await Promise.all([get("streams", query), get("rejected", {}), get("status", {})]);
       if (stopped) return;
-      if (page && rejected) answer({ ...page, rejected });
+      if (page && rejected && status) {
+        badge.heard(status);
+        answer({ ...page, rejected });
+      }
       timer = setTimeout(ask, RETRY_MS);
     })();
     return () => {
@@ -81,11 +74,12 @@ export function liveSource(tell) {
 
     // Events that come meanwhile wait, so that none falls between the view and them.
     async function load() {
-      const own = (turn += 1);
+      const thisTurn = (turn += 1);
       waiting = [];
-      const loaded = await get("view", { stream: name });
-      if (own !== turn) return;
-      if (loaded === undefined) return reconnectIn(RETRY_MS);
+      const [loaded, status] = await Promise.all([get("view", { stream: name }), get("status", { stream: name })]);
+      if (thisTurn !== turn) return;
+      if (loaded === undefined || !status) return reconnectIn(RETRY_MS);
+      badge.heard(status);
       const early = waiting;
       [view, waiting] = [loaded, null];
       answer(view);
@@ -94,7 +88,7 @@ export function liveSource(tell) {
 
     function receive(message) {
       if (waiting) return waiting.push(message);
-      if (message.type === "status") heard(message.age);
+      if (message.type === "status") badge.heard(message);
       if (!view && message.type === "status" && !message.errors) return;
       if (view && applied(view, message)) answer(view);
       else load();
@@ -129,7 +123,7 @@ export function liveSource(tell) {
 /** False if the view must be loaded again. */
 function applied(view, message) {
   const isNew = (known) =>
-    !known.some((own) => ["topic", "partition", "offset"].every((key) => own[key] === message[key]));
+    !known.some((entry) => ["topic", "partition", "offset"].every((key) => entry[key] === message[key]));
   const old = view.consensus;
   switch (message.type) {
     case "consensus":

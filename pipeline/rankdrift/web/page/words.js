@@ -32,7 +32,7 @@ export function moment(time, span = YEAR) {
 
 export function duration(length) {
   const units = [[DAY, "day"], [HOUR, "hour"], [MINUTE, "minute"]];
-  const [size, unit] = units.find(([own]) => length >= own) ?? [SECOND, "second"];
+  const [size, unit] = units.find(([unitLength]) => length >= unitLength) ?? [SECOND, "second"];
   return counted(Math.floor(length / size), unit);
 }
 
