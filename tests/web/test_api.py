@@ -91,7 +91,26 @@ def test_each_request_gets_its_own_prediction_or_rejection(pipeline):
     refused = server.post("e", "/examples", {"features": [1, 2], "voter": "secret"})
     assert (refused.status, refused.body["reason"]) == (422, "feature_count_changed")
     (rejected,) = server.request("GET", "/api/v1/rejected?stream=e").body
-    assert rejected["value"] is None
+    assert rejected["detail"] == refused.body["detail"]
+    assert "secret" not in json.dumps(rejected) + server.process.log
+
+
+def test_rejections_that_an_earlier_release_published_quote_nothing(pipeline):
+    old = (
+        b'{"type":"rejected","v":1,"stream":"s","topic":"in","partition":0,"offset":%d,'
+        b'"reason":"bad_feature","detail":"Feature \'mail\' is \'bob@example.com\'.",'
+        b'"value":"{\\"change\\":1,\\"voter\\":\\"bob@example.com\\"}",'
+        b'"truncated":false,"source":null,"field":null}'
+    )
+    publish(pipeline, consensus("s", 1))
+    server = Server(pipeline).wait_until_ready()
+    with closing(listen(server, "type=rejected")) as events:
+        pipeline.send("rejected", [("s", old % 2), ("s", old[:-9] % 3)], partition=0)
+        shown = [next_event(events), *server.request("GET", "/api/v1/rejected").body]
+    shown += server.request("GET", "/api/v1/view?stream=s").body["rejected"]
+    assert [(one["reason"], one["offset"]) for one in shown] == [("bad_feature", 2)] * 3
+    server.process.wait_for_log("no rankdrift message")
+    assert "bob" not in json.dumps(shown) + server.process.log
 
 
 def test_refusals_are_clear_and_write_nothing(pipeline):

@@ -2,6 +2,7 @@ import tracemalloc
 from itertools import pairwise, permutations
 
 import pytest
+from msgspec.structs import replace
 
 from rankdrift.kafka.follower import Arrival
 from rankdrift.messages.outputs import encode_output
@@ -45,6 +46,20 @@ def test_an_input_topic_that_was_created_again_is_no_split():
     board = board_of([history("s", 40), consensus("s", 50)])
     stream = board_of([consensus("s", 2, partition=1)], source=b"two", board=board).find("s")
     assert (stream.split, stream.listing().events, list(stream.shown().past())) == (False, 3, [])
+
+
+@pytest.mark.parametrize(
+    ("hours", "served"),
+    [
+        ([1, 2, 3, 900_000, 900_001, 4, 5], [(1, 0), (2, 1), (3, 2), (4, 5), (5, 6)]),
+        ([500, 501, 1, 2, 501, 502], [(1, 2), (2, 3), (500, 0), (501, 4), (502, 5)]),
+    ],
+)
+def test_history_that_went_back_in_time_is_served_in_order(hours, served):
+    points = [replace(history("s", hour), offset=offset) for offset, hour in enumerate(hours)]
+    part = board_of([*points, consensus("s", 9)]).find("s").shown()
+    assert [(point.events, point.offset) for point in part.past()] == served
+    assert [point.events for point in part.points()] == [hour for hour, _ in served]
 
 
 def test_a_year_is_thinned_evenly_and_keeps_its_start_and_its_newest():

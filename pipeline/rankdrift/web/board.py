@@ -22,6 +22,8 @@ MOST_STREAMS = 200_000
 MOST_REJECTIONS, SHOWN_REJECTIONS = 2000, 20
 MOST_STREAM_BYTES = 8 << 20
 
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+
 
 class StreamPage(Struct):
     """One page of streams, of the `total` that match."""
@@ -58,7 +60,7 @@ class Board:
         """Returns whether readers of its stream are shown it."""
         message, value, source = arrival
         if isinstance(message, Rejected):
-            self._rejections.append(public(message))
+            self._rejections.append(public(message, value))
             return True
         stream = self._stream(message.stream or "")
         if isinstance(message, Prediction):
@@ -153,9 +155,16 @@ class Board:
         self.size = sum(part.size for part in parts)
 
 
-def public(rejected: Rejected) -> Rejected:
-    """Without the record's value, which may name its voter."""
-    return msgspec.structs.replace(rejected, value=None, truncated=False)
+def public(rejected: Rejected, encoded: bytes) -> Rejected:
+    """What anyone may see of a rejection.
+
+    One with no `change` field was written when `value` and `detail` could still quote a voter or
+    a feature, and it stays on the topic until retention removes it.
+    """
+    if "change" in _decode_fields(encoded):
+        return rejected
+    detail = "The details are withheld, as they may quote private values."
+    return msgspec.structs.replace(rejected, detail=detail, value=None, truncated=True)
 
 
 def _is_live(stream: StreamResults) -> bool:

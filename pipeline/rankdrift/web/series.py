@@ -32,10 +32,6 @@ class Series:
         if count := bisect_left(self.offsets, offset):
             self._keep([index >= count for index in range(len(self.values))])
 
-    def drop_later_than(self, time: int) -> None:
-        if self.times and self.times[-1] > time:
-            self._keep([entry_time <= time for entry_time in self.times])
-
     def shorten(self, size: float, most: int, *, evenly: bool) -> None:
         """To about `size` bytes and `most` entries: by thinning, or else from the start."""
         count = len(self.values)

@@ -24,7 +24,6 @@ from rankdrift.web.series import Errors, Series, thinned
 
 MOST_POINTS, MOST_ALERTS = 2500, 500
 DRAWN_POINTS = 500
-_WILD_MS = 86_400_000  # History goes back by a day only if its last times were wrong.
 
 _NOWHERE: tuple[bytes | None, int, int] = None, -1, -1
 _history, _drift = attrgetter("history"), attrgetter("drift")
@@ -117,9 +116,7 @@ class StreamPart:
     def add_history(self, message: History) -> None:
         scores = [message.scores.get(item, 0.0) for item in message.ranking]
         packed = _pack((message.events, message.ranking, scores, message.truncated))
-        time = to_milliseconds(message.ts)
-        self.history.drop_later_than(time + _WILD_MS)
-        self.history.add(message.offset, time, packed)
+        self.history.add(message.offset, to_milliseconds(message.ts), packed)
 
     def add_drift(self, message: Drift, value: bytes) -> None:
         time = EARLIEST_MS if message.ts is None else to_milliseconds(message.ts)
@@ -153,10 +150,10 @@ class StreamPart:
                 truncated=truncated,
             )
 
-        return (unpacked(*entry) for entry in self._entries(_history, since, until))
+        return (unpacked(*entry) for entry in self._timeline() if since <= entry[2] <= until)
 
     def points(self) -> list[ChartPoint]:
-        entries, points = self._entries(_history, EARLIEST_MS, LATEST_MS), []
+        entries, points = self._timeline(), []
         for *_, time, value in compress(entries, thinned([e[2] for e in entries], DRAWN_POINTS)):
             points.append(ChartPoint(to_datetime(time), *_unpack(value)[:3]))
         return points
@@ -166,6 +163,15 @@ class StreamPart:
 
     def alert_times(self) -> list[int]:
         return [time for _, _, time, _ in self._entries(_drift, EARLIEST_MS, LATEST_MS)]
+
+    def _timeline(self) -> list[tuple[int, int, int, bytes]]:
+        """Its history in time order, up to the time of the point that was published last.
+
+        History goes back after wrong times or a backfill, so later points are hidden, not erased.
+        """
+        entries = self._entries(_history, EARLIEST_MS, LATEST_MS)
+        by_time = {entry[2]: entry for entry in entries if entry[2] <= entries[-1][2]}
+        return [by_time[time] for time in sorted(by_time)]
 
     def _entries(
         self, series: Callable[["StreamPart"], Series], since: int, until: int

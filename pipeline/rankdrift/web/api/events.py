@@ -131,7 +131,9 @@ class Hub:
         kind, groups = message.type, self._by_stream
         clients = {*groups.get(message.stream, ()), *groups.get(None, ())}
         if wanting := [client for client in clients if kind in client.types]:
-            event = _event(kind, encode(public(message)) if type(message) is Rejected else value)
+            if isinstance(message, Rejected):
+                value = encode(public(message, value))
+            event = _event(kind, value)
             latest_only = isinstance(message, Consensus | Mixture)
             for client in wanting:
                 client.push(event, (kind, message.stream) if latest_only else None)

@@ -108,7 +108,7 @@ def read_routes(board: Board, feed: Feed) -> APIRouter:
 
     @router.get("/rejected", responses=answers({200: list[Rejected]}))
     async def rejected(stream: str | None = None) -> Response:
-        """The latest rejections, oldest first, without the records' values."""
+        """The latest rejections, oldest first."""
         return reply(board.rejections(stream))
 
     @router.get("/view", include_in_schema=False)

@@ -28,7 +28,7 @@ export function overviewScreen(source, redraw) {
       });
     }
     show(list, answer ? streamList(answer, text, page, source.live) : empty("Loading…"));
-    show(rejected, answer && rejections(answer.rejected.slice(-5), true));
+    show(rejected, answer && rejections(answer.rejected.slice(-5), source.live, true));
   }
   const head = html("div", { class: "intro head" }, html("h1", {}, "Streams"), search);
   return { title: "Streams", elements: [head, list, rejected], draw, stop: () => stopAsking?.() };

@@ -37,7 +37,7 @@ export function predictionError({ predictions, error, constant_error: constant }
   ];
 }
 
-export function rejections(rejected, withStreams = false) {
+export function rejections(rejected, live, withStreams = false) {
   const entries = rejected.toReversed().map(({ reason, detail, stream, source, topic, partition, offset }) =>
     html(
       "li",
@@ -48,7 +48,7 @@ export function rejections(rejected, withStreams = false) {
   );
   return entries.length > 0 && [
     html("h2", {}, "Recently rejected"),
-    html("p", { class: "note" }, "These records were not counted."),
+    html("p", { class: "note" }, "These records were not counted.", live && [" To see them whole, run ", html("code", {}, "rankdrift tail rejected --original"), "."]),
     html("ul", { class: "rejections" }, entries),
   ];
 }

@@ -124,14 +124,16 @@ export function liveSource(badge) {
 function applied(view, message) {
   const isNew = (known) =>
     !known.some((entry) => ["topic", "partition", "offset"].every((key) => entry[key] === message[key]));
-  const old = view.consensus;
+  const [old, last] = [view.consensus, view.history.at(-1)];
   switch (message.type) {
     case "consensus":
       if (old?.epoch !== message.epoch || old.partition !== message.partition) return false;
       if (message.offset > old.offset) view.consensus = message;
       return true;
     case "history":
-      if (message.events > (view.history.at(-1)?.events ?? 0)) view.history.push(pointOf(message));
+      if (message.events <= (last?.events ?? 0)) return true;
+      if (last && Date.parse(message.ts) <= Date.parse(last.ts)) return false;
+      view.history.push(pointOf(message));
       return view.history.length <= MOST_POINTS;
     case "drift":
       if (isNew(view.drift)) view.drift = [...view.drift.slice(-MOST_POINTS), message];

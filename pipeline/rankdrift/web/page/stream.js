@@ -41,7 +41,7 @@ export function streamScreen(name, source, redraw) {
     errors.hidden = false; // so that it has a width
     const padding = 2 * parseFloat(getComputedStyle(errors).paddingLeft);
     show(errors, view?.errors && predictionError(view.errors, errors.clientWidth - padding));
-    show(rejected, view && rejections(view.rejected));
+    show(rejected, view && rejections(view.rejected, source.live));
     details.hidden = !consensus;
     show(facts, consensus && method(consensus));
   }
