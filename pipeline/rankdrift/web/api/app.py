@@ -1,13 +1,14 @@
 """The application: its routes, health, and what every answer has in common."""
 
 from importlib.metadata import version
-from urllib.parse import parse_qs, quote, unquote
+from urllib.parse import quote, unquote
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -101,7 +102,7 @@ def _stream_of(scope: Scope) -> str | None:
     """The stream that a request is about, if any."""
     if name := scope.get("path_params", {}).get("name"):
         return unquote(name)
-    return parse_qs(scope["query_string"].decode("latin-1")).get("stream", [None])[-1]
+    return QueryParams(scope["query_string"]).get("stream")
 
 
 def _with_common_parts(app: ASGIApp, feed: Feed, metrics: ApiMetrics) -> ASGIApp:
