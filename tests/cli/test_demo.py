@@ -4,8 +4,8 @@ import signal
 import psutil
 from rich.console import Console
 
-from rankdrift.cli.demo.scene import EXAMPLES, Scene
 from rankdrift.cli.demo.view import draw
+from rankdrift.demo.state import EXAMPLES, DemoState
 from rankdrift.messages.outputs import Prediction
 from support.processes import gone, http_get, wait_until
 
@@ -42,12 +42,12 @@ def test_the_view_shows_true_and_learned_orders_and_a_kill_leaves_no_process(spa
 
 
 def view_of_prediction(ranking):
-    scene = Scene("note")
+    state = DemoState("note")
     place = {"stream": EXAMPLES, "topic": "t", "partition": 0, "offset": 0}
-    scene.note(Prediction(**place, id=None, ranking=ranking, distance=0))
+    state.note(Prediction(**place, id=None, ranking=ranking, distance=0))
     console = Console(width=80)
     with console.capture() as capture:
-        console.print(draw(scene))
+        console.print(draw(state))
     return capture.get()
 
 

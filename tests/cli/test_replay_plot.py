@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from rankdrift.cli.replay import history as replay_history
-from rankdrift.cli.replay.history import Histories
 from rankdrift.cli.replay.plot import MOST_DRAWN, moving_mean, replay_figure
-from rankdrift.cli.replay.run import Replay
 from rankdrift.files import FileEvent
 from rankdrift.messages.outputs import Drift
 from rankdrift.messages.records import Record
 from rankdrift.models.tally import Tally
+from rankdrift.replay import sampling
+from rankdrift.replay.run import Replay
+from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
 
 ITEMS = list("abcdefg")
@@ -20,19 +20,19 @@ FILE = SimpleNamespace(name="file", unit="line", ordered=True, listed_features=(
 
 
 def replayed(messages, kind="rankings"):
-    histories, outputs = Histories(), []
+    samplers, outputs = Samplers(), []
     records = (
         Record(offset, None, message.get("stream", "s").encode(), json.dumps(message).encode())
         for offset, message in enumerate(messages)
     )
-    run = Replay(FILE, Settings(), outputs.append, histories=histories)
+    run = Replay(FILE, Settings(), outputs.append, print, samplers=samplers)
     run.feed((FileEvent(kind, 0, record, record.offset + 1) for record in records), lambda: False)
-    return histories, outputs
+    return samplers, outputs
 
 
 def test_ranks_cross_where_the_alert_is_marked():
-    histories, (alert,) = replayed([{"ranking": ITEMS}] * 200 + [{"ranking": ITEMS[::-1]}] * 100)
-    ranks, errors = replay_figure(histories, "file").axes
+    samplers, (alert,) = replayed([{"ranking": ITEMS}] * 200 + [{"ranking": ITEMS[::-1]}] * 100)
+    ranks, errors = replay_figure(samplers, "file").axes
     labels = [text.get_text() for text in ranks.get_legend().get_texts()]
     assert labels == [*ITEMS[::-1], "drift alert"]
     lines = dict(zip(labels, ranks.lines, strict=True))
@@ -45,13 +45,13 @@ def test_ranks_cross_where_the_alert_is_marked():
 def test_items_that_come_and_go_get_a_row_each():
     eras = [[f"{era}{n}" for n in range(10)] for era in "ab"]
     ballots = [{"ranking": era, "unranked": "below"} for era in eras for _ in range(100)]
-    histories, _ = replayed(ballots)
-    ranks, _ = replay_figure(histories, "file").axes
+    samplers, _ = replayed(ballots)
+    ranks, _ = replay_figure(samplers, "file").axes
     rows = [label.get_text().split()[-1] for label in ranks.get_yticklabels()]
     cells = dict(zip(rows, ranks.collections[0].get_array(), strict=True))
     assert rows[:5] == eras[1][:5] and ranks.yaxis_inverted()
     assert [cells[item][99] for item in eras[0]] == list(range(1, 11))
-    (stream,) = histories.of
+    (stream,) = samplers.of
     assert [cells[item][-1] for item in stream.model.predict_one(12)] == list(range(1, 13))
     assert cells["b0"].mask[:100].all()
 
@@ -81,8 +81,8 @@ def test_examples_show_kfc_below_the_constant_ranking():
 
 
 def test_history_is_bounded_and_spans_the_whole_run(monkeypatch):
-    monkeypatch.setattr(replay_history, "MOST_SAMPLES", 16)
-    monkeypatch.setattr(replay_history, "MOST_ALERTS", 16)
+    monkeypatch.setattr(sampling, "MOST_SAMPLES", 16)
+    monkeypatch.setattr(sampling, "MOST_ALERTS", 16)
     (history,) = replayed([{"ranking": ITEMS}] * 1000)[0].of.values()
     assert [sample.events for sample in history.samples()] == [*range(64, 1000, 64), 1000]
     place = {"stream": "s", "topic": "t", "partition": 0, "offset": 0}

@@ -1,6 +1,6 @@
 """`rankdrift advise`: which ρ to use, and how soon it follows a change."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -9,27 +9,10 @@ from rich.table import Table
 from rankdrift.errors import UsageError
 from rankdrift.terminal.common import Json, console
 
+if TYPE_CHECKING:
+    from rankdrift.advice import Advice
+
 _USUAL_RHOS = (0.9, 0.95, 0.99, 0.999)
-
-
-class Choice(msgspec.Struct):
-    """The ballots that a factor needs after a swap. None: no number is enough."""
-
-    rho: float
-    on_average: int | None
-    practical: int | None
-    guaranteed: int | None
-
-
-class Advice(msgspec.Struct):
-    items: int
-    theta: float
-    delta: float
-    rho: float
-    ballots: int | None
-    guaranteed_rho: float
-    guaranteed_ballots: int | None
-    choices: list[Choice]
 
 
 def advise(
@@ -61,35 +44,17 @@ def advise(
         raise UsageError(f"--delta must be above 0 and below 0.5, not {delta:g}")
     if not all(0 < factor <= 1 for factor in rho or ()):
         raise UsageError("--rho must be above 0 and at most 1")
-    advice = _work_out(items, theta, delta, rho or list(_USUAL_RHOS))
+
+    from rankdrift.advice import work_out_advice
+
+    advice = work_out_advice(items, theta, delta, rho or list(_USUAL_RHOS))
     if json:
         print(msgspec.json.encode(advice).decode())
     else:
         _show(advice)
 
 
-def _work_out(n: int, theta: float | None, delta: float, rhos: list[float]) -> Advice:
-    from rankdrift.models import bounds
-    from rankdrift.models.mallows import paper_theta
-
-    theta = paper_theta(n) if theta is None else theta
-    means, variances = bounds.adjacent_gaps(n, theta)
-    # Each difficulty is that of the hardest pair, so that the advice holds for any swap.
-    practical = max(
-        bounds.practical_difficulty(mean, variance, delta)
-        for mean, variance in zip(means.tolist(), variances.tolist(), strict=True)
-    )
-    guaranteed = bounds.guaranteed_difficulty(n, float(means.min()), delta)
-    best, surest = bounds.best_rho(practical), bounds.best_rho(guaranteed)
-    choices = [
-        Choice(rho, *(bounds.ballots_needed(rho, k) for k in (0, practical, guaranteed)))
-        for rho in sorted({*rhos, best, surest})
-    ]
-    ballots = bounds.ballots_needed(best, practical), bounds.ballots_needed(surest, guaranteed)
-    return Advice(n, theta, delta, best, ballots[0], surest, ballots[1], choices)
-
-
-def _show(advice: Advice) -> None:
+def _show(advice: "Advice") -> None:
     table = Table("ρ", box=None, pad_edge=False)
     for title in "on average", "practical", "guaranteed":
         table.add_column(title, justify="right")

@@ -53,7 +53,9 @@ def _details(message: Output) -> str:
             score = (
                 "" if message.distance is None else f"  ({counted(message.distance, 'pair')} wrong)"
             )
-            return f"{subject}{order(message.ranking) or '(no labels yet)'}{score}"
+            unused = ", ".join(message.unused_features)
+            notes = score + (unused and f"  (could not use {unused})")
+            return f"{subject}{order(message.ranking) or '(no labels yet)'}{notes}"
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
             moves = [_move(message, shift) for shift in message.items[:2]]

@@ -49,7 +49,7 @@ class Subscriber(Generic[M]):
     def poll(self, timeout: float = 1.0) -> list[M]:
         """A list of the new messages, which may be empty. Waits up to `timeout` seconds."""
         arrivals = filter(None, map(self._follower.read, self._follower.fetch(timeout)))
-        return [own.message for own in arrivals if isinstance(own.message, self._types)]
+        return [message for message, _, _ in arrivals if isinstance(message, self._types)]
 
     def close(self) -> None:
         """Disconnect. A `with` block does so too."""

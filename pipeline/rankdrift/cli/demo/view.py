@@ -1,4 +1,4 @@
-"""Draws the demo's scene in 24 lines of a terminal."""
+"""Draws the demo's state in 24 lines of a terminal."""
 
 import time
 
@@ -8,8 +8,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.demo.scene import BALLOTS, CAMPS, EXAMPLES, Scene
 from rankdrift.cli.describe import order
+from rankdrift.demo.state import BALLOTS, CAMPS, EXAMPLES, DemoState
 from rankdrift.terminal.common import console, plain
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -24,23 +24,23 @@ class Screen(Live):
         super().__init__(console=console(), auto_refresh=False)
         self._printed_at = 0.0
 
-    def show(self, scene: Scene) -> None:
-        self.update(draw(scene), refresh=True)
+    def show(self, state: DemoState) -> None:
+        self.update(draw(state), refresh=True)
         piped = not self.console.is_terminal or self.console.is_dumb_terminal
         due = time.monotonic() - self._printed_at >= _FRAME_SECONDS_IN_A_PIPE
-        if piped and due and scene.consensus:
-            self.console.print(draw(scene))
+        if piped and due and state.consensus:
+            self.console.print(draw(state))
             self._printed_at = time.monotonic()
 
 
-def draw(scene: Scene) -> RenderableType:
+def draw(state: DemoState) -> RenderableType:
     return Group(
-        _panel(f"Consensus and drift · {BALLOTS}", _consensus(scene)),
-        _panel(f"Predictions · {EXAMPLES}", _predictions(scene)),
-        _panel(f"Camps · {CAMPS}", _camps(scene)),
-        plain(scene.broker_note, "dim"),
-        plain(f"Metrics: {scene.urls.get('Metrics', 'starting…')}   Ctrl-C stops.", "dim"),
-        plain(f"Open the page: {scene.urls.get('Page', 'starting…')}", "bold"),
+        _panel(f"Consensus and drift · {BALLOTS}", _consensus(state)),
+        _panel(f"Predictions · {EXAMPLES}", _predictions(state)),
+        _panel(f"Camps · {CAMPS}", _camps(state)),
+        plain(state.broker_note, "dim"),
+        plain(f"Metrics: {state.urls.get('Metrics', 'starting…')}   Ctrl-C stops.", "dim"),
+        plain(f"Open the page: {state.urls.get('Page', 'starting…')}", "bold"),
     )
 
 
@@ -53,25 +53,25 @@ def _panel(title: str, rows: list[tuple[str, Text]]) -> Panel:
     return Panel(grid, title=title, title_align="left")
 
 
-def _consensus(scene: Scene) -> list[tuple[str, Text]]:
-    consensus = scene.consensus
+def _consensus(state: DemoState) -> list[tuple[str, Text]]:
+    consensus = state.consensus
     if consensus is None:
         return []
     learned = Text(" > ").join(
-        plain(item, "bold green" if scene.truth[place : place + 1] == [item] else "bold red")
+        plain(item, "bold green" if state.truth[place : place + 1] == [item] else "bold red")
         for place, item in enumerate(consensus.ranking)
     )
     theta = "" if consensus.theta is None else f", θ {consensus.theta:.2f}"
     rows = [
-        ("true", plain(order(scene.truth))),
+        ("true", plain(order(state.truth))),
         ("learned", learned),
-        ("error", _trend(scene, "consensus_truth_error", "{:.2f} pairs from the truth")),
+        ("error", _trend(state, "consensus_truth_error", "{:.2f} pairs from the truth")),
         (
             "memory",
             Text(f"{consensus.effective_events:,.0f} of {consensus.events:,} ballots{theta}"),
         ),
     ]
-    for alert in reversed(scene.alerts):
+    for alert in reversed(state.alerts):
         pair = alert.pairs[0]
         text = (
             f"ballot {alert.events:,}, since {alert.since_events:,}: "
@@ -81,34 +81,34 @@ def _consensus(scene: Scene) -> list[tuple[str, Text]]:
     return rows
 
 
-def _predictions(scene: Scene) -> list[tuple[str, Text]]:
+def _predictions(state: DemoState) -> list[tuple[str, Text]]:
     rows = [
         (
             f"#{prediction.offset}",
             plain(f"{order(prediction.ranking)}  ({prediction.distance or 0} off)"),
         )
-        for prediction in scene.predictions
+        for prediction in state.predictions
         if prediction.ranking  # A stream's first is empty: it knows no label yet.
     ]
     if rows:
-        rows.append(("KFC", _trend(scene, "prediction_error", "{:.0%} of pairs wrong")))
+        rows.append(("KFC", _trend(state, "prediction_error", "{:.0%} of pairs wrong")))
         rows.append(
-            ("constant", _trend(scene, "prediction_constant_error", "{:.0%} of pairs wrong"))
+            ("constant", _trend(state, "prediction_constant_error", "{:.0%} of pairs wrong"))
         )
     return rows
 
 
-def _camps(scene: Scene) -> list[tuple[str, Text]]:
+def _camps(state: DemoState) -> list[tuple[str, Text]]:
     rows = []
-    for camp in scene.mixture.components[:3] if scene.mixture else []:
+    for camp in state.mixture.components[:3] if state.mixture else []:
         weight = camp.weight
         share = f"{weight.estimate:.0%} ({weight.lower:.0%} to {weight.upper:.0%})"
         rows.append((f"camp {camp.id}", plain(f"{share}  {order(camp.ranking)}")))
     return rows
 
 
-def _trend(scene: Scene, metric: str, wording: str) -> Text:
-    values = scene.history[metric]
+def _trend(state: DemoState, metric: str, wording: str) -> Text:
+    values = state.history[metric]
     if not values:
         return _WAITING
     top = max(*values, 0.5)

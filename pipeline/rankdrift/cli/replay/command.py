@@ -53,9 +53,9 @@ def replay(
     prefix: Prefix = None,
 ) -> None:
     """Learn from a file exactly as the worker would from a topic."""
-    from rankdrift.cli.replay.history import Histories
-    from rankdrift.cli.replay.run import Replay
-    from rankdrift.cli.replay.summary import JsonReport, TextReport
+    from rankdrift.cli.replay.summary import JsonPrinter, TextPrinter
+    from rankdrift.replay.run import Replay
+    from rankdrift.replay.sampling import Samplers
     from rankdrift.settings.load import load_settings
 
     if plot:
@@ -74,38 +74,46 @@ def replay(
             prefix=prefix,
         )
         if not events.ordered:
-            _explain_unordered(own_settings=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
+            _explain_unordered(user_chose=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
             if plot:
                 warn("the plot follows the order of learning, which is not an order in time")
-        printer = JsonReport(live=events.size is None) if json else TextReport()
-        histories, page = Histories() if plot or report else None, None
+        printer = JsonPrinter(live=events.size is None) if json else TextPrinter()
+        samplers, page = Samplers() if plot or report else None, None
         if report:
-            from rankdrift.cli.replay.page import Page
+            from rankdrift.replay.report import Report
 
-            page = Page(settings)
+            page = Report(settings)
 
         def show(message: Output) -> None:
             printer.show(message)
             if page:
                 page.add(message)
 
-        run = Replay(events, settings, show, every, histories, unordered=options.unordered)
+        run = Replay(
+            events,
+            settings,
+            show,
+            warn,
+            every=every,
+            samplers=samplers,
+            unordered=options.unordered,
+        )
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(page.watch(tracked) if page else tracked, None if events.size else events.idle)
     run.finish()
     printer.finish(run, events.skipped)
     if report and page:
-        page.write(report, Path(events.name).name, run, histories if events.ordered else None)
-    if plot and histories:
+        page.write(report, Path(events.name).name, run, samplers if events.ordered else None)
+    if plot and samplers:
         from rankdrift.cli.replay.plot import draw
 
-        draw(histories, Path(events.name).name, plot)
+        draw(samplers, Path(events.name).name, plot)
 
 
-def _explain_unordered(*, own_settings: bool) -> None:
+def _explain_unordered(*, user_chose: bool) -> None:
     print(
         "Its ballots have no arrival order, so the default is no forgetting and no alerts.",
         file=sys.stderr,
     )
-    if own_settings:
+    if user_chose:
         warn("your own settings apply; any forgetting or alerts follow an order that means nothing")

@@ -17,9 +17,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from rankdrift.cli.plotting import label, literal_text, save
-from rankdrift.cli.replay.history import MOST_STREAMS, TOP, Histories, History, Sample
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.models.tally import Tally
+from rankdrift.replay.sampling import MOST_STREAMS, TOP, Sample, Sampler, Samplers
 from rankdrift.terminal.common import warn
 
 MOST_DRAWN = 4
@@ -35,36 +35,36 @@ ByItem = dict[str, np.ndarray]
 """A value for each item at each sample."""
 
 
-def draw(histories: Histories, title: str, path: Path) -> None:
+def draw(samplers: Samplers, title: str, path: Path) -> None:
     with literal_text():
-        save(replay_figure(histories, title), path)
+        save(replay_figure(samplers, title), path)
 
 
-def replay_figure(histories: Histories, title: str) -> Figure:
-    drawn = sorted(histories.of.values(), key=lambda history: -history.stream.model.events)
+def replay_figure(samplers: Samplers, title: str) -> Figure:
+    drawn = sorted(samplers.of.values(), key=lambda sampler: -sampler.stream.model.events)
     if len(drawn) > MOST_DRAWN:
-        among = "" if histories.complete else f" of the first {MOST_STREAMS}"
+        among = "" if samplers.complete else f" of the first {MOST_STREAMS}"
         warn(f"the plot shows the {MOST_DRAWN} largest streams{among}")
     drawn = drawn[:MOST_DRAWN]
-    heights = [6 if isinstance(history.stream, BallotStream) else 3.5 for history in drawn]
+    heights = [6 if isinstance(sampler.stream, BallotStream) else 3.5 for sampler in drawn]
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")
     panels = figure.subfigures(len(drawn), 1, squeeze=False, height_ratios=heights)
-    for panel, history in zip(panels.flat, drawn, strict=True):
-        panel.suptitle(f"{label(title, 60)}, stream {label(history.stream.name)}")
-        _draw_stream(panel, history)
+    for panel, sampler in zip(panels.flat, drawn, strict=True):
+        panel.suptitle(f"{label(title, 60)}, stream {label(sampler.stream.name)}")
+        _draw_stream(panel, sampler)
     return figure
 
 
-def _draw_stream(panel: SubFigure, history: History) -> None:
-    samples = history.samples()
+def _draw_stream(panel: SubFigure, sampler: Sampler) -> None:
+    samples = sampler.samples()
     times = [sample.time for sample in samples]
     # Dates only where they tell the samples apart, and matplotlib has room for its margins.
     timed = all(time and 1000 < time.year < 9000 for time in times)
     timed = timed and len(set(times)) > min(20, max(1, len(samples) // 2))
     x: Sequence[Any] = times if timed else [sample.events for sample in samples]
-    if isinstance(history.stream, BallotStream):
+    if isinstance(sampler.stream, BallotStream):
         ranks, errors = panel.subplots(2, 1, sharex=True, height_ratios=[5, 2])
-        alerts = [time if timed else events for events, time in history.alerts]
+        alerts = [time if timed else events for events, time in sampler.alerts]
         _draw_ranks(ranks, x, samples, [alert for alert in alerts if alert is not None])
         _draw_errors(errors, x, samples, "consensus")
         errors.set_xlabel("time (UTC)" if timed else "ballots")
@@ -110,13 +110,13 @@ def _draw_lines(axes: Axes, x: Sequence[Any], ranks: ByItem) -> Legend:
 
 def _draw_rows(axes: Axes, x: Sequence[Any], ranks: ByItem) -> Legend:
     """The present leaders in order, then those who led longest, the most recent first."""
-    shine = {item: np.nan_to_num(own**-2) for item, own in ranks.items()}
+    lead = {item: np.nan_to_num(path**-2) for item, path in ranks.items()}
     present = sorted(
         (item for item in ranks if ranks[item][-1] <= PRESENT), key=lambda i: ranks[i][-1]
     )
-    past = sorted((item for item in ranks if item not in present), key=lambda i: -shine[i].sum())
+    past = sorted((item for item in ranks if item not in present), key=lambda i: -lead[i].sum())
     past = past[: MOST_ROWS - len(present)]
-    items = present + sorted(past, key=lambda item: -np.average(range(len(x)), weights=shine[item]))
+    items = present + sorted(past, key=lambda item: -np.average(range(len(x)), weights=lead[item]))
     colours = matplotlib.colormaps["YlGnBu_r"](np.linspace(0, 0.85, len(_BANDS) - 1))
     edges = [x[0], *x], np.arange(len(items) + 1) - 0.5
     axes.pcolormesh(

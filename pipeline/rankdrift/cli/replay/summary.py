@@ -9,12 +9,13 @@ from rich.console import Console
 from rich.table import Table
 
 from rankdrift.cli.describe import describe
-from rankdrift.cli.replay.run import Replay
 from rankdrift.engine.ballots import BallotStream
-from rankdrift.engine.examples import ExampleStream
+from rankdrift.engine.examples import UNUSED_FEATURES, ExampleStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.messages.outputs import Consensus, Output
 from rankdrift.models.tally import Tally
+from rankdrift.replay.overall import row_order_note
+from rankdrift.replay.run import Replay
 from rankdrift.terminal.common import console, counted, plain, print_json, warn
 
 # Rejections are left out because stderr reports them, by line.
@@ -26,7 +27,7 @@ MOST_WEIGHTS = 8
 MOST_STREAMS = 30
 
 
-class JsonReport:
+class JsonPrinter:
     def __init__(self, *, live: bool) -> None:
         self._live = live
 
@@ -42,7 +43,7 @@ class JsonReport:
             warn(f"stream {stream.name!r}: {' '.join(row_order_note(stream, overall))}")
 
 
-class TextReport:
+class TextPrinter:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
@@ -69,45 +70,40 @@ class TextReport:
             elif place < MOST_TABLES and isinstance(stream, ExampleStream):
                 _print_examples(out, name, stream, run.listed_features)
             else:
-                _say(out, "\n" * (place == MOST_TABLES), _one_line(stream))
+                _print_line(out, "\n" * (place == MOST_TABLES), _one_line(stream))
             if overall := run.other_orders.get(stream):
                 for line in row_order_note(stream, overall):
-                    _say(out, "", f"  {line}", "yellow")
+                    _print_line(out, "", f"  {line}", "yellow")
         if len(streams) > MOST_STREAMS:
-            _say(
+            _print_line(
                 out,
                 "",
                 f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)",
             )
-        if skipped or run.rejections or run.ignored():
+        unused = run.counts()[UNUSED_FEATURES]
+        if skipped or unused or run.rejections or run.ignored():
             out.print()
         if skipped:
-            _say(out, "", f"Skipped: {counted(skipped, 'row')}")
+            _print_line(out, "", f"Skipped: {counted(skipped, 'row')}")
         if ignored := run.ignored():
             fields = (
                 f"`{field}` on {counted(count, _CARRIERS.get(field, 'ballot'))}"
                 for field, count in ignored.items()
             )
-            _say(out, "", f"Ignored as unusable: {', '.join(fields)}")
+            _print_line(out, "", f"Ignored as unusable: {', '.join(fields)}")
+        if unused:
+            _print_line(
+                out, "", f"Unused in predictions: {counted(unused, 'feature value')} (see --json)"
+            )
         if run.rejections:
             reasons = (f"{count:,} {reason}" for reason, count in run.rejections.most_common())
-            _say(out, "", f"Rejected: {', '.join(reasons)}")
-
-
-def row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:
-    assert isinstance(stream, BallotStream)
-    decided = "much of this ranking" if stream.model.predict_one(1) == overall[:1] else "the winner"
-    return [
-        f"The rows have no dates, and their order decides {decided}: later ones count more.",
-        f"Over all rows alike: {' > '.join(overall[:10])}{' > ...' * (len(overall) > 10)}.",
-        "If their order means nothing, pass --unordered.",
-    ]
+            _print_line(out, "", f"Rejected: {', '.join(reasons)}")
 
 
 def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -> None:
     consensus, model = stream.consensus(), stream.model
     sizes = f"{counted(consensus.events, 'ballot')}, {counted(consensus.items, 'item')}"
-    _say(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
+    _print_line(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
     out.print(_order_table(consensus))
     memory = f"about {counted(round(consensus.effective_events), 'ballot')}"
     _print_facts(
@@ -126,9 +122,9 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -
 
 
 def _print_examples(out: Console, name: str, stream: ExampleStream, listed: Sequence[str]) -> None:
-    model, names = stream.model, {str(place): own for place, own in enumerate(listed)}
-    weights = [f"{names.get(key, key)} {own:.2f}" for key, own in model.feature_weights.items()]
-    _say(out, "\n", f"{name}: {counted(model.events, 'labelled example')}", "bold")
+    model, names = stream.model, {str(place): feature for place, feature in enumerate(listed)}
+    weights = [f"{names.get(key, key)} {share:.2f}" for key, share in model.feature_weights.items()]
+    _print_line(out, "\n", f"{name}: {counted(model.events, 'labelled example')}", "bold")
     facts: dict[str, str | bool] = {
         "KFC error": _share(model.error, "of an example's pairs, before learning it"),
         "Constant ranking": _share(model.constant_error, "without using the features"),
@@ -146,11 +142,16 @@ def _order_table(consensus: Consensus) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     confidences = [*(f"{confidence:.2f}" for confidence in consensus.confidence), ""]
     shown = consensus.standings[:MOST_ITEMS]
-    for index, own in enumerate(shown):
-        ranks = dict.fromkeys(map(str, (own.best_rank, own.worst_rank)))
-        score = consensus.scores[own.item]
-        cells = f"{score:.3f}", f"±{own.upper - score:.2f}", "-".join(ranks), f"{own.ballots:,}"
-        table.add_row(str(index + 1), plain(own.item), *cells, confidences[index])
+    for index, standing in enumerate(shown):
+        ranks = dict.fromkeys(map(str, (standing.best_rank, standing.worst_rank)))
+        score = consensus.scores[standing.item]
+        cells = (
+            f"{score:.3f}",
+            f"±{standing.upper - score:.2f}",
+            "-".join(ranks),
+            f"{standing.ballots:,}",
+        )
+        table.add_row(str(index + 1), plain(standing.item), *cells, confidences[index])
     if (more := consensus.items - consensus.inactive - len(shown)) > 0:
         table.add_row("", f"... {more:,} more")
     return table
@@ -164,7 +165,7 @@ def _print_facts(out: Console, stream: AnyStream, facts: dict[str, str | bool]) 
     facts["Repeats dropped"] = stream.repeats > 0 and f"{stream.repeats:,}"
     for label, text in facts.items():
         if text:
-            _say(out, "", f"  {label + ':':18}{text}")
+            _print_line(out, "", f"  {label + ':':18}{text}")
 
 
 def _one_line(stream: AnyStream) -> str:
@@ -182,5 +183,5 @@ def _share(tally: Tally, meaning: str) -> str | bool:
     return tally.mean is not None and f"{tally.mean:.1%} {meaning} (lately {tally.recent:.1%})"
 
 
-def _say(out: Console, before: str, text: str, style: str = "") -> None:
+def _print_line(out: Console, before: str, text: str, style: str = "") -> None:
     out.print(before, plain(text, style), sep="", soft_wrap=True)

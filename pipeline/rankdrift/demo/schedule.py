@@ -1,7 +1,7 @@
 """Which processes the demo runs, and when each starts."""
 
-from rankdrift.cli.demo.children import Children
-from rankdrift.cli.demo.scene import ARENA, BALLOTS, CAMPS, EXAMPLES
+from rankdrift.demo.processes import ChildProcesses
+from rankdrift.demo.state import ARENA, BALLOTS, CAMPS, EXAMPLES
 from rankdrift.settings.connection import Connection
 
 _MAIN, _PRODUCE = "rankdrift.cli.main", "rankdrift_producers.cli"
@@ -13,12 +13,14 @@ _PRODUCERS = {
 }
 
 
-class Stage:
+class Schedule:
     """On a first run each model must be compiled. The order here shows the consensus soonest."""
 
     def __init__(
-        self, children: Children, connection: Connection, metrics_port: int, port: int
+        self, children: ChildProcesses, connection: Connection, metrics_port: int, port: int
     ) -> None:
+        self.urls: dict[str, str] = {}
+        """Those of the "Metrics" and the "Page", once they are served."""
         self._children, self._port = children, port
         self._flags = ["--brokers", connection.brokers, "--prefix", connection.prefix]
         worker = ["worker", *self._flags, "--metrics-port", str(metrics_port)]
@@ -30,6 +32,9 @@ class Stage:
     def advance(self, live: bool) -> None:
         """Start what is due. The demo is `live` once it has a consensus."""
         self._children.check()
+        for name, label in ("worker", "Metrics"), ("serve", "Page"):
+            if label not in self.urls and (url := self._children.url(name)):
+                self.urls[label] = url
         if live and "serve" not in self._children:
             serve = ["serve", *self._flags, "--port", str(self._port)]
             self._children.start("serve", _MAIN, serve, log_level="info")

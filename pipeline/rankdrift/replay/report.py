@@ -6,10 +6,6 @@ from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
 
-from rankdrift.cli.feeding import Feeder
-from rankdrift.cli.replay.history import MOST_STREAMS, Histories
-from rankdrift.cli.replay.run import Replay
-from rankdrift.cli.replay.summary import row_order_note
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.mixtures.fitting import check_settings, fit_window
 from rankdrift.engine.mixtures.windows import Windows
@@ -18,6 +14,10 @@ from rankdrift.files import FileEvent
 from rankdrift.kafka.follower import Arrival
 from rankdrift.messages.outputs import Output, encode_output
 from rankdrift.models.mixture import MixtureError
+from rankdrift.replay.feeding import Feeder
+from rankdrift.replay.overall import row_order_note
+from rankdrift.replay.run import Replay
+from rankdrift.replay.sampling import MOST_STREAMS, Samplers
 from rankdrift.settings.load import Settings
 from rankdrift.web.board import Board
 from rankdrift.web.page import document
@@ -26,12 +26,12 @@ from rankdrift.web.streams import DRAWN_POINTS, ChartPoint
 
 MOST_FITTED = 5
 _HISTORY_BYTES = 128e6
-_POINTS_IN_ALL = 4000  # so that it can be mailed
+_POINTS_IN_ALL = 4000  # This keeps the file small enough to mail.
 _FEWEST_PERIODS = 5
 _MOST_INACTIVE = 0.2
 
 
-class Page:
+class Report:
     """Takes a replay's messages, as `serve` takes the topics', and fits camps as `refit` does."""
 
     def __init__(self, settings: Settings) -> None:
@@ -49,8 +49,8 @@ class Page:
             yield event
         self._windows.flush()
 
-    def write(self, path: Path, file: str, run: Replay, histories: Histories | None) -> None:
-        board, streams = self._board, sorted(run.streams(), key=lambda own: -own.model.events)
+    def write(self, path: Path, file: str, run: Replay, samplers: Samplers | None) -> None:
+        board, streams = self._board, sorted(run.streams(), key=lambda s: -s.model.events)
         names = list(dict.fromkeys(stream.name for stream in streams))
         shown = names[:MOST_STREAMS]
         ballot_streams = [s for s in streams if isinstance(s, BallotStream) and s.name in shown]
@@ -58,15 +58,15 @@ class Page:
             self.add(stream.consensus())
         for stream in reversed(ballot_streams[:MOST_FITTED]):
             self._fit(stream)
-        found = [own for name in sorted(shown) if (own := board.find(name))]
-        views = {own.name: board.view(own) for own in found}
+        found = [results for name in sorted(shown) if (results := board.find(name))]
+        views = {results.name: board.view(results) for results in found}
         for stream in ballot_streams:
-            view, history = views[stream.name], histories and histories.of.get(stream)
+            view, sampler = views[stream.name], samplers and samplers.of.get(stream)
             # Without periods to show, the axis counts ballots.
-            if history and len(view.history) < _FEWEST_PERIODS:
+            if sampler and len(view.history) < _FEWEST_PERIODS:
                 view.history = [
                     ChartPoint(None, sample.events, [*sample.scores], [*sample.scores.values()])
-                    for sample in history.samples()
+                    for sample in sampler.samples()
                 ]
         for view in views.values():
             most = min(DRAWN_POINTS, _POINTS_IN_ALL // len(views))
@@ -74,7 +74,7 @@ class Page:
             view.history = list(compress(view.history, kept))
         data = {
             "file": file.encode(errors="replace").decode(),
-            "streams": [own.listing() for own in found],
+            "streams": [results.listing() for results in found],
             "views": list(views.values()),
             "remarks": {
                 stream.name: " ".join(row_order_note(stream, overall))
@@ -91,8 +91,8 @@ class Page:
     def _fit(self, stream: BallotStream) -> None:
         summary = stream.model.summary(1)
         if summary.inactive > _MOST_INACTIVE * summary.items:
-            return  # its camps would be eras
+            return  # Its camps would only tell early ballots from late ones.
         for (_, number), windows in self._windows.partitions.items():
             if number == stream.source.partition and stream.name in windows.streams:
-                with suppress(MixtureError):  # too few ballots, say
+                with suppress(MixtureError):  # It may have too few ballots.
                     self.add(fit_window(windows.snapshot(stream.name), datetime.now(UTC)).message)

@@ -16,14 +16,14 @@ STOP_SECONDS = 5.0
 
 # Each child runs its module beside a thread that waits on a pipe from the demo. The pipe closes
 # even if the demo is killed outright.
-_TETHERED = """
+_RUN_UNTIL_PARENT_ENDS = """
 import importlib, os, sys, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 importlib.import_module(sys.argv.pop(1)).main()
 """
 
 
-class Children:
+class ChildProcesses:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="rankdrift-demo-")
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -35,7 +35,7 @@ class Children:
         variables = {f"RANKDRIFT_{key.upper()}": value for key, value in settings.items()}
         with self._log_path(name).open("wb") as log:
             self._processes[name] = subprocess.Popen(
-                [sys.executable, "-P", "-c", _TETHERED, module, *arguments],
+                [sys.executable, "-P", "-c", _RUN_UNTIL_PARENT_ENDS, module, *arguments],
                 env=os.environ | variables,
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -49,8 +49,8 @@ class Children:
     def check(self) -> None:
         for name, process in self._processes.items():
             if process.poll():
-                last_words = self._log(name).strip().splitlines()[-1:] or ["no message"]
-                raise RankdriftError(f"the demo's {name} process stopped: {last_words[0]}")
+                last_line = self._log(name).strip().splitlines()[-1:] or ["no message"]
+                raise RankdriftError(f"the demo's {name} process stopped: {last_line[0]}")
 
     def url(self, name: str) -> str | None:
         """Where it listens, once it does."""

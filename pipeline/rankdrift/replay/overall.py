@@ -10,6 +10,7 @@ import numpy as np
 
 from rankdrift.codecs.ballots import BallotBatch
 from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.partition import AnyStream
 from rankdrift.engine.stream import Source
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Output
@@ -20,7 +21,7 @@ from rankdrift.settings.stream import StreamSettings
 
 COMPARED = 25
 _MUCH = 0.15
-"""Of the pairs among the leaders"""
+"""Two orders differ much if this share of the leaders' pairs is swapped."""
 
 
 class Spool:
@@ -34,15 +35,17 @@ class Spool:
         )
 
     def add(self, number: int, run: Run) -> None:
-        headers = run.headers.view(np.uint8).copy().view(HEADER)  # not field by field
+        headers = run.headers.view(np.uint8).copy().view(HEADER)  # Bytes copy faster than fields.
         first, last = headers["start"][0], headers["truth_stop"][-1]
         for name in "start", "stop", "truth_stop":
             headers[name] -= first
-        own = msgspec.structs.replace(
+        copy = msgspec.structs.replace(
             run, headers=headers, entries=run.entries[first:last], scratch={}
         )
         try:
-            self._database.execute("INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(own, 5)))
+            self._database.execute(
+                "INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(copy, 5))
+            )
         except sqlite3.OperationalError as error:
             raise UsageError(f"cannot keep the ballots in a temporary file: {error}") from None
 
@@ -55,7 +58,7 @@ class Spool:
 
 
 class KeptStream(BallotStream):
-    """Keeps what it learns, until a ballot has a time unless it keeps `dated` ones too."""
+    """Spools the ballots that it learns. Unless `dated`, it stops at the first with a time."""
 
     __slots__ = ("_dated", "_number", "_spool")
 
@@ -99,3 +102,13 @@ class KeptStream(BallotStream):
         leader = self.model.predict_one(1)
         new_leader = leader and scores.get(leader[0], -np.inf) < overall.scores[0] - 1e-4
         return overall.ordering if new_leader or sum(swapped) > _MUCH * len(swapped) else None
+
+
+def row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:
+    assert isinstance(stream, BallotStream)
+    decided = "much of this ranking" if stream.model.predict_one(1) == overall[:1] else "the winner"
+    return [
+        f"The rows have no dates, and their order decides {decided}: later ones count more.",
+        f"Over all rows alike: {' > '.join(overall[:10])}{' > ...' * (len(overall) > 10)}.",
+        "If their order means nothing, pass --unordered.",
+    ]

@@ -32,7 +32,7 @@ class Sample(NamedTuple):
         return list(islice(self.scores, TOP))
 
 
-class History:
+class Sampler:
     """Evenly spaced samples. When they fill up, every other one goes and the spacing doubles."""
 
     def __init__(self, stream: AnyStream) -> None:
@@ -74,13 +74,13 @@ class History:
         return Sample(stream.model.events, None, {}, *errors, stream.model.constant_error)
 
 
-class Histories:
+class Samplers:
     """Follows the first streams to appear. `complete` is False once there were others."""
 
     def __init__(self) -> None:
-        self.of: dict[AnyStream, History] = {}
+        self.of: dict[AnyStream, Sampler] = {}
         self.complete = True
-        self._latest: dict[tuple[str, int, str], History] = {}
+        self._latest: dict[tuple[str, int, str], Sampler] = {}
 
     def events_until_due(self, stream: AnyStream | None) -> int:
         """How many more a stream can learn before it must be seen. None is one yet to start."""
@@ -89,16 +89,16 @@ class Histories:
         return 1 if len(self.of) < MOST_STREAMS else sys.maxsize
 
     def mark(self, alert: Drift) -> None:
-        if history := self._latest.get((alert.topic, alert.partition, alert.stream)):
-            history.mark(alert)
+        if sampler := self._latest.get((alert.topic, alert.partition, alert.stream)):
+            sampler.mark(alert)
 
     def see(self, stream: AnyStream) -> None:
-        history = self.of.get(stream)
-        if history is None:
+        sampler = self.of.get(stream)
+        if sampler is None:
             self._latest.pop(stream.place, None)
             if len(self.of) == MOST_STREAMS:
                 self.complete = False
                 return
-            history = self.of[stream] = self._latest[stream.place] = History(stream)
-        if stream.model.events >= history.due:
-            history.sample()
+            sampler = self.of[stream] = self._latest[stream.place] = Sampler(stream)
+        if stream.model.events >= sampler.due:
+            sampler.sample()

@@ -7,9 +7,6 @@ from dataclasses import replace
 
 import msgspec
 
-from rankdrift.cli.feeding import Feeder
-from rankdrift.cli.replay.history import Histories
-from rankdrift.cli.replay.overall import KeptStream, Spool
 from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.ballots import BallotStream
@@ -19,15 +16,17 @@ from rankdrift.files import EventFile, FileEvent
 from rankdrift.files.problems import Problems
 from rankdrift.messages.changes import is_change
 from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
+from rankdrift.replay.feeding import Feeder
+from rankdrift.replay.overall import KeptStream, Spool
+from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
-from rankdrift.terminal.common import warn
 
 MOST_SPLIT_WARNINGS = 10
 MOST_COMPARED = 100
 
 
 class _KeepingPartition(Partition):
-    """Its streams of ballots keep them: all if `unordered`, or else the first undated ones."""
+    """Spools ballots: every stream's if `unordered`, or else the first streams' undated ones."""
 
     spool: Spool
     unordered: bool
@@ -42,8 +41,8 @@ class _KeepingPartition(Partition):
 class Replay:
     """`show` gets each message as it arises, with a consensus after `every` so many ballots.
 
-    With `unordered`, the last consensus is that of all the rows. If they are `ordered` but undated,
-    `finish` finds the `other_orders` that this would give.
+    With `unordered`, the last consensus weighs all rows alike. For rows that have an order but no
+    dates, `finish` fills `other_orders` with the streams where that would change the result much.
     """
 
     def __init__(
@@ -51,9 +50,10 @@ class Replay:
         events: EventFile,
         settings: Settings,
         show: Callable[[Output], None],
-        every: int | None = None,
-        histories: Histories | None = None,
+        warn: Callable[[str], None],
         *,
+        every: int | None = None,
+        samplers: Samplers | None = None,
         unordered: bool = False,
     ) -> None:
         self.other_orders: dict[AnyStream, list[str]] = {}
@@ -63,9 +63,9 @@ class Replay:
         self.alerts: Counter[tuple[str, int, str]] = Counter()
         self._file_name, self.listed_features = events.name, events.listed_features
         self._settings = settings
-        self._show = show
+        self._show, self._warn = show, warn
         self._every = every
-        self._histories = histories
+        self._histories = samplers
         self._problems = Problems(events.name, warn, events.unit)
         self._feeder = Feeder(self._new_partition)
         self._partitions = self._feeder.partitions
@@ -94,7 +94,7 @@ class Replay:
 
     def _events_until_due(self, partition: Partition, key: bytes | None) -> int:
         if partition.timelines or is_change(key):
-            return 1  # it may start a stream's count again
+            return 1  # It may start a stream's count again.
         stream = partition.streams.get((key or b"").decode(errors="surrogateescape"))
         waits = [self._histories.events_until_due(stream)] if self._histories else []
         if self._every and partition.kind == "rankings":
@@ -117,9 +117,9 @@ class Replay:
             reasons = ", ".join(reason for reason, _ in self.rejections.most_common())
             raise UsageError(f"{self._file_name}: every record was rejected ({reasons})")
         self._warn_of_split_streams()
-        counts = self._counts()
+        counts = self.counts()
         if 2 * counts[IN_SECONDS] > counts["accepted"]:
-            warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
+            self._warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
         for stream in self.streams():
             if not isinstance(stream, KeptStream):
                 continue
@@ -131,12 +131,13 @@ class Replay:
         if self._spool:
             self._spool.close()
 
-    def _counts(self) -> Counter[str]:
+    def counts(self) -> Counter[str]:
+        """The engine's counts, over all partitions."""
         return sum((p.source.counts for p in self._partitions.values()), Counter[str]())
 
     def ignored(self) -> dict[str, int]:
         """The ballots with an unusable value, by field."""
-        counts = self._counts()
+        counts = self.counts()
         return {field: counts[name] for name, field in IGNORED.items() if counts[name]}
 
     def streams(self) -> list[AnyStream]:
@@ -196,9 +197,9 @@ class Replay:
             homes[stream.source.topic, stream.name].append(str(stream.source.partition))
         split = [(key, numbers) for key, numbers in homes.items() if len(numbers) > 1]
         for (topic, name), numbers in split[:MOST_SPLIT_WARNINGS]:
-            warn(
+            self._warn(
                 f"stream {name!r} is on partitions {', '.join(numbers)} of {topic}, and each "
                 "learns alone. Give all its producers the same partitioner"
             )
         if len(split) > MOST_SPLIT_WARNINGS:
-            warn(f"{len(split) - MOST_SPLIT_WARNINGS:,} more streams are split likewise")
+            self._warn(f"{len(split) - MOST_SPLIT_WARNINGS:,} more streams are split likewise")

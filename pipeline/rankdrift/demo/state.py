@@ -18,7 +18,7 @@ _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @dataclass
-class Scene:
+class DemoState:
     broker_note: str
     urls: dict[str, str] = field(default_factory=dict)
     truth: list[str] = field(default_factory=list)

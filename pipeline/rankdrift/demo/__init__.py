@@ -1,0 +1,1 @@
+"""The whole pipeline and its producers, as real processes on made-up rankings."""
