@@ -28,7 +28,8 @@ class Heartbeat(Struct, frozen=True):
 
 
 def encode_heartbeat(applied: int) -> str:
-    return msgspec.json.encode(Heartbeat(applied, round(time.time(), 3))).decode()
+    # confluent-kafka reads metadata as a C string, and runs past its end unless it has a NUL.
+    return msgspec.json.encode(Heartbeat(applied, round(time.time(), 3))).decode() + "\0"
 
 
 class InputProgress(NamedTuple):
@@ -101,5 +102,5 @@ class ProgressReader:
 def _heartbeat(commit: TopicPartition) -> Heartbeat | None:
     try:
         return msgspec.json.decode(commit.metadata or "", type=Heartbeat)
-    except msgspec.DecodeError:  # Kafka's own tools commit offsets without one.
+    except ValueError:  # Kafka's own tools commit offsets without one.
         return None
