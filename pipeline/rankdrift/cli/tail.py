@@ -1,21 +1,26 @@
 """`rankdrift tail`."""
 
+import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from rankdrift.cli.describe import describe
 from rankdrift.errors import RankdriftError, UsageError
-from rankdrift.kafka.follower import Follower, Withdrawn
+from rankdrift.kafka.follower import Arrival, Follower, Withdrawn
 from rankdrift.kafka.topics import OUTPUTS
-from rankdrift.messages.outputs import Consensus, Expired, Mixture, Output, Stay
+from rankdrift.messages.outputs import Consensus, Expired, Mixture, Output, Rejected, Stay
 from rankdrift.settings.load import load_settings
-from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json, warn
+from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json, printable, warn
+
+if TYPE_CHECKING:
+    from rankdrift.kafka.originals import Originals
 
 
 def tail(
@@ -29,6 +34,9 @@ def tail(
     count: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop after N messages.")
     ] = None,
+    original: Annotated[
+        bool, typer.Option("--original", help="Read each rejected record back from its topic.")
+    ] = False,
     brokers: Brokers = None,
     prefix: Prefix = None,
     config: Config = None,
@@ -40,72 +48,96 @@ def tail(
         raise UsageError(f"unknown type {name!r}: choose from {', '.join(OUTPUTS)}")
     if new and current:
         raise UsageError("pass --new or --current, not both")
-    connection, short = (
-        load_settings(config, brokers=brokers, prefix=prefix).connection,
-        OUTPUTS[name],
-    )
+    if original and name != "rejected":
+        raise UsageError("--original goes with `tail rejected`")
+    secrets = ["schema_registry_password"] if original else []
+    settings = load_settings(config, secrets=secrets, brokers=brokers, prefix=prefix)
+    connection, short = settings.connection, OUTPUTS[name]
     follower = Follower(connection, [short], {short: 0} if new else {}, stream, marks_ends=True)
-    unseen = stream and f"{connection.name(short)} holds nothing of a stream {stream!r}"
-    with closing(follower), suppress(KeyboardInterrupt):
-        held = iter(()) if new else _held(follower, connection.connect_timeout)
+    with closing(follower), suppress(KeyboardInterrupt), ExitStack() as stack:
+        originals = None
+        if original:
+            from rankdrift.kafka.originals import Originals
+
+            originals = stack.enter_context(closing(Originals(settings)))
+        arrivals = iter(()) if new else _stored(follower, connection.connect_timeout)
         if current:
-            messages = _or_else(_standing(held), unseen, stop=True)
-        else:
-            messages = chain(_or_else(held, None if new else unseen, stop=False), _coming(follower))
-        for message in islice(filter(_is_published, messages), count):
-            if as_json:
+            arrivals = _current(arrivals)
+        if stream and not new:
+            notice = f"{connection.name(short)} holds nothing of a stream {stream!r}"
+            arrivals = _report_if_empty(arrivals, notice, fatal=current)
+        if not current:
+            arrivals = chain(arrivals, _follow(follower))
+        shown = (arrival for arrival in arrivals if not isinstance(arrival.message, Withdrawn))
+        for message, _, source in islice(shown, count):
+            if originals and isinstance(message, Rejected):
+                _print_with_original(message, source, originals, as_json=as_json)
+            elif as_json:
                 print_json(message)
             else:
                 print(describe(message))
             sys.stdout.flush()
 
 
-def _is_published(message: Output) -> bool:
-    return not isinstance(message, Withdrawn)
+def _print_with_original(
+    rejected: Rejected, source: bytes | None, originals: "Originals", *, as_json: bool
+) -> None:
+    try:
+        text = originals.text(rejected, source)
+    except RankdriftError as error:
+        text = None
+        warn(f"no original for offset {rejected.offset}: {error}")
+    if as_json:
+        # Unlike msgspec, `json` escapes every character that could control a terminal.
+        print(json.dumps(msgspec.to_builtins(rejected) | {"original": text}))
+    else:
+        print(describe(rejected) + ("" if text is None else f"\n  {printable(text)}"))
 
 
-def _news(follower: Follower) -> Iterator[Output]:
-    return (own.message for record in follower.fetch(0.25) if (own := follower.read(record)))
+def _poll(follower: Follower) -> Iterator[Arrival]:
+    return filter(None, map(follower.read, follower.fetch(0.25)))
 
 
-def _held(follower: Follower, timeout: float) -> Iterator[Output]:
+def _stored(follower: Follower, timeout: float) -> Iterator[Arrival]:
     ends = follower.ends(timeout)
     while not follower.has_reached(ends):
-        yield from _news(follower)
+        yield from _poll(follower)
 
 
-def _coming(follower: Follower) -> Iterator[Output]:
+def _follow(follower: Follower) -> Iterator[Arrival]:
     while True:
-        yield from _news(follower)
+        yield from _poll(follower)
 
 
-def _standing(messages: Iterator[Output]) -> Iterator[Output]:
-    """Of a compacted topic, each live stream's latest. Of another, all."""
-    latest: dict[str, dict[int, Output]] = defaultdict(dict)
+def _current(arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+    """Each live stream's latest message if the topic is compacted, and otherwise every message."""
+    latest: dict[str, dict[int, Arrival]] = defaultdict(dict)
     stays: dict[str, list[Stay]] = {}
-    for message in messages:
-        if isinstance(message, Withdrawn):
-            latest[message.stream].clear()
-        elif isinstance(message, Expired):
-            latest[message.stream].pop(message.partition, None)
-        elif isinstance(message, Mixture):
-            latest[message.stream] = {message.partition: message}
-        elif isinstance(message, Consensus):
-            latest[message.stream][message.partition] = message
-            stays[message.stream] = message.moved_from or stays.get(message.stream, [])
-        else:
-            yield message
-    for name, parts in sorted(latest.items()):
-        left = {stay.partition: stay.last for stay in stays.get(name, ())}
-        yield from (own for n, own in sorted(parts.items()) if own.offset > left.get(n, -1))
+    for arrival in arrivals:
+        match message := arrival.message:
+            case Withdrawn():
+                latest[message.stream].clear()
+            case Expired():
+                latest[message.stream].pop(message.partition, None)
+            case Mixture():
+                latest[message.stream] = {message.partition: arrival}
+            case Consensus():
+                latest[message.stream][message.partition] = arrival
+                stays[message.stream] = message.moved_from or stays.get(message.stream, [])
+            case _:
+                yield arrival
+    for name, by_partition in sorted(latest.items()):
+        left_at = {stay.partition: stay.last for stay in stays.get(name, ())}
+        for partition, arrival in sorted(by_partition.items()):
+            if arrival.message.offset > left_at.get(partition, -1):
+                yield arrival
 
 
-def _or_else(messages: Iterator[Output], words: str | None, *, stop: bool) -> Iterator[Output]:
-    """Says the `words` if there are no messages."""
-    message = None
-    for message in messages:
-        yield message
-    if message is None and words:
-        if stop:
-            raise RankdriftError(words)
-        warn(f"{words} so far; waiting")
+def _report_if_empty(arrivals: Iterator[Arrival], notice: str, *, fatal: bool) -> Iterator[Arrival]:
+    arrival = None
+    for arrival in arrivals:
+        yield arrival
+    if arrival is None:
+        if fatal:
+            raise RankdriftError(notice)
+        warn(f"{notice} so far; waiting")
