@@ -40,7 +40,7 @@ def stream_name(key: bytes | None, limits: Limits) -> str:
     if not key:
         refuse(Reason.NO_KEY, "The record has no key; the key names its stream.")
     record_size("key", key, limits)
-    size("The stream name", len(key), limits)
+    size("The stream name", len(key), limits, "stream")
     try:
         return key.decode()
     except UnicodeDecodeError:
