@@ -149,12 +149,9 @@ def input_schemas() -> dict[str, Schema]:
     """They leave out the limits that are settings, and that an item may be listed only once."""
     ballot, example = schema_of(inputs.BallotMessage), schema_of(inputs.ExampleMessage)
     ballot["properties"]["weight"] |= {"minimum": inputs.MIN_WEIGHT, "maximum": inputs.MAX_WEIGHT}
-    for field in "voter", "home":  # no value makes a ballot invalid
-        del ballot["properties"][field]["anyOf"]
     bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
     example["properties"]["features"] |= {"minItems": 1, "items": bounded}
     example["properties"]["features"]["additionalProperties"] = bounded
-    del example["properties"]["candidates"]["anyOf"]
     given = {"not": {"type": "null"}}
     example["anyOf"] = [
         {"required": fields, "properties": dict.fromkeys(fields, given)}

@@ -43,22 +43,19 @@ def _read(path: Path, options: dict[str, Any], name: str) -> list[dict[str, Any]
     def warn(text: str) -> None:
         warnings.warn(text.replace(str(path), name), stacklevel=2)
 
-    events, limits, records = (
-        files.read_events(path, files.FileOptions(**options), warn),
-        Limits(),
-        [],
-    )
+    events = files.read_events(path, files.FileOptions(**options), warn)
+    limits, records = Limits(), []
     problems = Problems(name, warn, events.unit)
     for event in events:
         key, value = event.record.key or b"", event.record.value or b""
         try:
-            (check_ballot if event.kind == "rankings" else check_example)(value, limits)
+            message = (check_ballot if event.kind == "rankings" else check_example)(value, limits)
         except BadRecordError as error:
             problems.report(event.line, error.reason.value, f"{error.reason.value}: {error.detail}")
         else:
-            record = {"stream": key.decode(errors="replace"), **msgspec.json.decode(value)}
+            record = {"stream": key.decode(errors="replace"), **msgspec.to_builtins(message)}
             if events.listed_features and isinstance(record.get("features"), list):
-                # Named, or a query by the columns' names would find no feature that it knows.
+                # Name the features, so that a query that uses the columns' names matches them.
                 record["features"] = dict(
                     zip(events.listed_features, record["features"], strict=True)
                 )

@@ -82,7 +82,7 @@ def mallows(
     settings = load_settings(config, brokers=brokers, prefix=prefix)
     names = _parse_items(items, settings.limits.max_ballot_items, settings)
     scenario = partial(mallows_ballots, names, drift=drift, every=every, theta=theta)
-    events = _take_turns("rankings", scenario, stream, streams, seed, settings)
+    events = _interleave("rankings", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
 
 
@@ -107,7 +107,7 @@ def labels(
     settings = load_settings(config, brokers=brokers, prefix=prefix)
     names = _parse_items(items, settings.limits.max_labels, settings)
     scenario = partial(label_examples, names, drift=drift, every=every, theta=theta)
-    events = _take_turns("examples", scenario, stream, streams, seed, settings)
+    events = _interleave("examples", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
 
 
@@ -130,7 +130,7 @@ def mixture(
     scenario = partial(
         mixture_ballots, _parse_items(items, settings.limits.max_ballot_items, settings)
     )
-    events = _take_turns("rankings", scenario, stream, streams, seed, settings)
+    events = _interleave("rankings", scenario, stream, streams, seed, settings)
     send(events, settings, rate, count)
 
 
@@ -151,7 +151,7 @@ def arena(
 
     settings = load_settings(config, brokers=brokers, prefix=prefix)
     scenario = partial(arena_duels, every=every)
-    send(_take_turns("rankings", scenario, stream, streams, seed, settings), settings, rate, count)
+    send(_interleave("rankings", scenario, stream, streams, seed, settings), settings, rate, count)
 
 
 @app.command()
@@ -193,7 +193,7 @@ def _check_name(flag: str, name: str, settings: Settings) -> None:
         raise UsageError(f"{flag}: a name is 1 to {limit} bytes of UTF-8")
 
 
-def _take_turns(
+def _interleave(
     topic: InputKind,
     scenario: Callable[..., Iterator[msgspec.Struct]],
     stem: str,

@@ -10,7 +10,7 @@ _LARGEST_RECORD = 999_000  # Kafka's default limit, less a batch's own bytes
 
 
 def file_events(events: Iterable[FileEvent]) -> Iterator[Event]:
-    """Records go unjudged: the worker rejects a bad one, with its reason, as `replay` does."""
+    """Records are not checked here, so that the worker can reject a bad one with its reason."""
     for event in events:
         record = event.record
         if len(record.key or b"") + len(record.value or b"") > _LARGEST_RECORD:

@@ -110,10 +110,10 @@ class KafkaSink:
         self._publisher.flush()
 
 
-class _Stop:
-    """Ctrl-C and SIGTERM interrupt at once, unless it is `busy`, as in a `with` block.
+class _DelayedInterrupt:
+    """Turns Ctrl-C and SIGTERM into KeyboardInterrupt, but delays that within a `with` block.
 
-    That keeps lines whole and the count exact. A second signal does not wait.
+    The delay keeps lines whole and the count exact. A second signal interrupts at once.
     """
 
     def __init__(self) -> None:
@@ -145,7 +145,7 @@ def send(
 ) -> None:
     """Send the first `count` events to Kafka or stdout. `rate` is in events a second."""
     sink: Sink = KafkaSink(settings) if to_kafka(settings) else LineSink()
-    stop = _Stop()
+    interrupt = _DelayedInterrupt()
     sent, due, outcome = 0, time.monotonic(), "sent"
     try:
         for event in islice(events, None if count is None else min(count, sys.maxsize)):
@@ -154,15 +154,15 @@ def send(
                 if due > now:
                     sink.idle()
                     time.sleep(due - now)
-                # Short delays are made up; a long one must not end in a flood.
+                # Catch up after a short delay, but send no large burst after a long one.
                 due = max(due, now - _LONGEST_BURST_SECONDS) + 1 / rate
-            with stop:
+            with interrupt:
                 sink.send(event)
                 sent += 1
     except KeyboardInterrupt:
         outcome = "stopped after"
     finally:
-        stop.busy = True
+        interrupt.busy = True
         sink.flush()
     if to_kafka(settings):
         print(f"{outcome} {sent:,} events to {settings.connection.brokers}", file=sys.stderr)

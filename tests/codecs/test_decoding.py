@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from rankdrift.codecs.ballots import BallotCodec
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.examples import ExampleCodec
-from rankdrift.messages.inputs import Example
+from rankdrift.codecs.verdicts import check_ballot, check_example
+from rankdrift.messages.inputs import BallotMessage, Example
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.runs import voter_key
@@ -110,9 +111,17 @@ def in_groups(values):
     return [records[:2], [], records[2:]]
 
 
-def check_against_the_rules(codec, groups, refusals):
+def fault(check, record):
+    try:
+        check(record.value, Limits())
+    except BadRecordError as error:
+        return error
+    return None
+
+
+def check_against_the_rules(check, groups, refusals):
     """The columns let no bad record through. Returns the good ones."""
-    faults = {r.offset: codec._fault(r) for group in groups for r in group}
+    faults = {r.offset: fault(check, r) for group in groups for r in group}
     found = {record.offset: error.detail for record, error in refusals}
     assert found == {offset: error.detail for offset, error in faults.items() if error}
     return [[r for r in group if not faults[r.offset]] for group in groups]
@@ -123,7 +132,8 @@ def check_against_the_rules(codec, groups, refusals):
 def test_each_value_of_a_batch_is_the_ballot_that_it_spells_or_is_refused(values):
     codec, groups = BallotCodec(Limits(), Counter()), in_groups(values)
     batches, refusals = codec.decode(groups)
-    assert [batch.records for batch in batches] == check_against_the_rules(codec, groups, refusals)
+    valid = check_against_the_rules(check_ballot, groups, refusals)
+    assert [batch.records for batch in batches] == valid
     for batch in batches:
         for record, read in zip(batch.records, decoded.ballots_of(batch), strict=True):
             message = json.loads(record.value)
@@ -134,13 +144,21 @@ def test_each_value_of_a_batch_is_the_ballot_that_it_spells_or_is_refused(values
             assert read == decoded.ballot(record.value, record.timestamp)
 
 
+@pytest.mark.parametrize("field", BallotMessage.__struct_fields__)
+def test_the_codec_applies_the_rule_of_every_field(field):
+    junk = [0, -1, 1e300, True, "", "a", "é" * 129, [], ["a", "a"], [[]], {}, {"a": [""]}]
+    groups = in_groups([json.dumps({"ranking": ["a"], field: value}).encode() for value in junk])
+    _, refusals = BallotCodec(Limits(), Counter()).decode(groups)
+    check_against_the_rules(check_ballot, groups, refusals)
+
+
 @settings(max_examples=200)
 @given(st.lists(example_values, max_size=8))
 def test_each_value_of_a_batch_is_the_example_that_it_spells_or_is_refused(values):
     codec, groups = ExampleCodec(Limits(), Counter()), in_groups(values)
     batches, refusals = codec.decode(groups)
     records = [[record for record, _ in batch] for batch in batches]
-    assert records == check_against_the_rules(codec, groups, refusals)
+    assert records == check_against_the_rules(check_example, groups, refusals)
     for record, read in (pair for batch in batches for pair in batch):
         message = json.loads(record.value)
         assert (read.ordering, read.ties) == flat(message.get("ranking"))

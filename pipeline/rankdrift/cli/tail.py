@@ -15,7 +15,7 @@ from rankdrift.cli.describe import describe
 from rankdrift.errors import RankdriftError, UsageError
 from rankdrift.kafka.follower import Arrival, Follower, Withdrawn
 from rankdrift.kafka.topics import OUTPUTS
-from rankdrift.messages.outputs import Consensus, Expired, Mixture, Output, Rejected, Stay
+from rankdrift.messages.outputs import Consensus, Expired, Mixture, Rejected, Stay
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json, printable, warn
 

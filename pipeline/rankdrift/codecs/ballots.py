@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from rankdrift.codecs import checks, columns, optional
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, Integers, read_rankings
-from rankdrift.codecs.verdicts import LenientBallot, check_ballot
+from rankdrift.codecs.verdicts import check_ballot
+from rankdrift.messages.inputs import BallotMessage
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.runs import HEADER, NO_HOME, NO_TIME, Records, Run
 from rankdrift.settings.limits import Limits
 
 
-class _Unopened(LenientBallot):
+class _RawBallot(BallotMessage):
     """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
 
     ranking: Raw  # type: ignore[assignment]
@@ -27,13 +28,19 @@ class _Unopened(LenientBallot):
     truth: Raw = None  # type: ignore[assignment]
 
 
-_unopened = msgspec.json.Decoder(_Unopened)
+_raw_ballots = checks.decoder(_RawBallot)
+
+# A ballot that sets one of these goes through `BallotMessage.check`, so a new field's rule holds
+# with no change here. The fields that are subtracted are checked faster, a column at a time.
+_UNSCREENED_FIELDS = set(BallotMessage.__struct_fields__) - {
+    *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home")
+}
 
 
 class BallotBatch(Struct, gc=False):
     """One stream's valid ballots and their records.
 
-    `event_ids` is empty if none has an id, and none has a voter unless it is `signed`.
+    `event_ids` is empty if no ballot has an id. `signed` is false if no ballot has a voter.
     """
 
     records: list[Record]
@@ -65,7 +72,7 @@ class BallotBatch(Struct, gc=False):
 
 
 class BallotCodec:
-    """`counts` gains `ignored_voter` and `ignored_home`, for valid ballots with an unusable one."""
+    """It adds to `counts` the valid ballots whose `voter` or `home` was ignored."""
 
     def __init__(self, limits: Limits, counts: Counter[str]) -> None:
         self._limits = limits
@@ -74,39 +81,44 @@ class BallotCodec:
     def decode(self, groups: list[list[Record]]) -> tuple[list[BallotBatch], list[Refusal]]:
         records = list(chain.from_iterable(groups))
         edges = np.cumsum([0, *map(len, groups)])
-        doubtful: set[int] = set()
-        values = columns.screened_values(records, self._limits.record_bytes, doubtful)
-        messages = columns.each(_unopened.decode, values, _Unopened(NULL), doubtful)
+        suspects: set[int] = set()
+        values = columns.screened_values(records, self._limits.record_bytes, suspects)
+        messages = columns.each(_raw_ballots.decode, values, _RawBallot(NULL), suspects)
+        for field in _UNSCREENED_FIELDS:
+            suspects.update(i for i, m in enumerate(messages) if getattr(m, field) is not None)
 
         headers = np.zeros(len(records), HEADER)
-        headers["ts"] = columns.times([message.ts for message in messages], records, doubtful)
-        if in_seconds := columns.count_seconds(headers["ts"]):
+        headers["ts"] = columns.times([message.ts for message in messages], records, suspects)
+        if in_seconds := int(columns.looks_like_seconds(headers["ts"]).sum()):
             self._counts[columns.IN_SECONDS] += in_seconds
-        headers["weight"] = columns.weights([message.weight for message in messages], doubtful)
+        headers["weight"] = columns.weights([message.weight for message in messages], suspects)
         if any(unranked := [message.unranked for message in messages]):
             headers["below"] = [meaning == "below" for meaning in unranked]
         event_ids: list[Any] = [message.id for message in messages]
         if event_ids.count(None) == len(event_ids):
             event_ids = []
-        event_ids = columns.ids(event_ids, self._limits.max_id_bytes, doubtful)
-        ids, entries, longest = self._read_rankings(messages, edges, headers, doubtful)
+        event_ids = columns.ids(event_ids, self._limits, suspects)
+        ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
-        headers["home"], ignored, most = NO_HOME, {}, self._limits.max_id_bytes
-        if signed := any(voters := [message.voter for message in messages]):
-            ignored["ignored_voter"] = optional.read_voters(voters, headers, most)
-        if any(homes := [message.home for message in messages]):
+        headers["home"], ignored = NO_HOME, {}
+        voters, homes = [m.voter for m in messages], [m.home for m in messages]
+        if signed := voters.count(None) < len(voters):
+            ignored["ignored_voter"] = optional.read_voters(voters, headers, self._limits)
+        if homes.count(None) < len(homes):
             sized = [*zip(map(len, groups), ids, strict=True)]
-            ignored["ignored_home"] = optional.read_homes(homes, headers, entries, sized, most)
+            ignored["ignored_home"] = optional.read_homes(
+                homes, headers, entries, sized, self._limits
+            )
 
         stops = edges.tolist()
         spans, scratch = map(slice, stops, stops[1:]), dict[object, Any]()
         batches = [
             BallotBatch(
-                group, event_ids[span], Run(own, headers[span], entries, longest, scratch), signed
+                group, event_ids[span], Run(names, headers[span], entries, longest, scratch), signed
             )
-            for group, own, span in zip(groups, ids, spans, strict=True)
+            for group, names, span in zip(groups, ids, spans, strict=True)
         ]
-        errors = {index: error for index in doubtful if (error := self._fault(records[index]))}
+        errors = {index: error for index in suspects if (error := self._fault(records[index]))}
         if errors:
             valid = np.ones(len(records), np.bool_)
             valid[list(errors)] = False
@@ -117,10 +129,9 @@ class BallotCodec:
         return batches, [(records[index], error) for index, error in errors.items()]
 
     def _read_rankings(
-        self, messages: list[_Unopened], edges: Integers, headers: Records, doubtful: set[int]
+        self, messages: list[_RawBallot], edges: Integers, headers: Records, suspects: set[int]
     ) -> tuple[list[list[str]], Records, int]:
         """Point the headers at their entries. Returns a run's other parts, with ids by group."""
-        limits = self._limits
         texts, truths = [m.ranking for m in messages], [m.truth for m in messages]
         has_truth = np.zeros(len(messages), np.bool_)
         if any(truths):
@@ -128,13 +139,13 @@ class BallotCodec:
             wanted = np.column_stack([np.ones_like(has_truth), has_truth]).ravel().tolist()
             texts = list(compress(chain.from_iterable(zip(texts, truths, strict=True)), wanted))
         firsts = np.concatenate([[0], np.cumsum(has_truth + 1)])  # each ballot's place in `texts`
-        rankings = read_rankings(texts, firsts[edges], limits.max_ballot_items, limits)
+        rankings = read_rankings(texts, firsts[edges], self._limits)
 
-        own, last = firsts[:-1], firsts[1:] - 1
-        headers["start"], headers["stop"] = rankings.edges[own], rankings.edges[own + 1]
+        first, last = firsts[:-1], firsts[1:] - 1
+        headers["start"], headers["stop"] = rankings.edges[first], rankings.edges[first + 1]
         # A truth with ties is ignored.
-        headers["truth_stop"] = rankings.edges[np.where(rankings.tied[last], own, last) + 1]
-        doubtful.update(np.flatnonzero(rankings.faulty[own] | rankings.faulty[last]).tolist())
+        headers["truth_stop"] = rankings.edges[np.where(rankings.tied[last], first, last) + 1]
+        suspects.update(np.flatnonzero(rankings.faulty[first] | rankings.faulty[last]).tolist())
         longest = np.diff(rankings.edges).max(initial=0, where=~rankings.faulty)
         return rankings.ids, rankings.entries, int(longest)
 
@@ -142,7 +153,7 @@ class BallotCodec:
         try:
             check_ballot(record.value, self._limits)
             # This fails only for a field that is given twice, of which the first is bad.
-            checks.message(_unopened, record.value)
+            checks.message(_raw_ballots, record.value)
         except BadRecordError as error:
             return error.with_traceback(None)
         return None

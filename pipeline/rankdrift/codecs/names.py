@@ -5,7 +5,7 @@ already found to be valid JSON, and number its distinct spellings of items. msgs
 """
 
 import secrets
-from itertools import count, groupby, pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -43,22 +43,8 @@ class Rankings(NamedTuple):
     faulty: NDArray[np.bool_]
     ids: list[list[str]]
 
-    def orderings(self) -> list[list[str]]:
-        """Those of a single group. A faulty ranking's means nothing."""
-        edges = self.edges.tolist()
-        items = self.entries["item"][: edges[-1]]
-        listed = np.array([*self.ids[0], ""], object).take(items, mode="clip").tolist()
-        return [*map(listed.__getitem__, map(slice, edges, edges[1:]))]
 
-    def ties(self, ranking: int) -> list[int]:
-        """The sizes of its groups of equals."""
-        ends = self.entries["end"][self.edges[ranking] : self.edges[ranking + 1]]
-        return [len(list(group)) for _, group in groupby(ends.tolist())]
-
-
-def read_rankings(
-    texts: list[msgspec.Raw], group_edges: Integers, most_items: int, limits: Limits
-) -> Rankings:
+def read_rankings(texts: list[msgspec.Raw], group_edges: Integers, limits: Limits) -> Rankings:
     """Each text is one valid JSON value. Group g is texts[group_edges[g]:group_edges[g + 1]]."""
     tied, faulty = np.zeros((2, len(texts)), np.bool_)
     edges = np.zeros(len(texts) + 1, np.int64)
@@ -72,7 +58,7 @@ def read_rankings(
         ids.sort()
     code_of: dict[str | None, int] = {None: _UNUSABLE, **dict(zip(ids, count(), strict=False))}
     codes = np.fromiter(map(code_of.__getitem__, spelled), np.int32, len(spelled))
-    faulty |= np.diff(edges) > most_items
+    faulty |= np.diff(edges) > limits.max_ballot_items
     used, used_edges = _renumber(entries, edges, faulty, group_edges, codes)
     named, ends = list(map(ids.__getitem__, used.tolist())), used_edges.tolist()
     return Rankings(
@@ -88,7 +74,7 @@ def _read_spellings(array: bytes, stops: Codes, limits: Limits) -> list[str | No
     except ValueError:
         texts = [array[start + 1 : stop] for start, stop in pairwise(stops.tolist())]
         values = columns.each(_decode_id, texts, "", unusable)
-    ids = columns.ids(values, limits.max_id_bytes, unusable)
+    ids = columns.ids(values, limits, unusable)
     for index in unusable:
         ids[index] = None
     return ids
@@ -216,11 +202,11 @@ def _renumber(
     for group in range(len(group_edges) - 1):
         first = total
         for ranking in range(group_edges[group], group_edges[group + 1]):
-            own = entries[edges[ranking] : edges[ranking + 1]]
-            if faulty[ranking] or not _recode(own, codes):
+            listed = entries[edges[ranking] : edges[ranking + 1]]
+            if faulty[ranking] or not _recode(listed, codes):
                 faulty[ranking] = True
                 continue
-            for entry in own:
+            for entry in listed:
                 item = unsigned(entry.item)
                 faulty[ranking] |= last_ranking[item] == ranking
                 last_ranking[item] = ranking

@@ -3,42 +3,37 @@
 from itertools import count, islice
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Raw
 from numpy.typing import NDArray
 
 from rankdrift.codecs import columns
-from rankdrift.codecs.names import NULL
-from rankdrift.messages.inputs import ItemId
+from rankdrift.messages.inputs import InputLimits, is_id
 from rankdrift.models.compiling import short_kernel
 from rankdrift.models.runs import NO_HOME, Records, voter_key
 
 IGNORED = {"ignored_voter": "voter", "ignored_home": "home", "ignored_candidates": "candidates"}
-"""The names of their counts."""
+"""The name of each count of ignored values, and its field."""
 
 Flags = NDArray[np.bool_]
 
-_decode = msgspec.json.Decoder(ItemId | None).decode
 
-
-def read_voters(texts: list[Raw], headers: Records, most_bytes: int) -> Flags:
+def read_voters(values: list[Any], headers: Records, limits: InputLimits) -> Flags:
     """Write each header's `voter`. Returns where one was ignored."""
-    voters, ignored = _ids(texts, most_bytes)
+    voters, ignored = _ids(values, limits)
     headers["voter"] = [voter_key(voter) if voter else 0 for voter in voters]
     headers["voter"][ignored] = 0
     return ignored
 
 
 def read_homes(
-    texts: list[Raw],
+    values: list[Any],
     headers: Records,
     entries: Records,
     groups: list[tuple[int, list[str]]],
-    most_bytes: int,
+    limits: InputLimits,
 ) -> Flags:
     """As `read_voters`. Each group is its number of ballots, and the ids that they index."""
-    homes, ignored = _ids(texts, most_bytes)
+    homes, ignored = _ids(values, limits)
     remaining, codes = iter(homes), list[int]()
     for size, ids in groups:
         code_of: dict[str | None, int] = dict(zip(ids, count(), strict=False))
@@ -49,10 +44,11 @@ def read_homes(
     return np.asarray(ignored | given & (headers["home"] == NO_HOME))
 
 
-def _ids(texts: list[Raw], most_bytes: int) -> tuple[list[Any], Flags]:
+def _ids(values: list[Any], limits: InputLimits) -> tuple[list[Any], Flags]:
+    """Each value as text, and which of them are unusable."""
     unusable: set[int] = set()
-    values = columns.each(_decode, [text or NULL for text in texts], None, unusable)
-    ids, ignored = columns.ids(values, most_bytes, unusable), np.zeros(len(texts), np.bool_)
+    typed = [value if value is None or is_id(value) else "" for value in values]
+    ids, ignored = columns.ids(typed, limits, unusable), np.zeros(len(values), np.bool_)
     ignored[list(unusable)] = True
     return ids, ignored
 

@@ -31,7 +31,7 @@ class Source:
     limits: Limits
     budget: Budget
     counts: Counter[str] = field(default_factory=Counter)
-    """Things that happened, for the metrics to collect. Not part of the state."""
+    """Counts of events that the metrics have not yet collected. They are not stored."""
 
     @classmethod
     def of(cls, topic: str, partition: int, limits: Limits) -> Self:
@@ -81,14 +81,14 @@ class Stream(ABC, Generic[Batch]):
     )
 
     shrinks: ClassVar[bool] = True
-    """Whether records can lower its measure."""
+    """Whether learning a record can make `measure` smaller."""
 
     def __init__(self, name: str, source: Source, settings: StreamSettings) -> None:
         self.name = name
         self.source = source
         self.settings = settings
         self.last_offset = -1
-        """Of the last record that was not rejected, even a repeat."""
+        """The offset of the last record that was not rejected. A repeat counts."""
         self.epoch = -1
         """The offset at which this state began on its partition, if that is known."""
         self.moved_from: list[Stay] = []
@@ -108,15 +108,15 @@ class Stream(ABC, Generic[Batch]):
 
     @abstractmethod
     def measure(self) -> int:
-        """The bytes that it takes, or somewhat more. A function of its state alone."""
+        """An upper bound on its size in bytes, which depends on its state alone."""
 
     @abstractmethod
     def growth(self, batch: Batch) -> int:
-        """The most that its measure can rise while it takes these records."""
+        """An upper bound on how much `measure` can rise while it takes this batch."""
 
     @abstractmethod
     def retire(self, item: str, offset: int) -> bool:
-        """Forget an item. False if it has none of this name."""
+        """Forget an item. Returns False if the stream has no such item."""
 
     def _identity(self, offset: int) -> dict[str, Any]:
         source = self.source

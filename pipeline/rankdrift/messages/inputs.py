@@ -1,45 +1,53 @@
-"""Input messages: as users write them, and an example once it is validated."""
+"""Input messages, and the one statement of their rules.
 
-from typing import Annotated, Literal
+The worker, ingest, the API, the file readers and the library all take their verdicts from here.
+To add a field, declare it in its message and put its rule in that message's `check`.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Collection
+from itertools import chain
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, Struct
+
+from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.messages.times import parse_time
 
 MIN_WEIGHT = 1e-6
 MAX_WEIGHT = 1e6
 MAX_FEATURE = 1e30
+_MAX_BYTES_PER_CHARACTER = 4
 
 ItemId = str | int
 WireRanking = Annotated[
     list[ItemId | list[ItemId]],
     Meta(description="Item ids, best first. An inner list is a tie. An integer is its text."),
 ]
-WireTime = Annotated[str | float, Meta(description="RFC 3339, or epoch milliseconds.")]
+WireTime = Annotated[str | int | float, Meta(description="RFC 3339, or epoch milliseconds.")]
 WireFeatures = list[float] | dict[str, float | bool | str | None]
 Unranked = Literal["unknown", "below"]
 
 
-class BallotMessage(Struct, omit_defaults=True, gc=False):
-    """One ranking of items, on the rankings topic."""
+class InputLimits(Struct, frozen=True, kw_only=True):
+    """The sizes that a message may have. The library sets no limits, but the settings do."""
 
-    ranking: WireRanking
-    unranked: Unranked | None = None
-    ts: WireTime | None = None
-    weight: float | None = None
-    id: ItemId | None = None
-    truth: WireRanking | None = None
-    voter: ItemId | None = None
-    home: ItemId | None = None
+    max_ballot_items: int = sys.maxsize
+    max_labels: int = sys.maxsize
+    max_features: int = sys.maxsize
+    max_id_bytes: int = sys.maxsize
 
 
-class ExampleMessage(Struct, omit_defaults=True):
-    """On the examples topic: features and their label ranking, a query, or a late label."""
+NO_LIMITS = InputLimits()
 
-    id: ItemId | None = None
-    features: WireFeatures | None = None
-    ranking: WireRanking | None = None
-    ts: WireTime | None = None
-    truth: WireRanking | None = None
-    candidates: list[ItemId] | None = None
+
+class FlatRanking(NamedTuple):
+    """Distinct items, best first, and the sizes of the groups of equals (None if none are tied)."""
+
+    ordering: list[str]
+    ties: list[int] | None
 
 
 class Example(Struct, gc=False):
@@ -52,3 +60,153 @@ class Example(Struct, gc=False):
     id: str | None
     truth: list[str] | None
     candidates: list[str] | None = None
+
+
+class BallotMessage(Struct, omit_defaults=True, gc=False):
+    """One ranking of items, on the rankings topic."""
+
+    ranking: WireRanking
+    unranked: Unranked | None = None
+    ts: WireTime | None = None
+    weight: float | None = None
+    id: ItemId | None = None
+    truth: WireRanking | None = None
+    # These two take any value, as one that `usable_id` refuses is ignored.
+    voter: Any = None
+    home: Any = None
+
+    def check(self, limits: InputLimits = NO_LIMITS) -> FlatRanking:
+        """Return the ranking, or raise `BadRecordError` for the first rule that is broken."""
+        ranking = flatten_ranking(self.ranking, limits)
+        check_unranked(self.unranked)
+        check_weight(self.weight)
+        _event_time(self.ts)
+        _event_id(self.id, limits)
+        if self.truth is not None:
+            flatten_ranking(self.truth, limits, "truth")
+        return ranking
+
+
+class ExampleMessage(Struct, omit_defaults=True):
+    """On the examples topic: features and their label ranking, a query, or a late label."""
+
+    id: ItemId | None = None
+    features: WireFeatures | None = None
+    ranking: WireRanking | None = None
+    ts: WireTime | None = None
+    truth: WireRanking | None = None
+    # This takes any value, as one that is no list of ids is ignored.
+    candidates: Any = None
+
+    def check(self, limits: InputLimits = NO_LIMITS) -> Example:
+        """Return the example, or raise `BadRecordError` for the first rule that is broken."""
+        if self.features is not None:
+            _check_features(self.features, limits)
+        elif self.ranking is None or self.id is None:
+            detail = "An example needs `features`, or `id` and `ranking` as a label."
+            raise BadRecordError(Reason.BAD_FIELD, detail)
+        ordering = ties = truth = candidates = None
+        if self.ranking is not None:
+            ordering, ties = flatten_ranking(self.ranking, limits, labels=True)
+        ts, event_id = _event_time(self.ts), _event_id(self.id, limits)
+        if self.truth is not None:
+            truth, truth_ties = flatten_ranking(self.truth, limits, "truth", labels=True)
+            truth = None if truth_ties else truth
+        if isinstance(self.candidates, list) and all(map(is_id, self.candidates)):
+            candidates = [*map(str, self.candidates)]
+        return Example(self.features, ordering, ties, ts, event_id, truth, candidates)
+
+
+def flatten_ranking(
+    ranking: WireRanking, limits: InputLimits, field: str = "ranking", *, labels: bool = False
+) -> FlatRanking:
+    """Tied items are put in the order of their ids, so that their order here cannot matter."""
+    if list in map(type, ranking):
+        groups = [sorted(map(str, tie)) if isinstance(tie, list) else [str(tie)] for tie in ranking]
+        ordering, sizes = [*chain.from_iterable(groups)], [*map(len, groups)]
+    else:
+        ordering, sizes = [*map(str, ranking)], []
+    if not ordering or 0 in sizes:
+        detail = f"`{field}` is empty, or holds an empty tie."
+        raise BadRecordError(Reason.EMPTY_RANKING, detail, field)
+    if len(ordering) > (limit := limits.max_labels if labels else limits.max_ballot_items):
+        reason = Reason.TOO_MANY_LABELS if labels else Reason.TOO_MANY_ITEMS
+        detail = f"`{field}` lists {len(ordering):,} ids; the limit is {limit:,}."
+        raise BadRecordError(reason, detail, field)
+    check_ids(ordering, limits, "An item id", field)
+    if len(set(ordering)) < len(ordering):
+        item = min(item for item, count in Counter(ordering).items() if count > 1)
+        detail = f"`{field}` lists {item!r} more than once."
+        raise BadRecordError(Reason.REPEATED_ITEM, detail, field)
+    return FlatRanking(ordering, sizes if 0 < len(sizes) < len(ordering) else None)
+
+
+def is_id(value: object) -> bool:
+    """Whether it has the type of an id. NumPy's integers do."""
+    return isinstance(value, (str, Integral)) and not isinstance(value, bool)
+
+
+def usable_id(value: object, limits: InputLimits = NO_LIMITS) -> str | None:
+    """The text of a `voter` or `home`, or None if it is no valid id."""
+    try:
+        return _event_id(str(value), limits) if is_id(value) else None
+    except BadRecordError:
+        return None
+
+
+def check_ids(
+    ids: Collection[str], limits: InputLimits, subject: str = "`id`", field: str = "id"
+) -> None:
+    """An id is not empty, and is within `max_id_bytes`."""
+    if not all(ids):
+        raise BadRecordError(Reason.BAD_FIELD, f"{subject} is empty.", field)
+    _check_lengths(ids, limits, subject, field)
+
+
+def check_unranked(unranked: object) -> None:
+    if unranked is not None and unranked not in get_args(Unranked):
+        raise BadRecordError(Reason.BAD_FIELD, "`unranked` must be unknown or below.", "unranked")
+
+
+def check_weight(weight: Any) -> None:
+    # `float` comes first because it is much the quicker test.
+    if weight is not None and not (
+        isinstance(weight, (float, Real)) and MIN_WEIGHT <= weight <= MAX_WEIGHT
+    ):
+        raise BadRecordError(Reason.BAD_WEIGHT, "`weight` must be from 1e-6 to 1e6.", "weight")
+
+
+def _event_time(ts: str | float | None) -> int | None:
+    try:
+        return None if ts is None else parse_time(ts)
+    except ValueError as error:
+        raise BadRecordError(Reason.BAD_TIME, f"`ts` {error}.", "ts") from None
+
+
+def _event_id(value: ItemId | None, limits: InputLimits) -> str | None:
+    if value is None:
+        return None
+    check_ids([text := str(value)], limits)
+    return text
+
+
+def _check_features(features: WireFeatures, limits: InputLimits) -> None:
+    if len(features) > (limit := limits.max_features):
+        detail = f"`features` holds {len(features):,} values; the limit is {limit:,}."
+        raise BadRecordError(Reason.TOO_MANY_FEATURES, detail, "features")
+    if features == []:
+        raise BadRecordError(Reason.BAD_FEATURE, "`features` is empty.", "features")
+    if isinstance(features, dict):
+        _check_lengths(features, limits, "A feature's name", "features")
+        features = [value for value in features.values() if isinstance(value, float)]
+    if max(map(abs, features), default=0) > MAX_FEATURE:
+        detail = f"A feature is beyond ±{MAX_FEATURE:g}."
+        raise BadRecordError(Reason.BAD_FEATURE, detail, "features")
+
+
+def _check_lengths(names: Collection[str], limits: InputLimits, subject: str, field: str) -> None:
+    limit = limits.max_id_bytes
+    for name in names:
+        if len(name) * _MAX_BYTES_PER_CHARACTER > limit and (size := len(name.encode())) > limit:
+            detail = f"{subject} takes {size:,} bytes; the limit is {limit:,}."
+            raise BadRecordError(Reason.ID_TOO_LONG, detail, field)

@@ -203,7 +203,7 @@ class Moved(Expired, kw_only=True, tag="expired"):
 
 
 RESET_OFFSET = -1
-"""That of an `Expired` from a reset, after which the stream's offsets may start again."""
+"""The offset of an `Expired` that a reset sent. The stream's offsets may then start again."""
 
 
 AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Expired
@@ -212,10 +212,10 @@ _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode
 
 
-def encode_output(message: Output, most_bytes: int = MAX_OUTPUT_BYTES) -> bytes:
+def encode_output(message: Output, max_bytes: int = MAX_OUTPUT_BYTES) -> bytes:
     """Encode as JSON. A message too large for a broker loses its tail and is marked `truncated`."""
     encoded = _encoder.encode(message)
-    while len(encoded) > most_bytes and (shorter := _halve(message)) != message:
+    while len(encoded) > max_bytes and (shorter := _halve(message)) != message:
         message, encoded = shorter, _encoder.encode(shorter)
     return encoded
 
@@ -240,7 +240,10 @@ def _halve(message: Output) -> Output:
             message = with_leaders(message, longest // 2)
         case History():
             ranking = _first_half(message.ranking)
-            changes = {"ranking": ranking, "scores": {own: message.scores[own] for own in ranking}}
+            changes = {
+                "ranking": ranking,
+                "scores": {item: message.scores[item] for item in ranking},
+            }
         case Prediction():
             ranking = _first_half(message.ranking)
             scores = dict(list(message.scores.items())[: len(ranking)])

@@ -30,7 +30,7 @@ class Reason(StrEnum):
     BAD_CHANGE = "bad_change"
 
 
-class BadRecordError(Exception):
+class BadRecordError(ValueError):
     """A record cannot be used. It is raised before any state changes.
 
     `detail` is published and logged, so the only values that it may quote are item ids. `field`
@@ -38,7 +38,10 @@ class BadRecordError(Exception):
     """
 
     def __init__(self, reason: Reason, detail: str, field: str | None = None) -> None:
-        super().__init__(detail)
+        super().__init__(reason, detail, field)
         self.reason = reason
         self.detail = detail
         self.field = field
+
+    def __str__(self) -> str:
+        return self.detail

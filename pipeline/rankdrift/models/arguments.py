@@ -1,4 +1,4 @@
-"""Arguments that the library's models share: times, many ballots at once, settings left out."""
+"""Checks and converts the arguments that the library's models have in common."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import UTC, date, datetime, time, timedelta
@@ -15,7 +15,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Kept(Enum):
-    """The default of `restore`'s settings: as in the snapshot."""
+    """The default of each setting of `restore`, which keeps the snapshot's value."""
 
     KEPT = "kept"
 
@@ -41,15 +41,15 @@ def milliseconds(ts: Time | None) -> int | None:
     """
     if ts is None:
         return None
-    own: Any = ts
+    value: Any = ts
     try:
-        if is_number(own) and abs(own) < 2**62:
-            return int(own)
-        if isinstance(own, np.datetime64):
-            own = own.astype("datetime64[ms]").item()
-        if isinstance(own, str):
-            own = datetime.fromisoformat(own)
-        moment = own if isinstance(own, datetime) else datetime.combine(own, time())
+        if is_number(value) and abs(value) < 2**62:
+            return int(value)
+        if isinstance(value, np.datetime64):
+            value = value.astype("datetime64[ms]").item()
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value)
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return int((moment - _EPOCH) // timedelta(milliseconds=1))
     except (TypeError, ValueError):
@@ -64,16 +64,16 @@ def check_many(many: Any) -> None:
 
 
 def as_records(many: Any, fields: Set[str]) -> Iterator[Mapping[str, Any]]:
-    """Each of many rankings, or of `read_events`' records, as a record of just these fields."""
+    """Turn each ranking, or each record of `read_events`, into a record with only `fields`."""
     check_many(many)
     stream = None
-    for own in many:
-        if not (isinstance(own, Mapping) and ("ranking" in own or "features" in own)):
-            yield {"ranking": own}
+    for entry in many:
+        if not (isinstance(entry, Mapping) and ("ranking" in entry or "features" in entry)):
+            yield {"ranking": entry}
             continue
-        stream = stream or own.get("stream")
-        if own.get("stream", stream) != stream:
+        stream = stream or entry.get("stream")
+        if entry.get("stream", stream) != stream:
             raise ValueError(
-                f"these are of two streams, {stream!r} and {own['stream']!r}: pick one"
+                f"these are of two streams, {stream!r} and {entry['stream']!r}: pick one"
             )
-        yield {name: own[name] for name in fields if own.get(name) is not None}
+        yield {name: entry[name] for name in fields if entry.get(name) is not None}

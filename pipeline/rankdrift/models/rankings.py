@@ -7,6 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from rankdrift.messages.inputs import NO_LIMITS, FlatRanking, WireRanking, flatten_ranking, is_id
+
 Ranking = Sequence[str | int | Sequence[str | int]] | NDArray[Any]
 
 _ADVICE = "a ranking is a list of item ids, best first"
@@ -30,7 +32,7 @@ def ranking_from_ranks(ranks: Mapping[Any, float | None]) -> list[str | list[str
             raise TypeError(f"the rank of {item!r} must be a number, not {rank!r}")
         if rank == rank:
             known.append((rank, _item_id(item)))
-    ties = [[item for _, item in tie] for _, tie in groupby(sorted(known), lambda own: own[0])]
+    ties = [[item for _, item in tie] for _, tie in groupby(sorted(known), lambda pair: pair[0])]
     return [tie if len(tie) > 1 else tie[0] for tie in ties]
 
 
@@ -40,26 +42,25 @@ def item_ids(items: Iterable[object]) -> list[str]:
     return [*map(_item_id, items)]
 
 
-def flatten(ranking: Ranking) -> tuple[list[str], list[int] | None]:
+def flatten(ranking: Ranking) -> FlatRanking:
     """Return the ordering, and the sizes of its groups of equals (None if nothing is tied).
 
     >>> flatten(["ada", ["cy", "bo"], 7])
-    (['ada', 'bo', 'cy', '7'], [1, 2, 1])
+    FlatRanking(ordering=['ada', 'bo', 'cy', '7'], ties=[1, 2, 1])
     """
+    return flatten_ranking(wire_ranking(ranking), NO_LIMITS)
+
+
+def wire_ranking(ranking: Ranking) -> WireRanking:
+    """The ranking in plain lists and strings, as a message holds it. Checks only the types."""
     if type(ranking) is not list:
         _check_ordered(ranking)
-    groups = [
-        sorted(map(_item_id, entry))
+    return [
+        [*map(_item_id, entry)]
         if isinstance(entry, Iterable) and not isinstance(entry, str)
-        else [_item_id(entry)]
+        else _item_id(entry)
         for entry in ranking
     ]
-    if not groups or not all(groups):
-        raise ValueError("the ranking is empty, or holds an empty tie")
-    ordering = [item for group in groups for item in group]
-    if len(set(ordering)) < len(ordering):
-        raise ValueError("the ranking lists an item more than once")
-    return ordering, [len(group) for group in groups] if len(groups) < len(ordering) else None
 
 
 def _check_ordered(ranking: Any) -> None:
@@ -74,7 +75,7 @@ def _check_ordered(ranking: Any) -> None:
 
 
 def _holds_ranks(series: Any) -> bool:
-    """Numbers under names. Integers under integers are item ids in a column."""
+    """True for numbers indexed by name. Integers indexed by integers are a column of ids."""
     entries = list(series.items())
     return all(isinstance(value, Real) for _, value in entries) and not all(
         isinstance(name, Integral) and isinstance(value, Integral) for name, value in entries
@@ -82,6 +83,6 @@ def _holds_ranks(series: Any) -> bool:
 
 
 def _item_id(item: object) -> str:
-    if isinstance(item, bool) or not isinstance(item, str | Integral):
+    if not is_id(item):
         raise TypeError(f"an item id is a string or an integer, not {item!r}")
     return str(item)

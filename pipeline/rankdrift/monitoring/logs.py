@@ -35,8 +35,8 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
-class _QuietRepeats(logging.Filter):
-    """While a broker is away, the Kafka clients say so many times a second."""
+class _DropRepeats(logging.Filter):
+    """Drops repeated lines from the Kafka clients, which log an outage many times a second."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,16 +48,16 @@ class _QuietRepeats(logging.Filter):
             return True
         if record.created - self._since > _REPEAT_SECONDS:
             self._seen, self._since = set(), record.created
-        shape = re.sub(r"\d+ ?ms", "", record.getMessage())
-        is_new = shape not in self._seen
-        self._seen.add(shape)
+        text = re.sub(r"\d+ ?ms", "", record.getMessage())
+        is_new = text not in self._seen
+        self._seen.add(text)
         return is_new
 
 
 def configure_logging(settings: ServiceSettings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter() if settings.log_format == "json" else _TextFormatter())
-    handler.addFilter(_QuietRepeats())
+    handler.addFilter(_DropRepeats())
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     # Libraries never go below INFO: aiokafka's debug lines hold SASL exchanges.
     libraries = logging.INFO if level == logging.DEBUG else max(level, logging.WARNING)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
-# The properties that a setting gives both clients, or that a guarantee rests on
+# Users may not set these properties: each has a setting, or a delivery guarantee depends on it.
 _RESERVED = re.compile(
     r"bootstrap\.servers|metadata\.broker\.list|security\..*|sasl\..*|enable\.(ssl|sasl)\..*"
     r"|ssl\.(?!endpoint\.identification\.algorithm$).*|group\..*|enable\.auto\..*"
@@ -101,7 +101,7 @@ class Connection(Struct, frozen=True, kw_only=True):
 
 
 def _pairs(setting: str, given: dict[str, Any] | str, path: str = "") -> dict[str, str]:
-    """From `a=1,b=2`, or from a table, in which TOML nests a key that has dots."""
+    """Read `a=1,b=2` or a TOML table. TOML nests keys that have dots, so they are joined again."""
     if isinstance(given, str):
         parts = [part.partition("=") for part in given.split(",") if part.strip()]
         if not all(sign for _, sign, _ in parts):

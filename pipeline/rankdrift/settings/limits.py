@@ -3,13 +3,15 @@
 from functools import cached_property
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from rankdrift.messages.inputs import InputLimits
 
 UNBOUNDED_MEGABYTES = 1e9
 
 
-class Limits(Struct, frozen=True, kw_only=True, dict=True):
-    """Past a limit a record is rejected."""
+class Limits(InputLimits, frozen=True, kw_only=True, dict=True):
+    """A record that exceeds a limit is rejected."""
 
     max_ballot_items: Annotated[int, Meta(ge=2, le=100_000)] = 1000
     max_labels: Annotated[int, Meta(ge=2, le=1000)] = 100

@@ -49,7 +49,7 @@ class PerStream(Generic[S]):
 
     @property
     def all(self) -> list[S]:
-        return [self.default, *(own for _, own in self.overrides)]
+        return [self.default, *(settings for _, settings in self.overrides)]
 
     def of(self, stream: str) -> S:
         for pattern, settings in self.overrides:
@@ -78,7 +78,7 @@ class Settings:
         return replace(self, limits=limits)
 
     def for_a_file(self) -> "Settings":
-        """A file's streams share one partition, so only a budget that the user set holds."""
+        """A file's streams all share one partition, so the default budget is lifted for them."""
         return self if "max_state_megabytes" in self.given else self.without_budget()
 
     def source(self, name: str) -> Source:
@@ -95,9 +95,9 @@ def load_settings(
     secrets: Iterable[str] = (),
     **flags: object,
 ) -> Settings:
-    """Validate and merge them all. A flag of None is unset; `defaults` lie below the file.
+    """Merge and validate every setting. A flag of None is unset. The file overrides `defaults`.
 
-    Beside Kafka's, only the files of the `secrets` named need exist: processes share the settings.
+    Processes share one settings file, so only Kafka's secrets and those in `secrets` are read.
     """
     config = config or (Path(path) if (path := os.environ.get("RANKDRIFT_CONFIG")) else None)
     in_file, streams, sources = _read_file(config) if config else ({}, {}, {})
@@ -123,16 +123,16 @@ def load_settings(
         registry=_build(RegistrySettings, with_secrets),
         api=_build(ApiSettings, with_secrets),
         sources={
-            name: _build(Source, own, f" of [sources.{name}]") for name, own in sources.items()
+            name: _build(Source, table, f" of [sources.{name}]") for name, table in sources.items()
         },
         given=frozenset(in_file | above),
     )
 
 
 def _build(kind: type[S], values: Mapping[str, object], where: str = "") -> S:
-    own = {key: values[key] for key in kind.__struct_fields__ if key in values}
+    fields = {key: values[key] for key in kind.__struct_fields__ if key in values}
     try:
-        return msgspec.convert(own, kind, strict=False)
+        return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:
         match = re.fullmatch(r"(.*) - at `\$\.(\w+)(.*)`", str(error), re.DOTALL)
         if match is None:

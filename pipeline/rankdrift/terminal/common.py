@@ -78,17 +78,17 @@ def new_app(description: str) -> typer.Typer:
 
 
 def _collect_once() -> None:
-    """On its way out Python would walk numba's many objects several times, for up to a second."""
+    """At exit Python would otherwise scan numba's objects several times, for up to a second."""
     gc.collect()
     gc.freeze()
 
 
 def run(app: typer.Typer) -> None:
     """Run a command, turning expected failures into one line and an exit status."""
-    gc.set_threshold(50_000)  # imports and batches make many objects, and few cycles
+    gc.set_threshold(50_000)  # Imports and batches make many objects but few cycles.
     atexit.register(_collect_once)
     for output in sys.stdout, sys.stderr:
-        if isinstance(output, io.TextIOWrapper):  # a terminal may lack some of the characters
+        if isinstance(output, io.TextIOWrapper):  # A terminal may lack some characters.
             output.reconfigure(errors="backslashreplace")
     try:
         try:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec.structs import asdict
 
 from rankdrift.codecs.verdicts import check_ballot
 from rankdrift.errors import UsageError
 from rankdrift.files import FileEvent
+from rankdrift.messages.inputs import BallotMessage, usable_id
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.mixture import MixtureFit
 from rankdrift.settings.limits import Limits
@@ -22,21 +23,20 @@ def write_assignments(
     path: Path, events: list[FileEvent], fits: dict[tuple[int, str], MixtureFit], limits: Limits
 ) -> None:
     """`fits` are by partition and stream. Rejected ballots get no row."""
-    streams: defaultdict[tuple[int, str], list[tuple[int, Any]]] = defaultdict(list)
+    streams: defaultdict[tuple[int, str], list[tuple[int, BallotMessage]]] = defaultdict(list)
     for event in events:
-        key, value = (event.record.key or b"").decode(errors="replace"), event.record.value or b""
-        if (event.partition, key) in fits:
+        place = event.partition, (event.record.key or b"").decode(errors="replace")
+        if place in fits:
             with suppress(BadRecordError):
-                check_ballot(value, limits)
-                streams[event.partition, key].append((event.line, msgspec.json.decode(value)))
+                ballot = check_ballot(event.record.value, limits)
+                ballot.voter = ballot.voter if usable_id(ballot.voter, limits) else None
+                streams[place].append((event.line, ballot))
     rows: list[tuple[Any, ...]] = []
     for place, ballots in streams.items():
-        for _, own in ballots:
-            own["voter"] = own.get("voter") if type(own.get("voter")) in (str, int) else None
-        found = fits[place].assign([own for _, own in ballots], warn=False)
-        for (line, own), (camp, chance) in zip(ballots, found, strict=True):
-            names = map(_as_text, (place[1], own.get("id"), own["voter"]))
-            rows.append((line, *names, camp, f"{chance:.4f}"))
+        camps = fits[place].assign([asdict(ballot) for _, ballot in ballots], warn=False)
+        for (line, ballot), (camp, probability) in zip(ballots, camps, strict=True):
+            names = map(_as_text, (place[1], ballot.id, ballot.voter))
+            rows.append((line, *names, camp, f"{probability:.4f}"))
     try:
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([_COLUMNS, *sorted(rows, key=lambda row: row[0])])
@@ -45,6 +45,6 @@ def write_assignments(
 
 
 def _as_text(name: object) -> str:
-    """A spreadsheet must not run it as a formula."""
+    """Quote a name that a spreadsheet would run as a formula."""
     text = "" if name is None else str(name)
     return f"'{text}" if isinstance(name, str) and text[:1] in tuple("=+-@\t\r") else text
