@@ -162,7 +162,8 @@ def test_each_value_of_a_batch_is_the_example_that_it_spells_or_is_refused(value
     for record, read in (pair for batch in batches for pair in batch):
         message = json.loads(record.value)
         assert (read.ordering, read.ties) == flat(message.get("ranking"))
-        assert all(abs(feature) <= 1e30 for feature in read.features or [])
+        features = read.features.values() if type(read.features) is dict else read.features or []
+        assert all(abs(value) <= 1e30 for value in features if type(value) is float)
         assert read == decoded.example(record.value, record.timestamp)
 
 
