@@ -17,8 +17,6 @@ from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.stream import StreamSettings
 
-REJECTED_VALUE_BYTES = 1024
-
 Batch = TypeVar("Batch")
 
 

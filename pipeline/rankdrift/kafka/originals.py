@@ -58,6 +58,6 @@ class Originals:
             raise RankdriftError(f"cannot read {name}: {error.args[0].str()}") from None
         topic = Topic(name, len(found.partitions), str(found.topic_id))
         # Ingest adds a slash and its group to the id. An id can hold slashes too.
-        header = (source_header or topic.id.encode()).decode(errors="replace")
-        if not topic.may_be(header.rpartition("/")[0] if rejected.source else header):
+        header = (source_header or b"").decode(errors="replace")
+        if header and not topic.may_be(header.rpartition("/")[0] if rejected.source else header):
             raise RankdriftError(f"{name} was deleted and created again since")

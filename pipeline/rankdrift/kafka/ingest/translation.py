@@ -103,7 +103,7 @@ class Translator:
 
     def _check(self, message: InputMessage, keys: list[bytes], size: int) -> None:
         check_message(message, self._limits)
-        checks.size("The stream name", max(map(len, keys)), self._limits, "stream")
+        checks.stream_name(max(keys, key=len), self._limits)
         if size > self._most_bytes:
             raise BadRecordError(Reason.TOO_LARGE, "Its message would be too large for Kafka.")
 
