@@ -23,6 +23,8 @@ from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import parse_time
 
 _NULL = Raw(b"null")
+# A ranking of this many bytes is as large as a Kafka message, and is slow to decode.
+_LONGEST_WATCHED_RANKING = 1_000_000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -123,6 +125,8 @@ def _append_unranked(value: bytes, unranked: Unranked) -> bytes:
 
 
 def _ranking(envelope: _Envelope) -> WireRanking | None:
+    if len(envelope.ranking) > _LONGEST_WATCHED_RANKING:
+        return None
     try:
         ranking: WireRanking = _decode_ranking(envelope.ranking)
     except _UNREADABLE:
