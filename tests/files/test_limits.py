@@ -63,6 +63,7 @@ def small_limits(monkeypatch):
     ):
         monkeypatch.setitem(budget.LIMITS, unit, budget.LIMITS[unit]._replace(least=least))
     monkeypatch.setitem(budget.LIMITS, "items and features", budget.Limit(20_000, 10))
+    monkeypatch.setitem(budget.LIMITS, "bad rows", budget.Limit(1000, 2))
     monkeypatch.setattr(opening, "MAX_BLANK_LINES", 6000)
 
 
@@ -88,7 +89,7 @@ def test_a_header_that_fills_the_sample_still_has_rows(read):
 
 EXPANDING = {
     "rows": (lambda: packed(DUEL + "a,b\n" * 50_000), ROWS),
-    "bad rows": (lambda: packed(DUEL + "a,b\n" * 2000 + "a,b,c\n" * 20_000), ROWS),
+    "bad rows": (lambda: packed(DUEL + "a,b\n" * 2000 + "a,b,c\n" * 20_000), "1,000 bad rows"),
     "blank lines": (lambda: packed("\n" * 10**5), ROWS),
     "blank messages": (lambda: packed('{"ranking": [1]}' + "\n" * 10**5), ROWS),
     "comments": (lambda: packed("# DATA TYPE: soc\n" + "#\n" * 10**5), ROWS),

@@ -13,11 +13,12 @@ class Limit(NamedTuple):
     per_byte: int
 
 
-# Each `least` takes some seconds to read, and a full sheet of Excel's is within it. Random votes
-# between just two items, which compress best of all, stay under each `per_byte`.
+# Each `least` takes some seconds to read, and allows as many rows as a sheet of Excel has. Random
+# votes between just two items, which compress best of all, stay under each `per_byte`.
 # "cells" are those that are written out, and "table cells" are rows times columns.
 LIMITS = {
     "rows": Limit(2_000_000, 8),
+    "bad rows": Limit(250_000, 2),
     "cells": Limit(20_000_000, 50),
     "table cells": Limit(20_000_000, 50),
     "items and features": Limit(5_000_000, 10),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Self
 
+from rankdrift.files.budget import FileBudget
 from rankdrift.mapping.errors import BadRowError
 
 SHOWN_IN_FULL = 5
@@ -11,9 +12,19 @@ LISTED_BY_NUMBER = 100
 
 
 class Problems:
-    """The first few lines of each cause get a warning each; the rest share one at the end."""
+    """The first few lines of each cause get a warning each; the rest share one at the end.
 
-    def __init__(self, file_name: str, warn: Callable[[str], None], unit: str = "line") -> None:
+    With a `budget`, reporting raises `UsageError` once a small file has had too many bad rows.
+    """
+
+    def __init__(
+        self,
+        file_name: str,
+        warn: Callable[[str], None],
+        unit: str = "line",
+        budget: FileBudget | None = None,
+    ) -> None:
+        self._budget = budget
         self.unit = unit
         self.counts: Counter[str] = Counter()
         self._file_name = file_name
@@ -27,6 +38,8 @@ class Problems:
         return cls("", lambda _: None)
 
     def report(self, line: int, cause: str, message: str) -> None:
+        if self._budget:
+            self._budget.spend("bad rows", 1, "See the warnings for what is wrong with them")
         self.counts[cause] += 1
         if self.counts[cause] <= SHOWN_IN_FULL:
             self._warn(f"{self._file_name}, {self.unit} {line}: {message}")

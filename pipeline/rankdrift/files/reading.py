@@ -43,7 +43,8 @@ class EventFile:
 
     `description` says how the file was understood. `ordered` is False where the ballots have no
     arrival order. `position` of `size` bytes (None for a pipe) have been read, and `skipped` rows
-    could not become a record. `unit` is what an event's `line` counts.
+    could not become a record. `unit` is what an event's `line` counts, and `budget` bounds what
+    the file may expand to.
     """
 
     def __init__(
@@ -54,9 +55,10 @@ class EventFile:
         source: Source | None = None,
     ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
-        self._problems = Problems(self.name, warn)
         with self._named_errors():
             self._opened = InputFile(path, options.encoding)
+            self.budget = self._opened.budget
+            self._problems = Problems(self.name, warn, budget=self.budget)
             try:
                 suffix = Path(str(path).lower().removesuffix(".gz")).suffix
                 reading = self._start(suffix, options, source)
