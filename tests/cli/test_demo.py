@@ -20,6 +20,7 @@ def test_the_demo_publishes_every_kind_of_result_and_ctrl_c_ends_it_all(spawn):
         "history",
         200,
     )
+    demo.wait_for(lambda: '"state":"live"' in http_get(f"{page}api/v1/status")[1], "a live status")
     children = psutil.Process(demo.popen.pid).children(recursive=True)
     assert len(children) == 7
 

@@ -16,6 +16,10 @@ from support.server import Server
 from tests.web.messages import HOUR
 
 MARKUP = "</script><img src=x onerror=alert(1)>$data"
+REJECTED = [
+    {"ranking": [1, 1], "voter": "private-voter", "ip": "private-address"},
+    {"ranking": [1, 2], "ts": "private-time"},
+]
 START = 1_704_067_200_000  # 2024-01-01
 
 
@@ -33,7 +37,7 @@ def arena():
 def report(tmp_path_factory):
     streams = {
         f"arena {MARKUP}": arena(),
-        "survey": [*msgspec.to_builtins([*islice(mixture_ballots(5), 1500)]), {"ranking": [1, 1]}],
+        "survey": [*msgspec.to_builtins([*islice(mixture_ballots(5), 1500)]), *REJECTED],
         "shop": msgspec.to_builtins([*islice(label_examples(), 300)]),
     }
     lines = (json.dumps({"stream": key, **own}) for key, all_ in streams.items() for own in all_)
@@ -86,6 +90,8 @@ def test_camps_errors_rejections_and_a_stream_without_dates(page, report):
         "Camp 1 prefers A to E; camp 2 the reverse."
     )
     expect(page.locator("#rejected")).to_contain_text("lists '1' more than once")
+    expect(page.locator("#rejected li")).to_have_count(2)
+    assert "private-" not in page.content()
     expect(page.locator("#changes")).to_contain_text("From ballot 1,400 to ballot 1,500")
     page.goto(f"{report}#stream=shop")
     expect(page.locator("#predictions strong")).to_have_count(2)

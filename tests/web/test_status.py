@@ -58,6 +58,8 @@ def test_a_stopped_worker_a_lagging_one_and_a_frozen_server(page, pipeline):
         producer.begin_transaction()
         records = [("s", BALLOT | {"id": "1"}), ("s", BALLOT | {"id": "1"}), ("s", b"{")]
         pipeline.send("rankings", records, producer, partition=0, timestamp=1000)
+        if end == producer.abort_transaction:
+            server.wait_for(lambda: status(server)["state"] == "behind", "the open transaction")
         end()
     pipeline.send("rankings", [("calm", BALLOT)], partition=1)
     server.wait_for_ballots("s", 1)

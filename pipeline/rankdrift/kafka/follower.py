@@ -57,7 +57,7 @@ class Arrival(NamedTuple):
 
 
 def end_offsets(consumer: Consumer, places: Collection[tuple[str, int]], timeout: float) -> Offsets:
-    """Where each partition's committed records end now."""
+    """Where each partition ends now, at the consumer's isolation level."""
     try:
         asked = [TopicPartition(*place, OFFSET_END) for place in places]
         found = consumer.offsets_for_times(asked, timeout)

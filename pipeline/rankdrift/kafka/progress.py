@@ -46,8 +46,12 @@ class ProgressReader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._topics = {settings.connection.name(kind) for kind in INPUTS}
+        # The ends include open transactions, as a stuck one holds up every vote behind it.
         self._consumer = new_consumer(
-            settings.connection, WORKER_GROUP, reconnect_backoff_max_ms=1000
+            settings.connection,
+            WORKER_GROUP,
+            isolation_level="read_uncommitted",
+            reconnect_backoff_max_ms=1000,
         )
 
     def read(self, timeout: float) -> dict[Place, InputProgress]:
