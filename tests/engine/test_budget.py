@@ -6,7 +6,7 @@ import pytest
 
 from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.engine.partition import Partition
-from rankdrift.messages.changes import Delete
+from rankdrift.messages.changes import Delete, Retire
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from tests.engine.feeding import BALLOT, Feed, restored, state
@@ -59,6 +59,17 @@ def test_known_streams_go_on_in_a_full_partition_until_a_deletion_makes_room():
     send.change(Delete(), "large")
     assert send({"ranking": ["a", "c"], "id": "again"}, "known") == send(BALLOT, "new") == []
     assert known.model.events == 2002
+
+
+def test_a_retire_that_makes_room_ends_a_full_partition_at_once():
+    send, items = Feed("rankings"), [f"item {n}" for n in range(40)]
+    send({"ranking": items})
+    send.partition.source.budget.limit = send.partition.source.budget.used
+    newcomer = {"ranking": ["item 39", "new"]}
+    assert [rejected.reason for rejected in send(newcomer)] == ["state_full"]
+    for item in items[:30]:
+        assert send.change(Retire(item)) == []
+    assert send(newcomer) == []
 
 
 def test_known_examples_are_learned_and_answered_in_a_full_partition():

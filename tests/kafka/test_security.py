@@ -194,8 +194,10 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     for command in ("export", backup), ("delete", "mixture", "--yes"), ("import", backup):
         assert "sent" not in succeed("operator", "rankdrift", "streams", *command)
     assert worker.stop() == 0
-    succeed("grower", "rankdrift", "topics", "--grow", 4)
-    assert "created" in succeed("resetter", "rankdrift", "topics", "--reset-state", "rankings")
+    succeed("grower", "rankdrift", "topics", "--grow", 4, "--partitioner", "murmur2")
+    assert "created" in succeed(
+        "resetter", "rankdrift", "topics", "--reset-state", "rankings", "--yes"
+    )
 
 
 def test_ingest_works_with_only_its_documented_rights(secured, observer, spawn, tmp_path):

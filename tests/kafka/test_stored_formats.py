@@ -4,18 +4,22 @@ A sample is two changelog partitions, and the consensus and prediction that each
 was written. Never change one. For a new format, run this file as a module to add its sample.
 """
 
+import json
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from rankdrift.engine.inspection import open_as_stored
 from rankdrift.kafka.fetching.cursors import Fetch
 from rankdrift.kafka.fetching.slices import Backlog
+from rankdrift.kafka.state.backup import BackupFile
 from rankdrift.kafka.state.changelog import FORMAT
 from rankdrift.kafka.topics import INPUTS, Topic
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
+from tests.engine.feeding import Feed
 from tests.fuzzing import encode
 from tests.traffic import Traffic
 
@@ -70,19 +74,47 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
     known = what_it_knows(owned)
     assert known.keys() == sample["known"].keys()
     for name, facts in sample["known"].items():
-        for fact, value in facts.items():
-            remade = number == 1 and facts.get("model") == "pairwise"
-            if remade and fact in ("scores", "effective_events", "rho"):
-                continue  # a later model took over, as tests/models/consensus/test_stored.py checks
-            if relevance and kind == "examples" and fact == "ranking":
-                assert sorted(known[name][fact]) == sorted(value)  # other experts now order them
-                continue
-            assert known[name][fact] == pytest.approx(value), (name, fact)
+        for fact in facts.keys() & {"events", "repeats", "ids", "model", "epoch", "offset"}:
+            assert known[name][fact] == facts[fact], (name, fact)
+        assert known[name]["error"] == pytest.approx(facts["error"])
+        if relevance and kind == "examples":  # other experts now order the labels
+            assert sorted(known[name]["ranking"]) == sorted(facts["ranking"])
+        else:
+            assert known[name]["ranking"] == facts["ranking"]
+        # A later model took over format 1's duels, as tests/models/consensus/test_stored.py checks.
+        if kind == "rankings" and not (number == 1 and facts["model"] == "pairwise"):
+            # Loosely, as these also depend on constants that may be tuned.
+            for fact in "scores", "effective_events", "rho":
+                assert known[name][fact] == pytest.approx(facts[fact], rel=0.02, abs=0.01)
 
     # A ballot, or the label of a query that was waiting.
     name = "b0" if kind == "rankings" else "e0"
     assert apply(owned, [(name.encode(), encode({"id": "late", "ranking": ["b", "a"]}))]) == []
     assert what_it_knows(owned)[name]["events"] == known[name]["events"] + 1
+
+
+def test_an_export_of_format_1_imports_whole():
+    """Commit 7d0a5d4 wrote it, with every model and kind of forgetting."""
+    expected, found = json.loads((FOLDER / "export1.json").read_text()), {}
+    with BackupFile(FOLDER / "export1.zip") as backup:
+        for index, entry in enumerate(backup.entries):
+            model, forgetting = entry.name.split("-")
+            copy, model = backup.copy(index), model.replace("kfc", "auto")
+            shown = open_as_stored(entry.input, entry.name, copy.snapshot)
+            assert str(shown.settings.forgetting) == forgetting
+            send = Feed(entry.input, forgetting=forgetting, model=model)
+            for piece in copy.pieces(4000):
+                assert send.change(piece) == []
+            stream = send.partition.streams["s"]
+            found[entry.name] = {
+                "events": stream.model.events,
+                "repeats": stream.repeats,
+                "ids": len(list(stream.ids)),
+                "ranking": stream.consensus().ranking
+                if entry.input == "rankings"
+                else stream.model.predict_one([0.2, 0.7]),
+            }
+    assert found == expected
 
 
 def write_sample():

@@ -7,11 +7,14 @@ from contextlib import closing
 import pytest
 from confluent_kafka.admin import NewPartitions
 
+from rankdrift.engine.inspection import open_as_stored
 from rankdrift.engine.partition import Partition
+from rankdrift.kafka.state.deployment import Deployment
 from rankdrift.kafka.state.placement import partition_of
 from rankdrift.kafka.topics import INPUTS, describe_topics
+from rankdrift.messages.changes import Retire
 from rankdrift.messages.records import Record
-from rankdrift.settings.load import load_settings
+from rankdrift.settings.load import Settings, load_settings
 from support.pipeline import Pipeline
 from support.processes import http_get, run, wait_until
 from tests.kafka.audit import audit, repeating, stored_state
@@ -19,10 +22,24 @@ from tests.programs import need_programs
 from tests.traffic import Traffic
 
 HOUR = 3_600_000
+# The workers' settings are not the commands', and both differ from the defaults.
+WORKERS = {"forgetting": "0.99", "model": "pairwise", "recent_ids": 5000, "kfc_window": 2000}
+COMMANDS = {
+    "RANKDRIFT_FORGETTING": "1h",
+    "RANKDRIFT_MODEL": "fborda",
+    "RANKDRIFT_RECENT_IDS": "0",
+    "RANKDRIFT_KFC_WINDOW": "3",
+    "RANKDRIFT_PENDING_QUERIES": "1",
+    "RANKDRIFT_MAX_LIVE_ITEMS": "2",
+    "RANKDRIFT_MAX_BALLOT_ITEMS": "2",
+    "RANKDRIFT_MAX_LABELS": "2",
+    "RANKDRIFT_MAX_STREAMS": "1",
+    "RANKDRIFT_EXPIRE_AFTER": "1ms",
+}
 
 
 def streams(pipeline, *arguments, status=0, **options):
-    done = run("rankdrift", "streams", *arguments, *pipeline.flags, **options)
+    done = run("rankdrift", "streams", *arguments, *pipeline.flags, env=COMMANDS, **options)
     assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
     return done.stdout + done.stderr
 
@@ -36,12 +53,16 @@ def listed(server):
     return {own["name"]: own for own in page(server)["streams"]}
 
 
+def learned(stream):
+    return stream.model.snapshot(), list(stream.ids), stream.repeats
+
+
 class Sent:
     """Dated traffic, and the models that it gives when each stream is learned whole."""
 
-    def __init__(self, streams):
+    def __init__(self, streams, **settings):
         self._traffic, self._time = Traffic(streams=streams, bad_share=0), 0
-        self._whole = {kind: Partition(kind, 0, load_settings()) for kind in INPUTS}
+        self._whole = {kind: Partition(kind, 0, load_settings(**settings)) for kind in INPUTS}
 
     def more(self, pipeline, count, **producer):
         pairs = self._traffic.ballots(count), self._traffic.examples(count // 2)
@@ -57,11 +78,11 @@ class Sent:
     def assert_stored_in(self, pipeline):
         for kind, whole in self._whole.items():
             stored = [
-                (name, whole.open(name, snapshot).model.snapshot())
+                (name, learned(open_as_stored(kind, name, snapshot)))
                 for _, snapshots in stored_state(pipeline, kind).values()
                 for name, snapshot in snapshots.items()
             ]
-            expected = [(name, own.model.snapshot()) for name, own in whole.streams.items()]
+            expected = [(name, learned(stream)) for name, stream in whole.streams.items()]
             assert sorted(name for name, _ in stored) == sorted(whole.streams)
             assert sorted(stored) == sorted(expected)
 
@@ -111,9 +132,13 @@ def test_changes_survive_a_kill_and_replay_the_refit_worker_and_the_page_follow(
 
 
 def test_an_export_moves_all_that_was_sent_to_other_topics(pipeline, kafka, spawn, tmp_path):
-    sent, backup, crc = Sent(6), tmp_path / "backup.zip", {"partitioner": "consistent_random"}
+    sent, backup, crc = (
+        Sent(6, **WORKERS),
+        tmp_path / "backup.zip",
+        {"partitioner": "consistent_random"},
+    )
     sent.more(pipeline, 900, **crc)
-    worker = pipeline.start("worker")
+    worker = pipeline.start("worker", **WORKERS)
     pipeline.drain(worker)
     assert worker.stop() == 0
     sent.more(pipeline, 300, **crc)  # which no worker has seen
@@ -121,13 +146,13 @@ def test_an_export_moves_all_that_was_sent_to_other_topics(pipeline, kafka, spaw
 
     with closing(Pipeline(kafka, spawn)) as other:
         other.create_topics(5).configure("examples", {"max.message.bytes": 65_536})
-        worker = other.start("worker").wait_until_ready()
+        worker = other.start("worker", **WORKERS).wait_until_ready()
         assert streams(other, "import", backup) == "imported 12 streams\n"
         assert "Replace 1 stream" in streams(other, "import", backup, "b0", status=2)
         sent.more(other, 300, **crc)
         other.drain(worker)
         sent.assert_stored_in(other)
-        audit(other)
+        audit(other, **WORKERS)
         assert worker.stop() == 0
 
         other.start("worker", max_state_megabytes=0.001).wait_until_ready()
@@ -164,17 +189,45 @@ def test_an_import_to_another_partition_ends_the_old_stream_only_if_it_is_taken(
 
 
 def test_growing_twice_before_any_worker_has_run_keeps_every_stream_whole(pipeline):
-    sent = Sent(8)
+    sent = Sent(8, **WORKERS)
     pipeline.configure("rankings", {"max.message.bytes": 16_384})  # so that a state takes pieces
     sent.more(pipeline, 800, **{"batch.size": 8000})
     for count in 3, 5:
-        assert "as murmur2 places them" in pipeline.run("topics", "--grow", count).stdout
+        grown = pipeline.run("topics", "--grow", count, env=COMMANDS)
+        assert "as murmur2 places them" in grown.stdout, grown.stderr
     sent.more(pipeline, 200, **{"batch.size": 8000})
-    pipeline.drain(pipeline.start("worker"))
+    pipeline.drain(pipeline.start("worker", **WORKERS))
     sent.assert_stored_in(pipeline)
     for line in pipeline.run("tail", "consensus", "--current", "--json").stdout.splitlines():
         stays = [(own["partition"], own["first"]) for own in json.loads(line).get("moved_from", [])]
         assert len(stays) == len(set(stays))
+
+
+def test_growing_asks_for_a_partitioner_that_it_cannot_tell_and_changes_nothing(pipeline):
+    name = next(
+        name
+        for name in "abcdefghijklmnop"
+        if partition_of(name, "murmur2", 2) == partition_of(name, "crc32", 2)
+        and 1 < partition_of(name, "crc32", 5) != partition_of(name, "murmur2", 5)
+    )
+    pipeline.send("rankings", [(name, {"ranking": ["a", "b"]})])
+    asked = pipeline.run("topics", "--grow", 5)
+    assert (asked.returncode, "Pass --partitioner" in asked.stderr) == (2, True)
+    assert (len(pipeline.partitions("rankings")), stored_state(pipeline, "rankings")) == (2, {})
+    assert pipeline.run("topics", "--grow", 5, "--partitioner", "crc32").returncode == 0
+    pieces = {r.partition() for r in pipeline.read("rankings") if b'"import"' in r.value()}
+    assert pieces == {partition_of(name, "crc32", 5)}
+
+
+def test_a_retire_that_the_workers_refuse_is_reported(pipeline):
+    pipeline.send("rankings", [("s", {"ranking": ["a", "b"]})])
+    pipeline.drain(pipeline.start("worker"))
+    with Deployment(Settings(pipeline.connection), "rankings", print) as deployment:
+        found = deployment.find_item("s", "a")
+        assert deployment.change(found, Retire("a")) == []
+        # As when another operator was quicker
+        (refused,) = deployment.change(found, Retire("a"))
+    assert (refused.stream, refused.reason) == ("s", "bad_change")
 
 
 @pytest.mark.parametrize("planned", [True, False])
@@ -204,7 +257,7 @@ def test_growing_keeps_every_stream_whole_and_its_past_on_the_page(pipeline, pla
             assert "Pause them" in pipeline.run("topics", "--grow", 5).stderr
         assert pipeline.start("worker").popen.wait(120) == 1
 
-    grown = pipeline.run("topics", "--grow", 5)
+    grown = pipeline.run("topics", "--grow", 5, env=COMMANDS)
     assert (grown.returncode, "as murmur2 places them" in grown.stdout) == (0, True), grown.stderr
     sent.more(pipeline, 200)
     worker = pipeline.start("worker")
@@ -244,7 +297,12 @@ def test_a_reset_leaves_no_old_consensus_and_the_page_shows_what_is_learned_agai
     server.wait_for(lambda: page(server, "/gone/mixture"), "the camps")
     pipeline.delete_records("rankings", 0, 30)
 
-    assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
+    asked = pipeline.run("topics", "--reset-state", "rankings", input="y\n")
+    assert asked.returncode == 2
+    assert "no longer holds 30 records" in asked.stderr
+    assert "Discard the state of 2 streams? Pass --yes" in asked.stderr
+    assert len(stored_state(pipeline, "rankings")) == 2
+    assert pipeline.run("topics", "--reset-state", "rankings", "--yes").returncode == 0
     server.wait_for(lambda: listed(server) == {}, "an empty page")
     assert pipeline.run("tail", "consensus", "--current").stdout == ""
     pipeline.start("worker")

@@ -77,6 +77,11 @@ def test_missing_topics_point_to_the_command_that_creates_them(kafka, spawn):
         assert "created" not in pipeline.run("topics").stdout
         assert topics(pipeline)[changelog("rankings")].partitions == 5
 
+        name = pipeline.name("history")
+        pipeline.admin.delete_topics([name])[name].result()
+        wait_until(lambda: "history" not in topics(pipeline), "the deletion")
+        assert f"missing topics {name}: " in last_words(pipeline.start("worker"))
+
 
 def test_raised_partitions_stop_the_worker_and_point_at_growing(pipeline):
     worker = learn_something(pipeline)
@@ -89,7 +94,7 @@ def test_raised_partitions_stop_the_worker_and_point_at_growing(pipeline):
     assert "went from 2 to 3 partitions" in message
     assert "`rankdrift topics --grow 3`" in message
 
-    assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
+    assert pipeline.run("topics", "--reset-state", "rankings", "--yes").returncode == 0
     pipeline.send("rankings", [("s", BALLOT)], partition=0)
     pipeline.drain(pipeline.start("worker"))
     assert pipeline.messages("consensus")[-1]["events"] == 11
@@ -103,7 +108,8 @@ def test_a_recreated_input_is_not_skipped_in_silence(pipeline):
     pipeline.send("rankings", [("s", BALLOT)] * 3, partition=0)
     assert "was deleted and created again" in last_words(pipeline.start("worker"))
 
-    assert pipeline.run("topics", "--reset-state", "rankings").returncode == 0
+    reset = pipeline.run("topics", "--reset-state", "rankings", "--yes")
+    assert (reset.returncode, "no longer holds 10 records" in reset.stdout) == (0, True)
     pipeline.drain(pipeline.start("worker"))
     # A subscriber does not take the new, lower offsets for stale ones.
     lines = pipeline.run("tail", "consensus", "--json", "--count", 3).stdout.splitlines()
@@ -152,9 +158,10 @@ def test_only_the_controller_can_call_a_topic_missing(pipeline):
 
 
 def test_state_from_a_newer_format_asks_for_an_upgrade_and_is_left_alone(pipeline):
-    pipeline.send(changelog("rankings"), [(b'[3,"whatever"]', b"?")], partition=0)
+    pipeline.send(changelog("rankings"), [(b'[99,"whatever"]', b"?")], partition=0)
     pipeline.send("rankings", [("s", BALLOT)], partition=0)
     assert "upgrade rankdrift" in last_words(pipeline.start("worker"))
+    assert "state of every stream?" in pipeline.run("topics", "--reset-state", "rankings").stderr
     assert len(pipeline.read(changelog("rankings"))) == 1
 
 

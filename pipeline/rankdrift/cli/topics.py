@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from rankdrift.cli.streams.flags import PartitionerFlag
+from rankdrift.cli.streams.flags import PartitionerFlag, Yes, confirm
 from rankdrift.errors import UsageError
 from rankdrift.kafka.clients import connect
 from rankdrift.kafka.topic_configs import replication_warning
 from rankdrift.kafka.topic_creation import ensure_topics
 from rankdrift.kafka.topics import CONFIGS, DEFAULT_PARTITIONS, check_topics
 from rankdrift.messages.records import InputKind
-from rankdrift.settings.load import load_settings
+from rankdrift.settings.load import Settings, load_settings
 from rankdrift.terminal.common import Brokers, Config, Prefix, console, counted, warn
 
 
@@ -45,6 +45,7 @@ def topics(
         InputKind | None,
         typer.Option(help="Discard all that was learned from this input. Stop the workers first."),
     ] = None,
+    yes: Yes = False,
     config: Config = None,
 ) -> None:
     """Create the topics that are missing, and check the others."""
@@ -55,15 +56,13 @@ def topics(
     if partitioner is not None and grow is None:
         raise UsageError("--partitioner goes with --grow")
     if reset_state is not None:
-        from rankdrift.kafka.state import resetting
-
-        resetting.reset_state(settings, reset_state, warn)
+        _reset(settings, reset_state, yes)
     if grow is not None:
         from rankdrift.kafka.state import growing
 
-        moved = growing.grow(settings, grow, partitioner, warn)
-        by = ", ".join(sorted(filter(None, moved)))
-        print(f"moved {counted(moved.total(), 'stream')}" + f", as {by} places them" * bool(by))
+        moved, partitioners = growing.grow(settings, grow, partitioner, warn)
+        by = ", ".join(sorted(partitioners))
+        print(f"moved {counted(moved, 'stream')}" + f", as {by} places them" * bool(by))
         print("Now start the workers, and restart the producers and `refit`.")
     created, admin = ensure_topics(connection, partitions, warn), connect(connection)
     found = check_topics(connection, admin, CONFIGS)
@@ -76,3 +75,19 @@ def topics(
         warn(warning)
     elif created and any(topic.replicas == 1 for topic in found.values()):
         print("With one broker there is one replica: its disk holds the only copy of the state.")
+
+
+def _reset(settings: Settings, kind: InputKind, yes: bool) -> None:
+    from rankdrift.kafka.state.resetting import reset_loss, reset_state
+
+    streams, gone = reset_loss(settings, kind)
+    topic = settings.connection.name(kind)
+    what = "every stream" if streams is None else counted(streams, "stream")
+    loss = (
+        f"{topic} no longer holds {counted(gone, 'record')}, which cannot be learned again."
+        if gone
+        else f"{topic} still holds every record, so the workers can learn them again."
+    )
+    confirm(f"{loss} Discard the state of {what}?", yes)
+    reset_state(settings, kind, warn)
+    print(f"discarded the state of {what}. {loss}")

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, assert_never
 
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
@@ -43,7 +43,7 @@ class Admission(ABC, Generic[S]):
         self.touched: set[S] = set()
         """The live streams that changed since the caller last cleared this."""
         self.overflowed = False
-        """Whether it has run out of places or of room."""
+        """Whether it has reached `max_streams` or its budget."""
         self._by_key: dict[bytes | None, S] = {}
         self._codec = codec
         self._settings = settings
@@ -66,10 +66,10 @@ class Admission(ABC, Generic[S]):
         start, timelines = 0, self.timelines.items()
         for index, record in enumerate(batch if timelines else ()):
             time = usable_time(record.timestamp)
-            # A change is stamped with the operator's time, which a backfill lags behind.
+            # A change bears the operator's time, which would expire a backfill's streams.
             if time is None or changes.is_change(record.key):
                 continue
-            if sum([own.advance(time, record.offset, limit) for limit, own in timelines]):
+            if sum([line.advance(time, record.offset, limit) for limit, line in timelines]):
                 outputs += self._admit(batch[start:index])
                 outputs += self._expire(record.offset)
                 start = index
@@ -96,8 +96,9 @@ class Admission(ABC, Generic[S]):
         self.overflowed |= budget.full
         if budget.full and records[-1].offset >= budget.full_until:
             border = bisect_left(records, budget.full_until, key=_offset)
-            return self._admit_apart(records, max(border, len(records) // 2))  # keeps it shallow
-        # The last places, and the last of the room, go by the order of the records.
+            # Splitting at the middle or later keeps the recursion shallow.
+            return self._admit_apart(records, max(border, len(records) // 2))
+        # Near a limit the order of the records decides who gets in, so the batch is halved.
         places = 0 if budget.full else self.source.limits.max_streams - len(self.streams)
         if 0 < places < len(new_keys):
             return self._admit_apart(records, len(records) // 2)
@@ -155,19 +156,32 @@ class Admission(ABC, Generic[S]):
     def _change(self, record: Record) -> list[Output]:
         name = stream_name((record.key or b"").removeprefix(changes.MARK), self.source.limits)
         change = changes.decode_change(record.value)
-        if isinstance(change, changes.Piece):
-            return self._import(name, change, record.offset)
-        if not isinstance(change, changes.Retire):
-            self._drop(name)
-            kind = Moved if isinstance(change, changes.Leave) else Expired
-            return [self._ended(kind, name, record.offset)]
-        stream = self.streams.get(name)
-        if stream is None or not stream.retire(change.item, record.offset):
-            raise BadRecordError(Reason.BAD_CHANGE, "The stream has no such item to retire.")
+        match change:
+            case changes.Piece():
+                return self._import(name, change, record.offset)
+            case changes.Delete():
+                self._drop(name)
+                return [self._ended(Expired, name, record.offset)]
+            case changes.Leave():
+                self._drop(name)
+                return [self._ended(Moved, name, record.offset)]
+            case changes.Retire():
+                stream = self.streams.get(name)
+                if stream is None or not stream.retire(change.item, record.offset):
+                    raise BadRecordError(
+                        Reason.BAD_CHANGE, "The stream has no such item to retire."
+                    )
+                self._note_edit(stream, record.offset)
+                return []
+            case _:
+                assert_never(change)
+
+    def _note_edit(self, stream: S, offset: int) -> None:
+        """Have a stream that a change has edited saved and published, and count its size again."""
+        stream.last_offset = offset
         self.touched.add(stream)
         self._measure(stream)
-        self.source.budget.free(0)
-        return []
+        self.source.budget.free(0)  # a full partition may have room now
 
     def _open(self, key: bytes | None) -> S:
         name = stream_name(key, self.source.limits)
@@ -200,7 +214,7 @@ class Admission(ABC, Generic[S]):
             self.source.budget.free(stream.size)
 
     def _expire(self, offset: int) -> list[Expired]:
-        floors = {limit: own.floor for limit, own in self.timelines.items()}
+        floors = {limit: timeline.floor for limit, timeline in self.timelines.items()}
         idle = sorted(
             name
             for name, stream in self.streams.items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rankdrift.messages.rejections import BadRecordError, Reason
 
 # A partition stays full for this many offsets, so that streams still take whole batches.
-_SPELL = 4096
+_FULL_FOR_OFFSETS = 4096
 
 
 @dataclass(slots=True)
@@ -20,10 +20,11 @@ class Budget:
     def review(self, offset: int) -> None:
         """Decide whether the record at this offset meets a full partition."""
         if offset >= self.full_until and self.used >= self.limit:
-            self.full_until = offset + _SPELL
+            self.full_until = offset + _FULL_FOR_OFFSETS
         self.full = offset < self.full_until
 
     def free(self, size: int) -> None:
+        """Give bytes back, and let the next record find out whether there is room."""
         self.used, self.full_until = self.used - size, 0
 
     def refusal(self, what: str) -> BadRecordError:

@@ -1,5 +1,7 @@
-"""One partition of one input: its streams, and what its records make them say."""
+"""One partition of one input: its streams, and the outputs that its records cause."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -10,26 +12,31 @@ from rankdrift.codecs.examples import ExampleCodec
 from rankdrift.engine import uploads
 from rankdrift.engine.admission import Admission
 from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.copies import MOST_BATCH_BYTES, records_of
 from rankdrift.engine.examples import ExampleStream
 from rankdrift.engine.expiry import Timeline, timelines_for
 from rankdrift.engine.stream import Source
 from rankdrift.engine.uploads import UPLOAD, Upload
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.changes import Piece
-from rankdrift.messages.outputs import Consensus, Output
+from rankdrift.messages.outputs import Consensus, Output, Rejected
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.load import Settings
+
+logger = logging.getLogger(__name__)
 
 AnyStream = BallotStream | ExampleStream
 
 
 class Shared(Struct):
-    """The state that belongs to no one stream. `full_until` holds under `budget` alone."""
+    """The state that belongs to no one stream. `full_until` lapses if the `budget` changes."""
 
     timelines: dict[int, Timeline] = {}
     budget: int = 0
     full_until: int = 0
+    max_id_bytes: int | None = None
+    """The worker's, for commands that count a stream's size as it does. Format 2 lacks it."""
 
 
 class Partition(Admission[AnyStream]):
@@ -45,7 +52,8 @@ class Partition(Admission[AnyStream]):
 
     @property
     def shared(self) -> Shared:
-        return Shared(self.timelines, self.source.budget.limit, self.source.budget.full_until)
+        budget, limits = self.source.budget, self.source.limits
+        return Shared(self.timelines, budget.limit, budget.full_until, limits.max_id_bytes)
 
     def apply(self, records: Iterable[Record]) -> list[Output]:
         outputs = super().apply(records)
@@ -83,28 +91,60 @@ class Partition(Admission[AnyStream]):
         return kind(name, self.source, self._settings.streams.of(name))
 
     def _import(self, name: str, piece: Piece, offset: int) -> list[Output]:
-        budget, old = self.source.budget, self.streams.get(name)
-        if piece.size > budget.limit and not piece.moving:
+        """The stream stays as it is until the last piece has come and is accepted."""
+        budget = self.source.budget
+        if piece.size > (MOST_BATCH_BYTES if piece.part else budget.limit) and not piece.moving:
             raise budget.refusal("the imported stream")
         upload = uploads.extended(uploads.awaited(self.upload, offset), name, piece, offset)
-        if len(upload.data) < piece.size:
+        if not piece.ends_part:
             self.upload = upload
             return []
         if self.upload is upload:
             self.upload = None
         try:
-            stream = self.open(name, bytes(upload.data))
-        except (RankdriftError, ValueError) as error:
-            detail = f"The imported state cannot be opened: {str(error)[:300]}."
+            state = bytes(upload.data)
+            if piece.part:
+                state = learn_batch(self.kind, self._settings, name, upload.state, state)
+            stream = self.open(name, state) if state and piece.ends_import else None
+        except (RankdriftError, ValueError):
+            detail = "The imported state is damaged, or is from a newer release or another input."
             raise BadRecordError(Reason.BAD_CHANGE, detail) from None
-        if not piece.moving:
+        if stream is not None:
+            self._replace(stream, piece, offset)
+        elif len(state) > budget.limit and not piece.moving:
+            raise budget.refusal("the imported stream")
+        elif not piece.ends_import:
+            self.upload = upload.for_next_part(state)
+        return []
+
+    def _replace(self, stream: AnyStream, last_piece: Piece, offset: int) -> None:
+        budget, old = self.source.budget, self.streams.get(stream.name)
+        if not last_piece.moving:
             if old is None:
                 self._check_places()
             added = stream.measure() - (old.size if old else 0)
             if added > max(budget.limit - budget.used, 0):
                 raise budget.refusal("the imported stream")
         stream.last_offset = stream.epoch = offset
-        self._drop(name)
+        if last_piece.moved_from is not None:
+            stream.moved_from = last_piece.moved_from
+        self._drop(stream.name)
         self._keep(stream)
         self.touched.add(stream)
-        return []
+
+
+def learn_batch(
+    kind: InputKind, settings: Settings, name: str, snapshot: bytes, batch: bytes
+) -> bytes:
+    """The snapshot after one batch of a `StreamCopy`. An empty snapshot means no stream.
+
+    Expiry and the budget belong to a partition, and apply again once the stream is on one.
+    """
+    alone = Partition(kind, 0, settings.without_budget())
+    alone.restore(0, Shared(), [(name, snapshot)] if snapshot else [])
+    alone.timelines = {}
+    first = alone.streams[name].last_offset + 1 if snapshot else 0
+    outputs = alone.apply(records_of(name, batch, first))
+    if reasons := Counter(output.reason for output in outputs if isinstance(output, Rejected)):
+        logger.warning("rejected records that came with stream %r: %s", name, dict(reasons))
+    return alone.streams[name].snapshot() if name in alone.streams else b""

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from rankdrift.messages.outputs import Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
 
 MARK = b"\xffchange:"
@@ -16,7 +17,8 @@ MOST_BYTES = 1 << 20
 
 
 class _Change(Struct, kw_only=True, tag_field="type"):
-    v: Literal[1] = 1
+    v: Literal[1, 2] = 2
+    """In version 1 an import had one part."""
 
 
 class Delete(_Change, tag="delete"):
@@ -30,16 +32,31 @@ class Retire(_Change, tag="retire"):
 
 
 class Piece(_Change, tag="import"):
-    """The bytes from `start` on of a snapshot. The last piece replaces the stream with it.
+    """The bytes from `start` on of one part of an import. The last piece replaces the stream.
 
-    One that is `moving` comes from another partition, and is past every limit.
+    Part 0 is a snapshot, or empty if no worker had saved the stream. Each later part is a batch of
+    the records that came after that snapshot, which the worker learns under its own settings.
     """
 
     size: int
     crc: int
+    """Of this part and all those before it."""
     start: int
     data: bytes
     moving: bool = False
+    """True if the stream comes from another partition. No limit then refuses it."""
+    part: int = 0
+    parts: int = 1
+    moved_from: list[Stay] | None = None
+    """What the stream's consensus will say, in place of what its snapshot holds."""
+
+    @property
+    def ends_part(self) -> bool:
+        return self.start + len(self.data) >= self.size
+
+    @property
+    def ends_import(self) -> bool:
+        return self.ends_part and self.part + 1 >= self.parts
 
 
 class Leave(_Change, tag="leave"):
@@ -47,6 +64,7 @@ class Leave(_Change, tag="leave"):
 
 
 Change = Delete | Retire | Piece | Leave
+"""Tell these apart with a `match` that ends in `assert_never`, so that mypy finds a new one."""
 
 _decode = msgspec.json.Decoder(Change).decode
 

@@ -5,12 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rankdrift.cli.streams.flags import Input, Name, Names, PartitionerFlag, Yes
+from rankdrift.cli.streams.flags import Input, Name, Names, PartitionerFlag, Yes, confirm
+from rankdrift.errors import RankdriftError
+from rankdrift.messages.changes import Delete, Retire
+from rankdrift.messages.outputs import Rejected
 from rankdrift.settings.load import load_settings
-from rankdrift.terminal.common import Brokers, Config, Json, Prefix, new_app
+from rankdrift.terminal.common import (
+    Brokers,
+    Config,
+    Json,
+    Prefix,
+    counted,
+    new_app,
+    printable,
+    warn,
+)
 
 if TYPE_CHECKING:
-    from rankdrift.cli.streams.deployment import Deployment
+    from rankdrift.kafka.state.deployment import Deployment
 
 app = new_app("Look at, delete, back up and move one stream at a time.")
 
@@ -21,15 +33,30 @@ def _open(
     config: Path | None, brokers: str | None, prefix: str | None, kind: Input
 ) -> "Deployment":
     settings = load_settings(config, brokers=brokers, prefix=prefix)
-    from rankdrift.cli.streams.deployment import Deployment
+    from rankdrift.kafka.state.deployment import Deployment
 
-    return Deployment(settings, kind)
+    return Deployment(settings, kind, warn)
+
+
+def _report(refused: list[Rejected] | None, done: str) -> None:
+    """Say what the workers made of a change."""
+    if refused is None:
+        print(f"sent: the workers will have {printable(done)} once they reach it")
+        return
+    # An import's later pieces only say that its first was refused.
+    first = {rejected.stream: rejected for rejected in reversed(refused)}
+    for rejected in list(first.values())[:10]:
+        warn(f"{rejected.stream!r} was refused ({rejected.reason}): {rejected.detail}")
+    if first:
+        raise RankdriftError(f"the workers refused the change to {counted(len(first), 'stream')}")
+    print(printable(done))
 
 
 @app.command("list")
 def list_streams(
     kind: Input = None,
     as_json: Json = False,
+    yes: Yes = False,
     brokers: Brokers = None,
     prefix: Prefix = None,
     config: Config = None,
@@ -37,8 +64,9 @@ def list_streams(
     """List the streams, as of the last checkpoint."""
     with _open(config, brokers, prefix, kind) as deployment:
         from rankdrift.cli.streams.listing import print_list
+        from rankdrift.kafka.state import facts
 
-        print_list(deployment, as_json)
+        print_list(facts.list_streams(deployment), as_json)
 
 
 @app.command()
@@ -46,6 +74,7 @@ def show(
     name: Name,
     kind: Input = None,
     as_json: Json = False,
+    yes: Yes = False,
     brokers: Brokers = None,
     prefix: Prefix = None,
     config: Config = None,
@@ -53,8 +82,9 @@ def show(
     """Describe one stream, as of the last checkpoint."""
     with _open(config, brokers, prefix, kind) as deployment:
         from rankdrift.cli.streams.listing import print_stream
+        from rankdrift.kafka.state import facts
 
-        print_stream(deployment, name, as_json)
+        print_stream(facts.describe_stream(deployment, name), as_json)
 
 
 @app.command()
@@ -68,7 +98,10 @@ def delete(
 ) -> None:
     """Forget a stream. A later record starts it afresh."""
     with _open(config, brokers, prefix, kind) as deployment:
-        deployment.delete(name, yes)
+        found = deployment.find(name)
+        events = counted(sum(state.model.events for _, state in found), "event")
+        confirm(f"Delete {name!r}, and all that it has learned from {events}?", yes)
+        _report(deployment.change(found, Delete()), f"deleted {name!r}")
 
 
 @app.command()
@@ -83,7 +116,9 @@ def retire(
 ) -> None:
     """Forget one item of a stream. If it is listed again, it is a newcomer."""
     with _open(config, brokers, prefix, kind) as deployment:
-        deployment.retire(name, item, yes)
+        found = deployment.find_item(name, item)
+        confirm(f"Retire {item!r} from {name!r}, and forget its results?", yes)
+        _report(deployment.change(found, Retire(item)), f"retired {item!r} from {name!r}")
 
 
 @app.command()
@@ -91,13 +126,15 @@ def export(
     file: Backup,
     names: Names = None,
     kind: Input = None,
+    yes: Yes = False,
     brokers: Brokers = None,
     prefix: Prefix = None,
     config: Config = None,
 ) -> None:
     """Write streams to a file, with all that has been sent to them. No worker need run."""
     with _open(config, brokers, prefix, kind) as deployment:
-        deployment.export(file, names or [])
+        count = deployment.export(file, names or [])
+    print(f"exported {counted(count, 'stream')} to {printable(str(file))}")
 
 
 @app.command("import")
@@ -112,7 +149,12 @@ def import_streams(
     config: Config = None,
 ) -> None:
     """Put an export's streams in place of any with their names."""
-    from rankdrift.cli.streams.backup import BackupFile
+    from rankdrift.kafka.state.backup import BackupFile
+    from rankdrift.kafka.state.importing import StreamImport
 
     with BackupFile(file) as backup, _open(config, brokers, prefix, kind) as deployment:
-        deployment.restore(backup, names or [], partitioner, yes)
+        plan = StreamImport(deployment, backup, names or [], partitioner)
+        if plan.replaced:
+            examples = ", ".join(repr(name) for _, name in list(plan.replaced)[:3])
+            confirm(f"Replace {counted(len(plan.replaced), 'stream')}, such as {examples}?", yes)
+        _report(plan.run(), f"imported {counted(len(plan.chosen), 'stream')}")

@@ -19,7 +19,7 @@ from rankdrift.kafka.state import manifest as manifests
 from rankdrift.kafka.state.manifest import DamagedStateError, Manifest
 from rankdrift.messages.records import Record
 
-FORMAT = 2
+FORMAT = 3
 CHUNK_BYTES = 512 * 1024
 
 _FRAMING_BYTES = 256  # of a record and its batch, beside the stream's name

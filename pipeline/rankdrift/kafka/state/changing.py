@@ -1,7 +1,6 @@
 """Sends changes to the input topics, and waits for what the workers make of them."""
 
 import time
-import zlib
 from contextlib import closing
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -13,7 +12,7 @@ from rankdrift.kafka.follower import Follower
 from rankdrift.kafka.groups import workers_run
 from rankdrift.kafka.topic_configs import largest_batch
 from rankdrift.kafka.topics import INPUTS, WORKER_GROUP
-from rankdrift.messages.changes import Change, Piece, encode_change
+from rankdrift.messages.changes import Change, encode_change
 from rankdrift.messages.outputs import Rejected
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
@@ -22,31 +21,24 @@ _MOST_PIECE_BYTES = 256 * 1024
 _WAIT_SECONDS = 180.0
 
 
-class Changes:
+class ChangeSender:
     def __init__(self, settings: Settings, reader: Reader) -> None:
         self._connection = connection = settings.connection
         self._reader, self._admin = reader, connect(connection)
         batch_bytes = largest_batch(connection, INPUTS, self._admin)
-        self._piece_bytes = min(batch_bytes // 2, _MOST_PIECE_BYTES)  # base64 adds a third
+        self.piece_bytes = min(batch_bytes // 2, _MOST_PIECE_BYTES)  # base64 adds a third
         self._publisher = Publisher(
             connection, settings.service.delivery_seconds, batch_bytes=batch_bytes
         )
-        self._sent: set[tuple[str, int]] = set()
+        self._sent: set[tuple[str, int, str]] = set()
+        """The topic, the partition and the type of each change."""
         self._refused: list[Rejected] = []
         self._rejections = Follower(connection, ["rejected"], {"rejected": 0}, marks_ends=True)
 
     def send(self, kind: InputKind, partition: int, stream: str, change: Change) -> None:
         topic = self._connection.name(kind)
         self._publisher.send(topic, *encode_change(stream, change), partition)
-        self._sent.add((topic, partition))
-
-    def send_state(
-        self, kind: InputKind, partition: int, stream: str, snapshot: bytes, *, moving: bool = False
-    ) -> None:
-        whole, step = (len(snapshot), zlib.crc32(snapshot)), self._piece_bytes
-        for start in range(0, len(snapshot), step):
-            piece = Piece(*whole, start, snapshot[start : start + step], moving)
-            self.send(kind, partition, stream, piece)
+        self._sent.add((topic, partition, str(change.__struct_config__.tag)))
 
     def flush(self) -> None:
         self._publisher.flush()
@@ -59,15 +51,20 @@ class Changes:
         follower, refused = self._rejections, self._refused
         ends = follower.ends(self._connection.connect_timeout)
         while not follower.has_reached(ends):
-            messages = [own.message for own in map(follower.read, follower.fetch(0.1)) if own]
-            refused += [own for own in messages if isinstance(own, Rejected) and own.change]
-        return [own for own in refused if (own.topic, own.partition) in self._sent]
+            for arrival in filter(None, map(follower.read, follower.fetch(0.1))):
+                if isinstance(message := arrival.message, Rejected) and self._is_ours(message):
+                    refused.append(message)
+        return refused
 
     def close(self) -> None:
         self._rejections.close()
 
+    def _is_ours(self, rejected: Rejected) -> bool:
+        return (rejected.topic, rejected.partition, rejected.change) in self._sent
+
     def _await_checkpoints(self) -> bool:
-        ends = {place: end for place, (_, end) in self._reader.spans(self._sent).items()}
+        spans = self._reader.spans({(topic, partition) for topic, partition, _ in self._sent})
+        ends = {place: end for place, (_, end) in spans.items()}
         deadline, timeout = time.monotonic() + _WAIT_SECONDS, self._connection.connect_timeout
         with closing(new_consumer(self._connection, WORKER_GROUP)) as group:
             while ends and time.monotonic() < deadline:

@@ -1,44 +1,95 @@
-"""Each stream's whole state as of now: its last checkpoint, and the records that came after it.
+"""Copies each stream as it is now: its last checkpoint, and the records that came after it.
 
-It is one state wherever those records went, so a stream that more partitions have moved, or that
-is split, comes out whole.
+There is one copy wherever those records went, so a stream that more partitions have moved, or that
+is split, comes out whole. Nothing is learned here.
 """
 
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from typing import assert_never
 
-import msgspec
-
-from rankdrift.engine.partition import AnyStream, Partition, Shared
+from rankdrift.engine import uploads
+from rankdrift.engine.copies import StreamCopy
+from rankdrift.engine.inspection import open_as_stored
 from rankdrift.engine.uploads import UPLOAD, Upload
+from rankdrift.errors import RankdriftError
 from rankdrift.kafka.fetching.cursors import Cursor, TruncatedError
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.state.stored import stored_partitions
 from rankdrift.kafka.topics import Topic, changelog
 from rankdrift.messages import changes
+from rankdrift.messages.outputs import Stay
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.rejections import BadRecordError
-from rankdrift.settings.load import PerStream, Settings
 
-_BATCH_RECORDS = 2000
+_LONGEST_NAME_BYTES = 4096  # the most that `max_id_bytes` can be
 
 
 @dataclass
-class Gathered:
-    """`starts` holds each partition that it is on, with the offset from which records are news."""
-
+class GatheredStream:
+    kind: InputKind
     name: str
     home: int
-    """Where its largest part is."""
-    snapshot: bytes | None = None
+    """The partition of its largest part."""
     epoch: int = -1
     starts: dict[int, int] = field(default_factory=dict)
-    upload: bytes | None = None
-    engine: Partition | None = None
-    skips_move: bool = False
+    """Each partition that it is on, with the first offset that its snapshot does not cover."""
+    copy: StreamCopy | None = None
+    """None if it was deleted, or if its import has not ended."""
+    saved_events: int = 0
+    moved_from: list[Stay] = field(default_factory=list)
+    upload: Upload | None = None
+    _arriving: StreamCopy | None = None
+    _skips_move: bool = False
+
+    def take(self, record: Record, *, growing: bool) -> None:
+        """Add a record to the copy. A change that replaces the whole stream replaces the copy."""
+        if not changes.is_change(record.key):
+            self.copy = self.copy or StreamCopy()
+            self.copy.add_record(record)
+            return
+        match change := changes.decode_change(record.value):
+            case changes.Retire():
+                if self.copy:
+                    self.copy.add_record(record)
+            case changes.Delete():
+                self.copy, self.saved_events, self.moved_from = None, 0, []
+            case changes.Leave():
+                pass  # the stream goes on, on another partition
+            case changes.Piece():
+                # While growing, an earlier attempt's move is skipped if we hold what it moved.
+                if change.part == change.start == 0:
+                    self._skips_move = growing and bool(self.starts)
+                if not (change.moving and self._skips_move):
+                    self._take_piece(change, record.offset)
+            case _:
+                assert_never(change)
+
+    def start_from(self, copy: StreamCopy) -> int:
+        """Returns the epoch that the snapshot holds."""
+        stream = open_as_stored(self.kind, self.name, copy.snapshot) if copy.snapshot else None
+        self.copy, self.saved_events = copy, stream.model.events if stream else 0
+        self.moved_from = stream.moved_from if stream else []
+        return stream.epoch if stream else -1
+
+    def _take_piece(self, piece: changes.Piece, offset: int) -> None:
+        upload = self.upload = uploads.extended(self.upload, self.name, piece, offset)
+        if not piece.ends_part:
+            return
+        if piece.part:
+            self._arriving = self._arriving or StreamCopy(upload.state)
+            self._arriving.add_batch(bytes(upload.data))
+        else:
+            self._arriving = StreamCopy(bytes(upload.data))
+        self.upload = None if piece.ends_import else upload.for_next_part(b"")
+        if piece.ends_import:
+            with suppress(RankdriftError):  # a worker refuses what cannot be opened
+                self.start_from(self._arriving)
+                if piece.moved_from is not None:
+                    self.moved_from = piece.moved_from
 
 
 class Gathering:
@@ -47,117 +98,106 @@ class Gathering:
     def __init__(
         self,
         reader: Reader,
-        settings: Settings,
         kind: InputKind,
         topics: dict[str, Topic],
         warn: Callable[[str], None],
+        *,
         named: Collection[str] = (),
+        growing_to: int = 0,
     ) -> None:
         self.kind, self.topic = kind, topics[kind]
         self.placed_among = self.topic.partitions
         """The partitions that there were when the streams were saved."""
         self._reader, self._warn, self._named = reader, warn, set(named)
-        self._settings = _unlimited(settings)
-        self._opener = Partition(kind, 0, self._settings)
-        self._streams: dict[str, Gathered] = {}
+        self._name_bytes = _LONGEST_NAME_BYTES
+        self._streams: dict[str, GatheredStream] = {}
         places = [(self.topic.name, number) for number in range(self.topic.partitions)]
         self._cursors = {number: Cursor() for _, number in places}
         self._read_checkpoints(topics[changelog(kind)])
         spans = reader.spans(places)
         self.ends = {number: end for (_, number), (_, end) in spans.items()}
-        self._learn_the_rest({number: first for (_, number), (first, _) in spans.items()})
+        starts = self._starts({number: first for (_, number), (first, _) in spans.items()})
+        growing = self.placed_among < max(self.topic.partitions, growing_to)
+        tails = [self._tail(number, start) for number, start in starts.items()]
+        for record, number, stream in heapq.merge(*tails, key=lambda at: at[0].timestamp or 0):
+            with suppress(BadRecordError):  # a change that a worker refuses too
+                stream.take(record, growing=growing)
+            stream.starts.setdefault(number, self._saved(number))
 
-    def __iter__(self) -> Iterator[tuple[Gathered, AnyStream]]:
-        for name, own in sorted(self._streams.items()):
-            if own.engine is not None and name in own.engine.streams:
-                yield own, own.engine.streams[name]
-            elif own.engine is None and own.snapshot is not None:
-                yield own, self._opener.open(name, own.snapshot)
+    def __iter__(self) -> Iterator[tuple[GatheredStream, StreamCopy]]:
+        return ((s, s.copy) for _, s in sorted(self._streams.items()) if s.copy is not None)
 
     def _read_checkpoints(self, log: Topic) -> None:
         parts: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
-        uploads = {}
+        under_way, name_limits = [], []
         for number, manifest, stored in stored_partitions(self._reader, self.kind, log):
             self.placed_among = min(self.placed_among, manifest.partitions)
+            name_limits.append(manifest.shared.max_id_bytes or _LONGEST_NAME_BYTES)
             if self.topic.may_be(manifest.topic_id):
                 self._cursors[number] = Cursor(manifest.position, manifest.leader_epoch)
             for name, snapshot in stored.snapshots():
                 if name == UPLOAD:
-                    uploads[Upload.restore(snapshot).stream] = number, snapshot
+                    under_way.append((number, Upload.restore(snapshot)))
                 elif self._wants(name):
                     parts[name][number] = snapshot
-        for name, own in parts.items():
-            self._streams[name] = self._joined(name, own)
-        for name, (number, snapshot) in uploads.items():
-            if self._wants(name):
-                self._streams.setdefault(name, Gathered(name, number)).upload = snapshot
+        self._name_bytes = max(name_limits, default=_LONGEST_NAME_BYTES)
+        self._streams = {name: self._joined(name, snapshots) for name, snapshots in parts.items()}
+        for number, upload in under_way:
+            if self._wants(name := upload.stream):
+                new = GatheredStream(self.kind, name, number)
+                self._streams.setdefault(name, new).upload = upload
 
-    def _joined(self, name: str, parts: dict[int, bytes]) -> Gathered:
-        """The largest part is kept, and the others are learned again."""
-        opened = {number: self._opener.open(name, own) for number, own in parts.items()}
-        home = max(opened, key=lambda n: (opened[n].model.events, len(opened[n].moved_from)))
-        starts = {n: own.epoch if n != home else self._saved(n) for n, own in opened.items()}
-        for stay in opened[home].moved_from:
+    def _joined(self, name: str, snapshots: dict[int, bytes]) -> GatheredStream:
+        """The largest part's snapshot is kept, and the others' records are read again."""
+        parts = {number: GatheredStream(self.kind, name, number) for number in snapshots}
+        for number, part in parts.items():
+            part.epoch = part.start_from(StreamCopy(snapshots[number]))
+        largest = max(parts.values(), key=lambda part: (part.saved_events, len(part.moved_from)))
+        starts = {number: part.epoch for number, part in parts.items()}
+        starts[largest.home] = self._saved(largest.home)
+        for stay in largest.moved_from:
             if stay.partition in starts:
                 starts[stay.partition] = max(starts[stay.partition], stay.last + 1)
-        return Gathered(name, home, parts[home], opened[home].epoch, starts)
+        largest.starts = starts
+        return largest
 
-    def _learn_the_rest(self, firsts: dict[int, int]) -> None:
+    def _starts(self, firsts: dict[int, int]) -> dict[int, int]:
+        """The offset from which each partition must be read."""
         starts = {number: self._saved(number) for number in self._cursors}
-        for own in self._streams.values():
-            for number, start in own.starts.items():
-                if start < firsts[number] and number != own.home:
+        for stream in self._streams.values():
+            for number, start in stream.starts.items():
+                if start < firsts[number] and number != stream.home:
                     self._warn(
-                        f"stream {own.name!r} has a smaller part on partition {number}, whose "
+                        f"stream {stream.name!r} has a smaller part on partition {number}, whose "
                         "oldest records are gone: they are left out"
                     )
-                own.starts[number] = self._saved(number) if start < 0 else start
-                starts[number] = min(starts[number], own.starts[number])
-        tails = [self._tail(number, start) for number, start in starts.items()]
-        merged = heapq.merge(*tails, key=lambda news: news[0].timestamp or 0)
-        while batch := list(islice(merged, _BATCH_RECORDS)):
-            by_stream: defaultdict[str, list[Record]] = defaultdict(list)
-            for record, number, own in batch:
-                if not self._is_moot(own, record):
-                    by_stream[own.name].append(record)
-                own.starts.setdefault(number, self._saved(number))
-            for name, records in by_stream.items():
-                self._learn(self._streams[name], records)
+                stream.starts[number] = self._saved(number) if start < 0 else start
+                starts[number] = min(starts[number], stream.starts[number])
+        return starts
 
-    def _tail(self, number: int, start: int) -> Iterator[tuple[Record, int, Gathered]]:
+    def _tail(self, number: int, start: int) -> Iterator[tuple[Record, int, GatheredStream]]:
         saved = self._saved(number)
         cursor = replace(self._cursors[number]) if start == saved else Cursor(start)
         try:
             for record in self._reader.read((self.topic.name, number), cursor, self.ends[number]):
-                name = (record.key or b"").removeprefix(changes.MARK).decode(errors="replace")
-                own = self._streams.get(name) or Gathered(name, number, epoch=record.offset)
-                if self._wants(name) and record.offset >= own.starts.get(number, saved):
-                    self._streams[name] = own
-                    yield record, number, own
+                if (name := self._name(record)) is None or not self._wants(name):
+                    continue
+                stream = self._streams.get(name) or GatheredStream(
+                    self.kind, name, number, epoch=record.offset
+                )
+                if record.offset >= stream.starts.get(number, saved):
+                    self._streams[name] = stream
+                    yield record, number, stream
         except TruncatedError as error:
             self._warn(f"{error}; its streams are as of their last checkpoint")
 
-    def _is_moot(self, own: Gathered, record: Record) -> bool:
-        """Leaving is, and so is an earlier attempt's move of a state that is still at hand."""
+    def _name(self, record: Record) -> str | None:
+        """None for a key that the workers reject."""
+        key = (record.key or b"").removeprefix(changes.MARK)
         try:
-            change = changes.decode_change(record.value) if changes.is_change(record.key) else None
-        except BadRecordError:
-            return True
-        if isinstance(change, changes.Piece) and change.moving:
-            if change.start == 0:
-                own.skips_move = self.placed_among < self.topic.partitions and bool(own.starts)
-            return own.skips_move
-        return isinstance(change, changes.Leave)
-
-    def _learn(self, own: Gathered, records: list[Record]) -> None:
-        if own.engine is None:
-            stored = (own.name, own.snapshot), (UPLOAD, own.upload)
-            own.engine, own.snapshot = Partition(self.kind, own.home, self._settings), None
-            own.engine.restore(0, Shared(), [(name, data) for name, data in stored if data])
-            own.engine.position = max(self.ends.values()) + 1
-        # Offsets of several partitions do not rise, and these are never published.
-        numbered = enumerate(records, own.engine.position)
-        own.engine.apply(Record(at, r.timestamp, r.key, r.value) for at, r in numbered)
+            return key.decode() if 0 < len(key) <= self._name_bytes else None
+        except UnicodeDecodeError:
+            return None
 
     def _saved(self, number: int) -> int:
         return self._cursors[number].position
@@ -166,9 +206,6 @@ class Gathering:
         return name in self._named or not self._named
 
 
-def _unlimited(settings: Settings) -> Settings:
-    """Expiry and the budget belong to a partition, and apply again once a stream is on one."""
-    lasting = [msgspec.structs.replace(own, expire_after="never") for own in settings.streams.all]
-    globs = [glob for glob, _ in settings.streams.overrides]
-    streams = PerStream(lasting[0], tuple(zip(globs, lasting[1:], strict=True)))
-    return replace(settings.without_budget(), streams=streams)
+def empty_stay(partition: int, end: int) -> Stay:
+    """Tells readers that a part has ended, and that its outputs do not describe the stream."""
+    return Stay(partition, end, end - 1)

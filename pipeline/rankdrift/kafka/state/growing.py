@@ -5,26 +5,26 @@ new count, which is the last step, so an attempt that is cut short can simply be
 """
 
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from typing import NamedTuple
 
 import msgspec
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions
 
-from rankdrift.engine.partition import AnyStream, Shared
+from rankdrift.engine.partition import Shared
 from rankdrift.errors import RankdriftError, UsageError
 from rankdrift.kafka.clients import Publisher, connect
 from rankdrift.kafka.fetching.cursors import NO_EPOCH, Cursor
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.groups import require_stopped_workers
 from rankdrift.kafka.state.changelog import Changelog
-from rankdrift.kafka.state.changing import Changes
-from rankdrift.kafka.state.gathering import Gathered, Gathering
+from rankdrift.kafka.state.changing import ChangeSender
+from rankdrift.kafka.state.gathering import GatheredStream, Gathering, empty_stay
 from rankdrift.kafka.state.manifest import Manifest
 from rankdrift.kafka.state.placement import Partitioner, place
-from rankdrift.kafka.state.stored import stored_partitions
+from rankdrift.kafka.state.stored import stored_partitions, whole_record_reader
 from rankdrift.kafka.topic_configs import largest_batch
 from rankdrift.kafka.topic_creation import error_of
 from rankdrift.kafka.topics import INPUTS, Topic, changelog, describe_topics, require_topics
@@ -37,10 +37,15 @@ from rankdrift.settings.load import Settings
 _MOST_STAYS = 8
 
 
+class Growth(NamedTuple):
+    moved: int
+    partitioners: set[Partitioner]
+    """Those that put the streams where they now are."""
+
+
 def grow(
     settings: Settings, partitions: int, given: Partitioner | None, warn: Callable[[str], None]
-) -> Counter[Partitioner | None]:
-    """Returns how many streams moved, by the partitioner that placed them."""
+) -> Growth:
     connection = settings.connection
     admin = connect(connection)
     topics = require_topics(connection, admin)
@@ -52,30 +57,38 @@ def grow(
         for kind in INPUTS
         for short in (kind, changelog(kind))
     }
-    moved: Counter[Partitioner | None] = Counter()
-    with Reader(settings) as reader:
+    with whole_record_reader(settings) as reader:
+        # Every stream is placed first, so that a doubt about the partitioner changes nothing.
+        moves: dict[Gathering, dict[str, int]] = {}
+        partitioners: set[Partitioner] = set()
+        for kind in INPUTS:
+            gathering = Gathering(reader, kind, topics, warn, growing_to=counts[kind])
+            held = {stream.name: stream.starts.keys() for stream, _ in gathering}
+            earlier = gathering.placed_among, topics[kind].partitions
+            homes, used = place(held, earlier, counts[kind], given)
+            moves[gathering] = {name: home for name, home in homes.items() if held[name] != {home}}
+            partitioners |= used if moves[gathering] else set()
         for kind in INPUTS:
             _note_count(settings, reader, kind, topics)
         topics = _add_partitions(connection, admin, topics, counts)
-        with closing(Changes(settings, reader)) as changes:
-            for kind in INPUTS:
-                gathering = Gathering(reader, settings, kind, topics, warn)
-                moved += _move(reader, changes, gathering, given, warn)
+        with closing(ChangeSender(settings, reader)) as sender:
+            for gathering, homes in moves.items():
+                _move(reader, sender, gathering, homes, counts[gathering.kind])
         for kind in INPUTS:
-            _accept(settings, reader, kind, topics)
-    return moved
+            _write_new_count(settings, reader, kind, topics)
+    return Growth(sum(map(len, moves.values())), partitioners)
 
 
 def _add_partitions(
     connection: Connection, admin: AdminClient, topics: dict[str, Topic], counts: dict[str, int]
 ) -> dict[str, Topic]:
-    short = [own for own, count in counts.items() if topics[own].partitions < count]
-    wanted = [NewPartitions(topics[own].name, counts[own]) for own in short]
+    lacking = [short for short, count in counts.items() if topics[short].partitions < count]
+    wanted = [NewPartitions(topics[short].name, counts[short]) for short in lacking]
     for name, answer in (admin.create_partitions(wanted) if wanted else {}).items():
         if error := error_of(answer):
             raise RankdriftError(f"cannot add partitions to {name}: {error.str()}")
     deadline = time.monotonic() + connection.connect_timeout
-    while any(topics[own].partitions < counts[own] for own in short):
+    while any(topics[short].partitions < counts[short] for short in lacking):
         if time.monotonic() > deadline:
             raise RankdriftError("the brokers have not yet heard of the new partitions: try again")
         time.sleep(0.05)
@@ -84,48 +97,35 @@ def _add_partitions(
 
 
 def _move(
-    reader: Reader,
-    changes: Changes,
-    gathering: Gathering,
-    given: Partitioner | None,
-    warn: Callable[[str], None],
-) -> Counter[Partitioner | None]:
-    held = {own.name: own.starts.keys() for own, _ in gathering}
-    places = place(held, gathering.placed_among, gathering.topic.partitions, given)
-    for name in [name for name, (_, partitioner) in places.items() if partitioner is None][:10]:
-        warn(f"no known partitioner explains where {name!r} is, so it stays; see --partitioner")
-    moving = {name: home for name, (home, _) in places.items() if held[name] != {home}}
-    _require_quiet(reader, gathering, moving)
-    for own, stream in gathering:
-        if (home := moving.get(own.name)) is not None:
-            stream.moved_from = _stays(own, stream, home, gathering.ends)
-            changes.send_state(gathering.kind, home, own.name, stream.snapshot(), moving=True)
-    changes.flush()  # so that no stream leaves before it has arrived
-    _require_quiet(reader, gathering, moving)
-    for name, home in moving.items():
-        for number in held[name] - {home}:
-            changes.send(gathering.kind, number, name, Leave())
-    changes.flush()
-    return Counter(places[name][1] for name in moving)
+    reader: Reader, sender: ChangeSender, gathering: Gathering, homes: dict[str, int], count: int
+) -> None:
+    moving = [
+        (stream, copy, homes[stream.name]) for stream, copy in gathering if stream.name in homes
+    ]
+    ends = dict.fromkeys(range(count), 0) | gathering.ends
+    _require_quiet(reader, gathering.topic.name, ends, homes)
+    for stream, copy, home in moving:
+        for piece in copy.pieces(sender.piece_bytes, _stays(stream, home, ends), moving=True):
+            sender.send(stream.kind, home, stream.name, piece)
+    sender.flush()  # so that no stream leaves before it has arrived
+    _require_quiet(reader, gathering.topic.name, ends, homes)
+    for stream, _, home in moving:
+        for number in stream.starts.keys() - {home}:
+            sender.send(stream.kind, number, stream.name, Leave())
+    sender.flush()
 
 
-def empty_stay(partition: int, end: int) -> Stay:
-    """Tells readers that a part has ended, and that its outputs do not describe the stream."""
-    return Stay(partition, end, end - 1)
-
-
-def _stays(own: Gathered, stream: AnyStream, home: int, ends: dict[int, int]) -> list[Stay]:
-    stays = [*stream.moved_from, Stay(own.home, max(own.epoch, 0), ends[own.home] - 1)]
-    stays += [empty_stay(n, ends[n]) for n in sorted(own.starts.keys() - {own.home, home})]
+def _stays(stream: GatheredStream, home: int, ends: dict[int, int]) -> list[Stay]:
+    stays = [*stream.moved_from, Stay(stream.home, max(stream.epoch, 0), ends[stream.home] - 1)]
+    stays += [empty_stay(n, ends[n]) for n in sorted(stream.starts.keys() - {stream.home, home})]
     return list({(stay.partition, stay.first): stay for stay in stays}.values())[-_MOST_STAYS:]
 
 
-def _require_quiet(reader: Reader, gathering: Gathering, moving: dict[str, int]) -> None:
-    """A record that came after the state was gathered would be replaced by it."""
-    keys, topic = {name.encode() for name in moving}, gathering.topic.name
-    places = [(topic, number) for number in gathering.ends] if keys else []
-    for own, (_, end) in reader.spans(places).items():
-        if any(r.key in keys for r in reader.read(own, Cursor(gathering.ends[own[1]]), end)):
+def _require_quiet(reader: Reader, topic: str, ends: dict[int, int], names: Iterable[str]) -> None:
+    """A move would overwrite any record that came after `ends`, where the streams were copied."""
+    keys = {name.encode() for name in names}
+    for (_, number), (_, end) in reader.spans([(topic, n) for n in ends if keys]).items():
+        if any(r.key in keys for r in reader.read((topic, number), Cursor(ends[number]), end)):
             raise RankdriftError(
                 f"producers are still writing to {topic}. Pause them and run this again before "
                 "you start a worker; nothing is lost"
@@ -145,7 +145,10 @@ def _note_count(
         publisher.flush()
 
 
-def _accept(settings: Settings, reader: Reader, kind: InputKind, topics: dict[str, Topic]) -> None:
+def _write_new_count(
+    settings: Settings, reader: Reader, kind: InputKind, topics: dict[str, Topic]
+) -> None:
+    """Write each manifest again with the new number of partitions, so that workers start."""
     connection, log, count = settings.connection, topics[changelog(kind)], topics[kind].partitions
     batch_bytes = largest_batch(connection, [changelog(kind)])
     publisher = Publisher(connection, settings.service.delivery_seconds, batch_bytes=batch_bytes)

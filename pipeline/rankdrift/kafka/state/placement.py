@@ -6,6 +6,8 @@ from typing import Literal
 
 from aiokafka.partitioner import murmur2
 
+from rankdrift.errors import UsageError
+
 Partitioner = Literal["murmur2", "crc32", "fnv1a"]
 
 
@@ -28,28 +30,39 @@ def partition_of(stream: str, partitioner: Partitioner, partitions: int) -> int:
 
 
 def place(
-    held: Mapping[str, Collection[int]], among: int, partitions: int, given: Partitioner | None
-) -> dict[str, tuple[int, Partitioner | None]]:
-    """The new partition of streams that are `held` on some `among` so many, and its partitioner.
+    held: Mapping[str, Collection[int]],
+    counts: Collection[int],
+    partitions: int,
+    given: Partitioner | None,
+) -> tuple[dict[str, int], set[Partitioner]]:
+    """Each stream's partition among so many `partitions`, and the partitioners that say so.
 
-    Unless one is `given`, it is the one that explains where most streams are, or else any that
-    explains this one. With none, a stream stays where it is if it can.
+    Producers sent the streams to the partitions that they are `held` on, while the topic had one of
+    `counts`. Unless a partitioner is `given`, those that explain this must all agree.
     """
 
-    def explains(partitioner: Partitioner, stream: str) -> bool:
-        return partition_of(stream, partitioner, among) in held[stream]
+    def explaining(stream: str) -> set[Partitioner]:
+        return {
+            partitioner
+            for partitioner in _HASHES
+            if any(partition_of(stream, partitioner, count) in held[stream] for count in counts)
+        }
 
-    likeliest = sorted(_HASHES, key=lambda own: -sum(explains(own, stream) for stream in held))
-    places: dict[str, tuple[int, Partitioner | None]] = {}
-    for stream, own in held.items():
-        # Producers may already have sent it to a new partition.
-        fitting = (
-            other
-            for other in likeliest
-            if explains(other, stream) or partition_of(stream, other, partitions) in own
-        )
-        if partitioner := given or next(fitting, None):
-            places[stream] = partition_of(stream, partitioner, partitions), partitioner
-        else:
-            places[stream] = min(own) % partitions, None
-    return places
+    fitting = {stream: {given} if given else explaining(stream) for stream in held}
+    common = set(_HASHES).intersection(*fitting.values())
+    homes: dict[str, int] = {}
+    used: set[Partitioner] = set()
+    for stream, fits in fitting.items():
+        candidates = common or fits
+        choices = {partition_of(stream, partitioner, partitions) for partitioner in candidates}
+        if not choices:  # with as many partitions as before, any partitioner leaves it in place
+            choices = set(held[stream] if {*counts} == {partitions} else range(partitions))
+        if len(choices) > 1:
+            raise UsageError(
+                f"cannot tell where the producers will send {stream!r}, so nothing was changed. "
+                "Pass --partitioner: murmur2 for Java, aiokafka and rankdrift, crc32 for "
+                "librdkafka, confluent-kafka and kcat, or fnv1a for Sarama"
+            )
+        homes[stream] = choices.pop()
+        used |= candidates
+    return homes, used

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from rankdrift.engine.copies import MOST_RECORD_BYTES
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import USUAL_BATCH_BYTES
 from rankdrift.kafka.fetching.cursors import Cursor, Place
@@ -13,17 +15,24 @@ from rankdrift.kafka.state.changelog import Changelog
 from rankdrift.kafka.state.manifest import DamagedStateError, Manifest
 from rankdrift.kafka.topics import Topic, reset_advice
 from rankdrift.messages.records import InputKind, Record
+from rankdrift.settings.limits import Limits
+from rankdrift.settings.load import Settings
 
 
-class Stored(NamedTuple):
+class StoredPartition(NamedTuple):
     partition: int
     manifest: Manifest
     changelog: Changelog
 
 
+def whole_record_reader(settings: Settings) -> Reader:
+    """A reader that the command's own `max_record_bytes` does not make cut a record short."""
+    return Reader(replace(settings, limits=Limits(max_record_bytes=MOST_RECORD_BYTES)))
+
+
 def stored_partitions(
     reader: Reader, kind: InputKind, topic: Topic, batch_bytes: int = USUAL_BATCH_BYTES
-) -> Iterator[Stored]:
+) -> Iterator[StoredPartition]:
     """Those of this changelog that have had a checkpoint, one at a time."""
     places = [(topic.name, number) for number in range(topic.partitions)]
     for place, (first, end) in reader.spans(places).items():
@@ -33,7 +42,7 @@ def stored_partitions(
                 changelog.read(record)
             manifest = changelog.recover(partial(read_whole, reader, place))
         if manifest is not None:
-            yield Stored(place[1], manifest, changelog)
+            yield StoredPartition(place[1], manifest, changelog)
 
 
 def read_whole(reader: Reader, place: Place) -> Iterator[Record]:

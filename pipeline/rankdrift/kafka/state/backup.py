@@ -1,4 +1,8 @@
-"""The file of `streams export`: a zip archive of snapshots, with an index."""
+"""The file of `streams export`: a zip archive of the streams' copies, with an index.
+
+Member `7` is the snapshot of the index's stream 7, and `7.1`, `7.2` and so on are the batches of
+records that came after it. Format 1 had no such batches.
+"""
 
 import tempfile
 import zipfile
@@ -11,22 +15,25 @@ from typing import Annotated, Self
 import msgspec
 from msgspec import Meta, Struct
 
+from rankdrift.engine.copies import StreamCopy
 from rankdrift.errors import UsageError
 from rankdrift.messages.records import InputKind
 
-FORMAT = 1
+FORMAT = 2
 
 _INDEX = "streams.json"
 
 
-class Entry(Struct):
-    """A stream that was on `partitions`, of so many `among`. Its member is named by its index."""
+class BackupEntry(Struct):
+    """A stream that was on these `partitions`, of a topic that had `among` partitions."""
 
     name: Annotated[str, Meta(min_length=1)]
     input: InputKind
     partitions: Annotated[list[Annotated[int, Meta(ge=0)]], Meta(min_length=1)]
     among: Annotated[int, Meta(ge=1)]
     events: int
+    """Those in its snapshot."""
+    parts: Annotated[int, Meta(ge=1)] = 1
 
 
 class _Versioned(Struct):
@@ -34,24 +41,29 @@ class _Versioned(Struct):
 
 
 class _Index(_Versioned):
-    streams: list[Entry]
+    streams: list[BackupEntry]
 
 
-def write_backup(path: Path, streams: Iterable[tuple[Entry, bytes]]) -> int:
+def write_backup(path: Path, streams: Iterable[tuple[BackupEntry, StreamCopy]]) -> int:
     """An earlier file is replaced only by a whole new one. Returns the number of streams."""
-    entries: list[Entry] = []
+    entries: list[BackupEntry] = []
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, "export")
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for entry, snapshot in streams:
-                    archive.writestr(str(len(entries)), snapshot)
+                for entry, copy in streams:
+                    for number, part in enumerate(copy.parts()):
+                        archive.writestr(_member(len(entries), number), part)
                     entries.append(entry)
                 archive.writestr(_INDEX, msgspec.json.encode(_Index(FORMAT, entries)))
             draft.replace(path)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     return len(entries)
+
+
+def _member(index: int, part: int) -> str:
+    return f"{index}.{part}" if part else str(index)
 
 
 class BackupFile:
@@ -67,9 +79,12 @@ class BackupFile:
                 )
             self.entries = msgspec.json.decode(index, type=_Index).streams
 
-    def snapshot(self, index: int) -> bytes:
+    def copy(self, index: int) -> StreamCopy:
         with self._reading():
-            return self._archive.read(str(index))
+            copy = StreamCopy(self._archive.read(_member(index, 0)))
+            for number in range(1, self.entries[index].parts):
+                copy.add_batch(self._archive.read(_member(index, number)))
+        return copy
 
     def __enter__(self) -> Self:
         return self

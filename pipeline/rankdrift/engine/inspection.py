@@ -1,0 +1,84 @@
+"""Opens a stored stream to look at it, under the settings that it was stored with.
+
+Opening it under any others would show what they make of it, such as fewer items.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from rankdrift.engine.partition import AnyStream, Partition, learn_batch
+from rankdrift.errors import RankdriftError
+from rankdrift.messages.records import InputKind
+from rankdrift.models.consensus import stored as stored_consensus
+from rankdrift.models.kfc import stored as stored_kfc
+from rankdrift.settings.limits import Limits
+from rankdrift.settings.load import PerStream, Settings
+from rankdrift.settings.stream import StreamSettings
+
+# For what a snapshot does not state, these are the highest values allowed, which drop nothing.
+_WIDEST = StreamSettings(recent_ids=1_000_000, pending_queries=1_000_000, max_live_items=1_000_000)
+_WIDEST_LIMITS = Limits(
+    max_ballot_items=100_000, max_labels=1000, max_features=100_000, max_id_bytes=4096
+)
+
+
+class _WithModel(msgspec.Struct):
+    model: bytes
+
+
+def open_as_stored(
+    kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int | None = None
+) -> AnyStream:
+    """Of the stream's facts, only its `measure` depends on `max_id_bytes`."""
+    settings = _settings_of(kind, name, snapshot, max_id_bytes or Limits().max_id_bytes)
+    return Partition(kind, 0, settings).open(name, snapshot)
+
+
+def preview(kind: InputKind, name: str, parts: Iterable[bytes]) -> AnyStream | None:
+    """About what a worker will make of a `StreamCopy`: enough to check a command, never to keep."""
+    snapshot, *batches = parts
+    settings = _settings_of(kind, name, snapshot, _WIDEST_LIMITS.max_id_bytes)
+    for batch in batches:
+        snapshot = learn_batch(kind, settings, name, snapshot, batch)
+    return Partition(kind, 0, settings).open(name, snapshot) if snapshot else None
+
+
+def _model_of(snapshot: bytes) -> bytes:
+    """Formats 1 and 2 store a stream as an array, whose only bytes are its model's snapshot."""
+    stored: _WithModel | list[Any] = msgspec.msgpack.decode(snapshot, type=_WithModel | list[Any])
+    if isinstance(stored, _WithModel):
+        return stored.model
+    return next((field for field in stored if isinstance(field, bytes)), b"")
+
+
+def _settings_of(kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int) -> Settings:
+    replace = msgspec.structs.replace
+    stream, limits = _WIDEST, replace(_WIDEST_LIMITS, max_id_bytes=max_id_bytes)
+    try:
+        if snapshot and kind == "rankings":
+            _, ranker = stored_consensus.decode(_model_of(snapshot))
+            stream = replace(
+                stream,
+                forgetting=ranker.forgetting,
+                model=ranker.model,
+                alerts=ranker.alerts,
+                max_live_items=ranker.max_items,
+                inactive_after=ranker.inactive_after,
+            )
+        elif snapshot:
+            kfc = stored_kfc.decode(_model_of(snapshot), {}).options
+            limits = replace(limits, max_labels=kfc.max_labels, max_features=kfc.max_features)
+            stream = replace(
+                stream,
+                forgetting=kfc.forgetting,
+                scale=kfc.scale,
+                kfc_rule=kfc.rule,
+                kfc_size=kfc.size,
+                kfc_window=kfc.window,
+                kfc_relevance=kfc.relevance,
+            )
+    except msgspec.DecodeError as error:
+        raise RankdriftError(f"the state of stream {name!r} is damaged: {error}") from None
+    return Settings(limits=limits, streams=PerStream(stream))
