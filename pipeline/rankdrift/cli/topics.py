@@ -86,7 +86,7 @@ def _reset(settings: Settings, kind: InputKind, yes: bool) -> None:
     loss = (
         f"{topic} no longer holds {counted(gone, 'record')}, which cannot be learned again."
         if gone
-        else f"{topic} still holds every record, so the workers can learn them again."
+        else f"{topic} still holds every record that the workers had read."
     )
     confirm(f"{loss} Discard the state of {what}?", yes)
     reset_state(settings, kind, warn)

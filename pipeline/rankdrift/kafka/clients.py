@@ -19,8 +19,8 @@ USUAL_BATCH_BYTES = 1_000_000
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
-# Warnings that no user can act on: a property is experimental, and a new broker needs a moment.
-# And `client_properties` go to every kind of client.
+# No user can act on these warnings: a property is experimental, one of `client_properties` is for
+# another kind of client, or a new broker needs a moment.
 _NOISE = re.compile(
     "property enable.gapless|and will be ignored by this|Coordinator load in progress: retrying"
 )
@@ -191,7 +191,7 @@ class Publisher:
         waits = 0
         while True:
             try:
-                # No callbacks of its own and no timestamp. Keywords would cost a third more.
+                # The arguments go by position, as keywords would cost a third more.
                 self._producer.produce(topic, value, key, partition, None, None, 0, headers)
             except BufferError:
                 time.sleep(0.01)

@@ -39,9 +39,13 @@ _lock = threading.Lock()
 
 
 def token_for(connection: Connection) -> Token:
-    """Raises `RankdriftError` for the first. Later, the last one serves until another comes."""
-    own = connection
-    source = own.oauth_token_url, own.sasl_username, own.oauth_token_file, own.aws_region
+    """Raises `RankdriftError` if there is no first token. After that, a failure keeps the last."""
+    source = (
+        connection.oauth_token_url,
+        connection.sasl_username,
+        connection.oauth_token_file,
+        connection.aws_region,
+    )
     with _lock:
         token, now = _held.get(source), time.time()
         if token is None or now >= token.renew_at:

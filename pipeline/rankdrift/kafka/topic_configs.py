@@ -32,7 +32,9 @@ def message_limits(
 ) -> dict[str, int]:
     """The most bytes that a producer's batch may take, for each of these topics."""
     limits = _read(connection, admin or connect(connection), shorts, "max.message.bytes")
-    return {own: min(int(limits.get(own, USUAL_BATCH_BYTES)), USUAL_BATCH_BYTES) for own in shorts}
+    return {
+        short: min(int(limits.get(short, USUAL_BATCH_BYTES)), USUAL_BATCH_BYTES) for short in shorts
+    }
 
 
 def largest_batch(
@@ -49,7 +51,7 @@ def largest_value(limit: int) -> int:
 def replication_warning(
     connection: Connection, admin: AdminClient, topics: Mapping[str, Topic]
 ) -> str | None:
-    lone = [own.name for kind in INPUTS if (own := topics[changelog(kind)]).replicas == 1]
+    lone = [topic.name for kind in INPUTS if (topic := topics[changelog(kind)]).replicas == 1]
     if not lone or (brokers := count_brokers(connection, admin)) < 2:
         return None
     return (

@@ -67,7 +67,7 @@ def ensure_topics(
         answers = admin.create_topics(topics, **options) if topics else {}
         errors = {short: error_of(answers[connection.name(short)]) for short in configs}
         exists = KafkaError.TOPIC_ALREADY_EXISTS
-        return {short: own for short, own in errors.items() if own and own.code() != exists}
+        return {short: error for short, error in errors.items() if error and error.code() != exists}
 
     # An input is never compacted, whatever the broker's own default is.
     wanted = {s: CONFIGS[s] | ({_ESSENTIAL: "delete"} if s in INPUTS else {}) for s in missing}

@@ -77,8 +77,11 @@ def read_published(settings: Settings, partitions: Collection[int]) -> list[Mixt
         for _, record in reader.read_topic(connection.name("mixtures"), count):
             if record.value is None:
                 latest.pop(record.key, None)
-            elif (own := _usable(record.value)) and (own.topic, own.partition) in sources:
-                latest.setdefault(record.key, {})[own.partition] = own
+            elif (mixture := _usable(record.value)) and (
+                mixture.topic,
+                mixture.partition,
+            ) in sources:
+                latest.setdefault(record.key, {})[mixture.partition] = mixture
     return [message for by_partition in latest.values() for message in by_partition.values()]
 
 

@@ -124,9 +124,11 @@ class RefitWorker:
     def _read(self, seconds: float) -> bool:
         """True if more records are waiting."""
         self._poll_group(0 if self._cursors else seconds)
-        cursors = {(self._topic, number): own for number, own in self._cursors.items()}
+        cursors = {(self._topic, number): cursor for number, cursor in self._cursors.items()}
         try:
-            self._reader.fill(cursors, 0 if any(own.fetch for own in cursors.values()) else seconds)
+            self._reader.fill(
+                cursors, 0 if any(cursor.fetch for cursor in cursors.values()) else seconds
+            )
         except TruncatedError as error:
             logger.warning("%s; reading it again", error)
             first, end = self._reader.spans([error.place])[error.place]
@@ -175,7 +177,9 @@ class RefitWorker:
 
     def _take(self, schedules: list[Schedule]) -> None:
         self._partitions.update({schedule.windows.partition: schedule for schedule in schedules})
-        self._cursors |= {own.windows.partition: Cursor(own.position) for own in schedules}
+        self._cursors |= {
+            schedule.windows.partition: Cursor(schedule.position) for schedule in schedules
+        }
         self._start_recall(schedules)
 
     def _start_recall(self, schedules: list[Schedule]) -> None:
@@ -195,11 +199,11 @@ class RefitWorker:
                 self._start_recall(schedules)
                 continue
             for schedule in schedules:
-                own = (m for m in published if m.partition == schedule.windows.partition)
-                schedule.recall({message.stream: message for message in own})
+                mixtures = (m for m in published if m.partition == schedule.windows.partition)
+                schedule.recall({message.stream: message for message in mixtures})
 
     def _commit(self) -> None:
-        """A commit vouches for the settings of the mixtures, so it waits for a full round."""
+        """A commit says that all mixtures have these settings, so it waits for a full round."""
         self._fitter.publisher.flush()
         offsets = [
             TopicPartition(self._topic, number, schedule.rebuild_from(), self._digest)

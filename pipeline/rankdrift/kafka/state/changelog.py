@@ -68,7 +68,7 @@ class Changelog:
         if record.value is not None:
             self._seen.setdefault(version, set()).add(chunk)
             if self._keeps(version):
-                self._data.setdefault(version, {})[chunk] = _held(record.value)
+                self._data.setdefault(version, {})[chunk] = _mapped_if_large(record.value)
         elif (chunks := self._seen.get(version)) is not None:
             chunks.discard(chunk)
             self._data.pop(version, None)
@@ -82,7 +82,11 @@ class Changelog:
             current = self._current.values()
             if all(len(self._data.get(version, ())) == version.chunks for version in current):
                 self._others = self._seen.keys() - current
-                self._data = {own: self._data[own] for own in current if own.stream is not None}
+                self._data = {
+                    version: self._data[version]
+                    for version in current
+                    if version.stream is not None
+                }
                 self._seen, self._newest = {}, {}
                 return manifest
             self._seen, self._data, self._wanted = {}, {}, set(current)
@@ -114,7 +118,8 @@ class Changelog:
         for version in [version for version in self._others if version.offset <= passed]:
             self._others.remove(version)
             current = self._current.get(version.stream)
-            # At the same offset it is ours, or that of a worker with other settings.
+            # A version at the current offset stays: it is ours, or a worker with other settings
+            # wrote it and its manifest may name it.
             if current is None or current.offset != version.offset:
                 self.end += version.chunks
                 yield from ((version.key(chunk), None) for chunk in range(version.chunks))
@@ -135,19 +140,23 @@ class Changelog:
     def _choose(self) -> Manifest | None:
         whole = [version for version, seen in self._seen.items() if len(seen) == version.chunks]
         streams = {version.offset: version for version in whole if version.stream is not None}
-        stored = [(own.stream, own.offset) for own in whole if own.stream is not None]
-        highest = max((own.offset for own in whole if own.stream is None), default=None)
+        stored = [
+            (version.stream, version.offset) for version in whole if version.stream is not None
+        ]
+        highest = max((version.offset for version in whole if version.stream is None), default=None)
         # Growing the input writes the last manifest again, with more partitions.
-        rivals = {
-            own: manifests.decode(own.format, _join(own, self._data.get(own, {})), stored)
-            for own in whole
-            if own.stream is None and own.offset == highest
+        candidates = {
+            version: manifests.decode(
+                version.format, _join(version, self._data.get(version, {})), stored
+            )
+            for version in whole
+            if version.stream is None and version.offset == highest
         }
-        if not rivals:
+        if not candidates:
             self._current = {}
             return None
-        version = max(rivals, key=lambda own: rivals[own].partitions)
-        offsets = rivals[version].offsets
+        version = max(candidates, key=lambda version: candidates[version].partitions)
+        offsets = candidates[version].offsets
         if not offsets <= streams.keys():
             raise DamagedStateError(
                 f"part of the state of {len(offsets)} streams is missing from it"
@@ -155,7 +164,7 @@ class Changelog:
         self._current = {None: version} | {
             streams[at].stream: streams[at] for at in sorted(offsets)
         }
-        return rivals[version]
+        return candidates[version]
 
     def _write(self, name: str | None, offset: int, data: bytes) -> Iterator[Entry]:
         room = self._batch_bytes - _FRAMING_BYTES - len(msgspec.json.encode(name))
@@ -165,13 +174,13 @@ class Changelog:
             self._others.add(self._current[name])
         self._current[name] = version
         self.end += version.chunks
-        # By the key alone, so that writers under different limits cannot mix their chunks.
+        # The key alone decides the size, so writers under different limits cannot mix their chunks.
         size = math.ceil(len(data) / version.chunks)
         return ((version.key(n), data[n * size : (n + 1) * size]) for n in range(version.chunks))
 
 
-def _held(chunk: bytes) -> bytes | mmap:
-    """A large one gets pages of its own. The allocator would keep its memory once it is freed."""
+def _mapped_if_large(chunk: bytes) -> bytes | mmap:
+    """The allocator would keep a large chunk's memory after it is freed, but a mapping's goes."""
     if len(chunk) < _MAPPED_BYTES:
         return chunk
     pages = mmap(-1, len(chunk), access=ACCESS_COPY)

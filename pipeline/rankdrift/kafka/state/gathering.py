@@ -195,9 +195,10 @@ class Gathering:
         """None for a key that the workers reject."""
         key = (record.key or b"").removeprefix(changes.MARK)
         try:
-            return key.decode() if 0 < len(key) <= self._name_bytes else None
+            name = key.decode()
         except UnicodeDecodeError:
             return None
+        return name if 0 < len(key) <= self._name_bytes or name in self._streams else None
 
     def _saved(self, number: int) -> int:
         return self._cursors[number].position

@@ -24,7 +24,7 @@ class Manifest(Struct):
     partitions: int
     shared: Shared
     steps: list[int]
-    """Between the streams' last offsets, in order. No two streams share one."""
+    """The differences between the streams' last offsets, in order. No two streams share one."""
 
     @property
     def offsets(self) -> set[int]:
@@ -51,7 +51,7 @@ def decode(version: int, data: bytes, stored: Iterable[tuple[str, int]]) -> Mani
     if version > 1:
         return msgspec.json.decode(data, type=Manifest)
     old = msgspec.json.decode(data, type=_Format1)
-    last = dict(sorted(own for own in stored if old.timeline.floor <= own[1] < old.position))
+    last = {name: at for name, at in sorted(stored) if old.timeline.floor <= at < old.position}
     if len(last) < old.streams or sum(last.values()) < old.offset_sum:
         raise DamagedStateError(f"part of the state of {old.streams} streams is missing from it")
     identity = old.topic_id, old.topic_id, old.partitions

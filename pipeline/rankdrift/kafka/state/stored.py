@@ -26,7 +26,7 @@ class StoredPartition(NamedTuple):
 
 
 def whole_record_reader(settings: Settings) -> Reader:
-    """A reader that the command's own `max_record_bytes` does not make cut a record short."""
+    """A reader that ignores the command's `max_record_bytes`, which could cut a record short."""
     return Reader(replace(settings, limits=Limits(max_record_bytes=MOST_RECORD_BYTES)))
 
 

@@ -56,7 +56,9 @@ class PartitionProcessor(Processor):
             spans = await asyncio.wait_for(asyncio.to_thread(ask), _KEEP_SECONDS)
         except (BrokerAwayError, TimeoutError):
             return []
-        kept = [own for own in partitions if spans[own.changelog_place][1] == own.changelog.end]
+        kept = [
+            owned for owned in partitions if spans[owned.changelog_place][1] == owned.changelog.end
+        ]
         for owned in kept:
             owned.resume()
         if kept:

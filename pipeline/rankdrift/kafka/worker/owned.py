@@ -41,7 +41,7 @@ class OwnedPartition:
         self.published: dict[str, tuple[int, list[str]]] = {}
         """The offset and order of each stream's last consensus."""
         self.credit = 0.0
-        """The bytes that its next checkpoint has waited for."""
+        """The bytes that its next checkpoint may write, earned by waiting."""
         self._density: float | None = None
         self._slicer = Slicer(kind, settings)
 
@@ -80,7 +80,7 @@ class OwnedPartition:
         self.recovered = True
 
     def resume(self) -> None:
-        """After a rebalance that left it here."""
+        """Go on after a rebalance that left the partition with this worker."""
         self.cursor = Cursor(self.cursor.position, self.cursor.epoch)
         self.assigned_at, self.announced = time.monotonic(), False
 

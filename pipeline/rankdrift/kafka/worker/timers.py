@@ -8,7 +8,7 @@ from rankdrift.kafka.worker.runtime import Processor, Runtime
 from rankdrift.settings.service import ServiceSettings
 
 CLAIMS_SECONDS = 0.5
-# Costly work waits this many times its own duration before it runs again.
+# Costly work waits this many times its duration, so it takes at most a twelfth of the time.
 _BACKOFF_FACTOR = 12
 _LONGEST_BACKOFF_SECONDS = 60.0
 

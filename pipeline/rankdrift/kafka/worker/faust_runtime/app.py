@@ -50,7 +50,7 @@ class FaustRuntime(Runtime):
                 with self._shutdown.on_error():
                     await self._processor.checkpoint(self.partitions, self.commit)
             for table in self._tables:
-                table.released |= {n: own for n, own in table.data.items() if own.recovered}
+                table.released |= {n: owned for n, owned in table.data.items() if owned.recovered}
                 table.data.clear()
 
     async def stop(self) -> None:
@@ -146,7 +146,9 @@ class _StateTable(faust.Table[int, OwnedPartition]):
         self.released.clear()
         self.data.clear()
         with self.shutdown.on_error():
-            kept = {own.number: own for own in returning and await self.processor.keep(returning)}
+            kept = {
+                owned.number: owned for owned in returning and await self.processor.keep(returning)
+            }
             for number in numbers:
                 self.data[number] = kept.get(number) or self.processor.open(self.kind, number)
 

@@ -28,7 +28,7 @@ BACKLOG_RECORDS = 1000
 
 @dataclass
 class Turn:
-    """The value of a Faust message: leave to work on a partition's fetch for this long."""
+    """The value of a Faust message: permission to work on a partition's fetch for this long."""
 
     owned: OwnedPartition
     cursor: Cursor
