@@ -8,7 +8,6 @@ from rankdrift.kafka.topics.lookup import (
     count_partitions,
     describe_topics,
     existing_topics,
-    present_topics,
     require_topics,
 )
 from rankdrift.kafka.topics.names import (
@@ -45,7 +44,6 @@ __all__ = [
     "existing_topics",
     "grow_advice",
     "lost_records_advice",
-    "present_topics",
     "require_topics",
     "reset_advice",
 ]

@@ -68,10 +68,6 @@ def count_partitions(connection: Connection, *shorts: str) -> dict[str, int]:
     return {short: counts[short] for short in shorts}
 
 
-def present_topics(connection: Connection, shorts: Collection[str]) -> list[str]:
-    return list(count_partitions(connection, *shorts))
-
-
 def _refuse_missing(names: list[str]) -> None:
     if names:
         raise RankdriftError(
