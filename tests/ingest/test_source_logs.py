@@ -128,17 +128,18 @@ def test_positions_outlast_the_groups_offsets_and_real_loss_is_reported(source, 
     assert copied(source) == [*range(4, 15), 107, 108, 109, 109]
 
 
-def test_a_source_that_is_created_again_is_copied_from_its_start(source, pipeline):
+@pytest.mark.parametrize("end", [25, 50], ids=["shorter", "longer"])
+def test_a_source_that_is_created_again_is_copied_from_its_start(source, pipeline, end):
     send(source, 0, 20)
-    ingest = source.start()
+    ingest = source.start(session_seconds=30)
     source.drain(ingest)
     ingest.popen.send_signal(signal.SIGSTOP)
     pipeline.admin.delete_topics([source.topic])[source.topic].result()
     source = SourceTopic(pipeline, source.config.parent)
-    send(source, 20, 25)
+    send(source, 20, end)
     ingest.popen.send_signal(signal.SIGCONT)
     source.drain(ingest)
-    assert copied(source) == [*range(25)]
+    assert copied(source) == [*range(end)]
 
 
 def test_an_offset_that_a_follower_lacks_is_read_at_the_leader(tmp_path, spawn):

@@ -36,6 +36,9 @@ T = TypeVar("T")
 ROUND_SECONDS = 0.1
 _QUIET_SECONDS = 0.02
 _RETRY_SECONDS = 1.0
+# A fetch does not show that a topic was created again if the new one is already longer. Deleting,
+# creating and filling a topic takes longer than this.
+_RECREATION_SECONDS = 0.5
 _SLICE_WEIGHT = 1000  # about that many small records, or a tenth of a round
 _NOT_ALLOWED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -195,6 +198,7 @@ class Copier:
             if buffer.position and buffer.position != self._committed.get(number)
         }
         if moved:
+            self._positions.check_topic(unless_within=_RECREATION_SECONDS)
             writer.commit(due, moved, self._membership)
             self._committed |= moved
             rejections = [event.rejected.reason for event in due if event.rejected]

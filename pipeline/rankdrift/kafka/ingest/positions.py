@@ -62,6 +62,7 @@ class Positions:
         self.topic, self.copies_topic = topic, connection.name(INGEST_POSITIONS)
         self._source, self._reader, self._waiting = source, reader, waiting
         self._admin, self._timeout = connect(connection), connection.connect_timeout
+        self._checked_at = time.monotonic()
 
     def load(self, consumer: Consumer, partitions: list[int]) -> dict[int, Position]:
         """A partition that was never copied starts at its oldest record."""
@@ -79,13 +80,19 @@ class Positions:
         """The key and the value for partition 0 of `copies_topic`."""
         return self._key(partition), msgspec.json.encode(_Copy(1, self.topic.id, *position))
 
-    def check_topic(self) -> None:
-        """Fails once if the topic was created again, as the positions in memory are then void."""
+    def check_topic(self, unless_within: float = 0.0) -> None:
+        """Fails once if the topic was created again, as the positions in memory are then void.
+
+        It does nothing if it last asked within that many seconds.
+        """
+        if time.monotonic() - self._checked_at < unless_within:
+            return
         name, before = self.topic.name, self.topic
         answers = self._admin.describe_topics(
             TopicCollection([name]), request_timeout=self._timeout
         )
         now = answers[name].result()
+        self._checked_at = time.monotonic()
         self.topic = Topic(name, len(now.partitions), str(now.topic_id))
         if not self.topic.may_be(before.id):
             cause = f"{name} was deleted and created again, and is copied from its start"
@@ -117,7 +124,7 @@ class Positions:
     def _copied(self, partitions: list[int]) -> dict[int, Position]:
         place = self.copies_topic, 0
         (answer,) = self._admin.list_offsets(
-            {TopicPartition(*place): OffsetSpec.latest()},
+            {TopicPartition(*place): OffsetSpec.latest()},  # type: ignore[no-untyped-call]
             isolation_level=IsolationLevel.READ_UNCOMMITTED,
             request_timeout=self._timeout,
         ).values()

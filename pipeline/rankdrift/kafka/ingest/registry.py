@@ -104,7 +104,8 @@ class RegistryDecoder:
 
         A schema may be registered under another subject than the topic's, so none is tried next.
         """
-        self._client.clear_caches()  # It would give the schema in the form first asked for.
+        # The client would give the schema in the form that was first asked for.
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
         for subject in (self._subject, None) if isinstance(name, int) else [None]:
             try:
                 if isinstance(name, int):
