@@ -2,23 +2,18 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.cli.plotting import check_output_path, check_plot_path
 from rankdrift.errors import UsageError
-from rankdrift.files import EventFile, FileEvent, FileOptions
-from rankdrift.files.problems import Problems
-from rankdrift.messages.outputs import Rejected
-from rankdrift.settings.load import Settings, load_settings
+from rankdrift.files import FileOptions
+from rankdrift.settings.load import load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
 from rankdrift.terminal.common import Config, Json, Plot, console, counted, print_json, warn
 from rankdrift.terminal.file_options import File, file_flags, open_events, progress
-
-if TYPE_CHECKING:
-    from rankdrift.engine.mixtures.windows import Windows
 
 
 @file_flags
@@ -62,11 +57,17 @@ def mixture(
     from rankdrift.cli.mixture.table import describe_mixture
     from rankdrift.engine.mixtures.fitting import check_settings, fit_streams
     from rankdrift.models.mixture import MixtureError
+    from rankdrift.replay.windows import WindowReader
 
     check_settings(settings.mixtures)
     with open_events(file, options, config) as events:
-        kept: list[FileEvent] = []
-        partitions = _read(events, settings, kept if assign else None)
+        reader = WindowReader(events, settings, warn, keep=assign is not None)
+        with progress(events) as tracked:
+            reader.feed(tracked)
+        partitions = reader.finish()
+    if reader.examples:
+        skipped = counted(reader.examples, "example")
+        warn(f"{events.name}: skipped {skipped}; a mixture is fitted to ballots")
     messages, failures, fits = [], [], {}
     for windows, stream, fitted in fit_streams(partitions, datetime.now(UTC)):
         if isinstance(fitted, MixtureError):
@@ -86,7 +87,7 @@ def mixture(
     if assign is not None and fits:
         from rankdrift.cli.mixture.assignments import write_assignments
 
-        write_assignments(assign, kept, fits, settings.limits)
+        write_assignments(assign, reader.kept, fits, settings.limits)
     if plot is not None and messages:
         from rankdrift.cli.mixture.plot import plot_mixtures
 
@@ -95,39 +96,3 @@ def mixture(
         for failure in failures[:-1]:
             warn(failure)
         raise UsageError(failures[-1])
-
-
-def _read(events: EventFile, settings: Settings, kept: list[FileEvent] | None) -> "list[Windows]":
-    from rankdrift.cli.feeding import Feeder
-    from rankdrift.engine.mixtures.windows import Windows
-
-    topic, settings = settings.connection.name("rankings"), settings.for_a_file()
-    feeder = Feeder(lambda event: Windows(event.topic or topic, event.partition, settings))
-    partitions, problems, examples = feeder.partitions, Problems(events.name, warn, events.unit), 0
-
-    def flush() -> None:
-        for line, output in feeder.flush():
-            if isinstance(output, Rejected):
-                cause = f"rejected ({output.reason})"
-                problems.report(line, cause, f"{output.reason}: {output.detail}")
-
-    with progress(events) as tracked:
-        for event in tracked:
-            if event.kind != "rankings":
-                examples += 1
-            elif feeder.add(event):
-                if kept is not None:
-                    kept.append(event)
-                if feeder.full:
-                    flush()
-    flush()
-    problems.finish()
-    if not any(windows.streams for windows in partitions.values()):
-        only_examples = examples and not problems.counts
-        held = "only examples, which have features" if only_examples else "no valid ballot"
-        raise UsageError(f"{events.name}: holds {held}; a mixture is fitted to ballots")
-    if examples:
-        warn(
-            f"{events.name}: skipped {counted(examples, 'example')}; a mixture is fitted to ballots"
-        )
-    return list(partitions.values())
