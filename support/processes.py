@@ -21,11 +21,12 @@ RUN_SECONDS = 200
 
 def wait_until(condition, what, seconds=90):
     """Return the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > seconds:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        # A look at Kafka or at metrics costs 5 to 25 ms of CPU, so a long wait looks less often.
+        time.sleep(min(max(waited / 10, 0.05), 0.25))
     return value
 
 

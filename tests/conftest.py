@@ -28,9 +28,9 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 def kafka(tmp_path_factory):
     """The address of an Apache Kafka broker that all tests share."""
     need(*missing_programs())
-    with Cluster(
-        tmp_path_factory.mktemp("kafka"), properties={"log.cleaner.backoff.ms": 200}
-    ) as cluster:
+    # Tests wait for compaction, but each look for work goes through every test's topics.
+    prompt_cleaner = {"log.cleaner.backoff.ms": 500}
+    with Cluster(tmp_path_factory.mktemp("kafka"), properties=prompt_cleaner) as cluster:
         yield cluster.address
 
 
