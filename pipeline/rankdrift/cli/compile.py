@@ -21,16 +21,17 @@ def compile_models(
     from concurrent.futures import ProcessPoolExecutor
 
     names = [str(model) for model in models or Model]
-    # A fixed ρ and a half-life share a form of their own, which only a full compile includes.
+    # Fixed forgetting, by ρ or by half-life, has other kernels than `auto`. Most streams never
+    # use them, so they are compiled only when no model is named.
     jobs = [(name, "auto") for name in names]
     jobs += [(name, "1d") for name in get_args(ModelName) if not models]
     workers = min(len(jobs), os.cpu_count() or 1)
     with ProcessPoolExecutor(workers, initializer=_end_with_parent) as pool:
-        list(pool.map(_exercise, *zip(*jobs, strict=True)))
+        list(pool.map(_compile_model, *zip(*jobs, strict=True)))
 
 
 def _end_with_parent() -> None:
-    """A pool's processes would wait for work for ever if the command were killed."""
+    """End this process of the pool if the command is killed, or it would wait for ever."""
     import multiprocessing
 
     def watch() -> None:
@@ -42,8 +43,8 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _exercise(model: str, forgetting: str) -> None:
-    """numba compiles a kernel at its first call, and keeps the result on disk."""
+def _compile_model(model: str, forgetting: str) -> None:
+    """Run the model once: numba compiles a kernel at its first call, and keeps it on disk."""
     from rankdrift import fit_mixture
     from rankdrift.engine.rehearsal import rehearse_ballots, rehearse_examples
     from rankdrift.settings.stream import StreamSettings
