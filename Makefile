@@ -3,7 +3,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: install demo test lint kafka faults bench-worker bench papers
+.PHONY: install demo test test-lowest lint kafka faults bench-worker bench papers
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rankdrift needs Python 3.11 or later: try make PYTHON=python3.12")'
@@ -28,6 +28,20 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/rankdrift compile
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# The engine's tests on the lowest versions that pyproject.toml allows. They run without the extras,
+# since `registry` would raise confluent-kafka's version. Then the extras are added and imported.
+LOWEST := .cache/lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/venv
+TEST_LOWEST := OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/venv/bin/pytest -q -p no:cacheprovider
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)/venv
+	$(INSTALL_LOWEST) --resolution lowest-direct --editable .
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/venv --exclude-editable > $(LOWEST)/pins.txt
+	$(INSTALL_LOWEST) --constraints $(LOWEST)/pins.txt hypothesis jsonschema psutil pytest pytest-timeout
+	$(TEST_LOWEST) tests/test_imports.py tests/engine tests/codecs tests/models/*/test_stored.py
+	$(INSTALL_LOWEST) --resolution lowest-direct --editable '.[aws,registry]'
+	$(TEST_LOWEST) tests/test_imports.py
 
 # The fault tests with three times the rounds.
 faults: .venv/installed-dev
