@@ -14,7 +14,7 @@ from benchmarks.report import exit_status
 from rankdrift.models.mixture import Prior, fit_mixture
 from rankdrift.models.mixture.ballots import BallotLog
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
-from rankdrift.models.mixture.em import Point, climb
+from rankdrift.models.mixture.em import PreciseMixture, climb
 from rankdrift.models.mixture.table import tabulate
 from support.mixtures import draw, random_strengths, scipy_bound, table_of
 
@@ -38,7 +38,7 @@ def against_choix():
     log, items = BallotLog(), [str(item) for item in range(10)]
     log.extend(rankings, below=False)
     ballots, flat = log.freeze(), Prior(shape=(1 + 1e-12, 1 + 1e-12)).pseudo_counts(1, items)
-    even = Point(np.ones(1), np.full((1, 10), 0.1))
+    even = PreciseMixture(np.ones(1), np.full((1, 10), 0.1))
 
     def precise():
         return climb(tabulate(ballots, items), flat, even, 1e-8, 1000)[1].strengths[0]
@@ -65,7 +65,7 @@ def against_scipy():
     table = table_of([rng.permutation(8).tolist() for _ in range(200)], 8)
     lower = rng.uniform(0.1, 1, 8)
     upper = lower * rng.uniform(1, 3, 8)
-    orderings = table.orderings.reshape(-1, 8)
+    orderings = table.rows.orderings.reshape(-1, 8)
 
     def with_scipy():
         return [[scipy_bound(lower[o], upper[o], sign) for o in orderings] for sign in (1, -1)]
