@@ -48,5 +48,4 @@ def inactivity(options):
     }.items():
         returns, inactive = wrongly_hidden(ballots)
         line = f"{what}: hidden and back {returns} times; {inactive} inactive at the end"
-        # The file is sorted by question, so its models really do come and go.
-        yield line, returns <= 8 or "file's order" in what
+        yield line, returns <= 8

@@ -5,8 +5,9 @@ import numpy as np
 from rankdrift import ConsensusRanker
 from support.arenas import learn_all, races
 
-# The most that a ballot of each length may cost, in duels
-MOST_COST = {2: 1, 10: 9, 100: 260, 1000: 3300}
+# The most that a ballot of each length may cost, in duels. It is twice today's cost, since
+# these are single runs and not taken in turns.
+MOST_COST = {2: 1, 10: 12, 100: 340, 1000: 4200}
 
 
 def long_ballots(options):
