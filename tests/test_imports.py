@@ -8,14 +8,16 @@ import pytest
 
 from support.processes import ROOT
 
+NEED_THE_REGISTRY_EXTRA = (".avro", ".protobuf", ".registry")
+
 
 @pytest.mark.parametrize("folder", ["pipeline", "producers"])
 def test_every_module_imports(folder):
     """`make test-lowest` relies on this for the modules that its other tests do not reach."""
     paths = [path.relative_to(ROOT / folder) for path in (ROOT / folder).rglob("*.py")]
     names = {".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths}
-    if find_spec("fastavro") is None:  # The `registry` extra is not installed.
-        names = {name for name in names if "registry" not in name}
+    if find_spec("fastavro") is None:
+        names = {name for name in names if not name.endswith(NEED_THE_REGISTRY_EXTRA)}
     assert names
     for name in sorted(names):
         if not name.endswith("__main__"):
