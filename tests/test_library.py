@@ -95,7 +95,7 @@ def test_a_file_goes_to_kfc_with_its_categories_and_gaps(tmp_path):
     (path := tmp_path / "shop.csv").write_text(f"city,age,first,second\n{rows}")
     with pytest.warns(UserWarning) as warned:
         events = read_events(path, features=["city", "age"])
-    assert [" 'old' " in str(own.message) for own in warned] == [True, False]
+    assert [" 'old' " in str(warning.message) for warning in warned] == [True, False]
     assert events[1]["features"] == {"city": "Lima", "age": None}
     model = KFC()
     model.learn_many(events)
@@ -114,7 +114,7 @@ def test_times_may_be_dates(ts):
 
 def test_incomplete_rankings_get_a_warning_and_a_fit_is_a_table():
     with pytest.warns(UserWarning, match="incomplete"):
-        fit = fit_mixture([own[:3] for own in draw(100)], 2)
+        fit = fit_mixture([ranking[:3] for ranking in draw(100)], 2)
     assert pd.DataFrame(fit.records()).groupby("camp")["strength"].sum().tolist() == pytest.approx(
         [1, 1]
     )
@@ -152,7 +152,7 @@ def test_a_table_of_numbers_gives_features_by_name():
     frame = pd.DataFrame({"age": [20, 60] * 20, "1st": ["a", "b"] * 20, "2nd": ["b", "a"] * 20})
     model = KFC()
     model.learn_many(read_events(frame, features=["age"]))
-    assert [model.predict_one(own)[0] for own in ({"age": 22}, {"age": 58}, [22])] == [
+    assert [model.predict_one(query)[0] for query in ({"age": 22}, {"age": 58}, [22])] == [
         "a",
         "b",
         "a",

@@ -169,10 +169,8 @@ def check_unranked(unranked: object) -> None:
 
 
 def check_weight(weight: Any) -> None:
-    # `float` comes first because it is much the quicker test.
-    if weight is not None and not (
-        isinstance(weight, (float, Real)) and MIN_WEIGHT <= weight <= MAX_WEIGHT
-    ):
+    is_number = isinstance(weight, (float, Real))  # Testing for `float` first is much quicker.
+    if weight is not None and not (is_number and MIN_WEIGHT <= weight <= MAX_WEIGHT):
         raise BadRecordError(Reason.BAD_WEIGHT, "`weight` must be from 1e-6 to 1e6.", "weight")
 
 
