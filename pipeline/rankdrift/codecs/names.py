@@ -1,7 +1,10 @@
 """Turns many rankings into entries without making a Python object of each item they list.
 
-That would cost more than learning the ballots does. The kernels only split text that msgspec has
-already found to be valid JSON, and number its distinct spellings of items. msgspec reads those.
+Decoding the items with msgspec instead costs the worker about a quarter more CPU for ballots of ten
+items. The kernels only split text that msgspec has found to be valid JSON, and number each distinct
+spelling of an item, such as `1` or `"1"`. msgspec then decodes each spelling once.
+
+A ranking that may break a rule is marked `faulty`, and `BallotMessage.check` gives the verdict.
 """
 
 import secrets
@@ -26,12 +29,12 @@ NULL = msgspec.Raw(b"null")
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _BRACE, _SPACE, _END = b'"\\,[]{ \0'
 _UNUSABLE = -1
-# Decides only where the hash table keeps a spelling. Secret, so that no input can crowd it.
+# This is random so that no input can cause collisions on purpose. No result depends on it.
 _MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
 
 _decode_ids = msgspec.json.Decoder(list[ItemId]).decode
 _decode_id = msgspec.json.Decoder(ItemId).decode
-unsigned = np.uint64  # as an index, it spares numba its test for a negative one
+unsigned = np.uint64  # An unsigned index spares numba its test for a negative one.
 
 
 class Rankings(NamedTuple):
@@ -190,7 +193,7 @@ def _look_up(text: Bytes, start: int, spellings: _Spellings, found: int) -> tupl
 def _renumber(
     entries: Records, edges: Integers, faulty: Any, group_edges: Integers, codes: Codes
 ) -> tuple[Codes, Integers]:
-    """Number each group's items from 0, sort ties, and fault a ranking that lists an item twice.
+    """Number each group's items from 0, sort ties, and mark a ranking that repeats an item.
 
     Returns the codes of the items in those numbers' order, and where each group's begin.
     """
@@ -234,7 +237,7 @@ def _recode(ranking: Records, codes: Codes) -> bool:
 
 @routine
 def _sort(tie: Records) -> None:
-    """Shell's sort: numba takes seconds to compile NumPy's."""
+    """A Shell sort, because numba takes seconds to compile NumPy's sort."""
     gap = len(tie)
     while gap > 1:
         gap = (gap + 1) // 3 | 1
