@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from rankdrift.codecs import checks
 from rankdrift.codecs.redaction import published_value
-from rankdrift.codecs.verdicts import check_message
 from rankdrift.errors import UsageError, missing_extra
 from rankdrift.kafka.fetching.cursors import NO_EPOCH
 from rankdrift.kafka.fetching.unpacking import Fetched
@@ -102,8 +101,10 @@ class Translator:
         return Translation(record.offset, None, [], b"", rejected)
 
     def _check(self, message: InputMessage, keys: list[bytes], size: int) -> None:
-        check_message(message, self._limits)
-        checks.stream_name(max(keys, key=len), self._limits)
+        message.check(self._limits)
+        for key in keys:
+            if len(key) > self._limits.max_id_bytes:  # Nothing else can be wrong with it.
+                checks.stream_name(key, self._limits)
         if size > self._most_bytes:
             raise BadRecordError(Reason.TOO_LARGE, "Its message would be too large for Kafka.")
 
