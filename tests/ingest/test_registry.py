@@ -83,6 +83,16 @@ def test_a_record_that_fits_no_schema_is_rejected(source, pipeline, registry):
     assert source.ballots() == [BALLOT] * 2
 
 
+def test_an_operator_sees_the_original_of_a_rejection(source, pipeline, registry):
+    client = SchemaRegistryClient({"url": registry.url})
+    send(source, client, serialisers.avro, winner="TIE", language="klingon")
+    source.map(MAPPING, {"schema_registry": registry.url}, weight="language")
+    source.copy()
+    assert "klingon" not in json.dumps(pipeline.messages("rejected"))
+    shown = pipeline.run("tail", "rejected", "--original", "--count", 1, "--config", source.config)
+    assert "klingon" in shown.stdout and "TIE" in shown.stdout, shown.stderr
+
+
 def test_while_the_registry_is_away_it_waits_and_rejects_nothing(source, pipeline, registry):
     client = SchemaRegistryClient({"url": registry.url})
     ingest = source.start().wait_until_ready()
