@@ -61,7 +61,7 @@ def topics(
         from rankdrift.kafka.state import growing
 
         moved, partitioners = growing.grow(settings, grow, partitioner, warn)
-        by = ", ".join(sorted(partitioners))
+        by = " or ".join(sorted(partitioners))
         print(f"moved {counted(moved, 'stream')}" + f", as {by} places them" * bool(by))
         print("Now start the workers, and restart the producers and `refit`.")
     created, admin = ensure_topics(connection, partitions, warn), connect(connection)
