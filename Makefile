@@ -29,8 +29,8 @@ test: .venv/installed-dev
 	$(BIN)/rankdrift compile
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-# The engine's tests on the lowest versions that pyproject.toml allows. They run without the extras,
-# since `registry` would raise confluent-kafka's version. Then the extras are added and imported.
+# The tests of the engine and the file readers, on the lowest versions that pyproject.toml allows.
+# The extras are only imported, and last, since `registry` raises confluent-kafka's version.
 LOWEST := .cache/lowest
 INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/venv
 TEST_LOWEST := OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/venv/bin/pytest -q -p no:cacheprovider
@@ -38,8 +38,10 @@ test-lowest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)/venv
 	$(INSTALL_LOWEST) --resolution lowest-direct --editable .
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/venv --exclude-editable > $(LOWEST)/pins.txt
-	$(INSTALL_LOWEST) --constraints $(LOWEST)/pins.txt hypothesis jsonschema psutil pytest pytest-timeout
-	$(TEST_LOWEST) tests/test_imports.py tests/engine tests/codecs tests/models/*/test_stored.py
+	$(INSTALL_LOWEST) --constraints $(LOWEST)/pins.txt \
+		hypothesis jsonschema openpyxl pandas psutil pyarrow pytest pytest-timeout
+	$(TEST_LOWEST) tests/test_imports.py tests/engine tests/codecs tests/models/*/test_stored.py \
+		tests/files --ignore tests/files/test_kcat.py
 	$(INSTALL_LOWEST) --resolution lowest-direct --editable '.[aws,registry]'
 	$(TEST_LOWEST) tests/test_imports.py
 
