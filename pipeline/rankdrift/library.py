@@ -45,7 +45,7 @@ def _read(path: Path, options: dict[str, Any], name: str) -> list[dict[str, Any]
 
     events = files.read_events(path, files.FileOptions(**options), warn)
     limits, records = Limits(), []
-    problems = Problems(name, warn, events.unit)
+    problems = Problems(name, warn, events.unit, events.budget)
     for event in events:
         key, value = event.record.key or b"", event.record.value or b""
         try:

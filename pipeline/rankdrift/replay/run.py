@@ -66,7 +66,7 @@ class Replay:
         self._show, self._warn = show, warn
         self._every = every
         self._histories = samplers
-        self._problems = Problems(events.name, warn, events.unit)
+        self._problems = Problems(events.name, warn, events.unit, events.budget)
         self._feeder = Feeder(self._new_partition)
         self._partitions = self._feeder.partitions
         self._until_due: dict[tuple[Partition, bytes | None], int] = {}

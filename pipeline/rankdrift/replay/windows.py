@@ -21,7 +21,7 @@ class WindowReader:
         self.kept: list[FileEvent] = []
         self.examples = 0
         self._keep, self._file_name = keep, events.name
-        self._problems = Problems(events.name, warn, events.unit)
+        self._problems = Problems(events.name, warn, events.unit, events.budget)
         self._feeder = Feeder(
             lambda event: Windows(event.topic or topic, event.partition, settings)
         )
