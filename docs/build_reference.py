@@ -9,13 +9,13 @@ from typing import Any
 
 import rankdrift
 from rankdrift.messages.outputs import Output
-from rankdrift.models.consensus.results import Move, Standing
+from rankdrift.models.consensus.results import ItemStanding, Move
 from rankdrift.models.mixture.people import Assignment, Completion
 from rankdrift.models.tally import Tally
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
-    "The consensus": ["ConsensusRanker", "Summary", Standing, "Change", Move],
+    "The consensus": ["ConsensusRanker", "Summary", ItemStanding, "Change", Move],
     "Predictions": ["KFC", "Forecast", Tally],
     "Camps": [
         *("fit_mixture", "MixtureFit", "Camp", "Bounds", Assignment, Completion),

@@ -35,7 +35,7 @@ def learn_all(ranker, rows, below=False):
     headers["stop"] = headers["truth_stop"] = headers["start"] + length
     headers[["ts", "weight", "home", "below"]] = NO_TIME, 1, NO_HOME, below
     entries["item"], entries["end"] = rows.ravel(), np.tile(np.arange(length) + 1, count)
-    return ranker._learn_many(Run([*map(name, range(rows.max() + 1))], headers, entries, length))
+    return ranker._learner.learn(Run([*map(name, range(rows.max() + 1))], headers, entries, length))
 
 
 def scores_of(ranker, items):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdrift import ConsensusRanker, History
+from rankdrift import ConsensusRanker
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import LATEST_MS, to_milliseconds
@@ -23,24 +23,27 @@ def records_at(times):
 
 
 def history_of(hours, **settings):
-    times = [None if hour is None else int(hour * HOUR) for hour in hours]
+    times = [None if hour is None else round(hour * HOUR) for hour in hours]
     outputs = Partition("rankings", 0, load_settings(**settings)).apply(records_at(times))
-    return [(to_milliseconds(own.ts) / HOUR, own.events) for own in outputs]
+    return [(to_milliseconds(point.ts) / HOUR, point.events) for point in outputs]
 
 
 def test_sixty_days_give_the_ranking_at_the_end_of_each():
     start = datetime(2025, 1, 1, tzinfo=UTC)
     records = records_at([to_milliseconds(start) + 5 * HOUR * n for n in range(290)])
     outputs = Partition("rankings", 0, load_settings(history_every="1d", top=2)).apply(records)
-    assert [own.ts for own in outputs] == [start + timedelta(days=day) for day in range(1, 61)]
-    for own in outputs[::7]:
+    assert [point.ts for point in outputs] == [start + timedelta(days=day) for day in range(1, 61)]
+    for point in outputs[::7]:
         ranker = ConsensusRanker()
         for n in range(290):
-            if start + timedelta(hours=5 * n) < own.ts:
+            if start + timedelta(hours=5 * n) < point.ts:
                 ranker.learn_one(list(["abc", "bac", "cab"][n % 7 % 3]))
         summary = ranker.summary(2)
-        assert (own.events, own.offset, own.ranking) == (*[ranker.events] * 2, summary.ordering)
-        assert list(own.scores.values()) == summary.scores
+        assert (point.events, point.offset, point.ranking) == (
+            *[ranker.events] * 2,
+            summary.ordering,
+        )
+        assert list(point.scores.values()) == summary.scores
 
 
 @pytest.mark.parametrize(
@@ -77,5 +80,37 @@ def test_batch_borders_and_restarts_change_nothing(times, borders):
         stored, partition = partition, Partition("rankings", 0, settings)
         partition.restore(stored.position, stored.shared, snapshots.items())
     assert (outputs, snapshots["s"]) == (expected, whole.streams["s"].snapshot())
-    ends = [own.ts for own in outputs if isinstance(own, History)]
-    assert ends == sorted(set(ends))
+
+
+@given(st.lists(st.integers(0, 400 * HOUR), min_size=1, max_size=40).map(sorted))
+def test_times_in_order_end_each_of_their_periods_once(times):
+    periods = sorted({time // HOUR + 1 for time in times})
+    assert [end for end, _ in history_of([time / HOUR for time in times])] == periods[:-1]
+
+
+YEAR = 365 * 24
+
+
+@pytest.mark.parametrize("place", [0, 1, 240])
+@pytest.mark.parametrize("spacing", [0, 0.3, 5, 1000])
+@pytest.mark.parametrize("count", [1, 2, 50])
+@pytest.mark.parametrize("hours_ahead", [30, 31 * 24, 74 * YEAR])
+def test_history_goes_on_soon_after_any_run_of_future_times(hours_ahead, count, spacing, place):
+    right = [n / 2 for n in range(600)]
+    wrong = [place / 2 + hours_ahead + n * spacing for n in range(count)]
+    ends = {end for end, _ in history_of(right[:place] + wrong + right[place:])}
+    # At the start the right times have little behind them, and must outnumber the wrong ones.
+    lost = 5 if place > 1 else count // 2 + 2
+    assert len(set(range(1, 300)) - ends) <= lost
+
+
+def test_one_device_with_a_wrong_clock_costs_no_point():
+    hours = [n / 10 + 31 * 24 * (n % 10 == 3) for n in range(1000)]
+    assert [end for end, _ in history_of(hours)] == list(range(1, 101))
+
+
+@pytest.mark.parametrize("spacing", [0.1, 50])
+def test_a_run_of_old_times_makes_no_point_in_the_past(spacing):
+    hours = [50 * YEAR + n * spacing for n in range(200)]
+    ends = [end for end, _ in history_of(hours[:100] + [1, 2, 3] * 20 + hours[100:])]
+    assert ends == [end for end, _ in history_of(hours)]

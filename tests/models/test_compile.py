@@ -48,9 +48,12 @@ def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path, folder):
 
 @pytest.mark.parametrize("fault", ["unwritable", "unreadable", "cut short", "nowhere"])
 def test_a_cache_that_fails_costs_only_the_compiling(tmp_path, fault):
+    source = "from rankdrift.models.compiling import kernel\n@kernel\ndef one(): return 1.0"
+    (tmp_path / "one_kernel.py").write_text(source)
+
     def use_a_kernel(setup=""):
-        script = f"{setup}\nfrom rankdrift.models.clock import Clock\nimport numpy\n"
-        script += "print(Clock().follow(numpy.array([0, 1000]), 1000.0)['elapsed'][1])"
+        script = f"{setup}\nimport sys\nsys.path[0] = {str(tmp_path)!r}\n"
+        script += "from one_kernel import one\nprint(one())"
         done = run(sys.executable, "-B", "-c", script, env={"NUMBA_CACHE_DIR": str(tmp_path)})
         assert (done.stdout, done.stderr) == ("1.0\n", "")
 

@@ -22,15 +22,17 @@ from rankdrift.messages.outputs import (
     Stay,
 )
 from rankdrift.messages.times import to_datetime
-from rankdrift.models.consensus import Change, ConsensusRanker
+from rankdrift.models.consensus import Change, ConsensusLearner, ConsensusOptions
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
 
-_OWN_BYTES = 10_000  # of its objects, here and in the worker
+_OBJECT_BYTES = 10_000  # what a stream's Python objects take, here and in the worker
 
 
-class _Stored(msgspec.Struct, array_like=True):
+class _Stored(msgspec.Struct):
+    """A new field needs a default, which the snapshots from before it then take."""
+
     last_offset: int
     epoch: int
     repeats: int
@@ -40,7 +42,19 @@ class _Stored(msgspec.Struct, array_like=True):
     moved_from: list[Stay] = []
 
 
-_decode_stored = msgspec.msgpack.Decoder(_Stored).decode
+_decode_either = msgspec.msgpack.Decoder(_Stored | list[Any]).decode
+
+
+def _decode(snapshot: bytes) -> _Stored:
+    stored: _Stored | list[Any] = _decode_either(snapshot)
+    if isinstance(stored, _Stored):
+        return stored
+    # Formats 1 and 2 were arrays of these fields. Their periods began with the open one's end.
+    names = "last_offset", "epoch", "repeats", "ids", "model", "periods", "moved_from"
+    fields = dict(zip(names, stored, strict=False))
+    end = msgspec.convert(fields.get("periods", [None]), list[int | None])[0]
+    fields["periods"] = {} if end is None else {"clock": [end - 1, 1]}
+    return msgspec.convert(fields, _Stored)
 
 
 class BallotStream(BallotReader):
@@ -53,6 +67,7 @@ class BallotStream(BallotReader):
     ) -> None:
         super().__init__(name, source, settings)
         options: dict[str, Any] = {
+            "forgetting": settings.forgetting,
             "model": settings.model,
             "alerts": settings.alerts,
             "max_items": settings.max_live_items,
@@ -60,9 +75,9 @@ class BallotStream(BallotReader):
         }
         self._period_ms, self._periods = settings.history_ms, Periods()
         if snapshot is None:
-            self.model = ConsensusRanker(settings.forgetting, **options)
+            self.model = ConsensusLearner(ConsensusOptions(**options))
             return
-        stored = _decode_stored(snapshot)
+        stored = _decode(snapshot)
         self.last_offset, self.epoch, self.repeats = (
             stored.last_offset,
             stored.epoch,
@@ -70,27 +85,27 @@ class BallotStream(BallotReader):
         )
         self.ids, self._periods = RecentIds(settings.recent_ids, stored.ids), stored.periods
         self.moved_from = stored.moved_from
-        self.model = ConsensusRanker.restore(stored.model, settings.forgetting, **options)
+        self.model = ConsensusLearner.restore(stored.model, **options)
 
     @property
     def items(self) -> list[str]:
-        return self.model._items()
+        return self.model.items
 
     def measure(self) -> int:
-        return _OWN_BYTES + self.ids.size + self.model._size(self.source.limits.max_id_bytes)
+        return _OBJECT_BYTES + self.ids.size + self.model.size(self.source.limits.max_id_bytes)
 
     def growth(self, batch: BallotBatch) -> int:
-        growth = self.model._growth(batch.run, self.source.limits.max_id_bytes, signed=batch.signed)
+        growth = self.model.growth(batch.run, self.source.limits.max_id_bytes, signed=batch.signed)
         return growth + self.ids.growth(len(batch.event_ids)) if batch.event_ids else growth
 
     def retire(self, item: str, offset: int) -> bool:
         if known := item in self.items:
-            self.model._retire(item)
+            self.model.retire(item)
             self.last_offset = offset
         return known
 
     def _needing_room(self, batch: BallotBatch) -> list[int]:
-        return self.model._enlarging(batch.run)
+        return self.model.ballots_needing_room(batch.run)
 
     def _learn(self, batch: BallotBatch) -> list[Output]:
         if self.epoch < 0:
@@ -111,11 +126,11 @@ class BallotStream(BallotReader):
         return outputs
 
     def _learn_stretch(self, batch: BallotBatch) -> list[Drift]:
-        changes = self.model._learn_many(batch.run, grow=not self.source.budget.full)
+        changes = self.model.learn(batch.run, grow=not self.source.budget.full)
         return [self._alert(batch, *change) for change in changes.items()] if changes else []
 
     def _history(self, offset: int, end: int) -> History:
-        scores = self.model._leaders(self.settings.top)
+        scores = self.model.leaders(self.settings.top)
         return History(
             **self._identity(offset),
             ts=to_datetime(end),
@@ -133,14 +148,14 @@ class BallotStream(BallotReader):
             before=change.before,
             pairs=[PairShift(*pair) for pair in change.pairs],
             items=[ItemShift(*move) for move in change.items],
-            after=list(change.after),
+            after=change.after,
             since_ts=to_datetime(change.since_ts),
         )
 
     def consensus(self) -> Consensus:
         summary = self.model.summary(self.settings.top)
-        dates = {ts: to_datetime(ts) for ts in {own.last_seen for own in summary.standings}}
-        absent = self.model._inactive(self.settings.top) if summary.inactive else []
+        dates = {ts: to_datetime(ts) for ts in {line.last_seen for line in summary.standings}}
+        absent = self.model.inactive_items(self.settings.top) if summary.inactive else []
         return Consensus(
             **self._identity(self.last_offset),
             ranking=summary.ordering,
@@ -154,13 +169,20 @@ class BallotStream(BallotReader):
             theta=summary.theta,
             ts=to_datetime(summary.ts),
             items=summary.items,
-            standings=[Standing(*own[:-1], dates[own.last_seen]) for own in summary.standings],
+            standings=[Standing(*line[:-1], dates[line.last_seen]) for line in summary.standings],
             inactive=summary.inactive,
-            inactive_items=[InactiveItem(*own[:2], to_datetime(own[2])) for own in absent],
+            inactive_items=[InactiveItem(item, n, to_datetime(ts)) for item, n, ts in absent],
             moved_from=self.moved_from,
         )
 
     def snapshot(self) -> bytes:
-        counts = self.last_offset, self.epoch, self.repeats
-        ids, model = list(self.ids), self.model.snapshot()
-        return msgspec.msgpack.encode(_Stored(*counts, ids, model, self._periods, self.moved_from))
+        stored = _Stored(
+            last_offset=self.last_offset,
+            epoch=self.epoch,
+            repeats=self.repeats,
+            ids=list(self.ids),
+            model=self.model.snapshot(),
+            periods=self._periods,
+            moved_from=self.moved_from,
+        )
+        return msgspec.msgpack.encode(stored)

@@ -11,7 +11,7 @@ import msgspec
 from rankdrift.engine.partition import AnyStream, Partition, learn_batch
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.records import InputKind
-from rankdrift.models.consensus import stored as stored_consensus
+from rankdrift.models.consensus import ConsensusLearner
 from rankdrift.models.kfc import stored as stored_kfc
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.load import PerStream, Settings
@@ -58,7 +58,7 @@ def _settings_of(kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int)
     stream, limits = _WIDEST, replace(_WIDEST_LIMITS, max_id_bytes=max_id_bytes)
     try:
         if snapshot and kind == "rankings":
-            _, ranker = stored_consensus.decode(_model_of(snapshot))
+            ranker = ConsensusLearner.restore(_model_of(snapshot)).options
             stream = replace(
                 stream,
                 forgetting=ranker.forgetting,

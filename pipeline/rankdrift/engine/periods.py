@@ -1,57 +1,55 @@
-"""Periods of event time. One ends when a ballot of a later one comes, so no clock is needed."""
+"""Periods of event time. One ends when a ballot of a later one comes, so no wall clock is read."""
 
-from msgspec import Struct
+from functools import cache
 
-from rankdrift.messages.times import EARLIEST_MS, LATEST_MS
-from rankdrift.models.clock import FAR_MS, WITNESSES
+from msgspec import Struct, field
+
+from rankdrift.messages.times import LATEST_MS
+from rankdrift.models.clock import Caution, Clock
 from rankdrift.models.runs import NO_TIME
 
-_MOST_SUPPORT = 8
+# A few more than a late batch of ballots usually has, and few enough to lose little history.
+_MOST_TO_UNDO = 8
 
 
-class Periods(Struct, array_like=True, gc=False):
-    """`end` is that of the open period, and `ended` that of the last one beyond doubt.
+class Periods(Struct, gc=False):
+    """The open period is the one that holds the clock's time. A late ballot counts in it.
 
-    A late ballot counts in the open period. But a wild time must not stall history, so a period
-    is given up once earlier ballots outnumber its own, which are its `support`. And after a far
-    leap, `doubted` counts the periods that have ended, until they are too many to be wrong.
+    `ended` is true if a wrong time has already ended that period, which then does not end again.
     """
 
-    end: int | None = None
-    ended: int = EARLIEST_MS
-    support: int = 0
-    doubted: int = 0
+    clock: Clock = field(default_factory=Clock)
+    ended: bool = False
 
     def follow(self, times: list[int], length: int) -> list[tuple[int, int]]:
         """The end of each period that these ballots close, after the index of the one that does."""
-        if self.end is not None and self.end - length <= min(times) and max(times) < self.end:
-            self.support = min(self.support + len(times), _MOST_SUPPORT)
+        clock, caution, latest = self.clock, _caution(length), max(times)
+        end = None if clock.now is None else _end_of(clock.now, length)
+        within = end is not None and latest < end
+        if within and clock.observe_if_near(min(times), latest, len(times), caution):
             return []
         closed = []
         for index, time in enumerate(times):
             if time == NO_TIME:
                 continue
-            if self.end is None or time >= self.end:
-                if self.end is not None:
-                    self._close(self.end, length)
-                    closed.append((index, self.end))
-                self.end, self.support = _end_of(time, length), 1
-            elif time >= self.end - length:
-                self.support = min(self.support + 1, _MOST_SUPPORT)
-            elif self.support:
-                self.support -= 1
+            undone = clock.observe(time, caution).leap
+            assert clock.now is not None
+            previous, end = end, _end_of(clock.now, length)
+            if previous is None or end == previous:
+                continue
+            if end > previous and not self.ended:
+                closed.append((index, previous))
+            if end < previous and undone and end <= _end_of(undone.start, length):
+                clock.now, end, self.ended = undone.start, _end_of(undone.start, length), True
             else:
-                self.end, self.doubted = _end_of(max(time, self.ended), length), 0
+                self.ended = False
         return closed
 
-    def _close(self, end: int, length: int) -> None:
-        self.doubted += 1
-        if (
-            self.ended == EARLIEST_MS
-            or end - self.ended <= FAR_MS + length
-            or self.doubted == WITNESSES
-        ):
-            self.ended, self.doubted = end, 0
+
+@cache
+def _caution(length: int) -> Caution:
+    """Every leap is believed at once: a period that ends too early costs little."""
+    return Caution(length, lambda leap_ms, support: 1, _MOST_TO_UNDO)
 
 
 def _end_of(time: int, length: int) -> int:

@@ -6,7 +6,7 @@ from collections import OrderedDict
 import msgspec
 from msgspec import Raw, Struct
 
-from rankdrift.models.clock import FAR_MS
+from rankdrift.models.clock import Caution, Clock, guarding
 from rankdrift.models.kfc.columns import Features, shortened
 from rankdrift.settings.stream import StreamSettings
 
@@ -15,7 +15,7 @@ _LEAST_ROOM = 8192
 
 
 class Query(Struct, array_like=True, gc=False):
-    """`predicted` is the answer on which it will be scored."""
+    """`predicted` is the answer that the query got, which its label will score."""
 
     features: Features
     predicted: list[str]
@@ -27,15 +27,24 @@ _unpack = msgspec.msgpack.Decoder(Query).decode
 
 
 class Queries:
-    """`peak` is the most bytes that they have taken. Unless they may grow, they keep within it."""
+    """The waiting queries, oldest first. `clock` follows their times, so that lapsed ones can go.
 
-    __slots__ = ("_limit_ms", "_most", "_packed", "_size", "peak")
+    `peak` is the most bytes that they have taken. Unless they may grow, they keep within it.
+    """
+
+    __slots__ = ("_caution", "_limit_ms", "_most", "_packed", "_size", "clock", "peak")
 
     def __init__(
-        self, settings: StreamSettings, stored: list[tuple[str, Raw]], peak: int = 0
+        self,
+        settings: StreamSettings,
+        stored: list[tuple[str, Raw]],
+        peak: int = 0,
+        clock: Clock | None = None,
     ) -> None:
         self._most, self._limit_ms = settings.pending_queries, settings.pending_ms
-        self._packed = OrderedDict((key, bytes(own)) for key, own in stored[-self._most :])
+        self.clock, limit = clock or Clock(), self._limit_ms
+        self._caution = Caution(limit / 2, guarding(limit)) if limit else None
+        self._packed = OrderedDict((key, bytes(query)) for key, query in stored[-self._most :])
         self._size = sum(_size(*pair) for pair in self._packed.items())
         self.peak = max(self._size, peak * (len(stored) <= self._most))
 
@@ -45,14 +54,13 @@ class Queries:
         return max(self._size + added - self.peak, 0) if count else 0
 
     def stored(self) -> list[tuple[str, Raw]]:
-        return [(key, Raw(own)) for key, own in self._packed.items()]
+        return [(key, Raw(query)) for key, query in self._packed.items()]
 
     def add(self, key: str, query: Query, *, grow: bool) -> None:
         packed = self._packed
-        # Time moves only as far as two queries in a row agree, so a wild one expires nothing.
-        if self._limit_ms and packed and query.ts is not None:
-            now = min(query.ts, _unpack(next(reversed(packed.values()))).ts or query.ts)
-            while packed and self._has_lapsed(_unpack(next(iter(packed.values()))), now):
+        if self._caution and query.ts is not None:
+            self.clock.observe(query.ts, self._caution)
+            while packed and self._is_old(_unpack(next(iter(packed.values()))), self.clock.now):
                 self.discard(next(iter(packed)))
         self.discard(key)
         # Copied, as msgspec leaves spare room behind what it encodes.
@@ -72,10 +80,6 @@ class Queries:
     def discard(self, key: str) -> None:
         if (packed := self._packed.pop(key, None)) is not None:
             self._size -= _size(key, packed)
-
-    def _has_lapsed(self, query: Query, now: int) -> bool:
-        """A time that is far ahead may be wrong, and `find` checks the age anyway."""
-        return self._is_old(query, now) and not self._is_old(query, now - FAR_MS)
 
     def _is_old(self, query: Query, now: int | None) -> bool:
         if self._limit_ms is None or query.ts is None or now is None:

@@ -1,40 +1,94 @@
-"""A stream's event time under a half-life, from its ballots' timestamps alone."""
+"""The one rule for wrong timestamps: a clock that follows records' times, and doubts the odd ones.
 
-import numpy as np
+A time near the clock moves it at once. A leap forward is believed when enough records in a row show
+it. The clock goes back when the records in a row that are behind it outnumber those that they
+contradict, so it recovers once right times return.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from rankdrift.models.compiling import routine, short_kernel
-from rankdrift.models.runs import NO_TIME, Record, Records
-
-TRUSTED_HALF_LIVES = 4
-"""A timestamp further than this from the clock needs other ballots to bear it out."""
 FAR_MS = 180 * 86_400_000
+"""A leap of over half a year is more often a wrong date than a gap in the records."""
 WITNESSES = 20
-"""A leap that is far is more often a wrong date than a gap, and needs this many in a row."""
+"""The records in a row that such a leap usually needs: more than a burst of bad ones brings."""
 
-STEP = np.dtype(
-    [
-        ("gap", "f8"),  # half-lives that, as this ballot confirms, passed before those `held`
-        ("held", "i8"),
-        ("elapsed", "f8"),  # half-lives that pass with this ballot
-        ("discount", "f8"),  # the factor on its weight
-    ]
-)
+_MOST_SUPPORT = 1000  # which bounds how long any recovery takes
+_MOST_LEAPS = 8
 
-_HANDS = np.dtype([(name, "i8") for name in ("now", "support", "ahead", "behind", "held")])
-_FAR_HALF_LIVES = 64
-_LONGEST_STEP = 200.0  # half-lives; nothing is left by then, and ages keep their precision
-_LEAST_DISCOUNT = 2.0**-100
-_MOST_SUPPORT = 1000
+
+class Caution(NamedTuple):
+    """How readily a clock moves, which depends on what a wrong move would cost.
+
+    A time within `tolerance_ms` of the clock agrees with it. Given a leap's length and the clock's
+    `support`, `witnesses` says how many records in a row must show that leap. Taking a leap back
+    needs at most `most_to_undo` records in a row, and one more.
+    """
+
+    tolerance_ms: float
+    witnesses: Callable[[int, int], int]
+    most_to_undo: int = _MOST_SUPPORT
+
+
+def guarding(age_ms: float, most: int = WITNESSES) -> Callable[[int, int], int]:
+    """The witnesses for a clock by which things are dropped once they are `age_ms` old.
+
+    A leap needs two. One that would drop everything needs as many as the clock's support, up
+    to `most`, and a far one always needs `most`.
+    """
+
+    def witnesses(leap_ms: int, support: int) -> int:
+        if leap_ms > FAR_MS:
+            return most
+        return min(max(support, 2), most) if leap_ms > age_ms else 2
+
+    return witnesses
+
+
+class Verdict(Enum):
+    """What a clock made of a record's time."""
+
+    AGREES = auto()
+    AHEAD = auto()
+    """It is too far ahead to be believed yet."""
+    BEHIND = auto()
+    UNDOES_LEAP = auto()
+    """The clock went back to it, into the gap that a recent leap had crossed."""
+    RESTARTS = auto()
+    """The clock went back to it, against all the records that it knew of."""
+
+
+class Leap(Struct, array_like=True, gc=False):
+    """The clock jumped from `start`, where it had this `support`, to `end`."""
+
+    start: int
+    end: int
+    support: int
+
+
+class Reading(NamedTuple):
+    """If a record confirmed a leap, `held` counts the records just before it that showed it too.
+
+    `leap` is the one that they confirmed or, if the clock went back, the one that was undone.
+    """
+
+    verdict: Verdict
+    leap: Leap | None = None
+    held: int = 0
+
+
+_AGREES, _AHEAD, _BEHIND = map(Reading, (Verdict.AGREES, Verdict.AHEAD, Verdict.BEHIND))
 
 
 class Clock(Struct, array_like=True, gc=False):
-    """The time that the memory has decayed to.
+    """`now` is the latest time that is believed, in epoch milliseconds.
 
-    `support` counts the ballots that have agreed with `now` since it last jumped. `ahead` is the
-    time of the previous ballot if that was too far ahead. `held` and `behind` count the ballots
-    in a row that were too far ahead, and too far behind.
+    `support` counts the records that have agreed with it since it last leapt. `held` and `behind`
+    count those in a row that were too far ahead and too far behind, and `ahead` is the time of the
+    last that was held. `leaps` are its most notable recent leaps, oldest first.
     """
 
     now: int | None = None
@@ -42,58 +96,66 @@ class Clock(Struct, array_like=True, gc=False):
     ahead: int | None = None
     behind: int = 0
     held: int = 0
+    leaps: list[Leap] = []
 
-    def follow(self, times: NDArray[np.int64], half_life: float) -> Records:
-        """Move through these ballots' times, and return a STEP for each."""
-        now, ahead = (NO_TIME if time is None else time for time in (self.now, self.ahead))
-        held = self.held or self.ahead is not None  # format 1 held one at most
-        hands = np.array([(now, self.support, ahead, self.behind, held)], _HANDS)
-        steps = np.empty(len(times), STEP)
-        _follow(hands, np.ascontiguousarray(times), half_life, steps)
-        now, self.support, ahead, self.behind, self.held = hands.item(0)
-        self.now, self.ahead = (None if time == NO_TIME else time for time in (now, ahead))
-        return steps
+    def observe(self, time: int, caution: Caution) -> Reading:
+        """Take the next record's time."""
+        leap, held = self._confirm_leap(time, caution)
+        now = time if self.now is None else self.now
+        if time < now - caution.tolerance_ms:
+            return self._dissent(time, caution)
+        self.behind, reading = 0, _AGREES
+        if time <= now + caution.tolerance_ms:
+            self.now, self.support = max(now, time), min(self.support + 1, _MOST_SUPPORT)
+        elif caution.witnesses(time - now, self.support) <= 1:
+            self._leap_to(time)
+        else:
+            self.ahead, self.held, reading = time, self.held + 1, _AHEAD
+        return Reading(reading.verdict, leap, held) if leap else reading
 
+    def observe_if_near(self, earliest: int, latest: int, count: int, caution: Caution) -> bool:
+        """Take `count` times at once, if all agree with the clock whatever their order."""
+        now, tolerance = self.now, caution.tolerance_ms
+        if now is None or latest > now + tolerance or earliest < max(now, latest) - tolerance:
+            return False
+        self.now, self.support = max(now, latest), min(self.support + count, _MOST_SUPPORT)
+        self.ahead, self.held, self.behind = None, 0, 0
+        return True
 
-@short_kernel
-def _follow(hands: Records, times: NDArray[np.int64], half_life: float, steps: Records) -> None:
-    for index, step in enumerate(steps):
-        step.gap, step.held = _confirm_jump(hands[0], times[index], half_life)
-        step.elapsed, step.discount = _advance(hands[0], times[index], half_life)
+    def _confirm_leap(self, time: int, caution: Caution) -> tuple[Leap | None, int]:
+        """Leap if this record completes a run of enough witnesses. Returns the records held."""
+        ahead, self.ahead = self.ahead, None
+        if ahead is None or self.now is None or time <= self.now + caution.tolerance_ms:
+            self.held = 0
+            return None, 0
+        shown = min(ahead, time)
+        if self.held + 1 < caution.witnesses(shown - self.now, self.support):
+            return None, 0
+        held, self.held = self.held, 0
+        return self._leap_to(shown), held
 
+    def _leap_to(self, time: int) -> Leap:
+        assert self.now is not None
+        leap, leaps = Leap(self.now, time, self.support), self.leaps
+        self.now, self.support = time, 1
+        leaps.append(leap)
+        if len(leaps) > _MOST_LEAPS:
+            # Wrong times most often begin with a long leap from a time that many records showed.
+            worth = [(old.support, old.end - old.start) for old in leaps[:-1]]
+            stale = sum(later.support for later in leaps[1:]) >= _MOST_SUPPORT
+            dropped = leaps.pop(index := 0 if stale else worth.index(min(worth)))
+            leaps[index].support = min(leaps[index].support + dropped.support, _MOST_SUPPORT)
+        return leap
 
-@routine
-def _confirm_jump(clock: Record, ts: int, half_life: float) -> tuple[float, int]:
-    """Jump if enough ballots in a row are ahead. Returns the half-lives, and the ballots held."""
-    ahead, clock.ahead = clock.ahead, NO_TIME
-    time, held = min(ahead, ts), clock.held
-    elapsed = (float(time) - clock.now) / half_life
-    if ahead == NO_TIME or elapsed <= TRUSTED_HALF_LIVES:
-        clock.held = 0
-        return 0.0, 0
-    far = elapsed > _FAR_HALF_LIVES or time - clock.now > FAR_MS
-    if far and held < min(clock.support, WITNESSES - 1):
-        return 0.0, 0
-    clock.now, clock.support, clock.held = time, 1, 0
-    return float(min(elapsed, _LONGEST_STEP)), int(held)
-
-
-@routine
-def _advance(clock: Record, ts: int, half_life: float) -> tuple[float, float]:
-    now = ts if clock.now == NO_TIME else clock.now
-    step = (float(ts) - now) / half_life
-    if step < -TRUSTED_HALF_LIVES:
-        clock.behind += 1
-        if clock.behind <= clock.support:
-            return 0.0, max(2.0**step, _LEAST_DISCOUNT)
-        # More ballots contradict the clock than ever agreed with it: the clock is wrong.
-        clock.now, clock.support, clock.behind = ts, 1, 0
-        return 0.0, 1.0
-    clock.behind = 0
-    if step > TRUSTED_HALF_LIVES:
-        if clock.support > 1:
-            clock.ahead, clock.held = ts, clock.held + 1
-            return 0.0, 1.0
-        clock.support = 0  # only one ballot is at stake, as is usual in a sparse stream
-    clock.now, clock.support = max(now, ts), min(clock.support + 1, _MOST_SUPPORT)
-    return (min(step, _LONGEST_STEP), 1.0) if step >= 0 else (0.0, 2.0**step)
+    def _dissent(self, time: int, caution: Caution) -> Reading:
+        """Count a record that is behind, and go back to it if enough in a row have been."""
+        self.behind += 1
+        against, kept, earliest = self.support, len(self.leaps), time + caution.tolerance_ms
+        while kept and earliest < self.leaps[kept - 1].start:
+            against, kept = against + self.leaps[kept - 1].support, kept - 1
+        undone = self.leaps[kept - 1] if kept and earliest < self.leaps[kept - 1].end else None
+        if self.behind <= min(against, caution.most_to_undo if undone else _MOST_SUPPORT):
+            return _BEHIND
+        self.now, self.support, self.behind = time, undone.support if undone else 1, 0
+        del self.leaps[kept - bool(undone) :]
+        return Reading(Verdict.UNDOES_LEAP if undone else Verdict.RESTARTS, undone)

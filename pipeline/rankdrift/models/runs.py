@@ -52,7 +52,7 @@ class Ballot(NamedTuple):
 
 
 def voter_key(voter: str) -> int:
-    """Never 0, which stands for no voter."""
+    """A 32-bit hash. It is never 0, which stands for no voter."""
     return zlib.crc32(voter.encode(errors="surrogatepass")) or 1
 
 
@@ -71,12 +71,8 @@ class Run(Struct, gc=False):
     scratch: dict[object, Any] = {}
 
     @classmethod
-    def of_one(cls, ballot: Ballot, ts: int | None = None, truth: list[str] | None = None) -> "Run":
-        return cls.of([(ballot, ts, truth)])
-
-    @classmethod
     def of(cls, ballots: Iterable[tuple[Ballot, int | None, list[str] | None]]) -> "Run":
-        """Each with its time and its truth."""
+        """A run of these ballots, each of which is given with its time and its truth."""
         codes: dict[str, int] = {}
         headers, entries, longest = [], list[tuple[int, int]](), 0
         for (ordering, ties, below, weight, voter, home), ts, truth in ballots:

@@ -14,7 +14,7 @@ from rankdrift.engine.partition import AnyStream
 from rankdrift.engine.stream import Source
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Output
-from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus import ConsensusLearner, ConsensusOptions
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import HEADER, NO_TIME, Run
 from rankdrift.settings.stream import StreamSettings
@@ -80,20 +80,24 @@ class KeptStream(BallotStream):
     def settle(self) -> None:
         """Give a stream that forgets nothing the scores of a fit to all its ballots."""
         if self._spool and Forgetting.parse(self.settings.forgetting).rho == 1:
-            self.model._settle(self._spool.runs(self._number))
+            self.model.fit_at_once(self._spool.runs(self._number))
 
     def other_order(self) -> list[str] | None:
         """The leaders over all rows, if the order of the rows has led to much different ones."""
         if self._spool is None:
             return None
         limit = self.settings.max_live_items
-        whole = ConsensusRanker.restore(
-            self.model.snapshot(), 1, alerts=False, max_items=limit, inactive_after="never"
+        whole = ConsensusLearner.restore(
+            self.model.snapshot(),
+            forgetting=1,
+            alerts=False,
+            max_items=limit,
+            inactive_after="never",
         )
-        if not whole._settle(self._spool.runs(self._number)):
-            whole = ConsensusRanker(1, model=self.model.model, alerts=False, max_items=limit)
+        if not whole.fit_at_once(self._spool.runs(self._number)):
+            whole = ConsensusLearner(ConsensusOptions(1, self.model.model, False, limit))
             for run in self._spool.runs(self._number):
-                whole._learn_many(run)
+                whole.learn(run)
         overall = whole.summary(COMPARED)
         scores = dict(zip(overall.ordering, overall.scores, strict=True))
         places = {item: place for place, item in enumerate(self.model.predict_one())}

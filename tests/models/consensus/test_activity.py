@@ -4,7 +4,7 @@ import pytest
 
 from rankdrift.models.consensus import ConsensusRanker
 from support import leagues
-from tests.models.consensus.voters import SEVEN, feed, scores, subsets, taught, votes
+from tests.models.consensus.voters import SEVEN, ballots_of, feed, scores, subsets, taught, votes
 from tests.shared_data import data_file
 
 DAY = 86_400_000
@@ -14,7 +14,7 @@ REST = SEVEN[1:]
 @pytest.mark.parametrize("length", [2, 4, 6])
 def test_an_item_that_leaves_is_hidden_keeps_its_state_and_returns(length):
     ranker = taught(subsets(votes(SEVEN, 1000, 1.5), 7 if length == 6 else length))
-    listed = ranker.listings(SEVEN[0])[0]
+    listed = ballots_of(ranker)[SEVEN[0]]
     feed(ranker, subsets(votes(REST, 200, 1.5), length))
     summary = ranker.summary()
     assert (summary.ordering, summary.inactive, summary.items) == (REST, 1, 7)

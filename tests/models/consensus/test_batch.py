@@ -11,7 +11,7 @@ from rankdrift.models.runs import Ballot, Run
 
 
 def fit(ballots, items):
-    runs = [Run.of_one(ballot) for ballot in ballots]
+    runs = [Run.of([(ballot, None, None)]) for ballot in ballots]
     return batch.strengths([(run, np.array([*map(int, run.ids)])) for run in runs], items)
 
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+from dataclasses import astuple
 from typing import get_args
 
 import pytest
@@ -30,7 +31,7 @@ def test_it_works_before_any_data(settings):
     ranker = ConsensusRanker(**settings)
     for one in ranker, pickle.loads(pickle.dumps(ranker)):
         assert one.predict_one() == []
-        assert one.summary()[:5] == ([], [], [], settings["model"], 0.0)
+        assert astuple(one.summary())[:5] == ([], [], [], settings["model"], 0.0)
         assert one.error.mean is None
         assert one.win_probability("a", "b") == 0.5
 
@@ -47,10 +48,10 @@ def test_it_learns_an_order(settings):
 def test_predicting_changes_nothing(settings):
     ranker = ConsensusRanker(**settings)
     for ballot in messy_ballots(1):
-        ranker.update(*ballot)
+        ranker.learn_one(**ballot)
         before = ranker.snapshot()
         assert ranker.predict_one() == ranker.summary(None).ordering
-        ranker.win_probability(ballot[0][0], "unseen", ts=10**13)
+        ranker.win_probability(ballot["ranking"][0][0], "unseen", ts=10**13)
         assert ranker.snapshot() == before
 
 
@@ -62,7 +63,7 @@ def test_a_copy_goes_on_exactly_as_the_original(settings, way):
             twin = ConsensusRanker.restore(twin.snapshot(), **settings)
         else:
             twin = pickle.loads(pickle.dumps(twin)) if way == "pickle" else copy.deepcopy(twin)
-        assert twin.update(*ballot) == ranker.update(*ballot)
+        assert twin.learn_one(**ballot) == ranker.learn_one(**ballot)
     assert (twin.snapshot(), twin.summary()) == (ranker.snapshot(), ranker.summary())
 
 
@@ -79,12 +80,9 @@ def test_memory_is_bounded_while_items_come_and_go(settings):
 def test_batch_borders_change_nothing(settings, seed):
     records = []
     for offset, ballot in enumerate(messy_ballots(seed, 400)):
-        ordering, ties, below, weight, ts, truth = ballot
-        items = iter(ordering)
-        ranking = [[next(items) for _ in range(size)] for size in ties] if ties else ordering
-        message = {"ranking": ranking, "weight": weight, "ts": ts, "truth": truth}
-        message |= {"voter": offset % 50 // 3 or None, "home": ordering[offset % len(ordering)]}
-        message["unranked"] = "below" if below else "unknown"
+        ordering = [item for tie in ballot["ranking"] for item in tie]
+        home = ordering[offset % len(ordering)]
+        message = ballot | {"voter": offset % 50 // 3 or None, "home": home}
         records.append(Record(offset, None, b"s", encode(message)))
 
     def learned(size):

@@ -26,7 +26,7 @@ def duels(items, pairs, gap):
 def test_an_expert_is_a_kalman_filter():
     """One duel between newcomers, by matrices and numerical derivatives."""
     ranker = taught([["a", "b"]], model="pairwise")
-    (totals,), ratings = ranker._state.model
+    (totals,), ratings = ranker._learner._state.model
     for expert, (variance, gaps, _) in enumerate(bank.GRID):
         prior = np.diag([variance, variance * np.isfinite(gaps)])
         ties, both = 0.2, np.ones(2)

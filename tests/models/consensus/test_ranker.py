@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -62,7 +63,7 @@ def test_reading_and_restoring_at_any_point_change_nothing(settings, seed):
     for ballot in messy_ballots(seed):
         if rng.random() < 0.3:
             restored = ConsensusRanker.restore(restored.snapshot(), **settings)
-        assert restored.update(*ballot) == plain.update(*ballot)
+        assert restored.learn_one(**ballot) == plain.learn_one(**ballot)
         assert_sound(restored, settings["max_items"])
     assert restored.snapshot() == plain.snapshot()
     assert restored.summary() == plain.summary()
@@ -71,19 +72,17 @@ def test_reading_and_restoring_at_any_point_change_nothing(settings, seed):
 @given(SETTINGS, SEEDS)
 def test_the_order_inside_a_tie_changes_nothing(settings, seed):
     first, second = ConsensusRanker(**settings), ConsensusRanker(**settings)
-    for ordering, ties, *rest in messy_ballots(seed):
-        mirrored = []
-        for size in ties or [1] * len(ordering):
-            mirrored += ordering[len(mirrored) : len(mirrored) + size][::-1]
-        assert first.update(ordering, ties, *rest) == second.update(mirrored, ties, *rest)
+    for ballot in messy_ballots(seed):
+        mirrored = ballot | {"ranking": [tie[::-1] for tie in ballot["ranking"]]}
+        assert first.learn_one(**ballot) == second.learn_one(**mirrored)
     assert first.snapshot() == second.snapshot()
 
 
 @given(SETTINGS, SEEDS)
 def test_truth_never_touches_the_model(settings, seed):
     told, untold = ConsensusRanker(**settings), ConsensusRanker(**settings)
-    for *ballot, truth in messy_ballots(seed):
-        assert told.update(*ballot, truth) == untold.update(*ballot, None)
+    for ballot in messy_ballots(seed):
+        assert told.learn_one(**ballot) == untold.learn_one(**ballot | {"truth": None})
     assert (told.summary(), told.error) == (untold.summary(), untold.error)
 
 
@@ -91,20 +90,20 @@ def test_truth_never_touches_the_model(settings, seed):
 def test_any_state_goes_on_under_any_other_settings(old, new, seed):
     ranker, ballots = ConsensusRanker(**old), list(messy_ballots(seed))
     for ballot in ballots[:50]:
-        ranker.update(*ballot)
+        ranker.learn_one(**ballot)
     ranker = ConsensusRanker.restore(ranker.snapshot(), **new)
     for ballot in ballots[50:]:
         assert_sound(ranker, new["max_items"])
-        ranker.update(*ballot)
+        ranker.learn_one(**ballot)
     assert ranker.events == len(ballots)
     assert ConsensusRanker.restore(ranker.snapshot(), **new).snapshot() == ranker.snapshot()
 
 
 def test_errors_are_scored_before_learning():
     ranker = ConsensusRanker(1)
-    ranker.update(list("abc"), None, False, 1.0, None, list("abc"))
+    ranker.learn_one(list("abc"), truth=list("abc"))
     assert (ranker.error.total, ranker.truth_error.total) == (0.5, 1.5)
-    ranker.update(list("cab"), [1, 2], False, 1.0, None, list("bacz"))
+    ranker.learn_one(["c", ["a", "b"]], truth=list("bacz"))
     assert ranker.error == (0.5 + 1.0, 2, 0.75)
     assert ranker.truth_error.total == 1.5 + 1 + 1.5
     ranker.learn_one([["a", "b", "c"]])
@@ -177,3 +176,10 @@ def test_a_bad_ballot_is_refused_and_changes_nothing(fields, message):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         ConsensusRanker(**settings)
+
+
+def test_a_changed_copy_of_a_result_keeps_its_other_fields():
+    ranker = taught([SEVEN] * 100)
+    (change,) = feed(ranker, [SEVEN[::-1]] * 30)
+    assert replace(ranker.summary(), ts=0).standings == ranker.summary().standings != []
+    assert replace(change, since_events=0).items == change.items != []

@@ -50,19 +50,31 @@ def scores(ranker):
 
 
 def messy_ballots(seed, count=120):
-    """The arguments of `update`: every kind of ballot, and a reversal half-way."""
+    """The arguments of `learn_one`: every kind of ballot, and a reversal half-way."""
     rng, ts = random.Random(seed), 0
     items = names(rng.choice([3, 8, 45]))
     odd = rng.choice([0.02, 0.3, 0.9])
     for index in range(count):
-        ordering, ties = items[:: 1 if index < count / 2 else -1], None
+        ordering = items[:: 1 if index < count / 2 else -1]
         if rng.random() < odd:
             ordering = rng.sample([*items, f"new{index}"], rng.randint(1, len(items)))
+        ranking = [[item] for item in ordering]
         if rng.random() < odd:
             cuts = sorted({0, len(ordering), *rng.choices(range(len(ordering)), k=3)})
-            ties = [end - start for start, end in pairwise(cuts)]
+            ranking = [ordering[start:end] for start, end in pairwise(cuts)]
         weight = rng.choice([1e-6, 0.3, 1e6]) if rng.random() < odd else 1.0
         ts += rng.choice([0, 10, 700, 10**7 * (rng.random() < 0.2)])
         stamp = rng.choice([-(10**13), 10**14, ts - 900]) if rng.random() < odd / 3 else ts
         truth = [*items, "never listed"] if rng.random() < 0.3 else None
-        yield ordering, ties, rng.random() < odd / 2, weight, stamp, truth
+        unranked = "below" if rng.random() < odd / 2 else "unknown"
+        yield {
+            "ranking": ranking,
+            "unranked": unranked,
+            "weight": weight,
+            "ts": stamp,
+            "truth": truth,
+        }
+
+
+def ballots_of(ranker):
+    return {line.item: line.ballots for line in ranker.summary(top=None).standings}

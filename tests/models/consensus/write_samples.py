@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from rankdrift import ConsensusRanker, Mallows
-from rankdrift.models.consensus.stored import FORMAT
+from rankdrift.models.consensus.storage.snapshot import FORMAT
+from tests.models.consensus.voters import ballots_of
 
 FIELDS = "ordering", "model", "ts", "scores", "confidence", "effective_events"
 
@@ -27,7 +28,7 @@ def continued(sample):
         "events": ranker.events,
         "alerts": ranker.alert_count,
         "error": list(ranker.error),
-        "listings": {item: list(ranker.listings(item)) for item in after.ordering},
+        "listings": {item: [ballots] for item, ballots in ballots_of(ranker).items()},
     }
 
 

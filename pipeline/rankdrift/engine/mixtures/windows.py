@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
 
 from rankdrift.codecs.ballots import BallotBatch, BallotCodec
@@ -16,7 +17,7 @@ from rankdrift.messages.changes import Piece
 from rankdrift.messages.outputs import Expired, Output
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import EARLIEST_MS, usable_time
-from rankdrift.models.clock import FAR_MS, WITNESSES
+from rankdrift.models.clock import Caution, Clock, Verdict, guarding
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.settings.load import Settings
 from rankdrift.settings.mixture import MixtureSettings
@@ -41,8 +42,8 @@ class Window(BallotReader):
     """The last `window_ballots` ballots, less those `window_age` older than the newest.
 
     A ballot's time is its `ts`, capped by its record's timestamp. So that a wrong date cannot empty
-    the window, a leap of over half its age needs the next ballot to bear it out, and a far one
-    many. Ballots leave in the order they came; one too old on arrival never enters. In a full
+    the window, a leap of over half its age needs more ballots in a row to bear it out.
+    Ballots leave in the order they came; one too old on arrival never enters. In a full
     partition a window grows no longer.
     """
 
@@ -55,12 +56,11 @@ class Window(BallotReader):
         self._age_ms = self.mixture.window_age_ms
         page_ballots = min(max(self.mixture.window_ballots // 16, SMALL_PAGE), 4096)
         self._pages = Pages(page_ballots, source.limits.max_id_bytes)
-        self._offsets, self._has_id, self._clocks = array("q"), array("b"), array("q")
-        self._clock = EARLIEST_MS
-        self._leap: int | None = None
-        self._far = self._most_bytes = 0
+        self._offsets, self._has_id, self._times = array("q"), array("b"), array("q")
+        self._clock = Clock()
+        self._most_bytes = 0
         self.wild_times = 0
-        """Leaps that the next ballot did not bear out."""
+        """The ballots whose times were too far ahead, and that later ones did not bear out."""
         self._earlier_ids: deque[int] = deque(maxlen=own.recent_ids)
 
     def __len__(self) -> int:
@@ -69,7 +69,7 @@ class Window(BallotReader):
     @property
     def lacks_times(self) -> bool:
         """Whether `window_age` is set, but no ballot has had a time for it to go by."""
-        return self._age_ms is not None and self._clock == EARLIEST_MS and self._leap is None
+        return self._age_ms is not None and self._clock.now is None
 
     def measure(self) -> int:
         own = len(self._offsets) * _BALLOT_BYTES + len(self._earlier_ids) * _EARLIER_ID_BYTES
@@ -95,7 +95,7 @@ class Window(BallotReader):
             if self._age_ms is not None:
                 if not self._in_time(batch.time(index), record, self._age_ms):
                     continue
-                self._clocks.append(self._clock)
+                self._times.append(self._now)
             self.offset = record.offset
             self._offsets.append(record.offset)
             self._has_id.append(bool(batch.event_ids) and batch.event_ids[index] is not None)
@@ -107,24 +107,29 @@ class Window(BallotReader):
         """Move the clock to a ballot's time. False if that is too old."""
         if ts is None:
             return True
-        timestamp = usable_time(record.timestamp)
+        timestamp, clock = usable_time(record.timestamp), self._clock
         time = ts if timestamp is None else min(ts, timestamp)
-        if EARLIEST_MS < self._clock < time - FAR_MS:
-            self._far += 1
-            if self._far < WITNESSES:
-                return True
-        else:
-            self.wild_times, self._far = self.wild_times + self._far * (self._far < WITNESSES), 0
-        if time < self._clock - age_ms:  # nor is it a witness against a leap
+        ahead, doubted = clock.ahead, clock.held
+        verdict, leap, held = clock.observe(time, _caution(age_ms))
+        confirmed = clock.support > 1 or clock.leaps  # The very first time may be the wrong one.
+        if verdict is Verdict.BEHIND and confirmed and time < self._now - age_ms:
+            clock.ahead, clock.held = ahead, doubted  # It is no witness against a leap either.
             return False
-        if self._leap is not None:
-            self.wild_times += self._leap > time + age_ms / 2 > self._clock > EARLIEST_MS
-            self._clock = max(self._clock, min(self._leap, time))
-            if self._clocks:
-                self._clocks[-1] = self._clock
-        self._leap = time if time > self._clock + age_ms / 2 else None
-        self._clock = max(self._clock, time) if self._leap is None else self._clock
+        if leap and held:
+            self._redate(len(self._times) - held, leap.end)
+        elif verdict is not Verdict.AHEAD:
+            self.wild_times += doubted
+        if verdict in (Verdict.UNDOES_LEAP, Verdict.RESTARTS):
+            self._redate(bisect_left(self._times, time), time)
         return True
+
+    def _redate(self, start: int, time: int) -> None:
+        for index in range(max(start, 0), len(self._times)):
+            self._times[index] = time
+
+    @property
+    def _now(self) -> int:
+        return EARLIEST_MS if self._clock.now is None else self._clock.now
 
     def freeze(self) -> Callable[[], Ballots]:
         return self._pages.freeze(self._outdated())
@@ -136,7 +141,7 @@ class Window(BallotReader):
         return earlier[0] if earlier else self._offsets[min(outdated, len(self._offsets) - 1)]
 
     def _outdated(self) -> int:
-        old = 0 if self._age_ms is None else bisect_left(self._clocks, self._clock - self._age_ms)
+        old = 0 if self._age_ms is None else bisect_left(self._times, self._now - self._age_ms)
         return max(old, len(self._offsets) - self.mixture.window_ballots)
 
     def _trim(self) -> None:
@@ -152,8 +157,13 @@ class Window(BallotReader):
             if not self.source.budget.full:  # such a partition is rebuilt from its start
                 self._earlier_ids.extend(compress(self._offsets[:count], self._has_id))
             pages.drop_oldest()
-            del self._offsets[:count], self._has_id[:count], self._clocks[:count]
+            del self._offsets[:count], self._has_id[:count], self._times[:count]
             outdated -= count
+
+
+@cache
+def _caution(age_ms: float) -> Caution:
+    return Caution(age_ms / 2, guarding(age_ms))
 
 
 class Windows(Admission[Window]):
@@ -175,7 +185,7 @@ class Windows(Admission[Window]):
 
     def _import(self, name: str, piece: Piece, offset: int) -> list[Output]:
         """A snapshot holds no ballots, and those so far no longer describe the stream."""
-        if piece.moving or piece.start + len(piece.data) < piece.size:
+        if piece.moving or not piece.ends_import:
             return []
         self._drop(name)
         return [self._ended(Expired, name, offset)]

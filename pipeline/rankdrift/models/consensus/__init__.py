@@ -1,6 +1,13 @@
-"""The consensus of a stream of ballots, and alerts when it changes."""
+"""The consensus of a stream of ballots, and alerts when it changes.
 
+`ConsensusLearner` is the engine's interface, and `ConsensusRanker` wraps it for the library. A
+`State` holds a model (`fborda` or `pairwise`), the `stats` that all models share, and the `drift`
+tests. The other packages are named for what they do with it.
+"""
+
+from rankdrift.models.consensus.learner import ConsensusLearner
+from rankdrift.models.consensus.options import ConsensusOptions
 from rankdrift.models.consensus.ranker import ConsensusRanker
 from rankdrift.models.consensus.results import Change, Summary
 
-__all__ = ["Change", "ConsensusRanker", "Summary"]
+__all__ = ["Change", "ConsensusLearner", "ConsensusOptions", "ConsensusRanker", "Summary"]

@@ -6,14 +6,14 @@ To add a model, write a module here whose `MODEL` meets it, and put the module's
 
 from collections.abc import Iterator
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.compiling import method
-from rankdrift.models.consensus.ledger import Ballot, Ledger
+from rankdrift.models.consensus.stats.records import CountedBallot, StreamStats
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import Records
 
@@ -24,8 +24,8 @@ SPARE_WORK = 8
 """The scratch records that a model gets beyond one for each place."""
 
 
-class Handover(NamedTuple):
-    """What one model tells another that takes its place, by live item.
+class Strengths(NamedTuple):
+    """What a model has learned of each live item, in a form from which another model can start.
 
     `information` is the precision that ballots gave each log-strength. Items with equal
     `components` are linked by a chain of ballots. `tuner` is the old model's.
@@ -58,6 +58,8 @@ class Model(Protocol):
     Methods marked `method` are compiled into the driver, and allocate nothing.
     """
 
+    _fields: ClassVar[tuple[str, ...]]
+
     def __init__(self, *arrays: Records) -> None: ...
 
     def __iter__(self) -> Iterator[Records]: ...
@@ -74,42 +76,44 @@ class Model(Protocol):
         """Whether only differences of scores matter. If not, scores start from 0."""
 
     @method
-    def score(self, ledger: Ledger, row: int) -> float:
+    def score(self, stats: StreamStats, row: int) -> float:
         """Higher is better."""
 
     @method
-    def predict(self, ledger: Ledger, places: Records, work: Records) -> None:
+    def predict(self, stats: StreamStats, places: Records, work: Records) -> None:
         """Write each place's score to its `predicted`. `learn` follows, with the same `work`."""
 
     @method
-    def learn(self, ledger: Ledger, ballot: Ballot) -> None:
-        """The ledger has already counted the ballot."""
+    def learn(self, stats: StreamStats, ballot: CountedBallot) -> None:
+        """Learn a ballot, which `stats` has already counted."""
 
     @method
-    def standard_errors(self, ledger: Ledger, rows: Rows, errors: Floats) -> None:
+    def standard_errors(self, stats: StreamStats, rows: Rows, errors: Floats) -> None:
         """Write the standard error of the score of each active item."""
 
     @method
-    def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
+    def confidence(self, stats: StreamStats, higher: int, lower: int) -> float:
         """The probability that the item with the higher score is truly the better."""
 
     @method
-    def forecast(self, ledger: Ledger, matchup: Matchup) -> float:
+    def forecast(self, stats: StreamStats, matchup: Matchup) -> float:
         """The probability that a ballot puts the first above the second, given no tie."""
 
     @method
-    def memory(self, ledger: Ledger) -> tuple[float, float]:
+    def memory(self, stats: StreamStats) -> tuple[float, float]:
         """The number of equally weighted ballots that the memory is worth, and its ρ."""
 
     def shift(self, row: int, move: float, variance: float) -> None:
-        """Hear that subsets show an item's log-strength to be off by about this much."""
+        """Correct an item's log-strength, which a drift test has found to be off by `move`."""
 
-    def hand_over(self, ledger: Ledger, scores: Floats) -> Handover: ...
+    def export_strengths(self, stats: StreamStats, scores: Floats) -> Strengths: ...
 
     @classmethod
-    def take_over(cls, ledger: Ledger, handover: Handover, forgetting: Forgetting) -> Self: ...
+    def from_strengths(
+        cls, stats: StreamStats, exported: Strengths, forgetting: Forgetting
+    ) -> Self: ...
 
-    def forgetting_as(self, ledger: Ledger, scores: Floats, forgetting: Forgetting) -> Self:
+    def forgetting_as(self, stats: StreamStats, scores: Floats, forgetting: Forgetting) -> Self:
         """The memory as it stands, to decay in this way from here on."""
 
 

@@ -1,16 +1,12 @@
-"""What a consensus ranker reports.
+"""What a consensus reports."""
 
-`Summary` and `Change` unpack to their first fields alone, as `os.stat_result` does, so that they
-can gain attributes without breaking a caller.
-"""
-
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rankdrift.model_names import ModelName
 
 
-class Standing(NamedTuple):
+class ItemStanding(NamedTuple):
     """An item's 95% interval on the scale of the scores, and the ranks that it allows.
 
     `ballots` listed it, the last of them at `last_seen` in epoch milliseconds.
@@ -25,19 +21,16 @@ class Standing(NamedTuple):
     last_seen: int | None
 
 
-class _Summary(NamedTuple):
-    ordering: list[str]
-    scores: list[float]
-    confidence: list[float]
-    model: ModelName
-    effective_events: float
-    rho: float | None
-    theta: float | None
-    ts: int | None
-    items: int
+class Absence(NamedTuple):
+    """An inactive item, the ballots that listed it, and the time of the last of them."""
+
+    item: str
+    ballots: int
+    last_seen: int | None
 
 
-class Summary(_Summary):
+@dataclass(slots=True)
+class Summary:
     """The consensus and how far to trust it.
 
     `scores` and `standings` follow `ordering`; a higher score is better. `confidence[i]` is the
@@ -48,15 +41,24 @@ class Summary(_Summary):
     for being long unlisted.
     """
 
-    standings: Sequence[Standing] = ()
-    inactive: int = 0
+    ordering: list[str]
+    scores: list[float]
+    confidence: list[float]
+    model: ModelName
+    effective_events: float
+    rho: float | None
+    theta: float | None
+    ts: int | None
+    items: int
+    standings: list[ItemStanding] = field(repr=False)
+    inactive: int
 
     def records(self) -> list[dict[str, object]]:
         """A row for each item, as `pandas.DataFrame` takes them."""
         rows = zip(self.standings, self.scores, [*self.confidence, None], strict=False)
         return [
-            {"rank": rank, "item": own.item, "score": score, **own._asdict(), "confidence": sure}
-            for rank, (own, score, sure) in enumerate(rows, 1)
+            {"rank": rank, "item": line.item, "score": score, **line._asdict(), "confidence": sure}
+            for rank, (line, score, sure) in enumerate(rows, 1)
         ]
 
 
@@ -68,13 +70,8 @@ class Move(NamedTuple):
     after: float
 
 
-class _Change(NamedTuple):
-    since_events: int
-    before: list[str]
-    pairs: list[tuple[str, str, float, float]]
-
-
-class Change(_Change):
+@dataclass(slots=True)
+class Change:
     """A drift alert.
 
     The change began after about `since_events` ballots, at `since_ts`. `before` is the consensus
@@ -82,11 +79,14 @@ class Change(_Change):
     second, share preferring first before, and after). In both, the largest move comes first.
     """
 
-    items: Sequence[Move] = ()
-    after: Sequence[str] = ()
-    since_ts: int | None = None
+    since_events: int
+    before: list[str]
+    pairs: list[tuple[str, str, float, float]]
+    items: list[Move] = field(repr=False)
+    after: list[str] = field(repr=False)
+    since_ts: int | None = field(repr=False)
 
     def records(self) -> list[dict[str, object]]:
         """A row for each item that moved, as `pandas.DataFrame` takes them."""
         since = {"since_events": self.since_events, "since_ts": self.since_ts}
-        return [own._asdict() | since for own in self.items]
+        return [move._asdict() | since for move in self.items]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import NEGLIGIBLE, Ballot
+from rankdrift.models.consensus.stats.records import NEGLIGIBLE, CountedBallot
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import exp
 from rankdrift.models.lanes import Lanes, count, least, load, spread, sqrt, total, where
@@ -45,11 +45,11 @@ def tuner_of(rhos: Records, forgetting: Forgetting) -> Records:
     return tuner
 
 
-def alike(old: Records, new: Records) -> bool:
+def same_memories(old: Records, new: Records) -> bool:
     return bool(old["timed"] == new["timed"]) and np.array_equal(old["rho"], new["rho"])
 
 
-def heir(old: Records, new: Records) -> int:
+def nearest_expert(old: Records, new: Records) -> int:
     """The old expert whose memory all the new ones start with.
 
     A fixed ρ keeps the nearest, and a half-life the most trusted.
@@ -58,7 +58,7 @@ def heir(old: Records, new: Records) -> int:
     return int(distances.argmin())
 
 
-def succeed(old: Records, new: Records) -> None:
+def transfer_trust(old: Records, new: Records) -> None:
     """Give each of another model's experts the trust and the size of the old one nearest in ρ."""
     spans = [np.log(1.001 - tuner["rho"][0]) for tuner in (old, new)]
     nearest = np.abs(spans[0] - spans[1][:, None]).argmin(axis=1)
@@ -69,7 +69,7 @@ def succeed(old: Records, new: Records) -> None:
     new["trust"] /= new["trust"].sum()
 
 
-def inherit(old: Records, new: Records, expert: int) -> None:
+def copy_expert(old: Records, new: Records, expert: int) -> None:
     """Copy records into those of another number of experts, giving each this one's values."""
     for name in new.dtype.names or ():
         if name == "tuner":
@@ -109,16 +109,18 @@ def fade(tuner: Record, age: float) -> Lanes:
 
 
 @routine
-def discordance(ballot: Ballot) -> Lanes:
+def discordance(ballot: CountedBallot) -> Lanes:
     """The pairs that each expert's `work.score` has wrong, less a constant."""
     work = ballot.work
     losses = spread(0.0, work[0].score)
     for position, place in enumerate(ballot.places):
         higher = work[position].score
-        own = spread(0.0, higher)  # apart from `losses`, so that places do not wait for each other
+        # Summed apart from `losses`, so that the processor can work on several places at once.
+        wrong = spread(0.0, higher)
         for lower in work[place.end : len(ballot.places)]:
-            own = where(higher < lower.score, own + 1, where(higher > lower.score, own - 1, own))
-        losses += own
+            step = where(higher > lower.score, wrong - 1, wrong)
+            wrong = where(higher < lower.score, wrong + 1, step)
+        losses += wrong
     return losses / 2
 
 
@@ -130,7 +132,7 @@ def reweigh(tuner: Record, losses: Lanes, share: float) -> None:
 
 
 @routine
-def remember(tuner: Record, ballot: Ballot, reach: float) -> None:
+def remember(tuner: Record, ballot: CountedBallot, reach: float) -> None:
     """Add a ballot to the size of each memory. `reach` is the share of the items that it ages."""
     left = spread(0.5**ballot.elapsed, tuner.rho) if tuner.timed else 1 - (1 - tuner.rho) * reach
     tuner.weight = tuner.weight * left + ballot.weight

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rankdrift.models.clock import Clock
+from rankdrift.models.half_life import steps_for
 from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.voting import add_overall
@@ -22,7 +23,7 @@ class HalfLife:
     def advance(self, ts: int, evidence: Evidence) -> Floats:
         """Age the evidence for a new example. Returns its steps for `add_overall`."""
         window = evidence.window
-        step = self.clock.follow(np.array([ts]), self.milliseconds).item(0)
+        step = steps_for(self.clock, np.array([ts]), self.milliseconds).item(0)
         gap, held, elapsed, weight = step
         if gap:
             # The newest points came after the gap, so only the others age by it.

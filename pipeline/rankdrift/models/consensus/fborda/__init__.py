@@ -23,14 +23,14 @@ from rankdrift.models.consensus.fborda.points import (
     nudge,
     presence_of,
 )
-from rankdrift.models.consensus.ledger import (
+from rankdrift.models.consensus.model import Floats, Matchup, Rows, Strengths
+from rankdrift.models.consensus.stats.records import (
     COMPLETE,
     SUBSET,
     TOP_K,
-    Ballot,
-    Ledger,
+    CountedBallot,
+    StreamStats,
 )
-from rankdrift.models.consensus.model import Floats, Handover, Matchup, Rows
 from rankdrift.models.consensus.tuner import fade
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import log
@@ -66,61 +66,61 @@ class FBorda(NamedTuple):
     def relative(self) -> bool:
         return False
 
-    def score(self, ledger: Ledger, row: int) -> float:
+    def score(self, stats: StreamStats, row: int) -> float:
         totals = self.totals[0]
-        means = means_of(totals, self.sums[row], ledger.counts[0])
-        return total(totals.tuner.trust * means) * presence_of(ledger, row)
+        means = means_of(totals, self.sums[row], stats.counts[0])
+        return total(totals.tuner.trust * means) * presence_of(stats, row)
 
-    def predict(self, ledger: Ledger, places: Records, work: Records) -> None:
+    def predict(self, stats: StreamStats, places: Records, work: Records) -> None:
         totals = self.totals[0]
         for position, place in enumerate(places):
-            means = means_of(totals, self.sums[place.row], ledger.counts[0])
+            means = means_of(totals, self.sums[place.row], stats.counts[0])
             work[position].score = means
-            place.predicted = total(totals.tuner.trust * means) * presence_of(ledger, place.row)
+            place.predicted = total(totals.tuner.trust * means) * presence_of(stats, place.row)
 
-    def learn(self, ledger: Ledger, ballot: Ballot) -> None:
-        totals, tuner, counts = self.totals[0], self.totals[0].tuner, ledger.counts[0]
+    def learn(self, stats: StreamStats, ballot: CountedBallot) -> None:
+        totals, tuner, counts = self.totals[0], self.totals[0].tuner, stats.counts[0]
         if len(tuner.rho) > 1:
-            say = ballot.novelty * min(1.0, ballot.weight / counts.usual_weight)
-            losses = _RATE * say * _losses(self, ledger, ballot)
+            update_weight = ballot.novelty * min(1.0, ballot.weight / counts.usual_weight)
+            losses = _RATE * update_weight * _losses(self, stats, ballot)
             tuning.reweigh(tuner, losses, _SHARE * ballot.novelty)
         tuning.remember(tuner, ballot, ballot.influence)
         totals.overdue += ballot.elapsed
         lengthen(self, counts.longest, min(counts.live, counts.longest + 1))
         if ballot.kind == SUBSET:
-            nudge(self, ledger, ballot)
+            nudge(self, stats, ballot)
             return
         add_points(self, ballot)
-        if ballot.kind == COMPLETE and lists_newcomer(ledger, ballot):
+        if ballot.kind == COMPLETE and lists_newcomer(stats, ballot):
             discount_newcomers(self, ballot)
 
-    def standard_errors(self, ledger: Ledger, rows: Rows, errors: Floats) -> None:
-        uncertainty.standard_errors(self, ledger, rows, errors)
+    def standard_errors(self, stats: StreamStats, rows: Rows, errors: Floats) -> None:
+        uncertainty.standard_errors(self, stats, rows, errors)
 
-    def forecast(self, ledger: Ledger, matchup: Matchup) -> float:
-        return uncertainty.forecast(self, ledger, matchup)
+    def forecast(self, stats: StreamStats, matchup: Matchup) -> float:
+        return uncertainty.forecast(self, stats, matchup)
 
-    def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
-        return uncertainty.confidence(self, ledger, higher, lower)
+    def confidence(self, stats: StreamStats, higher: int, lower: int) -> float:
+        return uncertainty.confidence(self, stats, higher, lower)
 
-    def memory(self, ledger: Ledger) -> tuple[float, float]:
+    def memory(self, stats: StreamStats) -> tuple[float, float]:
         return tuning.memory(self.totals[0].tuner)
 
     def shift(self, row: int, move: float, variance: float) -> None:
         pass
 
-    def hand_over(self, ledger: Ledger, scores: Floats) -> Handover:
+    def export_strengths(self, stats: StreamStats, scores: Floats) -> Strengths:
         """Log-strengths from shares of the points, shrunk where few ballots stand behind them."""
         totals, items, unit = (
             self.totals[0],
-            ledger.items[: len(scores)],
-            ledger.counts["usual_weight"],
+            stats.items[: len(scores)],
+            stats.counts["usual_weight"],
         )
         low, high = scores.min(initial=1), scores.max(initial=2 * totals["middle_points"] - 1)
         shares = (scores - low + 0.5) / (high - low + 1)
         remembered = (totals["tuner"]["trust"] * totals["tuner"]["weight"]).sum() / unit
         ballots = np.minimum(items["listed"], remembered).clip(max=MOST_INHERITED_BALLOTS)
-        length = max(items["listed"].sum() / max(ledger.counts["events"][0], 1), 2)
+        length = max(items["listed"].sum() / max(stats.counts["events"][0], 1), 2)
         games = ballots * 3 * (length - 1) / (length + 1)
         logits = _LOGIT_SCALE * np.log(shares / (1 - shares)) * games / (games + _PRIOR_GAMES)
         # Shrinking must not change the order.
@@ -130,18 +130,20 @@ class FBorda(NamedTuple):
         linked = totals["point_ballots"] >= 3
         components = items["first_event"] * (not linked)
         information = _INFORMATION_PER_GAME * games
-        return Handover(strengths, information, components, self.totals["tuner"])
+        return Strengths(strengths, information, components, self.totals["tuner"])
 
     @classmethod
-    def take_over(cls, ledger: Ledger, handover: Handover, forgetting: Forgetting) -> Self:
+    def from_strengths(
+        cls, stats: StreamStats, exported: Strengths, forgetting: Forgetting
+    ) -> Self:
         """Start from an order, as if complete ballots had given it."""
-        counts, strengths, live = ledger.counts[0], handover.strengths, len(handover.strengths)
+        counts, strengths, live = stats.counts[0], exported.strengths, len(exported.strengths)
         ascending = np.sort(strengths)
         beaten, matched = (ascending.searchsorted(strengths, side) for side in ("left", "right"))
         points = ((beaten + matched + 1) / 2)[:, None]
-        self = cls.blank(forgetting, len(ledger.items))
+        self = cls.blank(forgetting, len(stats.items))
         totals, sums = self.totals, self.sums[:live]
-        tuning.succeed(handover.tuner, totals["tuner"])
+        tuning.transfer_trust(exported.tuner, totals["tuner"])
         weight = totals["tuner"]["weight"].clip(max=MOST_INHERITED_BALLOTS * counts["usual_weight"])
         sums["points"], sums["attended"] = weight * points, weight
         # The ballots' spread is unknown, so take the widest that is plausible: that of a shuffle.
@@ -151,14 +153,14 @@ class FBorda(NamedTuple):
         totals["middle_points"] = (live + 1) / 2
         return self
 
-    def forgetting_as(self, ledger: Ledger, scores: Floats, forgetting: Forgetting) -> Self:
+    def forgetting_as(self, stats: StreamStats, scores: Floats, forgetting: Forgetting) -> Self:
         old = self.totals["tuner"]
-        if tuning.alike(old, tuning.new_tuner(forgetting)):
+        if tuning.same_memories(old, tuning.new_tuner(forgetting)):
             return self
         new = self.blank(forgetting, len(self.sums))
-        expert = tuning.heir(old, new.totals["tuner"])
-        tuning.inherit(self.totals, new.totals, expert)
-        tuning.inherit(self.sums, new.sums, expert)
+        expert = tuning.nearest_expert(old, new.totals["tuner"])
+        tuning.copy_expert(self.totals, new.totals, expert)
+        tuning.copy_expert(self.sums, new.sums, expert)
         left = old["rho"][0, expert] ** (self.totals["age"] - self.sums["age"])
         for name in "points", "squares", "attended", "listed":
             new.sums[name] *= left[:, None]
@@ -170,17 +172,17 @@ MODEL = FBorda
 
 
 @routine
-def _losses(model: FBorda, ledger: Ledger, ballot: Ballot) -> Lanes:
-    totals, counts, length = model.totals[0], ledger.counts[0], len(ballot.places)
+def _losses(model: FBorda, stats: StreamStats, ballot: CountedBallot) -> Lanes:
+    totals, counts, length = model.totals[0], stats.counts[0], len(ballot.places)
     for position in range(length * (ballot.kind == COMPLETE)):
-        if ledger.items[ballot.places[position].row].listed == 1:
+        if stats.items[ballot.places[position].row].listed == 1:
             ballot.work[position].score = math.nan  # no expert has a view on it
     losses = tuning.discordance(ballot)
     if ballot.kind != TOP_K:
         return losses
     if 1 < counts.longest >= counts.live:  # as if the unlisted had been listed, tied last
         for row in range(counts.live):
-            if ledger.items[row].last_event != counts.events:
+            if stats.items[row].last_event != counts.events:
                 unlisted = means_of(totals, model.sums[row], counts)
                 for listed in ballot.work[:length]:
                     wrong = where(listed.score < unlisted, losses + 0.5, losses)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus import kinds
 from rankdrift.models.consensus import tuner as tuning
-from rankdrift.models.consensus.ledger import (
+from rankdrift.models.consensus.stats import kinds
+from rankdrift.models.consensus.stats.records import (
     TOP_K,
-    Ballot,
-    Ledger,
+    CountedBallot,
+    StreamStats,
 )
 from rankdrift.models.consensus.tuner import fade, flushed, per_expert
 from rankdrift.models.lanes import Lanes, maximum, minimum, spread
@@ -74,13 +74,13 @@ def means_of(totals: Record, sums: Record, counts: Record) -> Lanes:
 
 
 @routine
-def presence_of(ledger: Ledger, row: int) -> float:
+def presence_of(stats: StreamStats, row: int) -> float:
     """The factor on a score. Among complete ballots it is 0 for a write-in, and 1 for a fixture."""
-    counts, credit = ledger.counts[0], kinds.credit(ledger.counts[0], ledger.items[row])
+    counts, credit = stats.counts[0], kinds.credit(stats.counts[0], stats.items[row])
     if kinds.is_young_league(counts):
         return 1.0
     if counts.events < kinds.YOUNG_EVENTS:  # when credit is soon lost
-        credit = float(ledger.items[row].listed)
+        credit = float(stats.items[row].listed)
     partial = counts.recent_top_k + counts.recent_subsets
     if 2 * credit >= counts.events or 2 * partial >= counts.recent_ballots:
         return 1.0
@@ -118,7 +118,7 @@ def _points(place: Record, length: int) -> float:
 
 
 @routine
-def add_points(model: Sums, ballot: Ballot) -> None:
+def add_points(model: Sums, ballot: CountedBallot) -> None:
     totals, tuner = model.totals[0], model.totals[0].tuner
     weight, length = ballot.weight, len(ballot.places)
     top_k = ballot.kind == TOP_K
@@ -148,15 +148,15 @@ def add_points(model: Sums, ballot: Ballot) -> None:
 
 
 @routine
-def lists_newcomer(ledger: Ledger, ballot: Ballot) -> bool:
+def lists_newcomer(stats: StreamStats, ballot: CountedBallot) -> bool:
     late = False
     for place in ballot.places:
-        late |= ledger.items[place.row].first_event > 1
+        late |= stats.items[place.row].first_event > 1
     return late
 
 
 @routine
-def discount_newcomers(model: Sums, ballot: Ballot) -> None:
+def discount_newcomers(model: Sums, ballot: CountedBallot) -> None:
     """Keep the means of items that joined late on the scale of the others.
 
     An old item's mean holds a point for beating a newcomer only in the part of the memory that
@@ -183,12 +183,12 @@ def _missed_share(totals: Record, sums: Record) -> Lanes:
 
 
 @routine
-def nudge(model: Sums, ledger: Ledger, ballot: Ballot) -> None:
+def nudge(model: Sums, stats: StreamStats, ballot: CountedBallot) -> None:
     """Learn from a subset, whose points would depend on who is missing.
 
     As in Elo's system, each mean moves by the wins that its item was not expected to have.
     """
-    totals, counts, length = model.totals[0], ledger.counts[0], len(ballot.places)
+    totals, counts, length = model.totals[0], stats.counts[0], len(ballot.places)
     stride = (length + _SAMPLED - 1) // _SAMPLED
     for position, place in enumerate(ballot.places):
         sums, mean = model.sums[place.row], ballot.work[position].score
@@ -200,7 +200,7 @@ def nudge(model: Sums, ledger: Ledger, ballot: Ballot) -> None:
             expected += gap / (2 + 2 * abs(gap))
             sampled += 1
         lead = (length - place.start - place.end) / 2  # wins above an even result
-        listings = ledger.items[place.row].listed - 1
+        listings = stats.items[place.row].listed - 1
         earlier = minimum(totals.tuner.weight, listings * counts.usual_weight)
         move = (lead - expected * length / sampled) * ballot.weight / (ballot.weight + earlier)
         _, weight = mean_weights(totals, sums.attended, counts)

@@ -5,11 +5,11 @@ import math
 from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.fborda.points import Sums, mean_weights, presence_of
-from rankdrift.models.consensus.ledger import (
-    NO_ROW,
-    Ledger,
-)
 from rankdrift.models.consensus.model import Floats, Matchup, Rows
+from rankdrift.models.consensus.stats.records import (
+    NO_ROW,
+    StreamStats,
+)
 from rankdrift.models.consensus.tuner import fade
 from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total, where
 
@@ -19,7 +19,7 @@ _SHORTER, _LAG_PER_EXCESS, _MOST_LAG, _SURELY_MOVING = 3.0, 2.5, 100.0, 100.0
 
 
 @routine
-def standard_errors(model: Sums, ledger: Ledger, rows: Rows, errors: Floats) -> None:
+def standard_errors(model: Sums, stats: StreamStats, rows: Rows, errors: Floats) -> None:
     """The error of sampling, and that of lagging behind a population that moves.
 
     Shorter memories reveal the lag, by straying from the blend more than sampling explains.
@@ -35,7 +35,7 @@ def standard_errors(model: Sums, ledger: Ledger, rows: Rows, errors: Floats) -> 
 
     strayed, variance = spread(0.0, trust), 1e-12
     for row in rows:
-        means, variances, _ = _moments(model, ledger, row)
+        means, variances, _ = _moments(model, stats, row)
         apart = means - total(trust * means)
         strayed, variance = strayed + apart * apart, variance + total(trust * variances)
     excess = (strayed / variance - (1 / sizes + blend - 2 * shared)) / blend
@@ -47,15 +47,15 @@ def standard_errors(model: Sums, ledger: Ledger, rows: Rows, errors: Floats) -> 
     lag = min(lag, _MOST_LAG) + forgotten * min(_SURELY_MOVING * blend + 0.2, 1.0)
 
     for index in range(len(rows)):
-        _, variances, own_sizes = _moments(model, ledger, rows[index])
-        thinness = blend * total(trust * sizes / own_sizes)
+        _, variances, item_sizes = _moments(model, stats, rows[index])
+        thinness = blend * total(trust * sizes / item_sizes)
         # A few ballots may agree by chance.
         doubt = thinness * thinness * (1 + min(thinness, 1.0) * totals.middle_points**2 / 3)
         errors[index] = math.sqrt(total(trust * variances) * thinness * (1 + lag) + doubt)
 
 
 @routine
-def forecast(model: Sums, ledger: Ledger, matchup: Matchup) -> float:
+def forecast(model: Sums, stats: StreamStats, matchup: Matchup) -> float:
     """Takes the two items' points on a ballot to be normal."""
     totals = model.totals[0]
     trust, lead, variance = totals.tuner.trust, matchup.bonus, 0.0
@@ -67,7 +67,7 @@ def forecast(model: Sums, ledger: Ledger, matchup: Matchup) -> float:
             points = totals.floor + totals.complete_weight * totals.middle_points
             lead, variance = lead + sign * total(trust * points / weight), variance + shuffled
         else:
-            means, variances, sizes = _moments(model, ledger, row)
+            means, variances, sizes = _moments(model, stats, row)
             lead += sign * total(trust * means)
             variance += total(trust * (variances + (variances + shuffled) / sizes))
     # A point that one item gains is often one that the other loses.
@@ -76,9 +76,9 @@ def forecast(model: Sums, ledger: Ledger, matchup: Matchup) -> float:
 
 
 @routine
-def confidence(model: Sums, ledger: Ledger, higher: int, lower: int) -> float:
-    first, first_error, first_thinness = _uncertainty(model, ledger, higher)
-    second, second_error, second_thinness = _uncertainty(model, ledger, lower)
+def confidence(model: Sums, stats: StreamStats, higher: int, lower: int) -> float:
+    first, first_error, first_thinness = _uncertainty(model, stats, higher)
+    second, second_error, second_thinness = _uncertainty(model, stats, lower)
     gap, thinness = max(first - second, 0.0), max(first_thinness, second_thinness)
     # A point that one item gains is often one that its neighbour loses, so the errors add up.
     variance = (first_error + second_error) ** 2
@@ -87,12 +87,12 @@ def confidence(model: Sums, ledger: Ledger, higher: int, lower: int) -> float:
 
 
 @routine
-def _moments(model: Sums, ledger: Ledger, row: int) -> tuple[Lanes, Lanes, Lanes]:
+def _moments(model: Sums, stats: StreamStats, row: int) -> tuple[Lanes, Lanes, Lanes]:
     """The mean and variance of an item's points, and the number of ballots behind them."""
     totals, sums = model.totals[0], model.sums[row]
     tuner, middle = totals.tuner, totals.middle_points
     left = fade(tuner, totals.age - sums.age)
-    prior, weight = mean_weights(totals, sums.attended * left, ledger.counts[0])
+    prior, weight = mean_weights(totals, sums.attended * left, stats.counts[0])
     mean = (sums.points * left + prior * middle + totals.floor) / weight
     square = (sums.squares * left + prior * middle * middle + totals.floor_squares) / weight
     size = minimum(tuning.sample_sizes(tuner), totals.point_ballots) * weight
@@ -101,10 +101,10 @@ def _moments(model: Sums, ledger: Ledger, row: int) -> tuple[Lanes, Lanes, Lanes
 
 
 @routine
-def _uncertainty(model: Sums, ledger: Ledger, row: int) -> tuple[float, float, float]:
+def _uncertainty(model: Sums, stats: StreamStats, row: int) -> tuple[float, float, float]:
     """An item's score, its standard error, and one over the number of ballots behind it."""
-    trust, (means, variances, sizes) = model.totals[0].tuner.trust, _moments(model, ledger, row)
+    trust, (means, variances, sizes) = model.totals[0].tuner.trust, _moments(model, stats, row)
     share, score = trust / sqrt(sizes), total(trust * means)
-    presence = presence_of(ledger, row)
+    presence = presence_of(stats, row)
     error = total(share * sqrt(variances)) + (1 - presence) * score
     return presence * score, error, total(share) ** 2

@@ -11,8 +11,7 @@ import numpy as np
 
 from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
-from rankdrift.models.consensus.ledger import NO_ROW, TOP_K, Ballot, Ledger
-from rankdrift.models.consensus.model import SPARE_WORK, Floats, Handover, Matchup, Rows
+from rankdrift.models.consensus.model import SPARE_WORK, Floats, Matchup, Rows, Strengths
 from rankdrift.models.consensus.pairwise import bank as experts
 from rankdrift.models.consensus.pairwise import games
 from rankdrift.models.consensus.pairwise.bank import (
@@ -22,6 +21,7 @@ from rankdrift.models.consensus.pairwise.bank import (
     strength_at,
     variance_of,
 )
+from rankdrift.models.consensus.stats.records import NO_ROW, TOP_K, CountedBallot, StreamStats
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import log
 from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total
@@ -60,23 +60,23 @@ class Pairwise(NamedTuple):
     def relative(self) -> bool:
         return True
 
-    def score(self, ledger: Ledger, row: int) -> float:
+    def score(self, stats: StreamStats, row: int) -> float:
         bank = self.totals[0].bank
         return total(bank.tuner.trust * strength_at(bank, self.ratings[row], bank.age))
 
-    def predict(self, ledger: Ledger, places: Records, work: Records) -> None:
+    def predict(self, stats: StreamStats, places: Records, work: Records) -> None:
         for place in places:
-            place.predicted = self.score(ledger, place.row)
+            place.predicted = self.score(stats, place.row)
 
-    def learn(self, ledger: Ledger, ballot: Ballot) -> None:
-        totals, counts, length = self.totals[0], ledger.counts[0], len(ballot.places)
+    def learn(self, stats: StreamStats, ballot: CountedBallot) -> None:
+        totals, counts, length = self.totals[0], stats.counts[0], len(ballot.places)
         bank, tuner = totals.bank, totals.bank.tuner
         # A ballot that hardly counts must not move scores by its side effects either.
         counted = ballot.influence > _LEAST_INFLUENCE
         bank.age += ballot.elapsed if tuner.timed else ballot.gaps * counted
         if not counted:
             return
-        players = ballot.work[: _line_up(self, ledger, ballot)]
+        players = ballot.work[: _line_up(self, stats, ballot)]
         # A ballot of k items holds k(k - 1)/2 games, but those say only as much as about 3k/2.
         field = counts.live if ballot.kind == TOP_K else length
         weight = min(ballot.weight / counts.usual_weight, _HEAVIEST)
@@ -87,16 +87,18 @@ class Pairwise(NamedTuple):
 
         bank.weight = bank.weight * _WEIGHTS_KEPT + weight
         bank.weight_squares = bank.weight_squares * _WEIGHTS_KEPT + weight * weight
-        _update_players(self, ledger, ballot, players, each, weight)
+        _update_players(self, stats, ballot, players, each, weight)
 
         # Otherwise a run of votes on one item would move the whole stream to its shortest memory.
-        say = ballot.novelty * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
-        tuning.reweigh(tuner, fit * (-each * min(weight, 1.0) * say), _SHARE * say)
+        update_weight = ballot.novelty * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
+        tuning.reweigh(
+            tuner, fit * (-each * min(weight, 1.0) * update_weight), _SHARE * update_weight
+        )
         tuning.remember(tuner, ballot, ballot.influence * field / counts.live)
         if length == 2 and ballot.places[0].end == 1:
-            _keep_lead(self, ledger, ballot.places[0], ballot.places[1])
+            _keep_lead(self, stats, ballot.places[0], ballot.places[1])
 
-    def standard_errors(self, ledger: Ledger, rows: Rows, errors: Floats) -> None:
+    def standard_errors(self, stats: StreamStats, rows: Rows, errors: Floats) -> None:
         bank = self.totals[0].bank
         trust, centre = bank.tuner.trust, spread(0.0, bank.pool)
         for row in rows:
@@ -109,7 +111,7 @@ class Pairwise(NamedTuple):
                 trust, belief.level + belief.form - centre, variance_of(belief) * own
             )
 
-    def confidence(self, ledger: Ledger, higher: int, lower: int) -> float:
+    def confidence(self, stats: StreamStats, higher: int, lower: int) -> float:
         if self.ratings[higher].component != self.ratings[lower].component:
             return 0.5
         bank = self.totals[0].bank
@@ -121,7 +123,7 @@ class Pairwise(NamedTuple):
         )
         return 0.5 + 0.5 * math.erf(mean / (error * math.sqrt(2)))
 
-    def forecast(self, ledger: Ledger, matchup: Matchup) -> float:
+    def forecast(self, stats: StreamStats, matchup: Matchup) -> float:
         bank, conditions = self.totals[0].bank, self.totals[0].conditions
         age = bank.age + (matchup.elapsed if bank.tuner.timed else matchup.gaps)
         lead, variance = _lead(self, matchup.first, matchup.second, age)
@@ -131,7 +133,7 @@ class Pairwise(NamedTuple):
         )
         return 0.5 + 0.5 * math.tanh(conditions.slope * blended / 2)
 
-    def memory(self, ledger: Ledger) -> tuple[float, float]:
+    def memory(self, stats: StreamStats) -> tuple[float, float]:
         return tuning.memory(self.totals[0].bank.tuner)
 
     def shift(self, row: int, move: float, variance: float) -> None:
@@ -139,34 +141,38 @@ class Pairwise(NamedTuple):
             self.ratings["level"][row] += move
             self.ratings["level_variance"][row] += variance
 
-    def hand_over(self, ledger: Ledger, scores: Floats) -> Handover:
+    def export_strengths(self, stats: StreamStats, scores: Floats) -> Strengths:
         bank, ratings = self.totals["bank"][0], self.ratings[: len(scores)]
         variances = ratings["level_variance"] + 2 * ratings["covariance"] + ratings["form_variance"]
         priors = bank["level_prior"] + bank["form_prior"]
         information = 1 / np.where(variances > 0, variances, priors) - 1 / priors
         blended = (information * bank["tuner"]["trust"]).sum(axis=1).clip(min=0)
-        return Handover(scores, blended, ratings["component"], self.totals["bank"]["tuner"])
+        return Strengths(scores, blended, ratings["component"], self.totals["bank"]["tuner"])
 
     @classmethod
-    def take_over(cls, ledger: Ledger, handover: Handover, forgetting: Forgetting) -> Self:
-        self = cls.blank(forgetting, len(ledger.items))
-        bank, ratings = self.totals["bank"], self.ratings[: len(handover.strengths)]
-        tuning.succeed(handover.tuner, bank["tuner"])
+    def from_strengths(
+        cls, stats: StreamStats, exported: Strengths, forgetting: Forgetting
+    ) -> Self:
+        self = cls.blank(forgetting, len(stats.items))
+        bank, ratings = self.totals["bank"], self.ratings[: len(exported.strengths)]
+        tuning.transfer_trust(exported.tuner, bank["tuner"])
         # Evidence tells of the sum of level and form alone.
         level, form = bank["level_prior"], bank["form_prior"]
-        information = handover.information[:, None]
+        information = exported.information[:, None]
         explained = information / (1 + information * (level + form))
-        ratings["level"], ratings["component"] = handover.strengths[:, None], handover.components
+        ratings["level"], ratings["component"] = exported.strengths[:, None], exported.components
         ratings["level_variance"] = level - level * level * explained
         ratings["covariance"] = -level * form * explained
         ratings["form_variance"] = form - form * form * explained
-        bank["pool"] = handover.strengths.mean() if len(ratings) else 0.0
+        bank["pool"] = exported.strengths.mean() if len(ratings) else 0.0
         return self
 
-    def forgetting_as(self, ledger: Ledger, scores: Floats, forgetting: Forgetting) -> Self:
-        if tuning.alike(self.totals["bank"]["tuner"], experts.new_bank(forgetting)["tuner"]):
+    def forgetting_as(self, stats: StreamStats, scores: Floats, forgetting: Forgetting) -> Self:
+        if tuning.same_memories(
+            self.totals["bank"]["tuner"], experts.new_bank(forgetting)["tuner"]
+        ):
             return self
-        new = self.take_over(ledger, self.hand_over(ledger, scores), forgetting)
+        new = self.from_strengths(stats, self.export_strengths(stats, scores), forgetting)
         new.totals["conditions"] = self.totals["conditions"]
         return new
 
@@ -175,9 +181,9 @@ MODEL = Pairwise
 
 
 @routine
-def _line_up(model: Pairwise, ledger: Ledger, ballot: Ballot) -> int:
+def _line_up(model: Pairwise, stats: StreamStats, ballot: CountedBallot) -> int:
     """Make players of the listed items and, for a top-k list, of a few unlisted ones in turn."""
-    totals, counts, length = model.totals[0], ledger.counts[0], len(ballot.places)
+    totals, counts, length = model.totals[0], stats.counts[0], len(ballot.places)
     bank, count = totals.bank, length
     for position in range(length):
         ballot.work[position].row = ballot.places[position].row
@@ -186,7 +192,7 @@ def _line_up(model: Pairwise, ledger: Ledger, ballot: Ballot) -> int:
         if count == length + SPARE_WORK:
             break
         totals.sweep = (totals.sweep + 1) % counts.live
-        if ledger.items[totals.sweep].last_event != counts.events:
+        if stats.items[totals.sweep].last_event != counts.events:
             ballot.work[count].row, count = totals.sweep, count + 1
             unlisted += strength_at(bank, model.ratings[totals.sweep], bank.age)
             start = unlisted / (count - length)  # a newcomer was one of them until now
@@ -217,7 +223,12 @@ def _line_up(model: Pairwise, ledger: Ledger, ballot: Ballot) -> int:
 
 @routine
 def _update_players(
-    model: Pairwise, ledger: Ledger, ballot: Ballot, players: Records, each: float, weight: float
+    model: Pairwise,
+    stats: StreamStats,
+    ballot: CountedBallot,
+    players: Records,
+    each: float,
+    weight: float,
 ) -> None:
     totals, bank = model.totals[0], model.totals[0].bank
     # A heavy ballot is one observation of all but the strengths.
@@ -236,7 +247,7 @@ def _update_players(
         rating.tie_information += each * share * player.tie_curvature
         rating.ties += each * share * player.tie_slope / (rating.tie_information + _TIE_PRIOR)
         if ballot.kind != TOP_K:
-            young = ledger.items[player.row].listed <= _NEWCOMER_LISTINGS
+            young = stats.items[player.row].listed <= _NEWCOMER_LISTINGS
             lesson = step * (young * min(_NEWCOMER_STEP, 1 / len(players)))
             experts.survey(bank, player.strength, player.variance, lesson, ballot.influence)
 
@@ -257,9 +268,9 @@ def _update(rating: Record, player: Record, weight: float) -> tuple[Lanes, Lanes
 
 
 @routine
-def _keep_lead(model: Pairwise, ledger: Ledger, winner: Record, loser: Record) -> None:
+def _keep_lead(model: Pairwise, stats: StreamStats, winner: Record, loser: Record) -> None:
     """Fading form and a change of trust can outweigh a win. No reader would believe that."""
-    lead = model.score(ledger, winner.row) - model.score(ledger, loser.row)
+    lead = model.score(stats, winner.row) - model.score(stats, loser.row)
     lost = winner.predicted - loser.predicted - lead
     if lost > 0:
         model.ratings[winner.row].level += lost / 2 + 1e-12

@@ -12,7 +12,7 @@ import numpy as np
 
 from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
-from rankdrift.models.consensus.ledger import integers, reals
+from rankdrift.models.consensus.stats.records import integers, reals
 from rankdrift.models.consensus.tuner import per_expert
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lanes import Lanes, maximum, minimum, padded, spread, tail, total

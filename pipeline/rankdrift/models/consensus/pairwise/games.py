@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import integers, reals
 from rankdrift.models.consensus.pairwise.bank import EXPERTS
+from rankdrift.models.consensus.stats.records import integers, reals
 from rankdrift.models.consensus.tuner import per_expert
 from rankdrift.models.lane_math import exp, log
 from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total

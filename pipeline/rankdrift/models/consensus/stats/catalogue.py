@@ -6,8 +6,8 @@ from itertools import repeat
 
 import numpy as np
 
-from rankdrift.models.consensus.ledger import NO_ROW
 from rankdrift.models.consensus.model import Rows
+from rankdrift.models.consensus.stats.records import NO_ROW
 from rankdrift.models.runs import Records
 
 

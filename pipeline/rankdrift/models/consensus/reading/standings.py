@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import Ledger, integers, reals
 from rankdrift.models.consensus.model import Floats, Rows
+from rankdrift.models.consensus.stats.records import StreamStats, integers, reals
 from rankdrift.models.runs import Records
 
 Z = 1.96
@@ -16,12 +16,12 @@ LINE = np.dtype(
     [
         *reals("lower", "upper"),
         *integers("best_rank", "worst_rank", "ballots", "last_ts"),
-        *reals("confidence"),  # over the next
+        *reals("confidence"),  # that it is truly above the next leader
     ]
 )
 
 
-class Table(NamedTuple):
+class StandingsTable(NamedTuple):
     """Every active item's row, score and standard error, and a LINE for each of `leaders`.
 
     Those are indices into the first three, best first. No interval reaches below `floor`.
@@ -41,21 +41,25 @@ class Table(NamedTuple):
 
 
 @routine
-def fill(ledger: Ledger, table: Table) -> None:
-    """A rank's bound is one more than the others expected above the score's bound."""
+def fill(stats: StreamStats, table: StandingsTable) -> None:
+    """Write each leader's line.
+
+    Its best rank is one more than the number of other items that are expected to lie above the top
+    of its interval. Its worst rank comes likewise from the bottom.
+    """
     for position, line in enumerate(table.lines):
-        own = table.leaders[position]
-        score, margin = table.scores[own], Z * table.errors[own]
+        leader = table.leaders[position]
+        score, margin = table.scores[leader], Z * table.errors[leader]
         line.lower, line.upper = max(score - margin, min(table.floor, score)), score + margin
         above_upper = above_lower = 0.0
         for other in range(len(table.rows)):
-            if other != own:
+            if other != leader:
                 lead, unit = table.scores[other] - score, 1 / table.errors[other]
                 above_upper += _normal_below((lead - margin) * unit)
                 above_lower += _normal_below((lead + margin) * unit)
         line.best_rank = min(int(1.5 + above_upper), position + 1)
         line.worst_rank = max(int(1.5 + above_lower), position + 1)
-        item = ledger.items[table.rows[own]]
+        item = stats.items[table.rows[leader]]
         line.ballots, line.last_ts = item.listed, item.last_ts
 
 

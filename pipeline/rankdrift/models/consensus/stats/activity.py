@@ -1,8 +1,8 @@
-"""Which items have left: those that have missed many rounds, for their own habits.
+"""Decides which items are inactive: those that have missed many more rounds than they usually do.
 
-A round ends when most of the field has been listed, so a winter without ballots is one round, and
-so is a rush of ballots on a few items. An item's `mass` is the number of recent rounds that it was
-in, and the stream's is their sum.
+A round ends when most of the active items have been listed. So a winter without ballots is one
+round, and so is a rush of ballots on a few items. An item's `mass` is a fading count of the rounds
+that it was in, and the stream's `mass` is the sum over its items.
 """
 
 import math
@@ -12,24 +12,24 @@ import numpy as np
 
 from rankdrift.durations import parse_inactive_after
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import Ledger
+from rankdrift.models.consensus.stats.records import StreamStats
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import NO_TIME, Record, Records
 
 NEVER_MET = -(2**40)
-"""The last round of an item that came in a flood."""
+"""The `last_round` of an item whose only ballot was a flood of new items (see `kinds`)."""
 
 _KEPT = 15 / 16
 _KEPT_AFTER = _KEPT ** np.arange(256)
 _FIELD_SHARE = 0.6
 _LONGEST_ROUND_MS = 30 * 86_400_000.0
 _FEWEST_ROUNDS = 10
-_OWN_GAPS = 8
+_USUAL_GAPS = 8
 _TOP_K_MEMORIES = 4
 _TUNED_MEMORY = 128
 
 
-class Patience(NamedTuple):
+class Inactivity(NamedTuple):
     """An item is inactive after many rounds if `by_rounds`, or after `limit_ms`.
 
     A top-k list counts against the items that it leaves out, so among those an item also stays
@@ -42,26 +42,26 @@ class Patience(NamedTuple):
     fading_ms: float = 0.0
 
 
-FOREVER = Patience(False, math.inf)
+NEVER_INACTIVE = Inactivity(False, math.inf)
 
 
-def patience_for(inactive_after: str, forgetting: Forgetting) -> Patience:
+def inactivity_rule(inactive_after: str, forgetting: Forgetting) -> Inactivity:
     if (limit_ms := parse_inactive_after(inactive_after)) is not None:
-        return Patience(False, limit_ms)
+        return Inactivity(False, limit_ms)
     if forgetting.rho == 1:
-        return FOREVER
+        return NEVER_INACTIVE
     ballots = _TUNED_MEMORY if forgetting.auto else 1 / (1 - (forgetting.rho or 0))
     fading = float(ballots), forgetting.half_life_ms or 0.0
-    return Patience(True, math.inf, *(_TOP_K_MEMORIES * memory for memory in fading))
+    return Inactivity(True, math.inf, *(_TOP_K_MEMORIES * memory for memory in fading))
 
 
 @routine
-def attend(ledger: Ledger, places: Records) -> None:
-    """Call before the listings are counted."""
-    counts = ledger.counts[0]
+def update_rounds(stats: StreamStats, places: Records) -> None:
+    """Mark the listed items as present in this round. Call this before listings are counted."""
+    counts = stats.counts[0]
     now, met_mass, met_items = counts.round, 0.0, 0
     for place in places:
-        item = ledger.items[place.row]
+        item = stats.items[place.row]
         if not item.listed or item.last_round == NEVER_MET:
             item.first_round = now
         elif item.last_round == now:
@@ -89,22 +89,23 @@ def count_round(counts: Record, listings: float) -> None:
 
 
 @routine
-def is_active(counts: Record, item: Record, patience: Patience) -> bool:
-    if not patience.by_rounds:
+def is_active(counts: Record, item: Record, inactivity: Inactivity) -> bool:
+    if not inactivity.by_rounds:
         seen = counts.first_ts if item.last_ts == NO_TIME else item.last_ts
         return bool(
-            float(counts.now) - seen <= patience.limit_ms or item.last_event == counts.events
+            float(counts.now) - seen <= inactivity.limit_ms or item.last_event == counts.events
         )
     if item.last_round == NEVER_MET:
         return False
-    own_gap = (item.last_round - item.first_round + 4) / item.listed
+    usual_gap = (item.last_round - item.first_round + 4) / item.listed
     away_ms = counts.clock - item.clock
-    if counts.round - item.last_round <= max(_FEWEST_ROUNDS, _OWN_GAPS * own_gap):
+    if counts.round - item.last_round <= max(_FEWEST_ROUNDS, _USUAL_GAPS * usual_gap):
         return True
     timed = counts.gap_ms > 1e-6 and item.last_ts != NO_TIME
     if not counts.gaps or (timed and away_ms <= 2 * counts.gap_ms):
         return True
     fading = (
-        counts.events - item.last_event < patience.fading_ballots or away_ms < patience.fading_ms
+        counts.events - item.last_event < inactivity.fading_ballots
+        or away_ms < inactivity.fading_ms
     )
     return bool(fading and 2 * counts.recent_top_k > counts.recent_ballots)

@@ -12,13 +12,15 @@ from msgspec import Struct
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.clock import Clock
-from rankdrift.models.consensus import kinds, tuner
-from rankdrift.models.consensus.catalogue import Catalogue
-from rankdrift.models.consensus.ledger import TALLY, integers, reals
-from rankdrift.models.consensus.model import Handover
-from rankdrift.models.consensus.notes import AlertLog, Note
-from rankdrift.models.consensus.pair_tests import BLOCK, WATCHED, blocks_for
+from rankdrift.models.consensus import tuner
+from rankdrift.models.consensus.drift.alert_log import AlertLog, PastOrder
+from rankdrift.models.consensus.drift.pair_tests import BLOCK, WATCHED, blocks_for
+from rankdrift.models.consensus.model import Strengths
+from rankdrift.models.consensus.options import ConsensusOptions
 from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.stats import kinds
+from rankdrift.models.consensus.stats.catalogue import Catalogue
+from rankdrift.models.consensus.stats.records import TALLY, integers, reals
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import NO_TIME, Ballot, Record, Records
 
@@ -73,8 +75,7 @@ class _Stored(Struct, array_like=True, gc=False):
     last_alert_events: int
 
 
-def migrate(data: bytes) -> tuple[State, Forgetting]:
-    """With its factor, if it had a fixed one."""
+def migrate(data: bytes) -> tuple[State, ConsensusOptions]:
     saved = msgspec.msgpack.decode(data, type=_Stored)
     live, experts = len(saved.ids), saved.experts
     head = np.frombuffer(saved.head, _HEAD).reshape(1)
@@ -89,9 +90,9 @@ def migrate(data: bytes) -> tuple[State, Forgetting]:
     state = State.blank(saved.model, forgetting, bool(head["alerts"][0]), live)
     state.catalogue = Catalogue(saved.ids)
     state.ts, state.clock, state.held = saved.ts, saved.clock, [*filter(None, [saved.held])]
-    notes = [Note.of(events, rows) for events, rows in saved.notes]
-    state.alerts = AlertLog(saved.alert_count, saved.last_alert_events, notes, next_note=0)
-    _migrate_ledger(state, head, items)
+    notes = [PastOrder.of(events, rows) for events, rows in saved.notes]
+    state.alerts = AlertLog(saved.alert_count, saved.last_alert_events, notes, next_save=0)
+    _migrate_stats(state, head, items)
     if state.pair_tests.on:
         _migrate_pair_tests(state, head, items, saved.tests)
 
@@ -103,9 +104,17 @@ def migrate(data: bytes) -> tuple[State, Forgetting]:
         _copy(head, old_tuner)
         links = np.frombuffer(saved.links, _LINKS).reshape(live)
         memory = memory.reshape(live, _PAIRWISE_FIELDS, experts)
-        handover = Handover(*_ratings(head[0], items, links, memory), links["component"], old_tuner)
-        state.model = type(state.model).take_over(state.ledger, handover, forgetting)
-    return state, Forgetting(forgetting.rho)
+        exported = Strengths(
+            *_ratings(head[0], items, links, memory), links["component"], old_tuner
+        )
+        state.model = type(state.model).from_strengths(state.stats, exported, forgetting)
+    return state, implied_options(Forgetting(forgetting.rho), state.pair_tests.on, live)
+
+
+def implied_options(forgetting: Forgetting, alerts: bool, items: int) -> ConsensusOptions:
+    """For a snapshot that holds no options: those under which nothing of it is lost."""
+    most = max(ConsensusOptions().max_items, items)
+    return ConsensusOptions(forgetting.spelled(), "auto", alerts, most)
 
 
 def _copy(old: Records, new: Records) -> None:
@@ -115,9 +124,9 @@ def _copy(old: Records, new: Records) -> None:
         new[name] = old[name][:, : lanes[0]] if lanes else old[name]
 
 
-def _migrate_ledger(state: State, head: Records, old: Records) -> None:
+def _migrate_stats(state: State, head: Records, old: Records) -> None:
     """Rounds and habits come from the listings. No item is inactive until the next ballot."""
-    counts, items, *_ = state.ledger
+    counts, items, *_ = state.stats
     _copy(head, counts)
     _copy(old, items)
     listings, spans = int(old["listed"].sum()), old["last_event"] - old["first_event"]
@@ -162,7 +171,7 @@ def _migrate_fborda(state: State, head: Records, items: Records, memory: Records
     # Exact if the item always had one place on top-k lists, and otherwise a little low.
     listed = sums["points"] ** 2 / sums["squares"].clip(min=1e-300)
     sums["listed"] = (listed - sums["attended"]).clip(min=0)
-    longest = state.ledger.counts["longest"]
+    longest = state.stats.counts["longest"]
     totals["longest"], totals["places"] = longest, min(len(items), longest[0] + 1)
 
 

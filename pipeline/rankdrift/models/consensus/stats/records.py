@@ -1,4 +1,4 @@
-"""What a stream counts whichever model it uses, and the ballot as the kernels see it."""
+"""The records of a stream's statistics, and a ballot as the kernels see it."""
 
 import math
 from typing import NamedTuple, Self
@@ -38,7 +38,8 @@ COUNTS = np.dtype(
         # The share of pairs that complete ballots put the other way, from which θ follows
         *integers("spread_items"),
         *reals("spread_sum", "spread_weight", "spread_rho"),
-        # The other fields are described by the module that keeps them: kinds
+        # Each group below is kept, and described, by the module that is named above it.
+        # kinds
         *integers("regulars", "longest"),
         *reals("recent_ballots", "recent_subsets", "recent_complete", "recent_top_k"),
         # pace
@@ -81,8 +82,12 @@ PLACE = np.dtype(
 )
 
 
-class Ledger(NamedTuple):
-    """One COUNTS, an ITEM for each row of the catalogue, `voters`' table and `pace`'s marks."""
+class StreamStats(NamedTuple):
+    """What a stream counts, whichever model it uses.
+
+    `counts` is one COUNTS, and `items` has an ITEM for each row of the catalogue. `voters` is the
+    table of the `voters` module, and `marks` are the past ballots' times that `pace` keeps.
+    """
 
     counts: Records
     items: Records
@@ -97,7 +102,7 @@ class Ledger(NamedTuple):
         return self
 
 
-class Ballot(NamedTuple):
+class CountedBallot(NamedTuple):
     """The ballot that a kernel is learning. `work` is the model's scratch space."""
 
     places: Records
@@ -106,7 +111,7 @@ class Ballot(NamedTuple):
     home: int
     """The row of the item with the side's advantage, or NO_ROW."""
     weight: float
-    """With `influence` applied."""
+    """The ballot's own weight, times its `influence` and any discount for being late."""
     influence: float
     """How much of a ballot it counts as, which is less if its voter votes too often."""
     novelty: float
@@ -136,8 +141,8 @@ def count_arrival(counts: Record, weight: float) -> None:
 
 
 @routine
-def count_listing(ledger: Ledger, row: int) -> None:
-    counts, item = ledger.counts[0], ledger.items[row]
+def count_listing(stats: StreamStats, row: int) -> None:
+    counts, item = stats.counts[0], stats.items[row]
     if not item.listed:
         item.first_event = counts.events
         counts.live = max(counts.live, row + 1)
@@ -170,11 +175,11 @@ def age_spread(counts: Record, left: float) -> None:
 
 
 @routine
-def count_error(ledger: Ledger, ballot: Ballot) -> None:
-    counts, length, untied = ledger.counts[0], len(ballot.places), 0
+def count_error(stats: StreamStats, ballot: CountedBallot) -> None:
+    counts, length, untied = stats.counts[0], len(ballot.places), 0
     for place in ballot.places:
         untied += length - place.end
-        if ledger.items[place.row].listed == 1:
+        if stats.items[place.row].listed == 1:
             place.predicted = math.nan
     if not untied:
         return

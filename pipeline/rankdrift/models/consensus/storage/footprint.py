@@ -3,21 +3,21 @@
 It errs high, so that it never rises with a change of model or with spare rows.
 """
 
-from rankdrift.models.consensus import item_tests, pair_tests
-from rankdrift.models.consensus.ledger import ITEM, VOTER, VOTER_WAYS
+from rankdrift.models.consensus.drift import item_tests, pair_tests
 from rankdrift.models.consensus.pairwise.bank import RATING
 from rankdrift.models.consensus.state import State
-from rankdrift.models.consensus.voters import FEWEST_SETS, LONGEST_BY_ITEM, MOST_SETS
+from rankdrift.models.consensus.stats.records import ITEM, VOTER, VOTER_WAYS
+from rankdrift.models.consensus.stats.voters import FEWEST_SETS, LONGEST_BY_ITEM, MOST_SETS
 from rankdrift.models.runs import Run
 
-_ROW = sum(own.itemsize for own in (ITEM, RATING, item_tests.TESTS, pair_tests.WATCH))
+_ROW = sum(dtype.itemsize for dtype in (ITEM, RATING, item_tests.TESTS, pair_tests.WATCH))
 _ITEM = _ROW * 9 // 8 + 160  # with spare rows, and its entry in the catalogue
 _BLOCK = pair_tests.PAIRS.itemsize + len(pair_tests.LOG_ODDS_SHIFTS) * pair_tests.TESTS.itemsize
 _SET = VOTER_WAYS * VOTER.itemsize
 
 
 def size(state: State, id_bytes: int) -> int:
-    sets = max(len(state.ledger.voters), FEWEST_SETS)
+    sets = max(len(state.stats.voters), FEWEST_SETS)
     return _of_items(len(state.catalogue.ids), id_bytes) + sets * _SET
 
 
@@ -29,8 +29,8 @@ def growth(state: State, run: Run, most_items: int, id_bytes: int, *, signed: bo
         added = _of_items(min(live + new, most_items), id_bytes) - _of_items(live, id_bytes)
     if signed:
         entries = len(run.headers) * (min(run.longest, LONGEST_BY_ITEM) + 1)
-        entries += state.ledger.counts["voter_entries"].item()
-        sets = max(len(state.ledger.voters), FEWEST_SETS)
+        entries += state.stats.counts["voter_entries"].item()
+        sets = max(len(state.stats.voters), FEWEST_SETS)
         while sets < MOST_SETS and 2 * entries >= sets * VOTER_WAYS:
             added, sets = added + sets * _SET, 2 * sets
     return added

@@ -1,14 +1,15 @@
 """A stream's own pace: how long an item usually waits between listings.
 
-`gap_ballots` and `gap_ms` are that mean gap. `clock` adds up the steps between timestamps, each
-held to a few gaps, so that a wild one does little harm. `now` is the last timestamp, unless
-the two before it were both later.
+`gap_ballots` and `gap_ms` are that mean gap, in ballots and in time. `clock` adds up the steps
+between timestamps. Each step is limited to a few gaps, so a wrong time does little harm and needs
+no undoing, which is why `models.clock` is not used here. `now` is the last timestamp, unless the
+two before it were both later.
 """
 
 from itertools import chain
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import MARKS, Ledger, flushed
+from rankdrift.models.consensus.stats.records import MARKS, StreamStats, flushed
 from rankdrift.models.runs import NO_TIME, Record, Records
 
 _MOST_GAPS = 32.0
@@ -35,9 +36,9 @@ def step_to(counts: Record, ts: int) -> tuple[float, float]:
 
 
 @routine
-def advance(ledger: Ledger, ts: int) -> float:
+def advance(stats: StreamStats, ts: int) -> float:
     """Move to a ballot that has just been counted. Returns the mean gaps that passed."""
-    counts = ledger.counts[0]
+    counts = stats.counts[0]
     step, gaps = step_to(counts, ts)
     counts.clock += step
     if ts != NO_TIME:
@@ -48,7 +49,7 @@ def advance(ledger: Ledger, ts: int) -> float:
     # Level j holds the times of the latest ballots whose numbers are multiples of 4ʲ.
     number = counts.events
     for level in range(_LEVELS):
-        ledger.marks[level, number % _SLOTS] = counts.last_ts
+        stats.marks[level, number % _SLOTS] = counts.last_ts
         if number % (1 << _LEVEL_BITS):
             break
         number >>= _LEVEL_BITS
@@ -56,14 +57,14 @@ def advance(ledger: Ledger, ts: int) -> float:
 
 
 @routine
-def attend(ledger: Ledger, places: Records, ts: int) -> None:
-    """Call before the listings are counted."""
-    counts = ledger.counts[0]
+def update_gaps(stats: StreamStats, places: Records, ts: int) -> None:
+    """Average in the listed items' waits. Call this before their listings are counted."""
+    counts = stats.counts[0]
     events, clock = counts.events, counts.clock
-    latest = max(counts.now, counts.earlier_ts)  # a time beyond it was wild
+    latest = max(counts.now, counts.earlier_ts)  # an item's time beyond this was wrong
     gaps, ballots, milliseconds = 0, 0, 0.0
     for place in places:
-        item = ledger.items[place.row]
+        item = stats.items[place.row]
         if item.listed:
             gaps, ballots = gaps + 1, ballots + events - item.last_event
             milliseconds += clock - item.clock
@@ -78,11 +79,11 @@ def attend(ledger: Ledger, places: Records, ts: int) -> None:
 
 
 @routine
-def count_burst(ledger: Ledger, places: Records) -> float:
-    """The most listings of one item within about its own usual gap. Call before `attend`."""
-    counts, most = ledger.counts[0], 1.0
+def count_burst(stats: StreamStats, places: Records) -> float:
+    """The most listings of one item within about its own usual gap. Call before `update_gaps`."""
+    counts, most = stats.counts[0], 1.0
     for place in places:
-        item = ledger.items[place.row]
+        item = stats.items[place.row]
         span = item.last_event - item.first_event + _PRIOR_GAPS * max(counts.gap_ballots, 1.0)
         waited = (counts.events - item.last_event) * (item.listed + _PRIOR_GAPS) / span
         item.burst = item.burst / (1 + waited * (1 + waited * (1 / 2 + waited / 6))) + 1  # ≈ e⁻ʷ
@@ -90,17 +91,17 @@ def count_burst(ledger: Ledger, places: Records) -> float:
     return most
 
 
-def time_of(ledger: Ledger, number: int) -> int | None:
+def time_of(stats: StreamStats, number: int) -> int | None:
     """The time of a past ballot: exact for the last 16, and before them interpolated."""
-    events = ledger.counts["events"].item()
-    later, later_ts = events, ledger.counts["last_ts"].item()
+    events = stats.counts["events"].item()
+    later, later_ts = events, stats.counts["last_ts"].item()
     marks = (
-        (count << _LEVEL_BITS * level, ledger.marks.item(level, count % _SLOTS))
+        (count << _LEVEL_BITS * level, stats.marks.item(level, count % _SLOTS))
         for level in range(_LEVELS)
         for last in [events >> _LEVEL_BITS * level]
         for count in range(last, max(last - _SLOTS, 0), -1)
     )
-    for earlier, ts in chain(marks, [(1, ledger.counts["first_ts"].item())]):
+    for earlier, ts in chain(marks, [(1, stats.counts["first_ts"].item())]):
         if ts == NO_TIME or earlier > later:
             continue
         if earlier <= number:

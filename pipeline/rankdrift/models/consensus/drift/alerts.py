@@ -5,24 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankdrift.models.consensus import item_tests, pace, pair_tests
-from rankdrift.models.consensus.ledger import SUBSET
+from rankdrift.models.consensus.drift import item_tests, pair_tests
+from rankdrift.models.consensus.drift.alert_log import MOST_PAST_ITEMS
 from rankdrift.models.consensus.model import Matchup
-from rankdrift.models.consensus.notes import MOST_NOTED
-from rankdrift.models.consensus.reading import Field
+from rankdrift.models.consensus.options import Rules
+from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import Change, Move
-from rankdrift.models.consensus.state import Rules, State
+from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.stats import pace
+from rankdrift.models.consensus.stats.records import SUBSET
 
 MOST_MOVES = 20
 
 _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a pair wrongly
-_SHIFT_TAKEN = 0.8  # the test that alarms first tends to overstate the shift
+_SHIFT_TAKEN = 0.8  # under 1, as the test that alarms first tends to overstate the shift
 
 Pair = tuple[str, str, float, float]
 
 
 class _Finding(NamedTuple):
-    """`moved` holds rows, each with its score at the onset if a test kept that. None is all."""
+    """What an alarm found. The change began after `onset` ballots.
+
+    `moved` maps each item's row to its score at the onset, where a test kept that score. It is None
+    if the whole order moved.
+    """
 
     onset: int
     moved: dict[int, float | None] | None
@@ -34,14 +40,14 @@ def on_pair_alarm(state: State, rules: Rules) -> Change:
     masked, pairs = _moved_pairs(state.pair_tests, ids)
     onset = events - ((events - masked) & pair_tests.EVENT_MASK)
     rows = dict.fromkeys(state.catalogue.rows[item] for pair in pairs for item in pair[:2])
-    state.alerts.told_until = 2 * events - onset
+    state.alerts.reported_until = 2 * events - onset
     return _report(state, rules, _Finding(onset, rows, pairs[:MOST_MOVES]))
 
 
 def on_item_alarm(state: State, rules: Rules) -> Change | None:
-    """The model hears of it whether or not alerts are on, so that they change nothing else."""
+    """The model is corrected even when alerts are off, so that the option changes no score."""
     finding = _take_item_alarm(state)
-    if not state.pair_tests.on or finding.onset <= state.alerts.told_until:
+    if not state.pair_tests.on or finding.onset <= state.alerts.reported_until:
         return None
     return _report(state, rules, finding)
 
@@ -61,6 +67,7 @@ def _take_item_alarm(state: State) -> _Finding:
     if whole["kind"] != SUBSET:  # one item's move shifts the shares of all
         _clear(*state.item_tests)
         return _Finding(onset, dict(before))
+    # Move the test's reference by the shift that it found, and the model by what it still lacks.
     scores = state.scores()[1]
     for row in rows:
         shift = float(item_tests.SHIFTS[best[row]])
@@ -79,43 +86,52 @@ def _clear(*arrays: np.ndarray) -> None:
 
 
 def _report(state: State, rules: Rules, finding: _Finding) -> Change:
-    log, ids, field = state.alerts, state.catalogue.ids, Field.of(state, rules)
+    log, ids, active = state.alerts, state.catalogue.ids, ActiveScores.of(state, rules)
     log.count, log.last_events = log.count + 1, state.events
     _clear(state.pair_tests.pairs, state.pair_tests.tests)
     state.pair_tests.items["top_k_listings"] = 0
 
-    now = dict(zip(field.rows.tolist(), field.scores.tolist(), strict=True))
-    ordering, then = _at_onset(state, finding, field)
+    now = dict(zip(active.rows.tolist(), active.scores.tolist(), strict=True))
+    ordering, then = _at_onset(state, finding, active)
     moved = [row for row in (then if finding.moved is None else finding.moved) if row in now]
-    # An item that the note lacks was below all those that it has.
+    # An item that the past order lacks was below all those that it has.
     before = {row: then.get(row, min(then.values(), default=now[row])) for row in moved}
     largest = sorted(moved, key=lambda row: (-abs(now[row] - before[row]), ids[row]))[:MOST_MOVES]
     moves = {row: now[row] - before[row] for row in largest}
 
-    change = Change(finding.onset, ordering, finding.pairs or _implied_pairs(state, now, moves))
-    change.items = [Move(ids[row], before[row], now[row]) for row in largest]
-    change.after = field.ordering(MOST_NOTED)
-    change.since_ts = pace.time_of(state.ledger, finding.onset + 1)
-    return change
+    return Change(
+        since_events=finding.onset,
+        before=ordering,
+        pairs=finding.pairs or _implied_pairs(state, now, moves),
+        items=[Move(ids[row], before[row], now[row]) for row in largest],
+        after=active.ordering(MOST_PAST_ITEMS),
+        since_ts=pace.time_of(state.stats, finding.onset + 1),
+    )
 
 
-def _at_onset(state: State, finding: _Finding, field: Field) -> tuple[list[str], dict[int, float]]:
-    """The order and the scores as last noted by then, corrected by the scores that tests kept."""
-    note = state.alerts.at(finding.onset)
-    rows, scores = note.read()
+def _at_onset(
+    state: State, finding: _Finding, active: ActiveScores
+) -> tuple[list[str], dict[int, float]]:
+    """The last order that was saved by the onset, corrected by the scores that the tests kept."""
+    past = state.alerts.at(finding.onset)
+    rows, scores = past.read()
     then = dict(zip(rows, scores, strict=False))
     # A row may since have gone to another item.
-    rows = [row for row in rows if state.ledger.items["first_event"].item(row) <= note.events]
-    origin = field.origin if note.origin is None else note.origin
-    kept = {row: own - origin for row, own in (finding.moved or {}).items() if own is not None}
+    rows = [row for row in rows if state.stats.items["first_event"].item(row) <= past.events]
+    origin = active.origin if past.origin is None else past.origin
+    moved = (finding.moved or {}).items()
+    kept = {row: score - origin for row, score in moved if score is not None}
     then = {row: then[row] for row in rows if row in then} | kept
     if scores:
         rows = sorted(rows, key=lambda row: -then[row])
-    return [field.ids[row] for row in rows], then
+    return [active.ids[row] for row in rows], then
 
 
 def _implied_pairs(state: State, now: dict[int, float], moves: dict[int, float]) -> list[Pair]:
-    """The model's forecasts, then and now, among the movers and for the first with its nearest."""
+    """The model's forecasts before and after the change.
+
+    They cover each pair of items that moved, and the largest mover against its nearest items.
+    """
     meetings = set(combinations(moves, 2))
     for row, move in list(moves.items())[:1]:
         others = sorted(now.keys() - moves, key=lambda o: (abs(now[row] - move / 2 - now[o]), o))
@@ -123,7 +139,7 @@ def _implied_pairs(state: State, now: dict[int, float], moves: dict[int, float])
     ids, pairs = state.catalogue.ids, []
     for first, second in meetings:
         before, after = (
-            state.driver.forecast(state.ledger, state.model, Matchup(first, second, 0.0, bonus))
+            state.driver.forecast(state.stats, state.model, Matchup(first, second, 0.0, bonus))
             for bonus in (moves.get(second, 0.0) - moves[first], 0.0)
         )
         pairs.append((ids[first], ids[second], before, after))
@@ -131,7 +147,7 @@ def _implied_pairs(state: State, now: dict[int, float], moves: dict[int, float])
 
 
 def _moved_pairs(tests: pair_tests.PairTests, ids: list[str]) -> tuple[int, list[Pair]]:
-    """The likeliest onset, masked, and the pairs with clear evidence."""
+    """The low bits of the likeliest onset, and the pairs for which the evidence is clear."""
     watched = [ids[row] for row in tests.watched.tolist() if row >= 0]
     all_ratios = tests.tests["ratio"]
     ratios, shifts = all_ratios.max(axis=1).ravel(), all_ratios.argmax(axis=1).ravel()
@@ -152,7 +168,7 @@ def _moved_pairs(tests: pair_tests.PairTests, ids: list[str]) -> tuple[int, list
 
 
 def _largest_first(pairs: list[Pair]) -> list[Pair]:
-    """Each with the item that was preferred as its first."""
+    """Sort pairs by the size of their move, and name first the item that used to be preferred."""
     turned = [
         (b, a, 1 - before, 1 - after) if (before, b) < (0.5, a) else (a, b, before, after)
         for a, b, before, after in pairs

@@ -5,7 +5,14 @@ regular, and a ballot that leaves out a regular is a subset.
 """
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import COMPLETE, RECENT, SUBSET, TOP_K, Ledger, flushed
+from rankdrift.models.consensus.stats.records import (
+    COMPLETE,
+    RECENT,
+    SUBSET,
+    TOP_K,
+    StreamStats,
+    flushed,
+)
 from rankdrift.models.runs import Record, Records
 
 MOST_CREDIT = 50.0
@@ -39,72 +46,72 @@ def regular_credit(counts: Record) -> float:
 
 @routine
 def is_young_league(counts: Record) -> bool:
-    """Among a stream's first duels, a third item is a third player and no write-in."""
+    """True among a stream's first duels, where a third item is a player and not a write-in."""
     return bool(counts.events < YOUNG_EVENTS and counts.longest == 2 and counts.live > 2)
 
 
 @routine
-def is_flood(ledger: Ledger, places: Records) -> bool:
+def is_flood(stats: StreamStats, places: Records) -> bool:
     """Whether a ballot brings far more new items than any before it has listed."""
-    counts = ledger.counts[0]
-    most, strangers = max(_FLOOD, 2 * counts.longest), 0
+    counts = stats.counts[0]
+    most, new_items = max(_FLOOD, 2 * counts.longest), 0
     if counts.events >= _SETTLED_EVENTS and len(places) > most:
         for place in places:
-            strangers += not ledger.items[place.row].listed
-    return strangers > most
+            new_items += not stats.items[place.row].listed
+    return new_items > most
 
 
 @routine
-def attend(ledger: Ledger, places: Records) -> None:
-    """Call before the listings are counted."""
-    counts = ledger.counts[0]
+def update_credit(stats: StreamStats, places: Records) -> None:
+    """Give credit to the listed items. Call this before their listings are counted."""
+    counts = stats.counts[0]
     previous, loss, needed, promoted = counts.events - 1, _loss(counts), regular_credit(counts), 0
     for place in places:
-        item = ledger.items[place.row]
+        item = stats.items[place.row]
         left = max(item.credit - loss * (previous - item.last_event), 0.0)
         item.credit = min(left + 1, MOST_CREDIT)
-        promoted += _review(item, item.credit >= needed)
+        promoted += _set_regular(item, item.credit >= needed)
     counts.regulars += promoted
 
 
 @routine
-def _review(item: Record, regular: bool) -> int:
+def _set_regular(item: Record, regular: bool) -> int:
     """Returns the change in the number of regulars."""
     change, item.regular = regular - item.regular, regular
     return int(change)
 
 
 @routine
-def _count_regulars(ledger: Ledger, places: Records) -> int:
+def _count_regulars(stats: StreamStats, places: Records) -> int:
     regulars = 0
     for place in places:
-        regulars += ledger.items[place.row].regular
+        regulars += stats.items[place.row].regular
     return regulars
 
 
 @routine
-def classify(ledger: Ledger, places: Records, below: bool) -> int:
+def classify(stats: StreamStats, places: Records, below: bool) -> int:
     """The kind of a ballot whose listings have been counted."""
     if below:
         return TOP_K
-    counts, regulars = ledger.counts[0], _count_regulars(ledger, places)
+    counts, regulars = stats.counts[0], _count_regulars(stats, places)
     if len(places) == 2 and counts.live == 3 and is_young_league(counts):  # it looks complete
         return SUBSET
     if 2 * regulars <= len(places) < _COMPLETE_SHARE * counts.live:
         return SUBSET
     due = counts.events % (1 + counts.live // _ROWS_REVIEWED) == 0
     if due and regulars < counts.regulars <= 2 * len(places):
-        for item in ledger.items[: counts.live]:
-            counts.regulars += _review(item, credit(counts, item) >= regular_credit(counts))
+        for item in stats.items[: counts.live]:
+            counts.regulars += _set_regular(item, credit(counts, item) >= regular_credit(counts))
     return COMPLETE if regulars == counts.regulars else SUBSET
 
 
 @routine
-def count_kind(ledger: Ledger, places: Records, kind: int) -> None:
-    counts, length, subset = ledger.counts[0], len(places), kind == SUBSET and len(places) > 1
+def count_kind(stats: StreamStats, places: Records, kind: int) -> None:
+    counts, length, subset = stats.counts[0], len(places), kind == SUBSET and len(places) > 1
     if subset and length >= max(counts.regulars, 3):
-        # With a stranger for each regular that it lacks, it is a complete ballot with typos.
-        subset = 2 * _count_regulars(ledger, places) <= length
+        # With a new item for each regular that it lacks, it is a complete ballot with typos.
+        subset = 2 * _count_regulars(stats, places) <= length
     counts.longest = max(counts.longest, length)
     counts.recent_ballots = counts.recent_ballots * RECENT + 1
     counts.recent_subsets = flushed(counts.recent_subsets * RECENT) + subset

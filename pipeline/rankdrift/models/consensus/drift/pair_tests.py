@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner
-from rankdrift.models.consensus.ledger import SUBSET, TOP_K, Ballot, Ledger
+from rankdrift.models.consensus.stats.records import SUBSET, TOP_K, CountedBallot, StreamStats
 from rankdrift.models.lanes import Lanes, count, gather, load, maximum, singles, spread, where
 from rankdrift.models.runs import Record, Records
 
@@ -99,12 +99,12 @@ def blocks_for(items: int) -> int:
 
 
 @routine
-def observe(state: PairTests, ledger: Ledger, ballot: Ballot, levels: Slots) -> bool:
+def observe(state: PairTests, stats: StreamStats, ballot: CountedBallot, levels: Slots) -> bool:
     """Advance the tests of the pairs that a ballot compares; True on an alarm.
 
     `levels` is scratch space: each slot's rank on the ballot, or 0 where it has none.
     """
-    _choose_watched(state, ledger, ballot)
+    _choose_watched(state, stats, ballot)
     top_k = ballot.kind == TOP_K
     for slot in range(WATCHED):
         levels[slot] = (len(ballot.places) + 1) * (top_k & (state.watched[slot] != _FREE))
@@ -118,7 +118,7 @@ def observe(state: PairTests, ledger: Ledger, ballot: Ballot, levels: Slots) -> 
     if first >= last:
         return False
 
-    earlier_events = (ledger.counts[0].events - 1) & EVENT_MASK
+    earlier_events = (stats.counts[0].events - 1) & EVENT_MASK
     compared, highest = 0, spread(0, state.tests[0, 0].ratio)
     for block in range(pair_count(first + 1) // BLOCK, min(blocks_for(last + 1), len(state.pairs))):
         pairs = state.pairs[block]
@@ -156,46 +156,46 @@ def _test(pairs: Record, tests: Records, counted: Lanes, won: Lanes, earlier_eve
 
 
 @routine
-def _priority(state: PairTests, ledger: Ledger, row: int) -> float:
-    unseen_for = ledger.counts[0].events - state.items[row].last_event
+def _priority(state: PairTests, stats: StreamStats, row: int) -> float:
+    unseen_for = stats.counts[0].events - state.items[row].last_event
     return float(state.items[row].priority * tuner.power(_PRIORITY_EXPERT, unseen_for))
 
 
 @routine
-def _choose_watched(state: PairTests, ledger: Ledger, ballot: Ballot) -> None:
+def _choose_watched(state: PairTests, stats: StreamStats, ballot: CountedBallot) -> None:
     """Only a listed item's priority can have risen, so the highest challenges the lowest."""
     watched, top_k = state.watched, ballot.kind == TOP_K
     challenger, best = _FREE, 0.0
     step = 0.0 if ballot.kind == SUBSET else 1 / len(ballot.places)
     for position, place in enumerate(ballot.places):
         watch = state.items[place.row]
-        watch.priority = _priority(state, ledger, place.row) + 1 - position * step
-        watch.last_event = ledger.counts[0].events
+        watch.priority = _priority(state, stats, place.row) + 1 - position * step
+        watch.last_event = stats.counts[0].events
         if watched[watch.slot] == place.row:
             continue
         if watched[WATCHED - 1] == _FREE:
             free = 0
             while watched[free] != _FREE:
                 free += 1
-            give_slot(state, ledger, place.row, free, top_k)
+            give_slot(state, stats, place.row, free, top_k)
         elif watch.priority > best:
             challenger, best = place.row, watch.priority
     if challenger != _FREE:
         weakest, lowest = _FREE, best / _PRIORITY_MARGIN
         for slot in range(WATCHED):
-            priority = _priority(state, ledger, watched[slot])
+            priority = _priority(state, stats, watched[slot])
             if priority < lowest:
                 weakest, lowest = slot, priority
         if weakest != _FREE:
-            give_slot(state, ledger, challenger, weakest, top_k)
+            give_slot(state, stats, challenger, weakest, top_k)
 
 
 @routine
-def give_slot(state: PairTests, ledger: Ledger, row: int, slot: int, top_k: bool) -> None:
+def give_slot(state: PairTests, stats: StreamStats, row: int, slot: int, top_k: bool) -> None:
     """Watch an item, and start its pairs afresh."""
     state.watched[slot] = row
     state.items[row].slot, state.items[row].top_k_listings = slot, 0
-    listed_for = ledger.counts[0].events - ledger.items[row].first_event
+    listed_for = stats.counts[0].events - stats.items[row].first_event
     for other, rival in enumerate(state.watched):
         if other == slot or rival == _FREE:
             continue
@@ -204,18 +204,18 @@ def give_slot(state: PairTests, ledger: Ledger, row: int, slot: int, top_k: bool
         losses = max(state.items[rival].top_k_listings - listed_for, 0) * top_k
         block, lane = divmod(pair_count(max(slot, other)) + min(slot, other), BLOCK)
         pairs = state.pairs[block]
-        own = load(_LANES, pairs.seen) == lane
-        pairs.seen = where(own, losses, pairs.seen)
-        pairs.wins = where(own, losses * (other < slot), pairs.wins)
+        this_pair = load(_LANES, pairs.seen) == lane
+        pairs.seen = where(this_pair, losses, pairs.seen)
+        pairs.wins = where(this_pair, losses * (other < slot), pairs.wins)
         for test in state.tests[block]:
-            test.ratio = where(own, 0, test.ratio)
-            test.run, test.onset = where(own, 0, test.run), where(own, 0, test.onset)
+            test.ratio = where(this_pair, 0, test.ratio)
+            test.run, test.onset = where(this_pair, 0, test.run), where(this_pair, 0, test.onset)
 
 
 @routine
-def forget(state: PairTests, ledger: Ledger, row: int) -> None:
-    """Erase a retired item. The one that takes its row takes its slot too."""
+def forget(state: PairTests, stats: StreamStats, row: int) -> None:
+    """Erase a retired item's tests. The item that takes its row also takes its slot."""
     watch = state.items[row]
     watch.priority = 0.0
     if state.watched[watch.slot] == row:
-        give_slot(state, ledger, row, watch.slot, False)
+        give_slot(state, stats, row, watch.slot, False)

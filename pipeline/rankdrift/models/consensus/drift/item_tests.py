@@ -12,7 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import SUBSET, TOP_K, Ballot, Ledger, integers, reals
+from rankdrift.models.consensus.stats.records import (
+    SUBSET,
+    TOP_K,
+    CountedBallot,
+    StreamStats,
+    integers,
+    reals,
+)
 from rankdrift.models.lane_math import exp, log
 from rankdrift.models.lanes import count, load, maximum, minimum, where
 from rankdrift.models.runs import Record, Records
@@ -72,7 +79,7 @@ class ItemTests(NamedTuple):
 
 
 @routine
-def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
+def observe(tests: ItemTests, stats: StreamStats, ballot: CountedBallot) -> bool:
     """True on an alarm."""
     whole, places, length = tests.whole[0], ballot.places, len(ballot.places)
     subset, top_k = ballot.kind == SUBSET, ballot.kind == TOP_K
@@ -82,8 +89,8 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
     whole.top_k_lists += top_k
     if length == 2:
         whole.tie_share += _TIES_STEP * ((places[0].end == 2) - whole.tie_share) + 1e-100
-    say = ballot.influence * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
-    earlier, alarm = ledger.counts[0].events - 1, False
+    update_weight = ballot.influence * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
+    earlier, alarm = stats.counts[0].events - 1, False
     for position in range(length * subset):
         _expect(tests, places, position)
 
@@ -97,13 +104,16 @@ def observe(tests: ItemTests, ledger: Ledger, ballot: Ballot) -> bool:
         else:
             item.ballots, item.top_k_lists = item.ballots + missed, whole.top_k_lists
             expected, ready = (item.wins + 1) / (item.ballots + 2), item.ballots >= _WARM_UP
-            item.wins, item.ballots = item.wins + say * share, item.ballots + say
-        games = say * (1.0 if top_k else _games(whole, item, length, share, expected))
+            item.wins, item.ballots = (
+                item.wins + update_weight * share,
+                item.ballots + update_weight,
+            )
+        games = update_weight * (1.0 if top_k else _games(whole, item, length, share, expected))
         if ready:
             alarm |= _test(item, place, whole.threshold, earlier, share, expected, games, missed)
         if subset:
             _learn_reference(item, place, share, games, 1 + whole.stretch)
-            item.subsets += say
+            item.subsets += update_weight
             if ready:
                 lost = math.log(1 - expected)
                 odds = math.log(expected) - lost

@@ -11,89 +11,99 @@ import math
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.ledger import TOP_K, VOTER, VOTER_WAYS, Ledger, flushed
+from rankdrift.models.consensus.stats.records import TOP_K, VOTER, VOTER_WAYS, StreamStats, flushed
 from rankdrift.models.runs import Record, Records
 
 FEWEST_SETS, MOST_SETS = 8, 4096
 LONGEST_BY_ITEM = 32  # longer subsets, like complete ballots, have one count for the whole stream
 
 _MEMORY = 64.0  # others' listings, over which a count fades by e
-_OWN_SHARE = 1 / 2  # of a listing, that the voter's own counts as
+_OWN_SHARE = 1 / 2  # a voter's own listing fades their count half as much as another's
 _USUAL_STEP = 1 / 256
 _LONG_MEMORY = 8192.0  # ballots
-_PILLAR_SHARE = 1 / 8
-_STANDING = 1  # in place of a verdict
+_DOMINANT_SHARE = 1 / 8
+_TOTAL = 1  # stands in for a verdict, in the entry that counts all of a voter's ballots
 _CROWDED_OUT = 15 / 16
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _STAMP_MASK = 2**32 - 1
 
 
 @routine
-def needs_room(ledger: Ledger) -> bool:
-    sets = len(ledger.voters)
-    return bool(sets < MOST_SETS and 2 * ledger.counts[0].voter_entries >= sets * VOTER_WAYS)
+def needs_room(stats: StreamStats) -> bool:
+    sets = len(stats.voters)
+    return bool(sets < MOST_SETS and 2 * stats.counts[0].voter_entries >= sets * VOTER_WAYS)
+
+
+def new_table(entries: int) -> Records:
+    return np.zeros((entries // VOTER_WAYS, VOTER_WAYS), VOTER)
 
 
 def grown(table: Records) -> Records:
-    """Twice the sets. Each entry keeps its way, in one of the two sets that its own becomes."""
-    larger = np.zeros((max(2 * len(table), FEWEST_SETS), VOTER_WAYS), VOTER)
+    """A table with twice the sets. Each set splits in two, so no entry is lost."""
+    larger = new_table(max(2 * len(table), FEWEST_SETS) * VOTER_WAYS)
     sets, ways = np.nonzero(table["key"])
     larger[table["key"][sets, ways] % len(larger), ways] = table[sets, ways]
     return larger
 
 
 @routine
-def weigh(ledger: Ledger, voter: int, places: Records, kind: int) -> tuple[float, float]:
-    """A counted ballot's influence and its novelty. One without a voter is as a newcomer's."""
-    counts, count, turn = ledger.counts[0], 1.0, math.inf
+def weigh(stats: StreamStats, voter: int, places: Records, kind: int) -> tuple[float, float]:
+    """A ballot's influence and its novelty. A ballot without a voter is taken for a new voter's."""
+    counts, count, turn = stats.counts[0], 1.0, math.inf
     by_item = kind != TOP_K and len(places) <= min(LONGEST_BY_ITEM, 0.75 * counts.live)
     for position in range((len(places) if by_item else 1) if voter else 0):
         place = places[position]
         middle = place.start + place.end - len(places)
         verdict = 3 * place.row + 3 + (middle > 0) - (middle < 0)
-        listings = ledger.items[place.row].listed if by_item else counts.events
-        entry = _entry(ledger, voter, verdict * by_item)
+        listings = stats.items[place.row].listed if by_item else counts.events
+        entry = _entry(stats, voter, verdict * by_item)
         others = ((listings - entry.at - 1) & _STAMP_MASK) + _OWN_SHARE if entry.count else math.inf
         entry.count = entry.count * math.exp(-others / _MEMORY) + 1
         entry.at = listings & _STAMP_MASK
         count, turn = max(count, entry.count), min(turn, others)
 
     usual = max(counts.usual_count, 1.0)
-    # A few voters have high counts that vary widely.
+    # Where there are few voters, counts are high and vary widely, so the allowance grows faster.
     allowance = max(usual + 0.5, 3 * usual - 4)
     influence = min(allowance / count, 1.0) ** 3
-    # What is usual is learned from the ballots that count, and from the stream's pillars. If nearly
-    # all are discounted for long, the crowd has gone and those are the usual ones.
+    # The usual count is learned from the ballots that have influence, and from any voter who casts
+    # a large share of them all. If nearly every ballot has been discounted for a long time, the
+    # other voters have left, so it is learned from the discounted ballots too.
     counts.discounted = flushed(
         counts.discounted + (1 - influence - counts.discounted) / _LONG_MEMORY
     )
     counts.signed_weight = counts.signed_weight * (1 - 1 / _LONG_MEMORY) + influence
-    pillar = (
-        voter != 0 and _standing(ledger, voter, influence) > _PILLAR_SHARE * counts.signed_weight
+    is_dominant_voter = (
+        voter != 0
+        and _total_influence(stats, voter, influence) > _DOMINANT_SHARE * counts.signed_weight
     )
-    say = 1.0 if pillar else max(influence, counts.discounted**8)
+    update_weight = 1.0 if is_dominant_voter else max(influence, counts.discounted**8)
     step = min(max(1 / counts.signed_weight, _USUAL_STEP), 0.25)
-    counts.usual_count = usual + say * step * (count - usual)
-    # Where a few cast all the ballots, nobody waits for a turn.
+    counts.usual_count = usual + update_weight * step * (count - usual)
+    # A voter is novel again after others have voted. Where few voters cast all, everyone is.
     waited = 4 * (turn - _OWN_SHARE) * usual / _MEMORY + max(usual - 3, 0.0) / 5
     return influence, influence * min(waited, 1.0)
 
 
 @routine
-def _standing(ledger: Ledger, voter: int, influence: float) -> float:
+def _total_influence(stats: StreamStats, voter: int, influence: float) -> float:
     """A voter's part of `signed_weight` before this ballot."""
-    entry, events = _entry(ledger, voter, _STANDING), ledger.counts[0].events
-    standing = entry.count * math.exp(-((events - entry.at) & _STAMP_MASK) / _LONG_MEMORY)
-    entry.count, entry.at = standing + influence, events & _STAMP_MASK
-    return float(standing)
+    entry, events = _entry(stats, voter, _TOTAL), stats.counts[0].events
+    total = entry.count * math.exp(-((events - entry.at) & _STAMP_MASK) / _LONG_MEMORY)
+    entry.count, entry.at = total + influence, events & _STAMP_MASK
+    return float(total)
 
 
 @routine
-def _entry(ledger: Ledger, voter: int, verdict: int) -> Record:
-    """A new entry takes the place of the lowest count in its set, and wears the others down."""
+def _entry(stats: StreamStats, voter: int, verdict: int) -> Record:
+    """Find or make an entry.
+
+    A new one replaces the lowest count in its set. It also lowers the others a little, so that old
+    counts cannot hold the set for ever.
+    """
     mixed = (np.uint64(voter) << np.uint64(32) | np.uint64(verdict)) * _MIXER
     key = max(((mixed ^ mixed >> np.uint64(32)) * _MIXER) >> np.uint64(32), np.uint64(1))
-    entries = ledger.voters[key % np.uint64(len(ledger.voters))]
+    entries = stats.voters[key % np.uint64(len(stats.voters))]
     lowest = entries[0]
     for entry in entries:
         if entry.key == key:
@@ -103,6 +113,6 @@ def _entry(ledger: Ledger, voter: int, verdict: int) -> Record:
     if lowest.key:
         for entry in entries:
             entry.count *= _CROWDED_OUT
-    ledger.counts[0].voter_entries += 1
+    stats.counts[0].voter_entries += 1
     lowest.key, lowest.count = key, 0
     return lowest

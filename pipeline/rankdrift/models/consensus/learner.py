@@ -1,0 +1,151 @@
+"""The consensus of one stream, as the engine and `ConsensusRanker` use it."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from rankdrift.model_names import ModelName
+from rankdrift.models.consensus.learning import runs
+from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.reading import summary
+from rankdrift.models.consensus.reading.scores import ActiveScores
+from rankdrift.models.consensus.results import Absence, Change, Summary
+from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.storage import footprint, snapshot
+from rankdrift.models.runs import Run
+from rankdrift.models.tally import Tally
+
+
+class ConsensusLearner:
+    """Learns runs of ballots that are already known to be valid, and answers from them.
+
+    A caller may rely on three things. The state depends on the options and the ballots alone, and
+    not on how the ballots were cut into runs. Only `learn`, `retire` and `fit_at_once` change it.
+    And a learner that is restored from a snapshot goes on exactly as the original would have.
+    """
+
+    __slots__ = ("_rules", "_state")
+
+    def __init__(self, options: ConsensusOptions, state: State | None = None) -> None:
+        """Raises ValueError for a bad option. A given `state` is adapted to the options."""
+        self._rules = Rules.of(options)
+        if state is None or not state.catalogue.ids:
+            self._state = State.new(self._rules)
+        else:
+            self._state = state
+            state.adapt_to(self._rules)
+
+    @classmethod
+    def restore(cls, data: bytes, **changed_options: Any) -> Self:
+        """Go on from a snapshot, under its own options except for those that are given.
+
+        Raises RankdriftError if the snapshot is damaged or from a newer release.
+        """
+        state, options = snapshot.decode(data)
+        return cls(replace(options, **changed_options), state)
+
+    def snapshot(self) -> bytes:
+        """The state and the options. Equal states give equal bytes."""
+        return snapshot.encode(self._state, self._rules)
+
+    def learn(self, run: Run, *, grow: bool = True) -> dict[int, Change]:
+        """Learn one or more ballots, which need times if `needs_time` is true.
+
+        Returns each change by the index of the ballot that confirmed it. Unless the state may
+        `grow`, the table of voters keeps its size.
+        """
+        return runs.learn(self._state, self._rules, run, grow=grow)
+
+    def retire(self, item: str) -> None:
+        """Forget one of `items`. Forgetting the last one forgets the stream's counts too."""
+        catalogue = self._state.catalogue
+        if len(catalogue.ids) == 1:
+            self._state = State.new(self._rules)
+        else:
+            self._state.keep(np.delete(np.arange(len(catalogue.ids)), catalogue.rows[item]))
+
+    def fit_at_once(self, learned: Iterable[Run]) -> bool:
+        """Replace the scores by those of one fit to all the runs that were learned.
+
+        Returns False, and changes nothing, if the model has no such fit for these ballots.
+        """
+        return runs.fit_at_once(self._state, learned)
+
+    @property
+    def options(self) -> ConsensusOptions:
+        return self._rules.options
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether every ballot needs a time, as it does under a half-life."""
+        return self._rules.forgetting.half_life_ms is not None
+
+    @property
+    def model(self) -> ModelName:
+        """The model in use, which can change once if the option is `auto`."""
+        return self._state.name
+
+    @property
+    def events(self) -> int:
+        """The number of ballots learned."""
+        return self._state.events
+
+    @property
+    def items(self) -> list[str]:
+        """Every item that is remembered, whether it is active or not. Do not change the list."""
+        return self._state.catalogue.ids
+
+    @property
+    def alert_count(self) -> int:
+        return self._state.alerts.count
+
+    @property
+    def error(self) -> Tally:
+        """The share of each ballot's untied pairs that the consensus until then had wrong."""
+        return self._tally("error")
+
+    @property
+    def truth_error(self) -> Tally:
+        """The Kendall distance from the consensus to each ballot's `truth`, before learning."""
+        return self._tally("truth_error")
+
+    def predict_one(self, top: int | None = None) -> list[str]:
+        """The `top` active items or all of them, best first. Equal scores are ordered by id."""
+        return ActiveScores.of(self._state, self._rules).ordering(top)
+
+    def leaders(self, top: int) -> dict[str, float]:
+        """The same items with their scores, which costs far less than a summary."""
+        return ActiveScores.of(self._state, self._rules).by_item(top)
+
+    def summary(self, top: int | None = 100) -> Summary:
+        return summary.summarise(self._state, self._rules, top)
+
+    def inactive_items(self, top: int) -> list[Absence]:
+        """The `top` inactive items that were listed most recently."""
+        return summary.inactive_items(self._state, self._rules, top)
+
+    def win_probability(self, pair: tuple[str, str], side: int, ts: int | None) -> float:
+        """The chance that the first beats the second. `side` is 1 or -1 for the one at home."""
+        return summary.forecast(self._state, self._rules, pair, side, ts)
+
+    def size(self, id_bytes: int) -> int:
+        """The bytes that the state takes at most, if no id is longer than `id_bytes`."""
+        return footprint.size(self._state, id_bytes)
+
+    def growth(self, run: Run, id_bytes: int, *, signed: bool) -> int:
+        """The most that learning a run can add to `size`. It is `signed` if it has any voter."""
+        return footprint.growth(self._state, run, self.options.max_items, id_bytes, signed=signed)
+
+    def ballots_needing_room(self, run: Run) -> list[int]:
+        """The indices of the ballots that would add an item, and so raise `size`."""
+        rows = self._state.catalogue.rows
+        new = {code for code, item in enumerate(run.ids) if item not in rows}
+        if not new or len(rows) >= self.options.max_items:
+            return []
+        return [index for index in range(len(run.headers)) if not new.isdisjoint(run.items(index))]
+
+    def _tally(self, name: str) -> Tally:
+        total, scored, recent = self._state.stats.counts[name].item(0)
+        return Tally(total, int(scored), recent)

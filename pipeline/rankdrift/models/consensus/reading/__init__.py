@@ -1,0 +1,1 @@
+"""Reading the consensus. Nothing in this package changes the state."""

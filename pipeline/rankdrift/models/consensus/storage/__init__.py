@@ -1,0 +1,1 @@
+"""The stored formats of a consensus, and the memory that it takes."""

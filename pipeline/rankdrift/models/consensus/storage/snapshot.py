@@ -1,0 +1,87 @@
+"""The snapshot of a consensus: a MessagePack map, around record arrays with their field names.
+
+A field that a snapshot lacks keeps the value that a blank `State` gives it. So a new field needs
+only a default, and a new format is needed only when an old field changes its meaning.
+"""
+
+from typing import Any
+
+import msgspec
+
+from rankdrift.errors import RankdriftError
+from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.stats.catalogue import Catalogue
+from rankdrift.models.consensus.stats.voters import MOST_SETS, new_table
+from rankdrift.models.consensus.storage import format1, format2
+from rankdrift.models.consensus.storage.fields import ConsensusSnapshot
+from rankdrift.models.storage import pack, unpack_into
+
+FORMAT = 3
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+# Formats 1 and 2 were arrays, which began with their number.
+_decode_version = msgspec.msgpack.Decoder(_Versioned | list[msgspec.Raw]).decode
+_decode = msgspec.msgpack.Decoder(ConsensusSnapshot).decode
+
+
+def encode(state: State, rules: Rules) -> bytes:
+    saved = ConsensusSnapshot(
+        format=FORMAT,
+        options=rules.options,
+        model=state.name,
+        ids=state.catalogue.ids,
+        arrays={name: pack(array) for name, array in state.named_arrays() if array.size},
+        alerts=state.alerts,
+        ts=state.ts,
+        clock=state.clock,
+        held=state.held,
+    )
+    return msgspec.msgpack.encode(saved)
+
+
+def decode(data: bytes) -> tuple[State, ConsensusOptions]:
+    """Raises RankdriftError if the snapshot is damaged or from a newer release."""
+    try:
+        head: Any = _decode_version(data)
+        version = msgspec.msgpack.decode(head[0], type=int) if type(head) is list else head.format
+        if version == 1:
+            state, options = format1.migrate(data)
+            return _checked(state), options
+        if version in (2, FORMAT):
+            saved = format2.migrate(data) if version == 2 else _decode(data)
+            return _checked(_unpack(saved)), saved.options
+    except (ValueError, IndexError) as error:
+        raise RankdriftError(f"the stored consensus is damaged: {error}") from None
+    raise RankdriftError(
+        f"the stored consensus has format {version}, and this release reads formats up to "
+        f"{FORMAT}: upgrade rankdrift"
+    )
+
+
+def _unpack(saved: ConsensusSnapshot) -> State:
+    rules, arrays = Rules.of(saved.options), saved.arrays
+    state = State.blank(saved.model, rules.forgetting, saved.options.alerts, len(saved.ids))
+    state.catalogue, state.alerts = Catalogue(saved.ids), saved.alerts
+    state.ts, state.clock, state.held = saved.ts, saved.clock, saved.held
+    if voters := arrays.get("stats.voters"):
+        state.stats = state.stats._replace(voters=new_table(len(voters.records())))
+    if "item_tests.items" in arrays:
+        state.reserve_item_tests()
+    for name, array in state.named_arrays():
+        if name in arrays:
+            unpack_into(arrays[name], array)
+    return state
+
+
+def _checked(state: State) -> State:
+    """Kernels do not check bounds, so whatever they use as an index is checked here."""
+    live = len(state.catalogue.ids)
+    watched = state.pair_tests.watched.max(initial=-1)
+    if state.stats.counts["live"] != live or watched >= live or len(state.stats.voters) > MOST_SETS:
+        raise ValueError("its parts do not fit together")
+    return state
