@@ -1,14 +1,13 @@
-"""The array types that KFC's kernels share."""
+"""The array types that are particular to KFC's kernels."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from rankdrift.models.arrays import Integers
+
 Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 Votes = NDArray[np.int16]
 Buffer = Any  # an `array.array` or a NumPy array, which a kernel reads alike
 Weights = NDArray[np.int32]

@@ -7,7 +7,7 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from rankdrift.models.kfc.arrays import Flags, Integers
+from rankdrift.models.arrays import Flags, Integers
 
 Named = dict[str, float | bool | str | None]
 Features = list[float] | Named

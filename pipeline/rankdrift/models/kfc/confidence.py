@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Integers, Votes, Weights
+from rankdrift.models.kfc.arrays import Votes, Weights
 from rankdrift.models.kfc.voting import FULL_WEIGHT
 
 SHARPNESS, CURVATURE = range(2)

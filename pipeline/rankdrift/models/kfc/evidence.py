@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.models.kfc.arrays import Buffer, Floats, Integers
+from rankdrift.models.arrays import Floats, Integers
+from rankdrift.models.kfc.arrays import Buffer
 from rankdrift.models.kfc.columns import Columns, Features, Key
 from rankdrift.models.kfc.experts import Options
 from rankdrift.models.kfc.logistic import Logistic

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from rankdrift.models.arguments import is_number
+from rankdrift.models.arrays import Floats
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.steps import FITTED_EXPERTS
 from rankdrift.models.kfc.voting import BUDGET, COUNT, FRACTION, FULL_WEIGHT, Memories, weigh
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.clock import Clock
 from rankdrift.models.half_life import steps_for
-from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.voting import add_overall
 

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import kernel
-from rankdrift.models.kfc.arrays import Floats, Integers, Singles, taken_or_filled
+from rankdrift.models.kfc.arrays import Singles, taken_or_filled
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 
 MOST_LABELS = 24

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Indices, Singles, Votes, Weights, unsigned
+from rankdrift.models.kfc.arrays import Indices, Singles, Votes, Weights, unsigned
 from rankdrift.models.kfc.neighbours import AT, CAP, MEAN, WEIGHT
 from rankdrift.models.kfc.voting import FULL_VOTE, FULL_WEIGHT
 from rankdrift.models.lanes import load, maximum, minimum, store, zeros

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from rankdrift.models.arrays import Flags, Floats
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Flags, Floats, Indices, Singles, unsigned
+from rankdrift.models.kfc.arrays import Indices, Singles, unsigned
 from rankdrift.models.lanes import Lanes, load, maximum, minimum, store, where, zeros
 
 Entries = NDArray[np.uint64]  # a sort key, then an index, in 32 bits each

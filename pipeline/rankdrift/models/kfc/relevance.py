@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Integers, Singles, taken_or_filled
+from rankdrift.models.kfc.arrays import Singles, taken_or_filled
 from rankdrift.models.kfc.nearby import Nearby
 from rankdrift.models.kfc.neighbours import AT, CAP, CATEGORY_GAP, MEAN, WEIGHT
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Flags, Floats, Integers
 from rankdrift.models.compiling import entry_point, kernel, routine
 from rankdrift.models.kfc import logistic, relevance
-from rankdrift.models.kfc.arrays import Buffer, Flags, Floats, Integers, Singles, Votes
+from rankdrift.models.kfc.arrays import Buffer, Singles, Votes
 from rankdrift.models.kfc.confidence import DIGITS, SHARPNESS, calibrate, chance, fit_sharpness
 from rankdrift.models.kfc.logistic import Logistic, PairChances
 from rankdrift.models.kfc.nearby import Nearby, gather, surface_scores

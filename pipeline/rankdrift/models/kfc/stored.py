@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.errors import RankdriftError
+from rankdrift.models.arrays import Floats
 from rankdrift.models.clock import Clock
-from rankdrift.models.kfc.arrays import Floats
 from rankdrift.models.kfc.columns import Columns
 from rankdrift.models.kfc.evidence import Evidence
 from rankdrift.models.kfc.experts import Options

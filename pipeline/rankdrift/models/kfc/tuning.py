@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Buffer, Floats, Integers, Votes
+from rankdrift.models.kfc.arrays import Buffer, Votes
 from rankdrift.models.kfc.confidence import FIRST_CALIBRATION
 from rankdrift.models.kfc.voting import FULL_SCORE, Memories
 from rankdrift.models.tally import RECENT_WEIGHT, Tally

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import kernel, routine
-from rankdrift.models.kfc.arrays import Floats, Indices, Integers, Votes, Weights, unsigned
+from rankdrift.models.kfc.arrays import Indices, Votes, Weights, unsigned
 from rankdrift.models.lanes import Lanes, load, longs, store, zeros
 
 FRACTION, COUNT, BUDGET = range(3)

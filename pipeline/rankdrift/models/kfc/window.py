@@ -4,16 +4,9 @@ import math
 
 import numpy as np
 
+from rankdrift.models.arrays import Flags, Floats, Integers
 from rankdrift.models.compiling import kernel
-from rankdrift.models.kfc.arrays import (
-    Flags,
-    Floats,
-    Integers,
-    Singles,
-    Votes,
-    Weights,
-    taken_or_filled,
-)
+from rankdrift.models.kfc.arrays import Singles, Votes, Weights, taken_or_filled
 from rankdrift.models.kfc.neighbours import FARTHEST, empty_points, scaled
 from rankdrift.models.kfc.voting import FULL_WEIGHT, empty_votes
 

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.compiling import long_kernel
-from rankdrift.models.mixture.table import BallotTable, Floats, TableRows
+from rankdrift.models.mixture.table import BallotTable, TableRows
 
 
 def log_probability_bounds(table: BallotTable, lower: Floats, upper: Floats) -> Floats:

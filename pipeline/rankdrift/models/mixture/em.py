@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats, Integers
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.table import BallotTable, Floats, Integers, TableRows
+from rankdrift.models.mixture.table import BallotTable, TableRows
 
 # The inverse square of a strength, and its product with _TINY, must both fit in a float.
 _LOG_FLOOR = math.log(1e-140)

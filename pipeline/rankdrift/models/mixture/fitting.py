@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rankdrift.models.arrays import Flags
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import expect
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
@@ -25,7 +26,7 @@ from rankdrift.models.mixture.result import (
 )
 from rankdrift.models.mixture.robust import robust_region
 from rankdrift.models.mixture.search import Gain, Search
-from rankdrift.models.mixture.table import MAX_ITEMS, BallotTable, Flags, tabulate
+from rankdrift.models.mixture.table import MAX_ITEMS, BallotTable, tabulate
 
 MAX_COMPONENTS = 16
 

@@ -5,10 +5,10 @@ from itertools import count
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.em import PreciseMixture
 from rankdrift.models.mixture.matching import cheapest_pairs
 from rankdrift.models.mixture.result import Camp
-from rankdrift.models.mixture.table import Floats
 
 # The mean gap between two camps' chances of putting a before b, past which they are not the same.
 _SAME_CAMP = 0.15

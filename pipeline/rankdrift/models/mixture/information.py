@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.em import PreciseMixture, climb, log_joint, softmax, step
 from rankdrift.models.mixture.priors import PseudoCounts
-from rankdrift.models.mixture.table import BallotTable, Floats, TableRows
+from rankdrift.models.mixture.table import BallotTable, TableRows
 
 _CHUNK_NUMBERS = 100_000  # the scores held at once
 _NEWTON_ROUNDS = 40

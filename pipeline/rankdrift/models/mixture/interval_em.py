@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Flags, Floats
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.box_bounds import log_probability_bounds
 from rankdrift.models.mixture.em import PreciseMixture
 from rankdrift.models.mixture.information import Mode, find_mode
 from rankdrift.models.mixture.priors import PseudoCounts
 from rankdrift.models.mixture.region import Region, vacuous_region
-from rankdrift.models.mixture.table import BallotTable, Flags, Floats, TableRows
+from rankdrift.models.mixture.table import BallotTable, TableRows
 
 Dominance = Literal["interval", "endpoints"]
 

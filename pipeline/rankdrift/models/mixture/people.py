@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
-from rankdrift.models.mixture.table import Floats, rows_of, voter_numbers
+from rankdrift.models.mixture.table import rows_of, voter_numbers
 
 
 class Assignment(NamedTuple):

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.errors import MixtureError
-from rankdrift.models.mixture.table import Floats
 
 Box = tuple[float, float]
 _ROUNDING = 1e-9

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankdrift.models.arrays import Flags, Floats
 from rankdrift.models.mixture.em import PreciseMixture
-from rankdrift.models.mixture.table import BallotTable, Flags, Floats
+from rankdrift.models.mixture.table import BallotTable
 
 
 @dataclass(frozen=True)

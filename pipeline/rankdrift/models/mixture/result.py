@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Flags, Floats
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.errors import MixtureError
@@ -21,7 +22,7 @@ from rankdrift.models.mixture.people import (
 )
 from rankdrift.models.mixture.region import Region
 from rankdrift.models.mixture.search import Gain
-from rankdrift.models.mixture.table import BallotTable, Flags, Floats, tabulate
+from rankdrift.models.mixture.table import BallotTable, tabulate
 from rankdrift.models.rankings import Ranking, flatten
 
 Method = Literal["robust", "interval-em"]

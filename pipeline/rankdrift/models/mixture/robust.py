@@ -10,11 +10,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.information import Mode, row_scores
 from rankdrift.models.mixture.priors import PseudoCounts
 from rankdrift.models.mixture.region import Region, vacuous_region
-from rankdrift.models.mixture.table import BallotTable, Floats
+from rankdrift.models.mixture.table import BallotTable
 
 _FEWEST_VOTERS = 5
 _PAIRS_AT_ONCE = 500

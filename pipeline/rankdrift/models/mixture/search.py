@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.em import (
     Expectation,
     PreciseMixture,
@@ -16,7 +17,7 @@ from rankdrift.models.mixture.em import (
 )
 from rankdrift.models.mixture.matching import cheapest_pairs
 from rankdrift.models.mixture.priors import Prior, PseudoCounts
-from rankdrift.models.mixture.table import BallotTable, Floats
+from rankdrift.models.mixture.table import BallotTable
 
 _STARTS = 10
 # The sizes of the samples, in entries, which bound the search's cost for any number of ballots.

@@ -11,13 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rankdrift.models.arrays import Flags, Floats, Integers
 from rankdrift.models.compiling import long_kernel
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.errors import MixtureError
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Integers = NDArray[np.integer[Any]]
 
 MAX_ITEMS = 200
 _FEWEST_SAMPLED = 40
