@@ -82,3 +82,13 @@ def test_a_query_waits_for_a_time_and_a_wild_one_expires_nothing():
     labels = [{"id": key, "ranking": AB, "ts": 3_700_000} for key in ("kept", "new", "old")]
     (rejected,) = outputs_of(*queries, *labels, pending_for="1h")[4:]
     assert (rejected.offset, "1h (pending_for)" in rejected.detail) == (6, True)
+
+
+def test_a_restore_does_not_change_when_queries_lapse():
+    straight, restored = (Partition("examples", 0, load_settings(pending_for="1h")) for _ in "ab")
+    for offset, ts in enumerate([0, 1000, 2000, 10**14, 3000, 7_200_000, 7_201_000]):
+        record = Record(offset, None, b"s", encode({"id": offset, "features": [1], "ts": ts}))
+        assert restored.apply([record]) == straight.apply([record])
+        snapshot = restored.streams["s"].snapshot()
+        assert snapshot == straight.streams["s"].snapshot()
+        restored.restore(offset + 1, restored.shared, [("s", snapshot)])

@@ -14,6 +14,7 @@ from rankdrift.errors import RankdriftError
 from rankdrift.messages.inputs import Example
 from rankdrift.messages.outputs import Output, Prediction, Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.models.clock import Clock
 from rankdrift.models.kfc import KFCLearner, Labelled, Options
 from rankdrift.models.kfc.columns import Features
 from rankdrift.models.kfc.confidence import DIGITS
@@ -33,7 +34,7 @@ _OBJECT_BYTES = 14_000  # what a stream's Python objects take, here and in the w
 class _StoredExamples(msgspec.Struct):
     """A stream's snapshot, stored by name. A new field goes last, and needs only a default.
 
-    Formats 1 and 2 stored these fields as an array, in this order, and had no `format`.
+    Formats 1 and 2 stored the fields before `format` as an array, in this order.
     """
 
     last_offset: int
@@ -46,6 +47,7 @@ class _StoredExamples(msgspec.Struct):
     query_bytes: int = 0
     moved_from: list[Stay] = []
     format: int = FORMAT
+    query_clock: Clock = msgspec.field(default_factory=Clock)
 
 
 class _StoredAsArray(_StoredExamples, array_like=True):
@@ -92,7 +94,7 @@ class ExampleStream(Stream[ExampleBatch]):
         self.last_offset, self.repeats = stored.last_offset, stored.repeats
         self.epoch, self.moved_from = stored.epoch, stored.moved_from
         self.ids = RecentIds(settings.recent_ids, stored.ids)
-        self._queries = Queries(settings, stored.queries, stored.query_bytes)
+        self._queries = Queries(settings, stored.queries, stored.query_bytes, stored.query_clock)
         self.model = KFCLearner.restore(stored.model, **self._model_options())
         self._list_length = stored.list_length if self.model.events else 0
 
@@ -181,6 +183,7 @@ class ExampleStream(Stream[ExampleBatch]):
             epoch=self.epoch,
             query_bytes=self._queries.peak,
             moved_from=self.moved_from,
+            query_clock=self._queries.clock,
         )
         return msgspec.msgpack.encode(stored)
 
