@@ -11,7 +11,7 @@ from rankdrift import Consensus, Drift, History, Mixture, Prediction, Rejected
 from rankdrift.files.options import FileOptions, flag
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.load import KEYS
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 from support.processes import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,7 +29,7 @@ def test_every_setting_is_listed_once():
     page = (ROOT / "docs/settings.md").read_text()
     listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
     assert sorted(listed) == sorted(KEYS)
-    assert set(Source.__struct_fields__) - names_in("ingest.md") == set()
+    assert set(SourceSettings.__struct_fields__) - names_in("ingest.md") == set()
 
 
 def test_the_reference_is_what_the_docstrings_say_of_every_public_name():

@@ -4,7 +4,7 @@ import pytest
 
 from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.sources import mapping_of
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 DUEL = {"pair": ("left", "right"), "winner": "winner"}
 GOOD = {"left": "a", "right": "b", "winner": "a", "goals": "1", "order": '["a"]'}
@@ -23,7 +23,7 @@ GOOD = {"left": "a", "right": "b", "winner": "a", "goals": "1", "order": '["a"]'
     ],
 )
 def test_only_the_full_words_quote_the_cell(keys, cell, cause):
-    mapping = mapping_of("votes", Source(**keys))
+    mapping = mapping_of("votes", SourceSettings(**keys))
     with pytest.raises(BadRowError, match="secret") as caught:
         mapping.message([(1, [GOOD.get(name, cell) for name in mapping.names])])
     assert caught.value.without_values.startswith(cause)

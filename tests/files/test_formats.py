@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rankdrift.files import sampling
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 WHEN = datetime(2024, 3, 14, 18, tzinfo=UTC)
 RECORDS = [
@@ -77,7 +77,7 @@ def test_by_detection(read, write, pack):
 
 @every_format
 def test_by_a_source(read, write):
-    source = Source(
+    source = SourceSettings(
         pair=("model_a", "model_b"),
         winner="winner",
         time="tstamp",
@@ -94,12 +94,12 @@ def test_nested_records_and_lists(read, write):
         {"game": {"first": "NA", "second": "b"}, "winner": "first", "laps": [{"id": 3}, {"id": 1}]}
     ]
     assert read(write(records)).rankings == [["NA", "b"]]
-    result = read(write(records), mapped_by=Source(ranking="laps.id"), source="race")
+    result = read(write(records), mapped_by=SourceSettings(ranking="laps.id"), source="race")
     assert (result.keys, result.rankings) == ([b"race"], [["3", "1"]])
 
 
 def test_a_source_names_the_field_that_a_file_lacks(refusal):
-    source = Source(pair=("model_a", "modelb_"), winner="winner")
+    source = SourceSettings(pair=("model_a", "modelb_"), winner="winner")
     message = refusal(as_lines(RECORDS), mapped_by=source, source="arena")
     assert "no record has the field 'modelb_'; the nearest is 'model_b'" in message
 
@@ -144,7 +144,7 @@ def test_parquet_values_that_python_cannot_hold_cost_nothing_unless_they_are_use
     )
 
     def by(**keys):
-        return read(content, mapped_by=Source(**keys), source="votes", unranked="unknown")
+        return read(content, mapped_by=SourceSettings(**keys), source="votes", unranked="unknown")
 
     result = by(ranking=["winner", "game.id"])
     assert (result.rankings, result.warnings) == ([["a", "c"], ["b", "d"]], [])
@@ -170,7 +170,7 @@ def test_a_workbook_with_dates_that_python_cannot_hold(read):
     "how",
     [
         {"features": "traits"},
-        {"source": "cars", "mapped_by": Source(ranking="order", features="traits")},
+        {"source": "cars", "mapped_by": SourceSettings(ranking="order", features="traits")},
     ],
 )
 def test_a_parquet_map_works_as_features(read, how):

@@ -19,7 +19,7 @@ from rankdrift.files.options import FileOptions, Format
 from rankdrift.files.preflib import read_preflib
 from rankdrift.files.problems import Problems
 from rankdrift.files.sampling import take_sample
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1": "parquet",
@@ -52,7 +52,7 @@ class EventFile:
         path: str | Path,
         options: FileOptions,
         warn: Callable[[str], None],
-        source: Source | None = None,
+        source: SourceSettings | None = None,
     ) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         with self._named_errors():
@@ -106,7 +106,7 @@ class EventFile:
     def close(self) -> None:
         self._opened.close()
 
-    def _start(self, suffix: str, options: FileOptions, source: Source | None) -> Reading:
+    def _start(self, suffix: str, options: FileOptions, source: SourceSettings | None) -> Reading:
         opened, problems = self._opened, self._problems
         if not opened.head:
             raise UsageError("is empty")
@@ -155,7 +155,7 @@ def read_events(
     path: str | Path,
     options: FileOptions = FileOptions(),  # noqa: B008 (frozen)
     warn: Callable[[str], None] = warnings.warn,
-    source: Source | None = None,
+    source: SourceSettings | None = None,
 ) -> EventFile:
     """Open a file ("-" is standard input) and stream its events in bounded memory.
 

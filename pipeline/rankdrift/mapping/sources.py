@@ -8,12 +8,12 @@ from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.layouts import Lists, Orderings
 from rankdrift.mapping.plan import Layout, Mapping, Template
 from rankdrift.mapping.text import cell_of
-from rankdrift.settings.sources import TEMPLATE_FIELD, Source
+from rankdrift.settings.sources import TEMPLATE_FIELD, SourceSettings
 
 _ROLES = ("time", "id", "voter", "weight", "home", "neutral")
 
 
-def mapping_of(name: str, source: Source) -> Mapping:
+def mapping_of(name: str, source: SourceSettings) -> Mapping:
     """The mapping's `names` are the fields to read, in the order in which it takes their cells."""
     names: list[str] = []
 

@@ -19,7 +19,7 @@ from rankdrift.settings.connection import Connection
 from rankdrift.settings.limits import UNBOUNDED_MEGABYTES, Limits
 from rankdrift.settings.mixture import MixtureSettings
 from rankdrift.settings.service import ServiceSettings
-from rankdrift.settings.sources import RegistrySettings, Source
+from rankdrift.settings.sources import RegistrySettings, SourceSettings
 from rankdrift.settings.stream import StreamSettings
 
 S = TypeVar("S", bound=Struct)
@@ -69,7 +69,7 @@ class Settings:
     )
     registry: RegistrySettings = field(default_factory=RegistrySettings)
     api: ApiSettings = field(default_factory=ApiSettings)
-    sources: Mapping[str, Source] = field(default_factory=dict)
+    sources: Mapping[str, SourceSettings] = field(default_factory=dict)
     given: frozenset[str] = frozenset()
     """The keys that the user set, outside per-stream overrides."""
 
@@ -81,7 +81,7 @@ class Settings:
         """A file's streams all share one partition, so the default budget is lifted for them."""
         return self if "max_state_megabytes" in self.given else self.without_budget()
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> SourceSettings:
         if name not in self.sources:
             known = f"it has {', '.join(self.sources)}" if self.sources else "name it with --config"
             raise UsageError(f"the settings file has no table [sources.{name}]; {known}")
@@ -123,7 +123,8 @@ def load_settings(
         registry=_build(RegistrySettings, with_secrets),
         api=_build(ApiSettings, with_secrets),
         sources={
-            name: _build(Source, table, f" of [sources.{name}]") for name, table in sources.items()
+            name: _build(SourceSettings, table, f" of [sources.{name}]")
+            for name, table in sources.items()
         },
         given=frozenset(in_file | above),
     )
@@ -166,7 +167,9 @@ def _read_file(path: Path) -> tuple[dict[str, Any], Tables, Tables]:
     for name, table in sources.items():
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,40}", name):
             raise UsageError(f"{path}: a source's name takes up to 40 letters, digits, . _ and -")
-        _check_keys(table, [*Source.__struct_fields__], f"{path}, [sources.{name}]", "source")
+        _check_keys(
+            table, [*SourceSettings.__struct_fields__], f"{path}, [sources.{name}]", "source"
+        )
     for pattern, table in streams.items():
         _check_keys(table, _PER_STREAM_KEYS, f"{path}, [streams.{pattern!r}]")
     for key in SECRET_KEYS:

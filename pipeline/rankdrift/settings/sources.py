@@ -16,7 +16,7 @@ TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 _TIME_FORMAT = re.compile(r"dmy|mdy|s|ms|us|ns|excel|.*%.*")
 
 
-class Source(Struct, frozen=True, kw_only=True):
+class SourceSettings(Struct, frozen=True, kw_only=True):
     """docs/ingest.md describes the keys. Only `rankdrift ingest` needs a `topic`."""
 
     topic: Annotated[str, Meta(pattern=r"^[a-zA-Z0-9._-]{1,249}\Z")] | None = None

@@ -18,7 +18,7 @@ from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.sources import mapping_of
 from rankdrift.mapping.text import MAX_FIELDS, cell_of, field_reader, paths_of, tidy
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 # The sniffer's time grows with the square of a cell's length, so it sees little, and short cells.
@@ -104,7 +104,11 @@ def spreadsheet(file: InputFile, options: FileOptions, problems: Problems) -> Ta
 
 
 def records(
-    kind: str, lines: Iterator[str], options: FileOptions, problems: Problems, source: Source | None
+    kind: str,
+    lines: Iterator[str],
+    options: FileOptions,
+    problems: Problems,
+    source: SourceSettings | None,
 ) -> Table:
     """The columns are the fields of the first records, and the fields asked for that they have."""
     numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())

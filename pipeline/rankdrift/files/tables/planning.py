@@ -18,7 +18,7 @@ from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.layouts import CastVotes
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 
 class Plan(NamedTuple):
@@ -58,7 +58,9 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     return Plan(mapping, duels, "time" in roles or not grouped)
 
 
-def plan_for_source(table: Table, options: FileOptions, problems: Problems, source: Source) -> Plan:
+def plan_for_source(
+    table: Table, options: FileOptions, problems: Problems, source: SourceSettings
+) -> Plan:
     """The source says where everything is. The table is left with just its fields."""
     mapping = mapping_of(options.source or "", source)
     found = [table.matching(name) for name in mapping.names]

@@ -19,7 +19,7 @@ from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import Long
 from rankdrift.mapping.plan import Mapping
-from rankdrift.settings.sources import Source
+from rankdrift.settings.sources import SourceSettings
 
 MAX_BALLOT_ROWS = 200_000
 # The messages of this many different choices are kept, which takes a few megabytes.
@@ -31,7 +31,7 @@ def read_table(
     options: FileOptions,
     problems: Problems,
     budget: FileBudget,
-    source: Source | None,
+    source: SourceSettings | None,
 ) -> Reading:
     if source is None:
         mapping, duels, ordered = plan_table(table, options, problems)

@@ -47,7 +47,7 @@ class Fetch:
         return default
 
 
-class Wish(NamedTuple):
+class FetchRequest(NamedTuple):
     """Where a cursor's next fetch starts. A `busy` cursor is still working on its last fetch."""
 
     position: int
@@ -79,8 +79,10 @@ class Cursor:
         return 0 if self.end is None else max(self.end - self.position, 0)
 
     @property
-    def wish(self) -> Wish:
-        return Wish(self.fetch.end if self.fetch else self.position, self.epoch, bool(self.fetch))
+    def request(self) -> FetchRequest:
+        return FetchRequest(
+            self.fetch.end if self.fetch else self.position, self.epoch, bool(self.fetch)
+        )
 
     def receive(self, answer: Answer) -> None:
         if answer.partition_end is not None:

@@ -12,7 +12,14 @@ from aiokafka.errors import (
 )
 
 from rankdrift.errors import RankdriftError
-from rankdrift.kafka.fetching.cursors import NO_EPOCH, Answer, Fetch, Place, TruncatedError, Wish
+from rankdrift.kafka.fetching.cursors import (
+    NO_EPOCH,
+    Answer,
+    Fetch,
+    FetchRequest,
+    Place,
+    TruncatedError,
+)
 from rankdrift.kafka.fetching.epochs import end_of_epoch
 from rankdrift.kafka.fetching.slices import Backlog
 
@@ -25,7 +32,7 @@ class Fetcher:
         """The Unix time of the broker's last answer, or of the last call that needed none."""
         self._consumer = consumer
 
-    async def fetch(self, requests: dict[Place, Wish], wait_ms: int) -> dict[Place, Answer]:
+    async def fetch(self, requests: dict[Place, FetchRequest], wait_ms: int) -> dict[Place, Answer]:
         """Read from exactly the requested offsets. Raises `TruncatedError`.
 
         A busy partition's next fetch is left in aiokafka's buffer.
@@ -73,14 +80,14 @@ class Fetcher:
                     del answers[tp]
         return answers
 
-    async def _check_continuity(self, tp: Any, request: Wish) -> None:
+    async def _check_continuity(self, tp: Any, request: FetchRequest) -> None:
         """A new leader may lack records that the old one served, and have reused their offsets."""
         if request.epoch != NO_EPOCH:
             end = await end_of_epoch(self._consumer._client, tp, request.epoch)
             if end is not None and end < request.position:
                 raise TruncatedError(tp, request.position, end)
 
-    async def _out_of_range(self, tp: Any, request: Wish) -> dict[Place, Answer]:
+    async def _out_of_range(self, tp: Any, request: FetchRequest) -> dict[Place, Answer]:
         """Asks the leader why: retention has passed the position, or the log ends before it."""
         consumer, position = self._consumer, request.position
         try:

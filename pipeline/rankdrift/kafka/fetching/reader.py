@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 
 from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.fetching.batches import fetch_in_chunks
-from rankdrift.kafka.fetching.cursors import Answer, Cursor, Place, Wish
+from rankdrift.kafka.fetching.cursors import Answer, Cursor, FetchRequest, Place
 from rankdrift.kafka.fetching.fetcher import Fetcher
 from rankdrift.kafka.fetching.options import consumer_options
 from rankdrift.messages.records import Record
@@ -44,7 +44,7 @@ class Reader:
 
     def fill(self, cursors: Mapping[Place, Cursor], seconds: float) -> None:
         """Gives each cursor without a fetch one, if it comes in time. Raises `TruncatedError`."""
-        requests = {place: cursor.wish for place, cursor in cursors.items()}
+        requests = {place: cursor.request for place, cursor in cursors.items()}
         for place, answer in self._run(self._fetch(requests, seconds)).items():
             cursors[place].receive(answer)
 
@@ -109,7 +109,9 @@ class Reader:
         finally:
             log.removeFilter(capture)
 
-    async def _fetch(self, requests: dict[Place, Wish], seconds: float) -> dict[Place, Answer]:
+    async def _fetch(
+        self, requests: dict[Place, FetchRequest], seconds: float
+    ) -> dict[Place, Answer]:
         if not self._assigned >= requests.keys():
             self._assign(requests)
         return await self._fetcher.fetch(requests, round(seconds * 1000))

@@ -22,7 +22,7 @@ from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.messages.times import usable_time
 from rankdrift.settings.load import Settings
-from rankdrift.settings.sources import RegistrySettings, Source
+from rankdrift.settings.sources import RegistrySettings, SourceSettings
 
 _encode = msgspec.json.Encoder().encode
 
@@ -121,7 +121,7 @@ class Translator:
         return published_value(json.dumps({"ranking": ranking}).encode(), self._limits)
 
 
-def _decoder_for(source: Source, registry: RegistrySettings) -> Decoder:
+def _decoder_for(source: SourceSettings, registry: RegistrySettings) -> Decoder:
     if source.format == "json":
         return lambda value, _: decode_json(value)
     if registry.schema_registry is None:

@@ -13,8 +13,8 @@ from rankdrift.kafka.topics import INPUTS, REQUIRED, check_topics
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.faust_runtime import FaustRuntime
 from rankdrift.kafka.worker.health import report_progress, watch_health
-from rankdrift.kafka.worker.learner import PartitionProcessor
 from rankdrift.kafka.worker.outbox import Outbox
+from rankdrift.kafka.worker.processor import PartitionProcessor
 from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
 from rankdrift.kafka.worker.timers import Timers

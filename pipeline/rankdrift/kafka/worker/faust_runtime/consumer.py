@@ -94,9 +94,9 @@ class PullConsumer(driver.Consumer):
         async with self.pause:
             readable = self._readable()
             cursors = {place: owned.cursor for place, owned in readable.items()}
-        wishes = {place: cursor.wish for place, cursor in cursors.items()}
+        requests = {place: cursor.request for place, cursor in cursors.items()}
         try:
-            answers = await self._thread.call_thread(self._thread.fetch, wishes)
+            answers = await self._thread.call_thread(self._thread.fetch, requests)
         except TruncatedError as error:
             raise RankdriftError(
                 f"{error}. {lost_records_advice(readable[error.place].kind)}"

@@ -9,7 +9,7 @@ from aiokafka.errors import IllegalStateError, KafkaError
 from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
-from rankdrift.kafka.fetching.cursors import Answer, Place, Wish
+from rankdrift.kafka.fetching.cursors import Answer, FetchRequest, Place
 from rankdrift.kafka.fetching.fetcher import Fetcher
 from rankdrift.kafka.fetching.options import FETCH_WAIT_MS
 
@@ -41,11 +41,11 @@ class FetchThread(AIOKafkaConsumerThread):
         self.fetcher = Fetcher(consumer)
         return consumer
 
-    async def fetch(self, wishes: dict[Place, Wish]) -> dict[Place, Answer]:
+    async def fetch(self, requests: dict[Place, FetchRequest]) -> dict[Place, Answer]:
         """Nothing is waited for while a partition still has records to work on."""
         assert self.fetcher is not None
-        busy = any(wish.busy for wish in wishes.values())
-        return await self.fetcher.fetch(wishes, 0 if busy else 2 * FETCH_WAIT_MS)
+        busy = any(request.busy for request in requests.values())
+        return await self.fetcher.fetch(requests, 0 if busy else 2 * FETCH_WAIT_MS)
 
     async def try_commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         """Faust's own commit crashes the app when the broker refuses, as it does in a rebalance."""
