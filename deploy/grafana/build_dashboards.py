@@ -258,7 +258,7 @@ def operations() -> dict[str, Any]:
         ),
         chart(
             "Rejections",
-            "Records a second, by reason. `rankdrift tail rejected` shows them.",
+            "Records a second, by reason. `rankdrift tail rejected --original` shows them.",
             {"{{input}}: {{reason}}": f"{rate('rejected', 'input, reason')} > 0"},
         )
         .show_points(options.VisibilityMode.ALWAYS)

@@ -99,7 +99,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.input }} has over one {{ $labels.reason }} rejection per 100 valid records."
-          runbook: "`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit."
+          runbook: "`rankdrift tail rejected --new --original` shows each record and its fault. Fix the producer, or raise the limit."
 
       - alert: RankdriftStateNearlyFull
         expr: max by (input, partition) (rankdrift_state_bytes / rankdrift_state_budget_bytes) > 0.8
@@ -164,6 +164,19 @@ groups:
           summary: Ingest is over a minute behind on {{ $labels.source }}.
           runbook: A backfill is expected to lag. Otherwise add instances, up to one for each of the source's partitions.
 
+      - alert: RankdriftIngestRecordsLost
+        # The second part catches a loss that was found before the first scrape.
+        expr: |
+          sum by (source) (
+            increase(rankdrift_ingest_lost_records_total[1h]) > 0
+            or rankdrift_ingest_lost_records_total > 0
+              unless rankdrift_ingest_lost_records_total offset 1h
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: Kafka deleted records of the source {{ $labels.source }} before ingest copied them.
+          runbook: Ingest has gone on without them. Raise the retention of the source's topic above your longest outage.
+
       - alert: RankdriftIngestRejections
         expr: |
           sum by (source) (rate(rankdrift_ingest_rejected_total[10m]))
@@ -172,4 +185,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Over 1 in 100 events of {{ $labels.source }} are rejected.
-          runbook: The events have probably changed. `rankdrift tail rejected --new` names the field; fix the source's table.
+          runbook: The events have probably changed. `rankdrift tail rejected --new --original` names the field; fix the source's table.

@@ -252,11 +252,11 @@ tests:
           - exp_labels: { severity: warning, input: rankings, reason: no_key }
             exp_annotations:
               summary: rankings has over one no_key rejection per 100 valid records.
-              runbook: '`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit.'
+              runbook: '`rankdrift tail rejected --new --original` shows each record and its fault. Fix the producer, or raise the limit.'
           - exp_labels: { severity: warning, input: examples, reason: no_key }
             exp_annotations:
               summary: examples has over one no_key rejection per 100 valid records.
-              runbook: '`rankdrift tail rejected --new` shows each record and its fault. Fix the producer, or raise the limit.'
+              runbook: '`rankdrift tail rejected --new --original` shows each record and its fault. Fix the producer, or raise the limit.'
 
   - name: lost records fire for an hour, even if found before the first scrape
     interval: 1m
@@ -347,6 +347,30 @@ tests:
               summary: The source gone is not being copied.
               runbook: "The log names what it waits for: the brokers or the Schema Registry. Nothing is lost while the source's topic keeps its records."
 
+  - name: a source's lost records fire for an hour, even if found before the first scrape
+    interval: 1m
+    input_series:
+      - series: rankdrift_ingest_lost_records_total{source="running"}
+        values: 0x69 7x100
+      - series: rankdrift_ingest_lost_records_total{source="started"}
+        values: _x70 7x100
+      - series: rankdrift_ingest_lost_records_total{source="whole"}
+        values: 0x170
+    alert_rule_test:
+      - { alertname: RankdriftIngestRecordsLost, eval_time: 60m, exp_alerts: [] }
+      - alertname: RankdriftIngestRecordsLost
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: { severity: critical, source: running }
+            exp_annotations:
+              summary: Kafka deleted records of the source running before ingest copied them.
+              runbook: Ingest has gone on without them. Raise the retention of the source's topic above your longest outage.
+          - exp_labels: { severity: critical, source: started }
+            exp_annotations:
+              summary: Kafka deleted records of the source started before ingest copied them.
+              runbook: Ingest has gone on without them. Raise the retention of the source's topic above your longest outage.
+      - { alertname: RankdriftIngestRecordsLost, eval_time: 140m, exp_alerts: [] }
+
   - name: a source's lag and rejections count against its own rate
     interval: 1m
     input_series:
@@ -378,4 +402,4 @@ tests:
           - exp_labels: { severity: warning, source: slow }
             exp_annotations:
               summary: Over 1 in 100 events of slow are rejected.
-              runbook: "The events have probably changed. `rankdrift tail rejected --new` names the field; fix the source's table."
+              runbook: "The events have probably changed. `rankdrift tail rejected --new --original` names the field; fix the source's table."

@@ -71,4 +71,5 @@ def test_an_expired_stream_takes_all_its_series_with_it():
     before, after = b'{"ranking": ["a", "b"]}', b'{"ranking": ["b", "a"]}'
     series = series_after(b"old", 1, [before] * 200 + [after] * 200)
     assert ("old", "rankdrift_last_drift_timestamp_seconds") in series
-    assert {stream for stream, _ in series_after(b"new", 5, [before] * 3)} == {"new"}
+    # A leap past `expire_after` is believed only once 100 records have shown it.
+    assert {stream for stream, _ in series_after(b"new", 5, [before] * 100)} == {"new"}
