@@ -80,9 +80,9 @@ def _fields(thing: Any) -> list[str]:
 def _parameters(function: Any) -> str:
     signature = inspect.signature(function.__init__ if inspect.isclass(function) else function)
     bare = [
-        own.replace(annotation=own.empty)
-        for own in signature.parameters.values()
-        if own.name != "self"
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name != "self"
     ]
     text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
     return re.sub(r"=<.*?>", "=...", text)

@@ -14,7 +14,10 @@ from rankdrift.settings.load import KEYS
 from rankdrift.settings.sources import SourceSettings
 from support.processes import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 
 
 def names_in(*pages):
@@ -38,12 +41,11 @@ def test_the_reference_is_what_the_docstrings_say_of_every_public_name():
     assert set(re.findall(r"^### (\w+)$", page, re.M)) == set(rankdrift.__all__)
 
 
-def test_the_recipes_name_files_that_exist():
-    paths = re.findall(
-        r"`(?:python )?([\w/]+\.(?:py|md|toml))`", (ROOT / "CONTRIBUTING.md").read_text()
-    )
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_pages_for_contributors_name_files_that_exist(page):
+    paths = re.findall(r"`(?:python )?([\w/]+\.(?:py|md|toml))`", (ROOT / page).read_text())
     files = [str(path) for folder in ROOT.glob("[a-z]*") for path in [folder, *folder.rglob("*.*")]]
-    assert [path for path in paths if not any(own.endswith(f"/{path}") for own in files)] == []
+    assert [path for path in paths if not any(file.endswith(f"/{path}") for file in files)] == []
     assert len(paths) > 10
 
 
