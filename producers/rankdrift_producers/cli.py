@@ -13,11 +13,20 @@ import typer
 from rankdrift.errors import UsageError
 from rankdrift.files import FileOptions
 from rankdrift.messages.records import InputKind
-from rankdrift.settings.load import Settings, load_settings
-from rankdrift.terminal.common import Brokers, Config, Prefix, new_app, run, warn
+from rankdrift.settings.limits import Limits
+from rankdrift.settings.load import load_settings
+from rankdrift.terminal.common import (
+    Brokers,
+    Config,
+    Prefix,
+    new_app,
+    parameters_of,
+    run,
+    warn,
+    with_parameters,
+)
 from rankdrift.terminal.file_options import File, file_flags, open_events, progress
-from rankdrift_producers.from_file import file_events
-from rankdrift_producers.sending import Event, send, to_kafka
+from rankdrift_producers.sending import Event, file_events, send, to_kafka
 
 app = new_app("Send rankings to Kafka, or print them as JSON Lines if no brokers are set.")
 
@@ -30,8 +39,7 @@ def _check_rate(rate: float | None) -> float | None:
 
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same events.")]
 Count = Annotated[
-    int | None,
-    typer.Option(min=0, metavar="N", help="Events in all. Default: no limit."),
+    int | None, typer.Option(min=0, metavar="N", help="Events in all. Default: no limit.")
 ]
 Rate = Annotated[
     float | None,
@@ -61,97 +69,91 @@ Theta = Annotated[
 ]
 
 
-@app.command()
+Scenario = Callable[..., Iterator[msgspec.Struct]]
+"""Gives one stream's messages for a `seed`."""
+
+
+def _add_scenario(topic: InputKind, choose: Callable[..., Scenario]) -> None:
+    """Add a command with the flags of every scenario, and those that `choose` takes."""
+
+    def command(
+        seed: Seed = 0,
+        count: Count = None,
+        rate: Rate = None,
+        streams: Streams = 1,
+        stream: Stream = choose.__name__,
+        brokers: Brokers = None,
+        prefix: Prefix = None,
+        config: Config = None,
+        **flags: object,
+    ) -> None:
+        """The streams take turns. Adding streams leaves the earlier ones' events alone."""
+        import numpy as np
+
+        settings = load_settings(config, brokers=brokers, prefix=prefix)
+        scenario = choose(settings.limits, **flags)
+        names = [stream] if streams == 1 else [f"{stream}-{i + 1}" for i in range(streams)]
+        _check_name("--stream", stream and names[-1], settings.limits)
+        try:
+            sources = [scenario(seed=np.random.default_rng([seed, i])) for i in range(streams)]
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        events = (
+            Event(topic, name.encode(), msgspec.json.encode(next(source)))
+            for name, source in cycle(zip(names, sources, strict=True))
+        )
+        send(events, settings, rate, count)
+
+    parameters = parameters_of(choose, without="limits") + parameters_of(command, without="flags")
+    app.command(choose.__name__, help=choose.__doc__)(with_parameters(command, parameters))
+
+
 def mallows(
-    seed: Seed = 0,
-    count: Count = None,
-    rate: Rate = None,
-    streams: Streams = 1,
-    stream: Stream = "mallows",
+    limits: Limits,
     items: Items = "7",
     drift: Drift = "gradual",
     every: Every = 100,
     theta: Theta = None,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+) -> Scenario:
     """Ballots scattered around a consensus that drifts."""
     from rankdrift_producers.scenarios import mallows_ballots
 
-    settings = load_settings(config, brokers=brokers, prefix=prefix)
-    names = _parse_items(items, settings.limits.max_ballot_items, settings)
-    scenario = partial(mallows_ballots, names, drift=drift, every=every, theta=theta)
-    events = _interleave("rankings", scenario, stream, streams, seed, settings)
-    send(events, settings, rate, count)
+    names = _parse_items(items, limits.max_ballot_items, limits)
+    return partial(mallows_ballots, names, drift=drift, every=every, theta=theta)
 
 
-@app.command()
 def labels(
-    seed: Seed = 0,
-    count: Count = None,
-    rate: Rate = None,
-    streams: Streams = 1,
-    stream: Stream = "labels",
+    limits: Limits,
     items: Items = "7",
     drift: Drift = "gradual",
     every: Every = 100,
     theta: Theta = None,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+) -> Scenario:
     """Examples with two features, from two populations that drift."""
     from rankdrift_producers.scenarios import label_examples
 
-    settings = load_settings(config, brokers=brokers, prefix=prefix)
-    names = _parse_items(items, settings.limits.max_labels, settings)
-    scenario = partial(label_examples, names, drift=drift, every=every, theta=theta)
-    events = _interleave("examples", scenario, stream, streams, seed, settings)
-    send(events, settings, rate, count)
+    names = _parse_items(items, limits.max_labels, limits)
+    return partial(label_examples, names, drift=drift, every=every, theta=theta)
 
 
-@app.command()
-def mixture(
-    seed: Seed = 0,
-    count: Count = None,
-    rate: Rate = None,
-    streams: Streams = 1,
-    stream: Stream = "mixture",
-    items: Items = "8",
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def mixture(limits: Limits, items: Items = "8") -> Scenario:
     """Ballots from two opposed Plackett-Luce camps, 60% and 40%."""
     from rankdrift_producers.scenarios import mixture_ballots
 
-    settings = load_settings(config, brokers=brokers, prefix=prefix)
-    scenario = partial(
-        mixture_ballots, _parse_items(items, settings.limits.max_ballot_items, settings)
-    )
-    events = _interleave("rankings", scenario, stream, streams, seed, settings)
-    send(events, settings, rate, count)
+    return partial(mixture_ballots, _parse_items(items, limits.max_ballot_items, limits))
 
 
-@app.command()
-def arena(
-    seed: Seed = 0,
-    count: Count = None,
-    rate: Rate = None,
-    streams: Streams = 1,
-    stream: Stream = "arena",
-    every: Every = 2500,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def arena(limits: Limits, every: Every = 2500) -> Scenario:
     """Duels among ten models, with regressions and newcomers."""
     from rankdrift_producers.scenarios import arena_duels
 
-    settings = load_settings(config, brokers=brokers, prefix=prefix)
-    scenario = partial(arena_duels, every=every)
-    send(_interleave("rankings", scenario, stream, streams, seed, settings), settings, rate, count)
+    return partial(arena_duels, every=every)
+
+
+_add_scenario("rankings", mallows)
+_add_scenario("examples", labels)
+_add_scenario("rankings", mixture)
+_add_scenario("rankings", arena)
 
 
 @app.command()
@@ -174,46 +176,23 @@ def file(
                 "give this stream forgetting = 1 and alerts = false in the worker"
             )
         with progress(events, show=not sys.stdout.isatty() or to_kafka(settings)) as tracked:
-            send(file_events(tracked), settings, rate, count)
+            send(file_events(tracked, events.unit), settings, rate, count)
 
 
-def _parse_items(text: str, limit: int, settings: Settings) -> int | list[str]:
+def _parse_items(text: str, most: int, limits: Limits) -> int | list[str]:
     names = [name.strip() for name in text.split(",")]
     items = int(text) if text.isdecimal() and len(text) < 20 else names
-    if not 2 <= (items if isinstance(items, int) else len(items)) <= limit:
-        raise UsageError(f"--items takes a number from 2 to {limit}, or names joined by commas")
+    if not 2 <= (items if isinstance(items, int) else len(items)) <= most:
+        raise UsageError(f"--items takes a number from 2 to {most}, or names joined by commas")
     for name in names:
-        _check_name("--items", name, settings)
+        _check_name("--items", name, limits)
     return items
 
 
-def _check_name(flag: str, name: str, settings: Settings) -> None:
-    encoded, limit = name.encode(errors="replace"), settings.limits.max_id_bytes
+def _check_name(flag: str, name: str, limits: Limits) -> None:
+    encoded, limit = name.encode(errors="replace"), limits.max_id_bytes
     if not name or len(encoded) > limit or encoded.decode() != name:
         raise UsageError(f"{flag}: a name is 1 to {limit} bytes of UTF-8")
-
-
-def _interleave(
-    topic: InputKind,
-    scenario: Callable[..., Iterator[msgspec.Struct]],
-    stem: str,
-    streams: int,
-    seed: int,
-    settings: Settings,
-) -> Iterator[Event]:
-    """One event of each stream in turn. Adding streams leaves the earlier ones' events alone."""
-    import numpy as np
-
-    names = [stem] if streams == 1 else [f"{stem}-{i + 1}" for i in range(streams)]
-    _check_name("--stream", stem and names[-1], settings)
-    try:
-        sources = [scenario(seed=np.random.default_rng([seed, i])) for i in range(streams)]
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    return (
-        Event(topic, name.encode(), msgspec.json.encode(next(source)))
-        for name, source in cycle(zip(names, sources, strict=True))
-    )
 
 
 def main() -> None:

@@ -3,13 +3,14 @@
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
 
+from rankdrift.files import FileEvent
 from rankdrift.kafka.clients import Publisher
 from rankdrift.kafka.topic_configs import largest_batch
 from rankdrift.kafka.topics import INPUTS, count_partitions
@@ -19,6 +20,7 @@ from rankdrift.settings.load import Settings
 from rankdrift.terminal.common import warn
 
 _LONGEST_BURST_SECONDS = 1.0
+_LARGEST_RECORD = 999_000  # Kafka's default limit, less a batch's own bytes
 _NULL = Raw(b"null")
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -33,6 +35,16 @@ class Event(NamedTuple):
     timestamp: int | None = None
 
 
+def file_events(events: Iterable[FileEvent], unit: str) -> Iterator[Event]:
+    """Records are not checked here, so that the worker can reject a bad one with its reason."""
+    for event in events:
+        record = event.record
+        if len(record.key or b"") + len(record.value or b"") > _LARGEST_RECORD:
+            warn(f"{unit} {event.line} is skipped: it is larger than a Kafka message may be")
+        else:
+            yield Event(event.kind, record.key, record.value, record.timestamp)
+
+
 def _fields(event: Event) -> dict[str, Raw] | None:
     """The message's fields, each left as it was written. None if it is no JSON object."""
     try:
@@ -43,15 +55,6 @@ def _fields(event: Event) -> dict[str, Raw] | None:
     if event.timestamp is not None and fields.get("ts", _NULL) == _NULL:
         fields["ts"] = Raw(b"%d" % event.timestamp)
     return fields
-
-
-class Sink(Protocol):
-    def send(self, event: Event) -> None: ...
-
-    def idle(self) -> None:
-        """Called before a pause."""
-
-    def flush(self) -> None: ...
 
 
 class LineSink:
@@ -72,11 +75,10 @@ class LineSink:
             line = msgspec.json.encode({**route, **fields})
         sys.stdout.buffer.write(line.translate(_ONE_LINE) + b"\n")
 
-    def idle(self) -> None:
-        self.flush()
-
     def flush(self) -> None:
         sys.stdout.buffer.flush()
+
+    before_pause = flush
 
 
 class KafkaSink:
@@ -103,7 +105,7 @@ class KafkaSink:
         value = event.value if fields is None else msgspec.json.encode(fields)
         self._publisher.send(topic, event.key, value)
 
-    def idle(self) -> None:
+    def before_pause(self) -> None:
         self._publisher.check()
 
     def flush(self) -> None:
@@ -144,7 +146,7 @@ def send(
     events: Iterable[Event], settings: Settings, rate: float | None, count: int | None
 ) -> None:
     """Send the first `count` events to Kafka or stdout. `rate` is in events a second."""
-    sink: Sink = KafkaSink(settings) if to_kafka(settings) else LineSink()
+    sink = KafkaSink(settings) if to_kafka(settings) else LineSink()
     interrupt = _DelayedInterrupt()
     sent, due, outcome = 0, time.monotonic(), "sent"
     try:
@@ -152,7 +154,7 @@ def send(
             if rate is not None:
                 now = time.monotonic()
                 if due > now:
-                    sink.idle()
+                    sink.before_pause()
                     time.sleep(due - now)
                 # Catch up after a short delay, but send no large burst after a long one.
                 due = max(due, now - _LONGEST_BURST_SECONDS) + 1 / rate

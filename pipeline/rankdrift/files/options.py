@@ -1,7 +1,9 @@
 """What a user can say about a file. Whatever is left unset is detected, or asked for."""
 
-from dataclasses import dataclass, fields
-from typing import Literal
+# ruff: noqa: RUF009 (`_option` returns a `field` whose default is None)
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from rankdrift.errors import UsageError
 from rankdrift.messages.inputs import Unranked
@@ -16,51 +18,76 @@ _FORMATS_OF = {"separator": ["csv"], "no_header": ["csv", "xlsx"], "sheet": ["xl
 _SPELLING = {*_FORMATS_OF, "source", "decimal", "time_format", "missing"}
 
 
+def _option(text: str, metavar: str | None = None) -> Any:
+    """Without a `metavar`, the help lists the choices."""
+    return field(default=None, metadata={"help": text, "metavar": metavar})
+
+
+def _switch(text: str) -> Any:
+    return field(default=False, metadata={"help": text})
+
+
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    """One field per command-line flag. docs/files.md describes them."""
+    """One field per command-line flag, with its help. docs/files.md says more."""
 
-    unranked: Unranked | None = None
-    stream: str | None = None
-    format: Format | None = None
-    encoding: str | None = None
-    unordered: bool = False
-    sort_by_time: bool = False
+    unranked: Unranked | None = _option(
+        "Items that a ballot leaves out: unknown (default), or below (top-k)."
+    )
+    stream: str | None = _option("The stream of events that name none. Default: default.", "NAME")
+    format: Format | None = _option("Default: by the file's name and content.")
+    encoding: str | None = _option("Such as cp1252. Default: UTF-8 or UTF-16.", "NAME")
+    unordered: bool = _switch("The rows' order means nothing: all count alike.")
+    sort_by_time: bool = _switch("Learn in time order, not in the order of the rows.")
 
-    source: str | None = None
-    layout: Layout | None = None
-    columns: str | None = None
-    features: str | None = None
-    ballot_columns: str | None = None
-    item_column: str | None = None
-    rank_column: str | None = None
-    winner_column: str | None = None
-    winner_values: str | None = None
-    score_columns: str | None = None
-    stream_column: str | None = None
-    time_column: str | None = None
-    weight_column: str | None = None
-    count_column: str | None = None
-    id_column: str | None = None
-    voter_column: str | None = None
-    home_column: str | None = None
+    source: str | None = _option(
+        "Map the rows as [sources.NAME] of the settings file does.", "NAME"
+    )
+    layout: Layout | None = _option(
+        "Cells hold items, best first; cells hold each item's rank; a row per ballot and "
+        "item; two items and a winner."
+    )
+    columns: str | None = _option(
+        "The ranking or the pair, as a,b,c or first..last or 'Q1_*'.", "COLUMNS"
+    )
+    features: str | None = _option("Features, which make each row an example.", "COLUMNS")
+    ballot_columns: str | None = _option(
+        "Long: rows that agree in these are one ballot.", "COLUMNS"
+    )
+    item_column: str | None = _option("Long: the item.", "COLUMN")
+    rank_column: str | None = _option("Long: its rank; the lowest is best.", "COLUMN")
+    winner_column: str | None = _option("Pairs: the winning item or side, or tie.", "COLUMN")
+    winner_values: str | None = _option(
+        "Pairs: what the winner's column holds, such as 1,0.", "LEFT,RIGHT[,TIE]"
+    )
+    score_columns: str | None = _option("Pairs: the two scores; the higher wins.", "LEFT,RIGHT")
+    stream_column: str | None = _option("The stream's name.", "COLUMN")
+    time_column: str | None = _option("The event's time.", "COLUMN")
+    weight_column: str | None = _option("The ballot's importance.", "COLUMN")
+    count_column: str | None = _option("How many equal ballots the row stands for.", "COLUMN")
+    id_column: str | None = _option("The event's id; repeats are dropped.", "COLUMN")
+    voter_column: str | None = _option(
+        "Who cast the ballot; bounds one account's influence.", "COLUMN"
+    )
+    home_column: str | None = _option("The item that had the side's advantage.", "COLUMN")
 
-    sheet: str | None = None
-    separator: str | None = None
-    item_separator: str | None = None
-    no_header: bool = False
-    decimal: Literal["point", "comma"] | None = None
-    time_format: str | None = None
-    missing: str | None = None
-    zero_based: bool = False
+    sheet: str | None = _option("Of a spreadsheet. Default: the first with rows.", "NAME")
+    separator: str | None = _option("CSV: between cells; one character, tab or space.", "CHAR")
+    item_separator: str | None = _option(
+        "Between the items of a ranking in one cell, such as '>'.", "TEXT"
+    )
+    no_header: bool = _switch("The first row is data; columns are called 1, 2, ...")
+    decimal: Literal["point", "comma"] | None = _option("The decimal mark.")
+    time_format: str | None = _option(
+        "dmy, mdy, s, ms, us, ns, excel, or a strptime pattern.", "FORMAT"
+    )
+    missing: str | None = _option("Cells that mean no answer, such as 0,skipped.", "TEXTS")
+    zero_based: bool = _switch("Rank 0 is the best.")
 
     def table_flags(self) -> list[str]:
         """The fields that are set and only mean something for a table."""
-        return [
-            field.name
-            for field in fields(self)
-            if field.name not in _FOR_EVERY_FORMAT and getattr(self, field.name) != field.default
-        ]
+        given = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        return [name for name in given if name not in _FOR_EVERY_FORMAT]
 
     def check(self, file_format: Format) -> None:
         """Refuse the flags that would have no effect."""
@@ -78,5 +105,5 @@ class FileOptions:
             raise UsageError(str(error)) from None
 
 
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

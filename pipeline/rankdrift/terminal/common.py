@@ -5,6 +5,8 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated
 
@@ -75,6 +77,20 @@ def new_app(description: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+
+def parameters_of(function: Callable[..., object], without: str) -> list[Parameter]:
+    parameters = signature(function, eval_str=True).parameters.values()
+    return [p.replace(kind=Parameter.KEYWORD_ONLY) for p in parameters if p.name != without]
+
+
+def with_parameters(
+    command: Callable[..., None], parameters: list[Parameter]
+) -> Callable[..., None]:
+    """Typer has no groups of flags, so a command that adds shared ones states its signature."""
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in parameters}
+    return command
 
 
 def _collect_once() -> None:
