@@ -12,7 +12,7 @@ from rankdrift.files.problems import Problems
 from rankdrift.files.spill import query_on_disk
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.text import LONGEST_NAME
-from rankdrift.messages.records import Record
+from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import EARLIEST_MS, to_datetime
 
 _MOST_WATCHED_STREAMS = 1000
@@ -65,10 +65,11 @@ def _id(value: bytes) -> bytes:
     return b"" if found == b"null" else found
 
 
-def _renumbered(rows: Iterator[tuple[int | None, str, bytes, bytes, int]]) -> Iterator[FileEvent]:
+def _renumbered(
+    rows: Iterator[tuple[int | None, InputKind, bytes, bytes, int]],
+) -> Iterator[FileEvent]:
     for offset, (time, kind, key, value, line) in enumerate(rows):
-        record = Record(offset, None, key, value)
-        yield FileEvent("rankings" if kind == "rankings" else "examples", 0, record, line, ts=time)
+        yield FileEvent(kind, 0, Record(offset, None, key, value), line, ts=time)
 
 
 def watched(events: Iterator[FileEvent], problems: Problems) -> Iterator[FileEvent]:

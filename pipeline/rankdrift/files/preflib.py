@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
 
 from rankdrift.errors import UsageError
 from rankdrift.files.budget import MAX_CELLS, FileBudget
@@ -30,11 +29,6 @@ _NAME = re.compile(r"#\s*ALTERNATIVE NAME\s+([0-9]{1,9})\s*:(.*)")
 _ENTRY = r"(?:[0-9]{1,9}|\{\s*[0-9]{1,9}(?:\s*,\s*[0-9]{1,9})*+\s*\})"
 _BALLOTS = re.compile(rf"([0-9]{{1,18}})\s*:\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*+)?")
 _GROUPS = re.compile(r"\{[^}]*\}|[0-9]+")
-
-
-class _Header(NamedTuple):
-    names: dict[int, str]
-    voters: str | None
 
 
 def read_preflib(
@@ -68,9 +62,8 @@ def read_preflib(
     writer = EventWriter(
         problems, budget, watch=options.unranked is None, encoding=options.encoding
     )
-    header = _Header(_distinct(names), facts.get("NUMBER VOTERS"))
-    events = copied(_counted_ballots(body, header, writer, options, problems), budget)
-    return Reading(f"PrefLib {data_type}".strip(), events, ordered=False)
+    ballots = _counted_ballots(body, _distinct(names), facts, writer, options, problems)
+    return Reading(f"PrefLib {data_type}".strip(), copied(ballots, budget), ordered=False)
 
 
 def _distinct(names: dict[int, str]) -> dict[int, str]:
@@ -84,12 +77,12 @@ def _distinct(names: dict[int, str]) -> dict[int, str]:
 
 def _counted_ballots(
     body: Iterator[tuple[int, str]],
-    header: _Header,
+    names: dict[int, str],
+    facts: dict[str, str],
     writer: EventWriter,
     options: FileOptions,
     problems: Problems,
 ) -> Iterator[tuple[FileEvent, int]]:
-    names, voters = header
     key = stream_key(options.stream or DEFAULT_STREAM)
     total = 0
     for number, text in body:
@@ -115,7 +108,7 @@ def _counted_ballots(
             total += copies
         except BadRowError as error:
             problems.skip(number, error)
-    if total and voters and voters != str(total):
+    if total and (voters := facts.get("NUMBER VOTERS")) and voters != str(total):
         problems.once("voters", f"the header counts {voters} voters, but {total} ballots were read")
 
 

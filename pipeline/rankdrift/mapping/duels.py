@@ -109,13 +109,19 @@ def home_side(left: str, right: str) -> int | None:
     return at_home.index(True) if sum(at_home) == 1 else None
 
 
+def is_flipped(left: str, right: str) -> bool:
+    """Whether the left column is named as a second side, as `away` or `model_b` is."""
+    only_left = set(words(left).split()) - set(words(right).split())
+    return any(second in only_left for _, second in SIDES)
+
+
 def stated_verdict(values: Sequence[str]) -> Verdict:
     """The user's own words for a win of the left, of the right, and perhaps a tie."""
-    known: dict[object, int] = {_either(value): side for side, value in enumerate(values)}
-    return lambda winner: known.get(_either(winner), only_ties(winner))
+    known: dict[object, int] = {_comparable(value): side for side, value in enumerate(values)}
+    return lambda winner: known.get(_comparable(winner), only_ties(winner))
 
 
-def _either(value: str) -> object:
+def _comparable(value: str) -> object:
     return value.casefold() if (number := to_score(value)) is None else number
 
 
@@ -123,7 +129,7 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
     """Reads the usual words for a side or a tie. Words in the three columns' names come first."""
     names = words(left), words(right)
     distinct = [set(name.split()) - set(other.split()) for name, other in (names, names[::-1])]
-    flipped = any(second in distinct[LEFT] for _, second in SIDES)
+    flipped = is_flipped(left, right)
     sides = {word: side ^ flipped for pair in SIDES for side, word in enumerate(pair)}
     sides |= dict.fromkeys("dtx", TIE) | _LEFT_RESULTS
     if (home := home_side(left, right)) is not None:

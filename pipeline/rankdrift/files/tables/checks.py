@@ -6,7 +6,6 @@ from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions, flag
 from rankdrift.files.problems import Problems
 from rankdrift.files.tables.table import Table
-from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.duels import Pairs, Scores
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.layouts import CastVotes, Lists, Long, Ranks, is_mark
@@ -67,14 +66,14 @@ def check_flags(options: FileOptions, mapping: Mapping, duels: bool, problems: P
         problems.once("unranked", "holds examples, and --unranked applies to ballots only")
 
 
-def check_zeros(table: Table, options: FileOptions, layout: Layout, read: Cells) -> None:
+def check_zeros(table: Table, options: FileOptions, layout: Layout) -> None:
     if options.zero_based or not isinstance(layout, Ranks | Long):
         return
     columns = layout.columns if isinstance(layout, Ranks) else [layout.rank]
     zeros = [
         line
         for line, cells in table.sample
-        if any(cells[c] not in read.missing and to_rank(cells[c]) == 0 for c in columns)
+        if any(cells[c] not in table.missing and to_rank(cells[c]) == 0 for c in columns)
     ]
     # A stray zero costs only its row.
     if len(zeros) > max(1, len(table.sample) // 100):

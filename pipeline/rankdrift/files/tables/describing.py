@@ -1,8 +1,7 @@
 """Says how a table is read, column by column."""
 
-from rankdrift.files.tables.table import Table
+from rankdrift.files.tables.table import Table, listed
 from rankdrift.mapping.duels import Pairs, Scores
-from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks
 from rankdrift.mapping.plan import Mapping
 
@@ -16,9 +15,7 @@ def describe(table: Table, mapping: Mapping) -> str:
             parts = [f"cast votes (the first mention counts) in {names(layout.columns, 4)}"]
             parts += ["unranked candidates below the rest"] * (mapping.unranked == "below")
         case Ranks():
-            items = [*map(quoted, layout.items)]
-            listed = ", ".join(items if len(items) <= 8 else [*items[:6], "...", items[-1]])
-            parts = [f"ranks (lowest is best) of the items {listed}"]
+            parts = [f"ranks (lowest is best) of the items {listed(layout.items)}"]
         case Pairs():
             parts = [f"pairs in {names([layout.left, layout.right])}"]
             parts.append(f"the winner in {names([layout.winner])}")

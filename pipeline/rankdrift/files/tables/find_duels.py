@@ -6,12 +6,12 @@ from itertools import combinations
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
 from rankdrift.files.tables.table import Table, mostly
-from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.duels import (
     SIDES,
     Pairs,
     Scores,
     home_side,
+    is_flipped,
     is_tie,
     only_ties,
     stated_verdict,
@@ -42,17 +42,19 @@ _MOST_TWIN_WORDS = 20
 Duels = Pairs | Scores | Orderings
 
 
-def find_duels(table: Table, options: FileOptions, read: Cells) -> Duels | None:
-    """A winner beside a loser is an ordering of two."""
+def find_duels(table: Table, options: FileOptions) -> Duels | None:
+    """Columns that hold the winner and the loser are read as an ordering of two."""
     if options.layout not in (None, "pairs"):
         return None
     given = table.columns(options.columns, "--columns") if options.columns else None
     if options.score_columns:
-        first, second = _two(table, table.columns(options.score_columns, "--score-columns"), True)
-        return Scores(*_two(table, given or opponents(table, [first, second])), (first, second))
+        named = table.columns(options.score_columns, "--score-columns")
+        points = _two(table, named, "scores with --score-columns")
+        sides = given or opponents(table, named)
+        return Scores(*_two(table, sides, "items with --columns"), points)
     if options.winner_column:
         winners = [table.column(options.winner_column, "--winner-column")]
-    elif beaten := _winner_and_loser(table, given, read):
+    elif beaten := _winner_and_loser(table, given):
         return beaten
     else:
         named = table.named(_WINNER)
@@ -67,23 +69,22 @@ def find_duels(table: Table, options: FileOptions, read: Cells) -> Duels | None:
     if scores and not (len(winners) == 1 and len(table.cells(winners[0])) == len(table.sample)):
         return scores
     if not winners and len(sides) == 2:
-        winners = _results(table, sides, options, read)
+        winners = _results(table, sides, options)
         if scores and len(winners) != 1:
             return scores
     if not (winners or options.layout or options.winner_values):
         return None
     if len(winners) != 1:
         raise UsageError(
-            "which column says who won? Pass --winner-column with one of "
-            f"{table.names(winners or range(len(table.header)), most=40)}, or --score-columns "
-            "LEFT,RIGHT"
+            f"which column says who won? Pass --winner-column with one of {table.choices(winners)}"
+            ", or --score-columns LEFT,RIGHT"
         )
     (winner,) = winners
     if given and winner in given and len(given) == 2:
         return Orderings([winner, *(column for column in given if column != winner)])
-    sides = given or _compared(table, winner, read)
+    sides = given or _compared(table, winner)
     try:
-        return _pairs(table, sides, winner, options, read)
+        return _pairs(table, sides, winner, options)
     except UsageError:
         if scores:
             return scores
@@ -93,23 +94,19 @@ def find_duels(table: Table, options: FileOptions, read: Cells) -> Duels | None:
 def opponents(table: Table, taken: list[int]) -> list[int]:
     """The two columns that look like a duel's items, in the file's order; or none."""
     excluded = {*taken, *table.named(MEASURES)}
-    values = {
-        column: set(table.cells(column))
-        for column in range(len(table.header))
-        if column not in excluded
-    }
+    values = {c: set(table.cells(c)) for c in range(len(table.header)) if c not in excluded}
 
     def overlap(pair: tuple[int, int]) -> float:
         first, second = (values[column] for column in pair)
         return len(first & second) / max(len(first | second), 1)
 
-    def merit(twins: tuple[int, int, str]) -> tuple[bool, bool, float]:
+    def likeness(twins: tuple[int, int, str]) -> tuple[bool, bool, float]:
         left, right, stem = twins
         names_items = set(stem.split()) <= set(_ITEM_WORDS)
         return names_items, not mostly(map(is_number, values[left])), overlap((left, right))
 
     twins = [twins for twins in _twins(table) if twins[0] in values and twins[1] in values]
-    if twins and any(merit(best := max(twins, key=merit))[:2]):
+    if twins and any(likeness(best := max(twins, key=likeness))[:2]):
         return sorted(best[:2])
     texts = [c for c in list(values)[:100] if not mostly(map(is_number, values[c]))]
     sharing = [pair for pair in combinations(texts, 2) if overlap(pair) > 0.2]
@@ -132,7 +129,7 @@ def _twins(table: Table) -> list[tuple[int, int, str]]:
     ]
 
 
-def _winner_and_loser(table: Table, given: list[int] | None, read: Cells) -> Duels | None:
+def _winner_and_loser(table: Table, given: list[int] | None) -> Duels | None:
     for word in _ITEM_WORDS:
         pair = [
             column
@@ -146,8 +143,7 @@ def _winner_and_loser(table: Table, given: list[int] | None, read: Cells) -> Due
         sides = [] if given else opponents(table, pair)
         named = (
             cells[pair[0]] in (cells[side] for side in sides) or is_tie(cells[pair[0]])
-            for _, cells in table.sample
-            if cells[pair[0]] not in read.missing
+            for cells in table.answered(pair[0])
         )
         if sides and mostly(named):
             scores = _scores(table, sides)
@@ -159,8 +155,7 @@ def _winner_and_loser(table: Table, given: list[int] | None, read: Cells) -> Due
 
 def _scores(table: Table, sides: list[int]) -> Scores | None:
     left, right = sides
-    second_words = {second for _, second in SIDES}
-    flipped = bool(second_words & _distinct_words(table, left, right))
+    flipped = is_flipped(table.header[left], table.header[right])
     for pattern in _ONE_HOT, _SCORE:
         found = [
             (second, first) if flipped else (first, second)
@@ -179,11 +174,7 @@ def _scores(table: Table, sides: list[int]) -> Scores | None:
     return None
 
 
-def _distinct_words(table: Table, column: int, other: int) -> set[str]:
-    return set(words(table.header[column]).split()) - set(words(table.header[other]).split())
-
-
-def _results(table: Table, sides: list[int], options: FileOptions, read: Cells) -> list[int]:
+def _results(table: Table, sides: list[int], options: FileOptions) -> list[int]:
     """Columns such as `result`, where what they hold says who won."""
 
     def tells(column: int) -> bool:
@@ -192,26 +183,25 @@ def _results(table: Table, sides: list[int], options: FileOptions, read: Cells) 
         return bool(options.winner_values) or mostly(
             cells[column] in (cells[sides[0]], cells[sides[1]], "0", "H", "h")
             or verdict(cells[column]) is not None
-            for _, cells in table.sample
-            if cells[column] not in read.missing
+            for cells in table.answered(column)
         )
 
     taken = {*sides, *table.named(_POSITION)}
     return [column for column in table.named(_RESULT) if column not in taken and tells(column)]
 
 
-def _compared(table: Table, winner: int, read: Cells) -> list[int]:
+def _compared(table: Table, winner: int) -> list[int]:
     """The columns that winners point at: by their name, or by their item."""
     others = [column for column in range(len(table.header)) if column != winner]
-    decided = [cells for _, cells in table.sample if cells[winner] not in read.missing]
+    decided = table.answered(winner)
     said = {words(cells[winner]) for cells in decided}
     said |= {word for pair in SIDES if said & set(pair) for word in pair}
-    texts = [column for column in others if not mostly(map(is_number, table.cells(column)))]
+    holding = [c for c in others if any(cells[c] == cells[winner] for cells in decided)]
     for found in (
         [column for column in others if words(table.header[column]) in said],
-        [column for column in texts if any(cells[column] == cells[winner] for cells in decided)],
+        [column for column in holding if not table.is_numeric(column)],
         opponents(table, [winner]),
-        [column for column in others if any(cells[column] == cells[winner] for cells in decided)],
+        holding,
         [column for column in others if said & set(words(table.header[column]).split())],
         others,
     ):
@@ -220,9 +210,7 @@ def _compared(table: Table, winner: int, read: Cells) -> list[int]:
     return []
 
 
-def _pairs(
-    table: Table, columns: list[int], winner: int, options: FileOptions, read: Cells
-) -> Pairs:
+def _pairs(table: Table, columns: list[int], winner: int, options: FileOptions) -> Pairs:
     if len(columns) != 2 or winner in columns:
         raise UsageError(
             f"has a winner in {table.names([winner])}; name the two columns that hold the items "
@@ -234,11 +222,7 @@ def _pairs(
         if not 2 <= len(values) <= 3:
             raise UsageError("--winner-values takes LEFT,RIGHT or LEFT,RIGHT,TIE")
         return Pairs(left, right, winner, stated_verdict(values), by_name=False)
-    decided = [
-        cells
-        for _, cells in table.sample
-        if cells[winner] not in read.missing and not is_tie(cells[winner])
-    ]
+    decided = [cells for cells in table.answered(winner) if not is_tie(cells[winner])]
     if not decided or mostly(cells[winner] in (cells[left], cells[right]) for cells in decided):
         return Pairs(left, right, winner, only_ties, by_name=True)
 
@@ -250,7 +234,7 @@ def _pairs(
     elif "h" in map(str.lower, said) and home_side(*names) is None:
         verdict = stated_verdict(["H", "A", "D"])
     unknown = [cells[winner] for cells in decided if verdict(cells[winner]) is None]
-    # With a 0 about, 1 may mean either side.
+    # Where 0 occurs too, 1 may mean either side.
     if 0 in map(to_score, unknown) or 4 * len(unknown) > len(decided):
         raise UsageError(
             f"a winner such as {quoted(min(unknown))} does not say which of "
@@ -260,11 +244,9 @@ def _pairs(
     return Pairs(left, right, winner, verdict, by_name=False)
 
 
-def _two(table: Table, columns: list[int], scores: bool = False) -> tuple[int, int]:
+def _two(table: Table, columns: list[int], what: str) -> tuple[int, int]:
     if len(columns) != 2:
-        what, flag = ("scores", "--score-columns") if scores else ("items", "--columns")
         raise UsageError(
-            f"name the two columns that hold the {what} with {flag} LEFT,RIGHT, from "
-            f"{table.names(range(len(table.header)), most=40)}"
+            f"name the two columns that hold the {what} LEFT,RIGHT, from {table.choices()}"
         )
     return columns[0], columns[1]

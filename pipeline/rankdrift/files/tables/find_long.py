@@ -60,6 +60,6 @@ def _ballot_columns(
     ):
         raise UsageError(
             "has one row per ballot and item, but which rows make one ballot? Pass "
-            f"--ballot-columns with some of {table.names(range(len(table.header)), most=40)}"
+            f"--ballot-columns with some of {table.choices()}"
         )
     return named

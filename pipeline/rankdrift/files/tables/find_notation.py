@@ -13,14 +13,17 @@ from rankdrift.mapping.plan import Mapping
 _MISSING = "NA,N/A,n/a,#N/A,NaN,nan,NULL,null,-,–,—"
 
 
-def cell_reader(table: Table, options: FileOptions, problems: Problems) -> Cells:
+def set_missing(table: Table, options: FileOptions, problems: Problems) -> Cells:
+    """Give the table its markers of no answer, and return the reader of cells that uses them."""
+
     def note(topic: str, remark: str) -> None:
         if topic != "missing" or options.missing is None:
             problems.once(topic, remark)
 
     usual = "" if table.typed else _MISSING
     markers = (usual if options.missing is None else options.missing).split(",")
-    return Cells(frozenset(map(str.strip, markers)), note, zero_based=options.zero_based)
+    table.missing |= set(map(str.strip, markers))
+    return Cells(table.missing, note, zero_based=options.zero_based)
 
 
 def set_feature_kinds(table: Table, mapping: Mapping) -> None:

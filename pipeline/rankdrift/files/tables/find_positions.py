@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 
 from rankdrift.errors import UsageError
 from rankdrift.files.tables.table import Table, mostly
-from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, is_mark
 from rankdrift.mapping.numbers import ORDINALS, to_rank
 from rankdrift.mapping.text import LONGEST_NAME, words
@@ -53,11 +52,9 @@ def _position(name: str) -> tuple[float, str] | None:
     return None
 
 
-def orderings(table: Table, columns: list[int], read: Cells) -> Orderings | CastVotes:
+def orderings(table: Table, columns: list[int]) -> Orderings | CastVotes:
     """Cast votes if the sample has repeats, ties or an election's marks, or else plain ones."""
-    rows = [
-        [c for n in columns if (c := cells[n]) not in read.missing] for _, cells in table.sample
-    ]
+    rows = [[row[c] for c in columns if row[c] not in table.missing] for _, row in table.sample]
     texts = {cell for row in rows for cell in row}
     alone = {text for text in texts if "|" not in text}
     barred = [{part.strip() for part in text.split("|")} for text in texts - alone]

@@ -6,7 +6,6 @@ from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.dates import is_time
 from rankdrift.mapping.duels import home_side
 from rankdrift.mapping.layouts import Long, Orderings
-from rankdrift.mapping.numbers import is_number
 from rankdrift.mapping.plan import Mapping
 
 _PLAIN_TIME = "ts|tstamp|timestamp|date|time"
@@ -69,7 +68,5 @@ def add_number_roles(table: Table, options: FileOptions, mapping: Mapping) -> No
     for role, names in (("weight", "weight"), ("count", "count|votes|voters|frequency")):
         if getattr(options, f"{role}_column") is None:
             for column in table.named(names)[:_MOST_CANDIDATES]:
-                if column not in mapping.layout.columns and mostly(
-                    map(is_number, table.cells(column))
-                ):
+                if column not in mapping.layout.columns and table.is_numeric(column):
                     mapping.roles.setdefault(role, column)

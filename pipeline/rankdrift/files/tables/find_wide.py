@@ -14,7 +14,6 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.tables.find_duels import MEASURES, opponents
 from rankdrift.files.tables.find_positions import list_column, orderings, position_columns
 from rankdrift.files.tables.table import Table, mostly
-from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, Ranks
 from rankdrift.mapping.numbers import to_rank
@@ -30,7 +29,7 @@ _FEW_ROWS = 10
 
 
 def find_wide(
-    table: Table, free: list[int], options: FileOptions, read: Cells
+    table: Table, free: list[int], options: FileOptions
 ) -> Orderings | Lists | CastVotes | Ranks | None:
     """`free` holds the columns that have no other role."""
     given = table.columns(options.columns, "--columns") if options.columns else None
@@ -46,14 +45,14 @@ def find_wide(
     if given and len(positions) < len(given):
         positions = []
     if options.layout == "orderings":
-        return orderings(table, given or positions or _all_of(table, free), read)
-    ranks = given or _rank_columns(table, free, read)
+        return orderings(table, given or positions or _all_of(table, free))
+    ranks = given or _rank_columns(table, free)
     if options.layout == "ranks":
         return _ranks(table, ranks or _all_of(table, free), checked=bool(ranks and not given))
 
-    if positions and not _holds_small_numbers(table, positions, read):
-        return orderings(table, given or positions, read)
-    if not ranks or not _holds_small_numbers(table, ranks, read):
+    if positions and not _holds_small_numbers(table, positions):
+        return orderings(table, given or positions)
+    if not ranks or not _holds_small_numbers(table, ranks):
         return None if given else list_column(table, free)
     if not given and _measure_a_duel(table, ranks):
         raise UsageError(
@@ -62,13 +61,14 @@ def find_wide(
         )
     podium = len(set(ranks) & set(table.named(_PODIUM))) > 1
     if positions or podium or (_numbered(table, ranks) and not _are_labels(table, ranks)):
+        bare = table.header_line and all(name.isdigit() for name in table.header)
         raise UsageError(
             f"the numbers in {table.names(positions or ranks)} may be ranks or orderings. Pass "
             "--layout ranks if each column is an item and holds its rank, or --layout orderings "
             "if each column is a position and holds an item"
-            + (" (and --no-header if the first row is a ballot)" if _bare(table) else "")
+            + (" (and --no-header if the first row is a ballot)" if bare else "")
         )
-    if _rank_rows(table, ranks, read):
+    if _rank_rows(table, ranks):
         return _ranks(table, ranks, checked=True)
     return None if given else list_column(table, free)
 
@@ -81,10 +81,6 @@ def label_ranking_features(table: Table) -> list[int]:
 
 def _are_labels(table: Table, columns: list[int]) -> bool:
     return bool(label_ranking_features(table)) and set(columns) == set(table.named(r"l \d+"))
-
-
-def _bare(table: Table) -> bool:
-    return bool(table.header_line) and all(name.isdigit() for name in table.header)
 
 
 def _measure_a_duel(table: Table, columns: list[int]) -> bool:
@@ -138,37 +134,35 @@ def _numbered(table: Table, columns: list[int]) -> bool:
     return len(stems) == 1 and min(counts) <= 1
 
 
-def _holds_small_numbers(table: Table, columns: list[int], read: Cells) -> bool:
-    ranks = (to_rank(x) for c in columns for x in table.cells(c) if x not in read.missing)
+def _holds_small_numbers(table: Table, columns: list[int]) -> bool:
+    ranks = (to_rank(x) for c in columns for x in table.cells(c) if x not in table.missing)
     return mostly(
         rank is not None and rank <= len(table.header) and rank % 0.5 == 0 for rank in ranks
     )
 
 
-def _rank_columns(table: Table, free: list[int], read: Cells) -> list[int]:
+def _rank_columns(table: Table, free: list[int]) -> list[int]:
     """Columns of ranks, with any empty ones among them: items that the sample has not ranked."""
     others = set(table.named(_NOT_AN_ITEM))
-    small = [c for c in free if _holds_small_numbers(table, [c], read) and table.header[c]]
-    empty = [c for c in free if table.header[c] and read.missing.issuperset(table.cells(c))]
-    if question := _ranking_question(table, sorted(small + empty), read):
+    small = [c for c in free if _holds_small_numbers(table, [c]) and table.header[c]]
+    empty = [c for c in free if table.header[c] and table.missing.issuperset(table.cells(c))]
+    if question := _ranking_question(table, sorted(small + empty)):
         return question
     columns = [c for c in small if c not in others]
-    if not _rank_rows(table, columns, read) and _rank_rows(table, small, read, exactly=True):
+    if not _rank_rows(table, columns) and _rank_rows(table, small, exactly=True):
         columns = small
     if len(columns) < 2:
         return []
     return sorted(columns + [c for c in empty if c > columns[0] and c not in others])
 
 
-def _ranking_question(table: Table, among: list[int], read: Cells) -> list[int]:
+def _ranking_question(table: Table, among: list[int]) -> list[int]:
     """The columns of a survey's one question whose answers are rankings."""
     questions: defaultdict[str, list[int]] = defaultdict(list)
     for column in among:
         if end := _QUESTION_END.search(table.labels[column]):
             questions[table.labels[column][: end.start()]].append(column)
-    found = [
-        group for group in questions.values() if len(group) > 1 and _rank_rows(table, group, read)
-    ]
+    found = [group for group in questions.values() if len(group) > 1 and _rank_rows(table, group)]
     if len(found) > 1:
         ranges = (f"{table.header[group[0]]}..{table.header[group[-1]]}" for group in found[:10])
         raise UsageError(
@@ -177,16 +171,13 @@ def _ranking_question(table: Table, among: list[int], read: Cells) -> list[int]:
     return found[0] if found else []
 
 
-def _rank_rows(table: Table, columns: list[int], read: Cells, *, exactly: bool = False) -> bool:
+def _rank_rows(table: Table, columns: list[int], *, exactly: bool = False) -> bool:
     """Whether rows look like rankings, and not like ratings or ranks with a stray column."""
-    rows = [
-        sorted(
-            rank for c in columns if cells[c] not in read.missing and (rank := to_rank(cells[c]))
-        )
-        for _, cells in table.sample
-    ]
-    rows = [[rank for rank in ranks if rank > 0] for ranks in rows]
-    rows = [ranks for ranks in rows if ranks]
+    rows = []
+    for _, cells in table.sample:
+        given = (to_rank(cells[c]) for c in columns if cells[c] not in table.missing)
+        if positive := sorted(rank for rank in given if rank and rank > 0):
+            rows.append(positive)
     strict = sum(len(set(ranks)) == len(ranks) for ranks in rows)
     if mostly(map(_is_ranking, rows)) and 2 * strict >= len(rows):
         return True
@@ -196,7 +187,7 @@ def _rank_rows(table: Table, columns: list[int], read: Cells, *, exactly: bool =
         and mostly(ranks[0] == 1 and ranks[-1] <= len(columns) + 1 for ranks in rows)
         and 3 * strict >= len(rows)
         and not any(
-            _rank_rows(table, [c for c in columns if c != odd], read, exactly=True)
+            _rank_rows(table, [c for c in columns if c != odd], exactly=True)
             for odd in (columns[0], columns[-1])
             if len(table.cells(odd)) == len(table.sample) > _FEW_ROWS
         )

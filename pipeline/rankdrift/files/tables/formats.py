@@ -70,10 +70,8 @@ def _split(
                 line, text = taken[0]
                 if len(taken) > 1:
                     next(reader((text for _, text in taken), strict=True))
-                if len(taken) == 1 and text.isascii():
-                    yield line, [*map(str.strip, cells)]
-                else:
-                    yield line, [*map(tidy, cells)]
+                clean = str.strip if len(taken) == 1 and text.isascii() else tidy
+                yield line, [*map(clean, cells)]
                 taken.clear()
             return
         except csv.Error:

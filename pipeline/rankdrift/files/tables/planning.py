@@ -9,12 +9,11 @@ from rankdrift.files.problems import Problems
 from rankdrift.files.tables import checks
 from rankdrift.files.tables.find_duels import find_duels
 from rankdrift.files.tables.find_long import find_long
-from rankdrift.files.tables.find_notation import cell_reader, set_feature_kinds, set_notation
+from rankdrift.files.tables.find_notation import set_feature_kinds, set_missing, set_notation
 from rankdrift.files.tables.find_positions import is_election
 from rankdrift.files.tables.find_roles import add_home, add_number_roles, find_roles
 from rankdrift.files.tables.find_wide import find_wide, label_ranking_features
 from rankdrift.files.tables.table import Table
-from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.layouts import CastVotes
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
@@ -30,11 +29,11 @@ class Plan(NamedTuple):
 
 def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     checks.check_header(table, options)
-    read, roles = cell_reader(table, options, problems), find_roles(table, options)
+    read, roles = set_missing(table, options, problems), find_roles(table, options)
     features = table.columns(options.features, "--features") if options.features else None
     if features is None and options.layout not in ("long", "pairs"):
         features = label_ranking_features(table)
-    layout, duels = _find_layout(table, options, roles, features or [], read)
+    layout, duels = _find_layout(table, options, roles, features or [])
     mapping = Mapping(table.header, layout, roles, unranked=options.unranked, read=read)
     ranking = set(layout.columns)
     mapping.features = [column for column in features or [] if column not in ranking]
@@ -47,7 +46,7 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
         mapping.unranked = options.unranked or "below"
     add_number_roles(table, options, mapping)
     checks.check_flags(options, mapping, duels, problems)
-    checks.check_zeros(table, options, layout, read)
+    checks.check_zeros(table, options, layout)
     checks.check_spelling(table, layout, problems)
     set_notation(table, options, mapping)
     # An election's records are sorted by precinct or by machine.
@@ -70,7 +69,7 @@ def plan_for_source(
         if not columns:
             problems.once(name, no_such_field(name, table.header))
     table.select([columns[0] if columns else None for columns in found], mapping.names)
-    mapping.read = cell_reader(table, options, problems)
+    mapping.read = set_missing(table, options, problems)
     mapping.unranked = options.unranked or mapping.unranked
     mapping.time_format = options.time_format or mapping.time_format
     if options.stream:
@@ -80,7 +79,7 @@ def plan_for_source(
 
 
 def _find_layout(
-    table: Table, options: FileOptions, roles: dict[str, int], features: list[int], read: Cells
+    table: Table, options: FileOptions, roles: dict[str, int], features: list[int]
 ) -> tuple[Layout, bool]:
     """The layout, and whether it holds duels."""
     taken = {*roles.values(), *features}
@@ -90,12 +89,12 @@ def _find_layout(
             long := find_long(table, options, roles.get("time"), roles.get("stream"))
         ):
             return long, False
-        if duels := find_duels(table, options, read):
+        if duels := find_duels(table, options):
             return duels, True
-    if wide := find_wide(table, free, options, read):
+    if wide := find_wide(table, free, options):
         return wide, False
     raise UsageError(
-        f"cannot tell where the rankings are in {table.names(range(len(table.header)), most=12)} "
+        f"cannot tell where the rankings are in {table.choices(most=12)} "
         "by itself. Pass --columns with --layout orderings (cells hold items, "
         "best first) or --layout ranks (cells hold each item's rank, 1 the best); or --layout "
         "long (a row per ballot and item); --winner-column or --score-columns (duels); or "

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain, compress, count, islice
 
@@ -13,6 +13,7 @@ from rankdrift.files.sampling import take_sample
 from rankdrift.files.tables.headers import Header, find_header
 from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.numbers import is_number
 from rankdrift.mapping.text import words
 
 # Detection passes over the sample many times, at about a microsecond a cell each time.
@@ -40,6 +41,8 @@ class Table:
         points: bool = True,
     ) -> None:
         self.kind, self.typed, self.points = kind, header is not None, points
+        self.missing = frozenset([""])
+        """The cells that mean no answer. Planning sets them before it looks at the sample."""
         self.read_only: Callable[[set[int]], None] = lambda _: None
         """Tells the format that it may leave the other columns of later rows empty."""
         if not self.typed:
@@ -54,9 +57,9 @@ class Table:
         self.header_line, end, self.header, self.labels = found
         self._words = [*map(words, self.header)]
         body = [row for row in head if row[0] > end]
-        self._rows = self._fitted(chain(body, rows), problems)
+        self._rows = _fitted(chain(body, rows), self.header, self.typed, problems)
         self._width = len(self.header)
-        fitted = self._fitted(body, Problems.silent())
+        fitted = _fitted(body, self.header, self.typed, Problems.silent())
         self.sample = list(islice(fitted, _SAMPLE_CELLS // max(self._width, 1)))
         if not self.sample:
             raise UsageError(f"holds no rows that fit the header on line {self.header_line}")
@@ -85,6 +88,13 @@ class Table:
         """The sample's cells in a column, without the empty ones."""
         return [cells[column] for _, cells in self.sample if cells[column]]
 
+    def answered(self, column: int) -> list[list[str]]:
+        """The sample's rows whose cell in this column is not `missing`."""
+        return [cells for _, cells in self.sample if cells[column] not in self.missing]
+
+    def is_numeric(self, column: int) -> bool:
+        return mostly(map(is_number, self.cells(column)))
+
     def named(self, pattern: str) -> list[int]:
         """The columns whose name, as lower-case `words`, matches a regular expression."""
         matches = re.compile(pattern).fullmatch
@@ -98,10 +108,7 @@ class Table:
         if len(found) > 1:
             raise UsageError(f"{flag}: {len(found)} columns are called {quoted(name)}; rename one")
         if not found:
-            raise UsageError(
-                f"{flag}: no column is called {quoted(name)}. "
-                f"It has {self.names(range(len(self.header)), most=40)}"
-            )
+            raise UsageError(f"{flag}: no column is called {quoted(name)}. It has {self.choices()}")
         return found[0]
 
     def columns(self, selection: str, flag: str) -> list[int]:
@@ -125,7 +132,7 @@ class Table:
         if name:
             return self.column(name, flag)
         if len(likely) != 1:
-            among = self.names(likely or range(len(self.header)), most=40)
+            among = self.choices(likely)
             raise UsageError(f"which column holds {holding}? Pass {flag} with one of {among}")
         return likely[0]
 
@@ -134,8 +141,11 @@ class Table:
         return sorted(columns, key=lambda column: _number_in(self.header[column]))
 
     def names(self, columns: Iterable[int], most: int = 8) -> str:
-        names = [quoted(self.header[column]) for column in columns]
-        return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
+        return listed([self.header[column] for column in columns], most)
+
+    def choices(self, likely: Sequence[int] = (), most: int = 40) -> str:
+        """The names of the likely columns, or else of all, for the user to choose from."""
+        return self.names(likely or range(len(self.header)), most)
 
     def matching(self, name: str) -> list[int]:
         exact = [column for column, other in enumerate(self.header) if other == name.strip()]
@@ -144,25 +154,24 @@ class Table:
             column for column, other in enumerate(self._words) if other == spelled != ""
         ]
 
-    def _fitted(self, rows: Iterable[Row], problems: Problems) -> Iterator[Row]:
-        width = len(self.header)
-        # Joined files repeat their header. One of numbers is a possible row, and stays.
-        repeat = None if self.typed or all(map(str.isdigit, self.header)) else self.header
 
-        def fitted() -> Iterator[Row]:
-            for row in rows:
-                line, cells = row
-                if len(cells) != width:
-                    cells = _trimmed(cells)
-                    if len(cells) > width:
-                        detail = f"{len(cells)} against {width}; is a separator unquoted?"
-                        problems.skip(line, BadRowError("more cells than the header", detail))
-                        continue
-                    row = line, (cells := cells + [""] * (width - len(cells)))
-                if cells != repeat:
-                    yield row
-
-        return fitted()
+def _fitted(
+    rows: Iterable[Row], header: list[str], typed: bool, problems: Problems
+) -> Iterator[Row]:
+    width = len(header)
+    # Joined files repeat their header. One of numbers is a possible row, and stays.
+    repeat = None if typed or all(map(str.isdigit, header)) else header
+    for row in rows:
+        line, cells = row
+        if len(cells) != width:
+            cells = _trimmed(cells)
+            if len(cells) > width:
+                detail = f"{len(cells)} against {width}; is a separator unquoted?"
+                problems.skip(line, BadRowError("more cells than the header", detail))
+                continue
+            row = line, (cells := cells + [""] * (width - len(cells)))
+        if cells != repeat:
+            yield row
 
 
 def _size(row: Row) -> int:
@@ -182,6 +191,11 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _number_in(name: str) -> int:
     numbers = re.findall(r"[0-9]{1,9}", name)
     return int(numbers[-1]) if numbers else 0
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    names = [*map(quoted, names)]
+    return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
 
 
 def mostly(checks: Iterable[bool]) -> bool:
