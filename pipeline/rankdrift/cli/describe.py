@@ -23,6 +23,11 @@ def describe(message: Output) -> str:
     return printable(f"{message.type} {stream}: {_details(message)}")
 
 
+def pair_change(alert: Drift) -> list[str]:
+    """The alert's first pair, if it has one."""
+    return [f"{p.first} over {p.second} {p.before:.0%} → {p.after:.0%}" for p in alert.pairs[:1]]
+
+
 def _move(alert: Drift, shift: ItemShift) -> str:
     """By its ranks where those show the move, and otherwise by its scores."""
     rose = shift.after >= shift.before
@@ -35,10 +40,8 @@ def _move(alert: Drift, shift: ItemShift) -> str:
 
 
 def _ordinal(rank: int) -> str:
-    ending = (
-        "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
-    )
-    return f"{rank}{ending}"
+    endings = {} if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}
+    return f"{rank}{endings.get(rank % 10, 'th')}"
 
 
 def _details(message: Output) -> str:
@@ -50,21 +53,18 @@ def _details(message: Output) -> str:
             return f"{when}: {order(message.ranking)}  ({message.events:,} ballots)"
         case Prediction():
             subject = "" if message.id is None else f"{message.id}: "
-            score = (
-                "" if message.distance is None else f"  ({counted(message.distance, 'pair')} wrong)"
-            )
-            unused = ", ".join(message.unused_features)
-            notes = score + (unused and f"  (could not use {unused})")
-            return f"{subject}{order(message.ranking) or '(no labels yet)'}{notes}"
+            line = subject + (order(message.ranking) or "(no labels yet)")
+            if message.distance is not None:
+                line += f"  ({counted(message.distance, 'pair')} wrong)"
+            if message.unused_features:
+                line += f"  (could not use {', '.join(message.unused_features)})"
+            return line
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
             moves = [_move(message, shift) for shift in message.items[:2]]
             if len(message.items) > 2:
                 moves.append(f"{len(message.items) - 2} more moved")
-            moves += [
-                f"{pair.first} over {pair.second} {pair.before:.0%} → {pair.after:.0%}"
-                for pair in message.pairs[:1]
-            ]
+            moves += pair_change(message)
             return (
                 f"at ballot {message.events:,}{when}, since about {message.since_events:,}: "
                 + "; ".join(moves)

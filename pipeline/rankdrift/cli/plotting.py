@@ -51,13 +51,9 @@ def save(figure: "Figure", path: Path) -> None:
     try:
         figure.savefig(path, dpi=dpi, format=suffix if suffix in _FORMATS else "png")
     except OSError as error:
-        raise _cannot_write(path, error.strerror) from None
+        raise UsageError(f"cannot write the plot to {path}: {error.strerror}") from None
 
 
 def label(text: str, most: int = 28) -> str:
     text = printable(text)
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _cannot_write(path: Path, cause: str | None) -> UsageError:
-    return UsageError(f"cannot write the plot to {path}: {cause}")

@@ -21,7 +21,7 @@ def serve(
     config: Config = None,
 ) -> None:
     """Serve the web page and the HTTP API, from the output topics."""
-    on_stop_signals(lambda: sys.exit(0))  # nothing is held yet
+    on_stop_signals(lambda: sys.exit(0))  # There is nothing to clean up yet.
     settings = load_settings(
         config, secrets=["api_token"], api_port=port, api_host=host, brokers=brokers, prefix=prefix
     )
@@ -32,5 +32,5 @@ def serve(
     from rankdrift.web.api.server import run_server
 
     configure_logging(settings.service)
-    gc.freeze()  # a full collection holds up every request
+    gc.freeze()  # A full collection would hold up every request.
     asyncio.run(run_server(settings))

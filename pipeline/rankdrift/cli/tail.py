@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated
@@ -60,14 +60,17 @@ def tail(
             from rankdrift.kafka.originals import Originals
 
             originals = stack.enter_context(closing(Originals(settings)))
-        arrivals = iter(()) if new else _stored(follower, connection.connect_timeout)
+        arrivals: Iterator[Arrival] = iter(())
+        if not new:
+            ends = follower.ends(connection.connect_timeout)
+            arrivals = _arrivals(follower, done=lambda: follower.has_reached(ends))
         if current:
             arrivals = _current(arrivals)
         if stream and not new:
             notice = f"{connection.name(short)} holds nothing of a stream {stream!r}"
             arrivals = _report_if_empty(arrivals, notice, fatal=current)
         if not current:
-            arrivals = chain(arrivals, _follow(follower))
+            arrivals = chain(arrivals, _arrivals(follower))
         shown = (arrival for arrival in arrivals if not isinstance(arrival.message, Withdrawn))
         for message, _, source in islice(shown, count):
             if originals and isinstance(message, Rejected):
@@ -94,19 +97,9 @@ def _print_with_original(
         print(describe(rejected) + ("" if text is None else f"\n  {printable(text)}"))
 
 
-def _poll(follower: Follower) -> Iterator[Arrival]:
-    return filter(None, map(follower.read, follower.fetch(0.25)))
-
-
-def _stored(follower: Follower, timeout: float) -> Iterator[Arrival]:
-    ends = follower.ends(timeout)
-    while not follower.has_reached(ends):
-        yield from _poll(follower)
-
-
-def _follow(follower: Follower) -> Iterator[Arrival]:
-    while True:
-        yield from _poll(follower)
+def _arrivals(follower: Follower, done: Callable[[], bool] = lambda: False) -> Iterator[Arrival]:
+    while not done():
+        yield from filter(None, map(follower.read, follower.fetch(0.25)))
 
 
 def _current(arrivals: Iterator[Arrival]) -> Iterator[Arrival]:

@@ -30,7 +30,7 @@ def worker(
         forgetting=forgetting,
         scale=scale,
     )
-    # Before the slow imports, so that a wrong set-up fails fast.
+    # This comes before the slow imports, so that a wrong set-up fails fast.
     check_topics(settings.connection)
     configure_logging(settings.service)
 
@@ -38,7 +38,7 @@ def worker(
 
     from rankdrift.kafka.worker import Worker
 
-    gc.freeze()  # or each full collection walks numba's and Faust's many objects
+    gc.freeze()  # Otherwise each full collection walks numba's and Faust's many objects.
 
     async def work() -> None:
         status = 1

@@ -2,13 +2,11 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Self
 
 from rankdrift.errors import RankdriftError
 
@@ -57,12 +55,9 @@ class ChildProcesses:
         found = name in self and re.search(r"(?:metrics at|serving) (http://\S+)", self._log(name))
         return found[1] if found else None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for process in self._processes.values():
-            process.send_signal(signal.SIGTERM)
+            process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
         for process in self._processes.values():
             try:

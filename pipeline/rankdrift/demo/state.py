@@ -21,6 +21,7 @@ _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class DemoState:
     broker_note: str
     urls: dict[str, str] = field(default_factory=dict)
+    """Those of the "Metrics" and the "Page", once they are served."""
     truth: list[str] = field(default_factory=list)
     consensus: Consensus | None = None
     mixture: Mixture | None = None

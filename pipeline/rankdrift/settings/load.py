@@ -63,10 +63,8 @@ class Settings:
     connection: Connection = field(default_factory=Connection)
     limits: Limits = field(default_factory=Limits)
     service: ServiceSettings = field(default_factory=ServiceSettings)
-    streams: PerStream[StreamSettings] = field(default_factory=lambda: PerStream(StreamSettings()))
-    mixtures: PerStream[MixtureSettings] = field(
-        default_factory=lambda: PerStream(MixtureSettings())
-    )
+    streams: PerStream[StreamSettings] = field(default=PerStream(StreamSettings()))
+    mixtures: PerStream[MixtureSettings] = field(default=PerStream(MixtureSettings()))
     registry: RegistrySettings = field(default_factory=RegistrySettings)
     api: ApiSettings = field(default_factory=ApiSettings)
     sources: Mapping[str, SourceSettings] = field(default_factory=dict)

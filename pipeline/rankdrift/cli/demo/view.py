@@ -8,7 +8,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from rankdrift.cli.describe import order
+from rankdrift.cli.describe import order, pair_change
 from rankdrift.demo.state import BALLOTS, CAMPS, EXAMPLES, DemoState
 from rankdrift.terminal.common import console, plain
 
@@ -62,39 +62,28 @@ def _consensus(state: DemoState) -> list[tuple[str, Text]]:
         for place, item in enumerate(consensus.ranking)
     )
     theta = "" if consensus.theta is None else f", θ {consensus.theta:.2f}"
+    memory = f"{consensus.effective_events:,.0f} of {consensus.events:,} ballots{theta}"
     rows = [
         ("true", plain(order(state.truth))),
         ("learned", learned),
         ("error", _trend(state, "consensus_truth_error", "{:.2f} pairs from the truth")),
-        (
-            "memory",
-            Text(f"{consensus.effective_events:,.0f} of {consensus.events:,} ballots{theta}"),
-        ),
+        ("memory", Text(memory)),
     ]
     for alert in reversed(state.alerts):
-        pair = alert.pairs[0]
-        text = (
-            f"ballot {alert.events:,}, since {alert.since_events:,}: "
-            f"{pair.first} over {pair.second} {pair.before:.0%} → {pair.after:.0%}"
-        )
-        rows.append(("drift", plain(text, "yellow")))
+        when = f"ballot {alert.events:,}, since {alert.since_events:,}"
+        rows.append(("drift", plain(": ".join([when, *pair_change(alert)]), "yellow")))
     return rows
 
 
 def _predictions(state: DemoState) -> list[tuple[str, Text]]:
     rows = [
-        (
-            f"#{prediction.offset}",
-            plain(f"{order(prediction.ranking)}  ({prediction.distance or 0} off)"),
-        )
-        for prediction in state.predictions
-        if prediction.ranking  # A stream's first is empty: it knows no label yet.
+        (f"#{message.offset}", plain(f"{order(message.ranking)}  ({message.distance or 0} off)"))
+        for message in state.predictions
+        if message.ranking  # A stream's first is empty: it knows no label yet.
     ]
     if rows:
-        rows.append(("KFC", _trend(state, "prediction_error", "{:.0%} of pairs wrong")))
-        rows.append(
-            ("constant", _trend(state, "prediction_constant_error", "{:.0%} of pairs wrong"))
-        )
+        for label, metric in ("KFC", "prediction_error"), ("constant", "prediction_constant_error"):
+            rows.append((label, _trend(state, metric, "{:.0%} of pairs wrong")))
     return rows
 
 

@@ -24,11 +24,8 @@ def describe_mixture(message: Mixture) -> Group:
         )
     parts += [plain(note, "yellow") for note in message.notes]
     for camp in camps:
-        parts += [
-            Text(),
-            Text(camp_title(camp, by_voter=bool(message.voters)), "bold"),
-            _table(camp),
-        ]
+        title = camp_title(camp, by_voter=bool(message.voters))
+        parts += [Text(), Text(title, "bold"), _table(camp)]
     return Group(*parts, Text())
 
 

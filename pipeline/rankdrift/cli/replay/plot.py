@@ -130,11 +130,10 @@ def _draw_rows(axes: Axes, x: Sequence[Any], ranks: ByItem) -> Legend:
     axes.set_yticks(range(len(items)), names, fontsize=8)
     axes.axhline(len(present) - 0.5, color="0.4", linewidth=0.6)
     axes.invert_yaxis()
-    legend: Legend = [
+    return [
         (Patch(color=colour), f"rank {low}" + (f" to {high - 1}" if high > low + 1 else ""))
         for colour, (low, high) in zip(colours, pairwise(_BANDS), strict=True)
     ]
-    return legend
 
 
 def _draw_errors(axes: Axes, x: Sequence[Any], samples: list[Sample], name: str) -> None:

@@ -1,3 +1,0 @@
-from rankdrift.replay.feeding import Feeder
-
-__all__ = ["Feeder"]
