@@ -59,6 +59,12 @@ def test_a_name_in_another_encoding_stops_the_file_until_that_is_named(read, ref
     assert (named.keys, named.values) == (clean.keys, clean.values)
 
 
+def test_a_json_document_in_another_encoding_does_not_merge_names(read, refusal):
+    saved = '[{"ranking": ["Müller", "Möller"]}]'.encode("cp1252")
+    assert "Pass --encoding" in refusal(saved)
+    assert read(saved, encoding="cp1252").rankings == [["Müller", "Möller"]]
+
+
 def test_another_encoding_in_an_unused_column_does_no_harm(read):
     result = read("1,2,note\nZoë,Bo,caf".encode() + b"\xe9\n")
     assert (result.rankings, result.warnings) == ([["Zoë", "Bo"]], [])

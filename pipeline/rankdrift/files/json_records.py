@@ -23,6 +23,11 @@ def document_lines(file: InputFile) -> Iterator[str]:
             file.budget.spend("rows", 1)
             data.unfinished = 0
             yield msgspec.json.encode(value).decode()
+    except UnicodeError:
+        raise UsageError(
+            "is JSON with text that does not decode. Pass --encoding with the file's own, such as "
+            "cp1252"
+        ) from None
     except (ijson.JSONError, ValueError, RecursionError, *READ_ERRORS) as error:
         detail = error.args[0] if error.args and isinstance(error.args[0], str) else "not UTF-8"
         cause = detail.partition("\n")[0]
@@ -43,4 +48,4 @@ class _Bounded:
                 f"holds a JSON value of over {MAX_LINE:,} characters. If it wraps the records, "
                 "take them out, as with jq '.votes'"
             )
-        return self._text.read(size).removeprefix("\ufeff").encode(errors="replace")
+        return self._text.read(size).removeprefix("\ufeff").encode()
