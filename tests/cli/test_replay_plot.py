@@ -16,7 +16,7 @@ from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
 
 ITEMS = list("abcdefg")
-FILE = SimpleNamespace(name="file", unit="line", ordered=True, listed_features=())
+FILE = SimpleNamespace(name="file", unit="line", budget=None, ordered=True, listed_features=())
 
 
 def replayed(messages, kind="rankings"):
