@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -58,8 +59,8 @@ def _describe(thing: Any, exported: bool) -> Iterator[str]:
     elif not (inspect.isclass(thing) and issubclass(thing, Exception)):
         yield f"`{thing.__name__}{_parameters(thing)}`\n"
     yield _text(thing) + "\n"
-    members = vars(thing).items() if inspect.isclass(thing) else ()
-    for name, member in members:
+    classes = [cls for cls in getattr(thing, "__mro__", ()) if "rankdrift" in cls.__module__]
+    for name, member in ChainMap(*map(vars, classes)).items():
         if name.startswith("_") or name in _FOR_THE_MODELS:
             continue
         if isinstance(member, property | classmethod) or inspect.isfunction(member):

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rankdrift.messages.inputs import MAX_FEATURE
 from rankdrift.models.kfc.columns import Columns, Features, Named
 
 GivenFeatures = Sequence[float] | NDArray[Any] | Mapping[str, Any]
 """A pandas Series is taken too."""
 
-_LARGEST = 1e30
+_RANGE = f"±{MAX_FEATURE:g}".replace("+", "")
 
 
 def checked_features(features: Any, columns: Columns | None) -> Features:
@@ -44,8 +45,8 @@ def _in_order(features: Any) -> list[float]:
         raise ValueError("features must be a flat list of numbers, or a dict by name") from None
     if point.ndim != 1 or not len(point):
         raise ValueError("features must be a flat list of numbers, and not empty")
-    if not np.abs(point).max() <= _LARGEST:
-        raise ValueError("features must lie within ±1e30, and only named ones may be NaN")
+    if not np.abs(point).max() <= MAX_FEATURE:
+        raise ValueError(f"features must lie within {_RANGE}, and only named ones may be NaN")
     numbers: list[float] = point.tolist()
     return numbers
 
@@ -53,7 +54,7 @@ def _in_order(features: Any) -> list[float]:
 def _by_name(features: Any) -> Named:
     named: Named = {}
     for name, value in features.items():
-        if isinstance(value, Real | np.bool_) and not abs(value) > _LARGEST:  # type: ignore[operator]
+        if isinstance(value, Real | np.bool_) and not abs(value) > MAX_FEATURE:  # type: ignore[operator]
             named[str(name)] = None if value != value else float(value)
         elif isinstance(value, str):
             named[str(name)] = value
@@ -61,7 +62,7 @@ def _by_name(features: Any) -> Named:
             named[str(name)] = None
         else:
             raise ValueError(
-                f"the feature {name!r} must be a number within ±1e30, a boolean, a string or None, "
-                f"not {value!r}"
+                f"the feature {name!r} must be a number within {_RANGE}, a boolean, a string or "
+                f"None, not {value!r}"
             )
     return named

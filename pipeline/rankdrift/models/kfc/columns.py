@@ -29,7 +29,9 @@ class Columns(msgspec.Struct, dict=True):
         self._places = {key: place for place, key in enumerate(self.keys)}
 
     @classmethod
-    def of_list(cls, length: int) -> "Columns":
+    def by_place(cls, features: Features) -> "Columns":
+        """A column for each place of a list. Named features get none."""
+        length = len(features) if isinstance(features, list) else 0
         return cls([(str(place), False) for place in range(length)], length)
 
     @property

@@ -72,10 +72,8 @@ def fit_sharpness(order: Integers, scores: Floats, votes: Votes, weights: Weight
     for _ in range(_NEWTON_STEPS):
         slope, curvature = 0.0, 1e-12
         for place in range(labels - 1):
-            gap, count = (
-                scores[order[place]] - scores[order[place + 1]],
-                wins[place] + losses[place],
-            )
+            gap = scores[order[place]] - scores[order[place + 1]]
+            count = wins[place] + losses[place]
             scaled, stated = _scaled_gap(gap, labels), chance(gap, labels, sharpness)
             slope += (wins[place] - count * stated) * scaled
             curvature += count * stated * (1 - stated) * scaled * scaled

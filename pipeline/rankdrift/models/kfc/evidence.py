@@ -1,8 +1,9 @@
 """What KFC has seen: the live labels, the window of examples, and sums over the whole stream."""
 
 from array import array
+from dataclasses import dataclass
 from itertools import compress, repeat
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,52 +21,29 @@ from rankdrift.models.kfc.window import ExampleWindow
 _NOT_LIVE = repeat(-1)
 
 
+@dataclass(kw_only=True, eq=False)
 class Evidence:
     """Each live label has a slot, its index in `labels`, which is its place in every array.
 
     `last_seen` is the example that last listed each label. `overall` is described at
     `add_overall`. A label lives while the window lists it and `max_labels` leaves room for it. A
-    named feature lives while the window has a value of it.
+    named feature lives while the window has a value of it. Call `relabel` before it is first used.
     """
 
-    def __init__(
-        self,
-        options: Options,
-        *,
-        window: ExampleWindow,
-        columns: Columns,
-        labels: list[str],
-        last_seen: Integers,
-        overall: Floats,
-        events: int,
-    ) -> None:
-        """Call `relabel` before it is used."""
-        self.window = window
-        self.columns = columns
-        self.labels = labels
-        self.last_seen = last_seen
-        self.overall = overall
-        self.events = events
-        self._options = options
-        self._slots = {label: slot for slot, label in enumerate(labels)}
-        self._complete = self._upkeep_at = 0
-        sizes = len(columns.keys), len(labels) * options.learns_relevance
-        self.relevance = Relevance.blank(*sizes)
-        self.logistic = Logistic.blank(*sizes, bool(columns.categorical.any()))
+    options: Options
+    window: ExampleWindow
+    columns: Columns
+    labels: list[str]
+    last_seen: Integers
+    overall: Floats
+    events: int
 
-    @classmethod
-    def blank(cls, options: Options, columns: Columns, memories: int) -> Self:
-        self = cls(
-            options,
-            window=ExampleWindow.empty(options.window, len(columns.keys)),
-            columns=columns,
-            labels=[],
-            last_seen=np.zeros(0, np.int64),
-            overall=np.zeros((1, memories)),
-            events=0,
-        )
-        self.relabel([])
-        return self
+    def __post_init__(self) -> None:
+        self._slots = {label: slot for slot, label in enumerate(self.labels)}
+        self._complete = self._upkeep_at = 0
+        sizes = len(self.columns.keys), len(self.labels) * self.options.learns_relevance
+        self.relevance = Relevance.blank(*sizes)
+        self.logistic = Logistic.blank(*sizes, bool(self.columns.categorical.any()))
 
     @property
     def counters(self) -> Counters:
@@ -104,7 +82,7 @@ class Evidence:
         if -1 in slots or (len(slots) < len(self.labels) and self._until_expiry() <= 1):
             self.relabel(ordering)
             slots = self.slots(ordering)
-        if new := self.columns.new_keys(features, self._options.max_features):
+        if new := self.columns.new_keys(features, self.options.max_features):
             # The first example's order is kept, because later ones may be lists in that order.
             first = [key for name in features for key in new if key[0] == name]
             self._rearrange_features(self.columns.keys + (new if self.events else first))
@@ -116,7 +94,7 @@ class Evidence:
         if due := self.events % window.rescale_period(self.events) == 0:
             self._retire_features()
         if due or new:
-            window.rescale(self._options.scale == "standard", self.arrays.categorical)
+            window.rescale(self.options.scale == "standard", self.arrays.categorical)
 
     def limit_window(self, length: int) -> None:
         """Let the window grow no longer than this."""
@@ -144,7 +122,7 @@ class Evidence:
     def _rearrange_fitted(
         self, columns: Integers, features: int, slots: Integers, labels: int
     ) -> None:
-        slots = slots if self._options.learns_relevance else slots[:0]
+        slots = slots if self.options.learns_relevance else slots[:0]
         has_categories = bool(self.columns.categorical.any())
         self.relevance = self.relevance.rearranged(columns, slots)
         self.logistic = self.logistic.rearranged(columns, features, slots, labels, has_categories)
@@ -165,7 +143,7 @@ class Evidence:
             votes=self.window.votes,
             overall=self.overall,
             last_seen=self.last_seen,
-            learns_relevance=self._options.learns_relevance,
+            learns_relevance=self.options.learns_relevance,
             relevance=self.relevance,
             logistic=self.logistic,
         )
@@ -177,7 +155,7 @@ class Evidence:
         seen |= dict.fromkeys(listed, now)
         live = [label for label in seen if seen[label] > now - self.window.limit]
         live.sort(key=lambda label: (-seen[label], label))
-        labels = sorted(live[: max(self._options.max_labels, len(listed))])
+        labels = sorted(live[: max(self.options.max_labels, len(listed))])
 
         old = np.array(self.slots(labels), np.int64)
         features = len(self.columns.keys)

@@ -85,12 +85,8 @@ class Experts:
         """The one memory, given the weight that time has left to each example."""
         rule, _, _, sizes, steps = self.memories
         heaviest = weights.max()
-        return Memories(
-            rule,
-            *weigh(weights[None] / heaviest),
-            sizes / heaviest if rule == BUDGET else sizes,
-            steps,
-        )
+        sizes = sizes / heaviest if rule == BUDGET else sizes
+        return Memories(rule, *weigh(weights[None] / heaviest), sizes, steps)
 
     @property
     def collapse(self) -> bool:

@@ -96,18 +96,16 @@ def expected_votes(chances: Floats, labels: int) -> Floats:
 @kernel
 def learn(model: Logistic, prediction: PairChances, votes: Floats, listed: Floats) -> None:
     """AdaGrad's step, with a fading sum, for each untied pair that the ranking lists."""
-    size = 0.0
+    squares, size = model.squares, 0.0
     for value in prediction.inputs:
         size += value * value
-    steps, pair = np.zeros(len(model.squares), np.float32), 0
+    steps, pair = np.zeros(len(squares), np.float32), 0
     for a in range(len(votes)):
         for b in range(a + 1, len(votes)):
             if listed[a] and listed[b] and votes[a] != votes[b]:
                 residual = (1.0 if votes[a] > votes[b] else 0.0) - prediction.chances[pair]
-                model.squares[pair] = (
-                    _DECAY * model.squares[pair] + residual * residual * size + 1e-30
-                )
-                steps[pair] = _RATE * residual / math.sqrt(model.squares[pair] + 1)
+                squares[pair] = _DECAY * squares[pair] + residual * residual * size + 1e-30
+                steps[pair] = _RATE * residual / math.sqrt(squares[pair] + 1)
             pair += 1
     for j in range(len(prediction.inputs)):
         slopes, value = model.slopes[prediction.rows[j]], prediction.inputs[j]

@@ -17,7 +17,7 @@ BLOCK = 32
 
 AT, WEIGHT, CAP, ABSENT, MEAN = range(5)
 """A feature's terms: the query's coordinate, its weight (0 if missing), the largest gap, the gap to
-a missing value, and where that value stands."""
+a missing value, and the mean, which stands in for a missing value."""
 
 CATEGORY_GAP = 2.0
 """Different categories are as far apart as the two values of an even boolean, standardised."""

@@ -7,19 +7,20 @@ from typing import Any, Self
 import msgspec
 
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, milliseconds
+from rankdrift.models.kfc import stored
 from rankdrift.models.kfc.arguments import GivenFeatures, checked_features
+from rankdrift.models.kfc.base import KFCBase
 from rankdrift.models.kfc.confidence import Forecast
 from rankdrift.models.kfc.experts import Options, Rule, Scale
-from rankdrift.models.kfc.learner import KFCLearner
-from rankdrift.models.kfc.training import Labelled
+from rankdrift.models.kfc.state import KFCState
+from rankdrift.models.kfc.training import Labelled, train
 from rankdrift.models.rankings import Ranking, flatten, item_ids
-from rankdrift.models.tally import Tally
 
 _DEFAULTS = Options()
 _CHUNK = 256  # examples that are checked, and then learned in one call
 
 
-class KFC:
+class KFC(KFCBase):
     """Predicts a ranking of labels from features: FBorda over the nearest recent examples.
 
     `forgetting` is `"auto"`, a factor ρ for each example, or a half-life such as `"7d"`. Of the
@@ -63,63 +64,14 @@ class KFC:
             relevance=relevance,
             max_features=max_features,
         )
-        self._learner = KFCLearner(options)
+        self._state = KFCState(options)
 
     def __repr__(self) -> str:
-        options = msgspec.structs.asdict(self._learner.options).items()
+        options = msgspec.structs.asdict(self._state.options).items()
         changed = ", ".join(
             f"{key}={value!r}" for key, value in options if value != getattr(_DEFAULTS, key)
         )
         return f"<KFC({changed}): {self.events:,} examples, {self.feature_count or 0} features>"
-
-    @property
-    def error(self) -> Tally:
-        """The share of each ranking's untied pairs that the prediction before it got wrong."""
-        return self._learner.error
-
-    @property
-    def constant_error(self) -> Tally:
-        """The same for Borda's ranking of all earlier examples, blind to features and drift."""
-        return self._learner.constant_error
-
-    @property
-    def truth_error(self) -> Tally:
-        """The Kendall distance from the prediction to `truth`, for examples that have one."""
-        return self._learner.truth_error
-
-    @property
-    def events(self) -> int:
-        """The examples learned."""
-        return self._learner.events
-
-    @property
-    def feature_count(self) -> int | None:
-        """The live features. The first example fixes the length of a list."""
-        columns = self._learner.columns
-        return len({name for name, _ in columns.keys}) if columns else None
-
-    @property
-    def feature_weights(self) -> dict[str, float]:
-        """Each feature's weight in the distance, largest first. Their mean is about 1.
-
-        A list's features are called "0", "1" and so on.
-        """
-        return self._learner.feature_weights
-
-    @property
-    def needs_time(self) -> bool:
-        """Whether examples need a `ts`, as they do under a half-life."""
-        return self._learner.needs_time
-
-    @property
-    def rho(self) -> float | None:
-        """The forgetting factor: under `auto` the tuner's weighted mean, under a half-life None."""
-        return self._learner.rho
-
-    @property
-    def collapses(self) -> bool:
-        """Whether the budget fits a whole window, so that the features make no difference."""
-        return self._learner.collapses
 
     def predict_one(
         self, features: GivenFeatures, *, candidates: Iterable[str | int] | None = None
@@ -132,7 +84,7 @@ class KFC:
     ) -> Forecast:
         """As `predict_one`, with scores, confidence and a cautious partial order."""
         wanted = None if candidates is None else item_ids(candidates)
-        return self._learner.forecast(checked_features(features, self._learner.columns), wanted)
+        return self._state.forecast(checked_features(features, self._state.columns), wanted)
 
     def learn_one(
         self,
@@ -146,7 +98,7 @@ class KFC:
 
         `truth` is the true order, where a simulation knows it. It feeds `truth_error` alone.
         """
-        self._learner.learn_many([self._labelled(features, ranking, ts, truth)])
+        train(self._state, [self._labelled(features, ranking, ts, truth)])
 
     def learn_many(
         self,
@@ -177,11 +129,7 @@ class KFC:
         examples = (self._labelled(*row) for row in rows)
         # The first is learned alone, as the others are checked against it.
         while chunk := list(islice(examples, _CHUNK if self.events else 1)):
-            self._learner.learn_many(chunk)
-
-    def snapshot(self) -> bytes:
-        """The whole state, with the settings. Equal states give equal bytes."""
-        return self._learner.snapshot()
+            train(self._state, chunk)
 
     @classmethod
     def restore(
@@ -208,7 +156,7 @@ class KFC:
         if "rule" in changes:  # One rule's size means nothing to another.
             changes.setdefault("size", None)
         model = cls.__new__(cls)
-        model._learner = KFCLearner.restore(data, **changes)
+        model._state = stored.decode(data, changes)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -223,10 +171,10 @@ class KFC:
         truth: Ranking | None = None,
     ) -> Labelled:
         ordering, ties = flatten(ranking)
-        if len(ordering) > (most := self._learner.options.max_labels):
+        if len(ordering) > (most := self._state.options.max_labels):
             raise ValueError(f"the ranking has more than max_labels = {most} labels")
         true_order, tied = (None, None) if truth is None else flatten(truth)
         if tied:
             raise ValueError("truth must be a ranking without ties")
-        checked = checked_features(features, self._learner.columns)
+        checked = checked_features(features, self._state.columns)
         return Labelled(checked, ordering, ties, milliseconds(ts), true_order)

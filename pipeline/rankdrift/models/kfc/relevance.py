@@ -72,14 +72,13 @@ def learn(
     if len(nearby.distances) >= 4 and len(varying) > 1:
         _update_gradient(model, varying, nearby, terms, _distance_gradients(nearby, votes, listed))
     _update_filter(model, varying, terms, votes)
-    total = 0.0
+    weights, total = model.weights, 0.0
+    weights.fill(0.0)
     for j in varying:
-        total += model.filter_factors[j] * model.gradient_factors[j]
-    model.weights.fill(0.0)
+        weights[j] = model.filter_factors[j] * model.gradient_factors[j]
+        total += weights[j]
     for j in varying:
-        model.weights[j] = (
-            model.filter_factors[j] * model.gradient_factors[j] * len(varying) / total
-        )
+        weights[j] = weights[j] * len(varying) / total
 
 
 @kernel
@@ -92,8 +91,7 @@ def _update_filter(model: Relevance, varying: Integers, terms: Singles, votes: F
     best, overall = 0.0, np.empty(len(votes))
     for j in varying:
         if terms[j, WEIGHT]:  # A missing value leaves the feature's bins as they are.
-            value_bin = _bin_of(model, terms, j)
-            _count(model, j, value_bin, votes, square)
+            _count(model, j, _bin_of(model, terms, j), votes, square)
         model.filter_factors[j] = max(_explained(model, j, overall) - _CHANCE, 0.0) + _FILTER_FLOOR
         best = max(best, model.filter_factors[j])
     for j in varying:
@@ -135,8 +133,7 @@ def _bin_of(model: Relevance, terms: Singles, j: int) -> int:
 def _explained(model: Relevance, j: int, overall: Floats) -> float:
     """R², over what chance alone gives."""
     count = squares = between = 0.0
-    for label in range(len(overall)):
-        overall[label] = 0.0
+    overall.fill(0.0)
     for b in range(_BINS):
         size = 0.0
         for label in range(len(overall)):
@@ -157,7 +154,7 @@ def _update_gradient(
     model: Relevance, varying: Integers, nearby: Nearby, terms: Singles, gradients: Floats
 ) -> None:
     """Take a normalised gradient step on the square roots of the gradient factors."""
-    features = len(varying)
+    features, factors, totals = len(varying), model.gradient_factors, model.totals
     slopes, total, present = np.zeros(len(terms)), 0.0, 1e-12
     for j in varying:
         for i in range(len(gradients)):
@@ -166,12 +163,9 @@ def _update_gradient(
         total, present = total + slopes[j], present + terms[j, WEIGHT]
     size = 0.0
     for j in varying:
-        slopes[j] = (slopes[j] - total * terms[j, WEIGHT] / present) / math.sqrt(
-            model.gradient_factors[j]
-        )
+        slopes[j] = (slopes[j] - total * terms[j, WEIGHT] / present) / math.sqrt(factors[j])
         size += slopes[j] ** 2 / features
 
-    totals = model.totals
     totals[_STEPS] += 1
     totals[_STEP_SQUARES] += max(0.01, 1 / totals[_STEPS]) * (size + 1e-30 - totals[_STEP_SQUARES])
     rate = _RATE * max(math.sqrt(100 / (103 + totals[_STEPS])), 0.3)
@@ -180,14 +174,10 @@ def _update_gradient(
     total = 0.0
     for j in varying:
         step = min(max(rate * slopes[j], -_LARGEST_STEP), _LARGEST_STEP)
-        model.gradient_factors[j] = (
-            max(math.sqrt(model.gradient_factors[j]) + step, _LEAST_ROOT) ** 2
-        )
-        total += model.gradient_factors[j]
+        factors[j] = max(math.sqrt(factors[j]) + step, _LEAST_ROOT) ** 2
+        total += factors[j]
     for j in varying:
-        model.gradient_factors[j] = (1 - _LEAK) * model.gradient_factors[
-            j
-        ] * features / total + _LEAK
+        factors[j] = (1 - _LEAK) * factors[j] * features / total + _LEAK
 
 
 @kernel

@@ -96,13 +96,12 @@ def _score_experts(
 ) -> tuple[Floats, Singles, Nearby, PairChances]:
     """The experts' scores, and what the fitted ones need to learn from the example later."""
     terms = terms_of(query, arrays.frame, arrays.categorical, arrays.relevance.weights)
-    order = nearest_first(
-        distances(terms, arrays.points, at.start, at.length, not arrays.learns_relevance)
-    )
+    squared = not arrays.learns_relevance
+    order = nearest_first(distances(terms, arrays.points, at.start, at.length, squared))
     partial, fitted = at.complete < at.length, FITTED_EXPERTS * arrays.learns_relevance
-    scores = expert_scores(
-        order, memories, arrays.votes[at.start :], partial, arrays.overall, fitted
-    )
+    votes = arrays.votes[at.start :]
+    scores = expert_scores(order, memories, votes, partial, arrays.overall, fitted)
+    # Without relevance, the fitted experts get empty inputs, which cost next to nothing.
     taken = order[: len(order) * arrays.learns_relevance]
     nearby = gather(taken, memories.weights[-1], terms, arrays.points, arrays.votes, at.start)
     pairs = logistic.predict(arrays.logistic, terms[: len(terms) * arrays.learns_relevance])
@@ -182,10 +181,8 @@ def _add(
 def _predict(
     arrays: EvidenceArrays, at: Counters, memories: Memories, tuner: Tuner, query: Floats
 ) -> Answer:
-    by_expert, unusable = (
-        _score_experts(arrays, at, memories, query)[0],
-        np.empty(len(query), np.bool_),
-    )
+    by_expert = _score_experts(arrays, at, memories, query)[0]
+    unusable = np.empty(len(query), np.bool_)
     blended, sharpness = blend(by_expert, tuner.trust), tuner.calibration[SHARPNESS]
     if not _mark_unusable(arrays, at, query, unusable):
         blended, sharpness = _without_features(arrays, at, memories, tuner, by_expert)

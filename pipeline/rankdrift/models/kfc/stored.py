@@ -59,7 +59,7 @@ class StoredKFC(msgspec.Struct, kw_only=True):
 
 def encode(state: KFCState) -> bytes:
     tuner, half_life = state.tuner, state.half_life
-    evidence = state.evidence or state.blank_evidence(0)
+    evidence = state.evidence or state.blank_evidence({})
     window, fitted = evidence.window, evidence.fitted if state.options.learns_relevance else {}
     saved = StoredKFC(
         options=state.options,
@@ -147,7 +147,7 @@ def _load_evidence(state: KFCState, saved: StoredKFC) -> None:
     if saved.options.memory != options.memory:
         overall = np.column_stack([window.sums(state.memories().weights), overall[:, -1]])
     evidence = state.evidence = Evidence(
-        options,
+        options=options,
         window=window,
         columns=saved.columns,
         labels=saved.labels,

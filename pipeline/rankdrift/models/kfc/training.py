@@ -43,29 +43,29 @@ class Outcome(NamedTuple):
 
 
 def train(state: KFCState, examples: Sequence[Labelled]) -> list[Outcome]:
+    if state.half_life and any(example.ts is None for example in examples):
+        raise ValueError("a half-life needs each example's ts, in epoch milliseconds")
     outcomes: list[Outcome] = []
     while (done := len(outcomes)) < len(examples):
-        first = examples[0].features
-        evidence = state.evidence = state.evidence or state.blank_evidence(
-            len(first) if isinstance(first, list) else 0
-        )
+        evidence = state.evidence = state.evidence or state.blank_evidence(examples[0].features)
         # Under a half-life each example changes the weights of all the others.
-        plain = 0 if state.half_life else evidence.until_upkeep()
-        outcomes += _train_until_upkeep(state, evidence, examples[done : done + plain + 1], plain)
+        upkeep_at = 0 if state.half_life else evidence.until_upkeep()
+        run = examples[done : done + upkeep_at + 1]
+        outcomes += _train_until_upkeep(state, evidence, run, upkeep_at)
     return outcomes
 
 
 def _train_until_upkeep(
-    state: KFCState, evidence: Evidence, examples: Sequence[Labelled], plain: int
+    state: KFCState, evidence: Evidence, examples: Sequence[Labelled], upkeep_at: int
 ) -> list[Outcome]:
     """Learn examples in one compiled call, up to and including the first that needs upkeep.
 
-    That is the one at index `plain`, or an earlier one that brings a label or a feature.
+    That is the one at index `upkeep_at`, or an earlier one that brings a label or a feature.
     """
     features, bounds, slots, votes, late_errors = packed = PackedExamples.empty()
     columns = evidence.columns
     late: dict[int, tuple[list[str], list[float], list[float], int | None]] = {}
-    with_truth, with_unknown = [], []
+    with_unknown = []
     for i, example in enumerate(examples):
         listed = evidence.slots(example.ordering)
         features.fromlist(columns.row(example.features))
@@ -77,18 +77,16 @@ def _train_until_upkeep(
             distance, error = _compare(predicted, example.ordering, example.ties)
             late[i] = predicted, [], [], distance if predicted else None
         late_errors.append(error)
-        if example.truth:
-            with_truth.append((i, example.truth))
         if unknown := columns.unknown_keys(example.features):
             with_unknown.append(i)
         if -1 in listed or (unknown and len(columns.keys) < state.options.max_features):
-            plain = i
+            upkeep_at = i
             break
 
     outcomes = [Outcome([], [], [], None, [math.nan, math.nan], [])]
     if evidence.events:
         (orders, *rest, unusable), evidence.counters = compiled().test_then_train(
-            evidence.arrays, evidence.counters, state.memories(), state.tuner, packed, plain
+            evidence.arrays, evidence.counters, state.memories(), state.tuner, packed, upkeep_at
         )
         unused: list[list[str]] = [[] for _ in range(len(orders))]
         for i in {*with_unknown, *unusable.nonzero()[0].tolist()}:
@@ -97,11 +95,12 @@ def _train_until_upkeep(
         outcomes = [*map(Outcome, evidence.named(orders), *fields, unused)]
     for i in late:
         outcomes[i] = Outcome(*late[i], outcomes[i].errors, [])
-    for i, truth in with_truth:
-        if predicted := outcomes[i].ranking:
-            record(state.tuner.tallies[TRUTH_ERROR], float(_compare(predicted, truth, None)[0]))
-    if plain < len(outcomes):
-        _add_with_upkeep(state, evidence, examples[plain])
+    for example, outcome in zip(examples, outcomes, strict=False):
+        if example.truth and outcome.ranking:
+            distance = _compare(outcome.ranking, example.truth, None)[0]
+            record(state.tuner.tallies[TRUTH_ERROR], float(distance))
+    if upkeep_at < len(outcomes):
+        _add_with_upkeep(state, evidence, examples[upkeep_at])
     return outcomes
 
 

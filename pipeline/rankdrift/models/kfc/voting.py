@@ -47,9 +47,8 @@ class Memories(NamedTuple):
 
 def empty_votes(examples: int, cells: int) -> Votes:
     """Zeros, with spare cells behind them, as the sums read whole lanes past the end of a row."""
-    return np.zeros(examples * cells + _MOST_LANES, np.int16)[:-_MOST_LANES].reshape(
-        examples, cells
-    )
+    padded = np.zeros(examples * cells + _MOST_LANES, np.int16)
+    return padded[:-_MOST_LANES].reshape(examples, cells)
 
 
 def borda_votes(length: int, ties: list[int] | None) -> "array[int]":
@@ -114,9 +113,8 @@ def expert_scores(
     for label in range(labels):
         for expert in range(local):
             listed = sums[expert, labels + label] if partial else masses[expert]
-            scores[label, spare + expert] = sums[expert, label] / (
-                listed + SHRINKAGE * masses[expert]
-            )
+            mass = listed + SHRINKAGE * masses[expert]
+            scores[label, spare + expert] = sums[expert, label] / mass
         for column in range(overall.shape[1]):
             mass = overall[labels + label, column] + SHRINKAGE * overall[2 * labels, column]
             scores[label, spare + local + column] = overall[label, column] / mass if mass else 0.0
