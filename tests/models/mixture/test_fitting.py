@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from dataclasses import replace
 from itertools import pairwise
 
@@ -193,10 +194,11 @@ def test_disconnected_subsets_are_ordered_only_within_themselves():
         ([["a", "b"]], {"components": 2}, "2 camps need"),
         ([["a", "b"], [1, "1"]], {}, "index 1 lists an item more than once"),
         ([["a", "b"]], {"weights": [1, 2]}, "one value for each"),
-        ([["a", "b"]], {"weights": [math.nan]}, "weights must be"),
+        ([["a", "b"]], {"weights": [math.nan]}, "`weight` must be from"),
         ([["a", "b"]], {"components": 0}, "components must be"),
         ([["a", "b"]], {"method": "em"}, "method must be"),
-        ([["a", "b"]], {"unranked": "last"}, "unranked must be"),
+        ([["a", "b"]], {"unranked": "last"}, "`unranked` must be"),
+        ([["a", "b"]] * 2, {"weights": [1, 2e6]}, "`weight` must be from"),
         ([["a", "b"]], {"components": 3, "prior": Prior(alpha=[(0.5, 0.5)] * 2)}, "for 2 camps"),
     ],
 )
@@ -217,3 +219,14 @@ def test_what_cannot_be_fitted_gets_a_reason(rankings, options, cause):
 def test_priors_that_could_turn_an_estimate_negative_are_refused(options, cause):
     with pytest.raises(MixtureError, match=cause):
         Prior(**options)
+
+
+def test_a_vacuous_fit_can_be_pickled():
+    fit = fit_mixture([list("abc")] * 4, 2, voters=[1, 1, 2, 2])
+    assert fit.vacuous
+    assert pickle.loads(pickle.dumps(fit)).membership(list("abc")) == fit.membership(list("abc"))
+
+
+def test_an_empty_id_is_refused_without_ties_too():
+    with pytest.raises(ValueError, match="An item id is empty"):
+        fit_mixture([["a", ""]])

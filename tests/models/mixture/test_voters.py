@@ -1,6 +1,7 @@
 """One voter's ballots share a camp; and what a fit says of people."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rankdrift import MixtureError, Prior, fit_mixture, read_events
@@ -123,3 +124,9 @@ def test_dublin_west_second_choices_are_predicted_from_the_first():
     fit = fit_mixture(ballots[5000:], unranked="below")
     second = {item: fit.complete([item]).ranking[0] for item in fit.items}
     assert np.mean([second[each[0]] == each[1] for each in ballots[:5000] if len(each) > 1]) >= 0.39
+
+
+def test_missing_and_empty_voters_are_nobody_in_particular():
+    voters = [None, float("nan"), pd.NA, "", 0]
+    ballots = packed([["a", "b"]] * 5, None, voters)[0]
+    assert (ballots.voters > 0).tolist() == [False, False, False, False, True]

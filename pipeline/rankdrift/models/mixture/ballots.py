@@ -120,7 +120,7 @@ class BallotLog:
                 codes = look_up(known)
             except KeyError:
                 new = set(items) - known.keys()
-                if not set(map(type, new)) <= {str, int}:
+                if not set(map(type, new)) <= {str, int} or "" in new:
                     return None
                 known.update({item: self._codes[str(item)] for item in new})
                 codes = look_up(known)

@@ -2,28 +2,22 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rankdrift.models.arrays import Flags
+from rankdrift.messages.inputs import Unranked
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import expect
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
-from rankdrift.models.mixture.given import Rankings, Unranked, Voters, packed
+from rankdrift.models.mixture.given import Rankings, Voters, packed
 from rankdrift.models.mixture.identity import assign_ids, warm_start
 from rankdrift.models.mixture.information import find_mode
 from rankdrift.models.mixture.interval_em import Dominance, interval_region
 from rankdrift.models.mixture.priors import Prior
-from rankdrift.models.mixture.result import (
-    Camp,
-    Method,
-    MixtureFit,
-    check_supported,
-    describe_camp,
-)
+from rankdrift.models.mixture.result import Camp, Method, MixtureFit, check_supported, describe_camp
 from rankdrift.models.mixture.robust import robust_region
 from rankdrift.models.mixture.search import Gain, Search
 from rankdrift.models.mixture.table import MAX_ITEMS, BallotTable, tabulate
@@ -166,8 +160,13 @@ def fit_ballots(
         region = interval_region(table, mode, prior, options.dominance)
     # Between items that no ballots connect, any order would come from the prior alone.
     evidence = table.evidence()
-    preferred = region.preferred & evidence
-    notes += filter(None, [region.note, _describe_gaps(evidence)])
+    region = replace(region, preferred=region.preferred & evidence)
+    if region.note:
+        notes.append(region.note)
+    if unlinked := int(np.triu(~(evidence | evidence.T), 1).sum()):
+        notes.append(
+            f"No chain of ballots compares {unlinked:,} of the pairs, so their order is left open."
+        )
 
     # New ids go by weight, unless the prior numbers the camps itself.
     by_weight = np.argsort(-point.weights, kind="stable")
@@ -176,17 +175,12 @@ def fit_ballots(
     ids = [ordered_ids[place] for place in np.argsort(order)]
     mean = np.average(expect(table, point).log_likelihoods, weights=table.weights)
     return MixtureFit(
-        components=[
-            describe_camp(
-                c, camp_id=ids[c], items=items, point=point, region=region, preferred=preferred[c]
-            )
-            for c in by_weight
-        ],
+        components=[describe_camp(camp, ids[camp], items, point, region) for camp in by_weight],
         items=items,
         rankings=table.ballots,
         method=options.method,
         converged=region.converged,
-        vacuous=not preferred.any(),
+        vacuous=not region.preferred.any(),
         log_likelihood=float(mean) * table.units,
         held_out_log_likelihood=search.held_out(table, point) if options.held_out else None,
         notes=notes,
@@ -227,10 +221,3 @@ def _check_enough(table: BallotTable, options: FitOptions) -> None:
             f"{options.given_components} camps need at least as many ballots that state a "
             f"preference, from different voters, not {table.units}"
         )
-
-
-def _describe_gaps(evidence: Flags) -> str | None:
-    unlinked = int(np.triu(~(evidence | evidence.T), 1).sum())
-    if not unlinked:
-        return None
-    return f"No chain of ballots compares {unlinked:,} of the pairs, so their order is left open."

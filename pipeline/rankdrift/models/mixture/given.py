@@ -1,20 +1,21 @@
 """Rankings as a caller of the library gives them, checked and packed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rankdrift.messages.inputs import Unranked, check_unranked, check_weight
+from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.arguments import as_records, check_many
 from rankdrift.models.mixture.ballots import BallotLog, Ballots
 from rankdrift.models.mixture.errors import MixtureError
 from rankdrift.models.rankings import Ranking
 from rankdrift.models.runs import voter_key
 
-Unranked = Literal["unknown", "below"]
 Rankings = Iterable[Ranking] | Iterable[Mapping[str, Any]]
 """Or the records of `read_events`."""
 Voters = Iterable[str | int | None]
@@ -22,10 +23,22 @@ Voters = Iterable[str | int | None]
 _FIELDS = {"ranking", "unranked", "weight", "voter"}
 
 
-def is_top_k(unranked: str) -> bool:
-    if unranked not in ("unknown", "below"):
-        raise MixtureError(f"unranked must be 'unknown' or 'below', not {unranked!r}")
+def _check(rule: Callable[[Any], None], value: object) -> None:
+    try:
+        rule(value)
+    except BadRecordError as error:
+        raise MixtureError(error.detail) from None
+
+
+def _is_top_k(unranked: str) -> bool:
+    _check(check_unranked, unranked)
     return unranked == "below"
+
+
+def _key_of(voter: object) -> int:
+    """0 for a missing or empty voter, who is nobody in particular."""
+    missing = type(voter).__name__ == "NAType" or voter in (None, "") or voter != voter
+    return 0 if missing else voter_key(str(voter))
 
 
 def packed(
@@ -47,18 +60,17 @@ def packed(
             if any("unranked" in record for record in records):
                 usual = unranked if isinstance(unranked, str) else "unknown"
                 unranked = [record.get("unranked", usual) for record in records]
-            weights = (
-                [record.get("weight", 1) for record in records] if weights is None else weights
-            )
-            voters = [record.get("voter") for record in records] if voters is None else voters
+            if weights is None:
+                weights = [record.get("weight", 1) for record in records]
+            if voters is None:
+                voters = [record.get("voter") for record in records]
     log = BallotLog()
-    log.extend(rankings, isinstance(unranked, str) and is_top_k(unranked))
+    log.extend(rankings, isinstance(unranked, str) and _is_top_k(unranked))
     ballots, columns = log.freeze(), dict[str, Any]()
     if unranked is not None and not isinstance(unranked, str):
-        columns["below"] = np.array([*map(is_top_k, unranked)], np.bool_)
+        columns["below"] = np.array([*map(_is_top_k, unranked)], np.bool_)
     if voters is not None:
-        keys = (0 if voter is None or voter != voter else voter_key(str(voter)) for voter in voters)
-        columns["voters"] = np.fromiter(keys, np.uint32)
+        columns["voters"] = np.fromiter(map(_key_of, voters), np.uint32)
     for name, values in ("weights", weights), ("counts", counts):
         if values is not None:
             columns[name] = np.array(values, np.float64)
@@ -72,8 +84,8 @@ def packed(
 
 
 def _check_numbers(ballots: Ballots) -> None:
-    if not np.all((ballots.weights >= 1e-6) & (ballots.weights <= 1e6)):
-        raise MixtureError("weights must be from 1e-6 to 1e6")
+    for extreme in ballots.weights.min(initial=1), ballots.weights.max(initial=1):
+        _check(check_weight, extreme)
     if (counts := ballots.counts) is None:
         return
     if not (np.all((counts >= 0) & (counts == counts.round())) and counts.sum() < 1e9):

@@ -109,9 +109,8 @@ def information(table: BallotTable, prior: PseudoCounts, point: PreciseMixture) 
     for chunk in _chunks(table, max(_CHUNK_NUMBERS // size, 1000)):
         weights, squares = chunk.weights, chunk.squares
         shares = softmax(log_joint(chunk, point)) if camps > 1 else np.ones((len(weights), 1))
-        scores = chunk.by_unit(
-            row_scores(chunk, point, chunk.by_row(shares * weights[:, None]), blocks)
-        )
+        row_weights = chunk.by_row(shares * weights[:, None])
+        scores = chunk.by_unit(row_scores(chunk, point, row_weights, blocks))
         scores[:, :, -1] = 1  # A voter joins a camp once, however many rows there are.
         mean = (scores * shares[:, :, None]).reshape(-1, size) if camps > 1 else scores[:, 0]
         outer = _gram(mean, weights)

@@ -46,9 +46,8 @@ def interval_region(
 def _iterate(table: BallotTable, mode: Mode, prior: PseudoCounts, dominance: Dominance) -> Region:
     point = mode.point
     if not mode.converged:
-        return vacuous_region(
-            point, False, "The fit did not converge, so no preference is asserted."
-        )
+        note = "The fit did not converge, so no preference is asserted."
+        return vacuous_region(point, False, note)
     if len(point.weights) == 1:
         return _one_camp(table, point, prior, dominance)
     weights, strengths = np.array([point.weights] * 2), np.array([point.strengths] * 2)

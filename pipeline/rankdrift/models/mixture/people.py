@@ -37,11 +37,6 @@ def camp_shares(ballots: Ballots, items: list[str], point: PreciseMixture) -> Fl
     return softmax(logs + np.log(point.weights))[voters] if len(logs) else logs
 
 
-def next_choices(shares: Floats, point: PreciseMixture, left: list[int]) -> Floats:
-    strengths = point.strengths[:, left]
-    return np.asarray(shares @ (strengths / strengths.sum(axis=1, keepdims=True)))
-
-
 def plausible(upper_shares: dict[int, float], threshold: float) -> list[int]:
     """All camps but the least likely, as long as those hold at most 1 - threshold together."""
     rising = sorted(upper_shares, key=upper_shares.__getitem__)

@@ -15,13 +15,13 @@ class Region:
     """Bounds around a point; along the first axis, the lower and then the upper.
 
     `preferred[camp, a, b]` asserts that the camp puts a before b. `membership` bounds the share
-    of each camp in a table's only row.
+    of each camp in a table's only row; without it, the row's bounds are those of `weights`.
     """
 
     weights: Floats
     strengths: Floats
     preferred: Flags
-    membership: Callable[[BallotTable], Floats]
+    membership: Callable[[BallotTable], Floats] | None
     converged: bool
     note: str | None = None
 
@@ -29,12 +29,11 @@ class Region:
 def vacuous_region(point: PreciseMixture, converged: bool, note: str) -> Region:
     """The region that claims nothing."""
     camps, items = point.strengths.shape
-    shares = np.array([np.full(camps, float(camps == 1)), np.ones(camps)])
     return Region(
-        weights=shares,
+        weights=np.array([np.full(camps, float(camps == 1)), np.ones(camps)]),
         strengths=np.array([np.zeros((camps, items)), np.ones((camps, items))]),
         preferred=np.zeros((camps, items, items), np.bool_),
-        membership=lambda row: shares,
+        membership=None,
         converged=converged,
         note=note,
     )

@@ -8,18 +8,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rankdrift.models.arrays import Flags, Floats
+from rankdrift.messages.inputs import Unranked
+from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.errors import MixtureError
-from rankdrift.models.mixture.given import Rankings, Unranked, Voters, packed
-from rankdrift.models.mixture.people import (
-    Assignment,
-    Completion,
-    camp_shares,
-    next_choices,
-    plausible,
-)
+from rankdrift.models.mixture.given import Rankings, Voters, packed
+from rankdrift.models.mixture.people import Assignment, Completion, camp_shares, plausible
 from rankdrift.models.mixture.region import Region
 from rankdrift.models.mixture.search import Gain
 from rankdrift.models.mixture.table import BallotTable, tabulate
@@ -92,12 +87,8 @@ class MixtureFit:
     _region: Region = field(repr=False, compare=False)
 
     def __repr__(self) -> str:
-        lines = [
-            f"<MixtureFit of {self.rankings:,} rankings",
-            *map(repr, self.components),
-            *self.notes,
-        ]
-        return "\n  ".join(lines) + ">"
+        title = f"<MixtureFit of {self.rankings:,} rankings"
+        return "\n  ".join([title, *map(repr, self.components), *self.notes]) + ">"
 
     @property
     def abstained(self) -> float:
@@ -123,12 +114,13 @@ class MixtureFit:
         ballots = packed([ranking], unranked)[0]
         self._warn_of_unknown_items(ballots)
         row = tabulate(ballots, self.items)
-        if not row.ballots:
-            shares = as_bounds(self._point.weights, self._region.weights)
-        else:
+        estimates, bounds = self._point.weights, self._region.weights
+        if row.ballots:
             check_supported(row, self.method)
             estimates = softmax(log_joint(row, self._point)[0])
-            shares = as_bounds(estimates, self._region.membership(row))
+            if self._region.membership:
+                bounds = self._region.membership(row)
+        shares = _as_bounds(estimates, bounds)
         return {camp.id: shares[self._ids.index(camp.id)] for camp in self.components}
 
     def assign(
@@ -161,7 +153,8 @@ class MixtureFit:
             chosen, shares = set(), {camp.id: camp.weight for camp in self.components}
         left = [place for place, item in enumerate(self.items) if item not in chosen]
         estimates = np.array([shares[camp].estimate for camp in self._ids])
-        chances = next_choices(estimates, self._point, left).tolist()
+        strengths = self._point.strengths[:, left]
+        chances = (estimates @ (strengths / strengths.sum(axis=1, keepdims=True))).tolist()
         likeliest = sorted(zip(chances, left, strict=True), key=lambda pair: -pair[0])
         next_choice = {self.items[place]: chance for chance, place in likeliest}
         camps = plausible({camp: share.upper for camp, share in shares.items()}, threshold)
@@ -189,27 +182,22 @@ def check_supported(table: BallotTable, method: Method) -> None:
         )
 
 
-def as_bounds(estimates: Floats, bounds: Floats) -> list[Bounds]:
+def _as_bounds(estimates: Floats, bounds: Floats) -> list[Bounds]:
     # Rounding can leave an estimate just outside a bound that it should equal.
     columns = estimates, np.minimum(bounds[0], estimates), np.maximum(bounds[1], estimates)
     return [Bounds(*row) for row in np.column_stack(columns).tolist()]
 
 
 def describe_camp(
-    camp: int,
-    *,
-    camp_id: int,
-    items: list[str],
-    point: PreciseMixture,
-    region: Region,
-    preferred: Flags,
+    camp: int, camp_id: int, items: list[str], point: PreciseMixture, region: Region
 ) -> Camp:
-    strengths = as_bounds(point.strengths[camp], region.strengths[:, camp])
+    preferred = region.preferred[camp]
+    strengths = _as_bounds(point.strengths[camp], region.strengths[:, camp])
     order = np.argsort(-point.strengths[camp], kind="stable")
     direct = (preferred & ~(preferred @ preferred))[np.ix_(order, order)]
     return Camp(
         camp_id,
-        as_bounds(point.weights, region.weights)[camp],
+        _as_bounds(point.weights, region.weights)[camp],
         {items[item]: strengths[item] for item in order},
         [(items[first], items[second]) for first, second in order[np.argwhere(direct)]],
     )

@@ -22,13 +22,9 @@ _PAIRS_AT_ONCE = 500
 
 
 def robust_region(
-    mode: Mode,
-    prior: PseudoCounts,
-    confidence: float,
-    simultaneous: bool,
-    voters: int | None = None,
+    mode: Mode, prior: PseudoCounts, confidence: float, simultaneous: bool, voters: int | None
 ) -> Region:
-    """With ballots grouped by so many `voters`, the sandwich rests on that few scores."""
+    """`voters` is their number if ballots are grouped by voter. Few voters widen the bounds."""
     point = mode.point
     if voters is not None and voters < _FEWEST_VOTERS:
         note = f"No preference is asserted from fewer than {_FEWEST_VOTERS} voters."

@@ -6,7 +6,7 @@ holds all unlisted items, so the kernels need no other notion of it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class TableRows(NamedTuple):
     starts: Integers
     ends: Integers
 
-    def take(self, rows: Integers) -> "TableRows":
+    def take(self, rows: Integers) -> Self:
         return self._replace(starts=self.starts[rows], ends=self.ends[rows])
 
 
@@ -70,21 +70,21 @@ class BallotTable:
     def by_row(self, by_unit: NDArray[Any]) -> NDArray[Any]:
         return by_unit if self.firsts is None else by_unit.repeat(np.diff(self.firsts), axis=0)
 
-    def flat(self, weights: Floats) -> "BallotTable":
+    def flat(self, weights: Floats) -> Self:
         """Each row as a unit of its own, with these weights."""
         return replace(
             self, counts=self.by_row(self.counts), weights=weights, squares=weights, firsts=None
         )
 
-    def take(self, units: Integers) -> "BallotTable":
+    def take(self, units: Integers) -> Self:
         """The table of these units, whose indices must rise."""
         rows, firsts = units, None
         if self.firsts is not None:
             sizes = np.diff(self.firsts)[units]
             firsts = np.append(0, sizes.cumsum())
             rows = np.arange(firsts[-1]) + (self.firsts[units] - firsts[:-1]).repeat(sizes)
-        return BallotTable(
-            items=self.items,
+        return replace(
+            self,
             rows=self.rows.take(rows),
             counts=self.counts[units],
             weights=self.weights[units],
@@ -92,7 +92,7 @@ class BallotTable:
             firsts=firsts,
         )
 
-    def sample(self, entries: int, rng: np.random.Generator) -> "BallotTable":
+    def sample(self, entries: int, rng: np.random.Generator) -> Self:
         """Random units that hold about this many entries, or all if they cost no more."""
         lengths = self.lengths
         if lengths.sum() <= entries:
@@ -100,14 +100,12 @@ class BallotTable:
         units = max(int(self.units * entries / (lengths @ self.counts)), _FEWEST_SAMPLED)
         return self.split(min(units, self.units), rng)[0]
 
-    def split(self, units: int, rng: np.random.Generator) -> tuple["BallotTable", "BallotTable"]:
+    def split(self, units: int, rng: np.random.Generator) -> tuple[Self, Self]:
         """This many random units, and the rest."""
         drawn = _draw(self.counts, units, rng)
         return self._with_counts(drawn), self._with_counts(self.counts - drawn)
 
-    def folds(
-        self, count: int, rng: np.random.Generator
-    ) -> list[tuple["BallotTable", "BallotTable"]]:
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Self, Self]]:
         """Share the units out at random. Each pair is one share, and all the other shares."""
         left, pairs = self.counts, []
         for to_go in range(count, 0, -1):
@@ -124,7 +122,7 @@ class BallotTable:
             beats |= beats[:, middle, None] & beats[middle]
         return beats
 
-    def _with_counts(self, counts: Integers) -> "BallotTable":
+    def _with_counts(self, counts: Integers) -> Self:
         kept = np.flatnonzero(counts)
         taken, share = self.take(kept), counts[kept] / self.counts[kept]
         return replace(
