@@ -8,8 +8,8 @@ from rankdrift.kafka.ingest.translation import Translation
 
 def buffers_of(*times):
     buffers = {number: PartitionBuffer(10**6) for number in range(len(times))}
-    for buffer, own in zip(buffers.values(), times, strict=True):
-        for offset, time in enumerate(own):
+    for buffer, partition in zip(buffers.values(), times, strict=True):
+        for offset, time in enumerate(partition):
             buffer.add(Translation(offset, time, [b"s"], b""))
     return buffers
 
@@ -19,26 +19,30 @@ def test_sorted_partitions_merge_alike_however_they_arrive(partitions, random):
     buffers, merged = buffers_of(*[[]] * len(partitions)), []
     left = {number: list(enumerate(times)) for number, times in enumerate(partitions)}
     while any(left.values()):
-        number = random.choice([number for number, own in left.items() if own])
+        number = random.choice([number for number, rest in left.items() if rest])
         buffers[number].add(Translation(*left[number].pop(0), [b"s"], bytes([number])))
         if random.random() < 0.3:
-            merged += release(buffers, [number for number, own in left.items() if not own])
+            merged += release(buffers, [number for number, rest in left.items() if not rest])
     merged += release(buffers, buffers)
-    assert [own.time for own in merged] == sorted(time for own in partitions for time in own)
+    assert [record.time for record in merged] == sorted(
+        time for times in partitions for time in times
+    )
     for number, times in enumerate(partitions):
-        assert [own.offset for own in merged if own.value[0] == number] == [*range(len(times))]
+        assert [record.offset for record in merged if record.value[0] == number] == [
+            *range(len(times))
+        ]
 
 
 def test_a_partition_that_may_hold_earlier_events_is_waited_for():
     buffers = buffers_of([5, 6, 7], [])
     assert release(buffers, [0]) == []
-    assert [own.time for own in release(buffers, [0, 1])] == [5, 6, 7]
+    assert [record.time for record in release(buffers, [0, 1])] == [5, 6, 7]
     assert [buffer.position for buffer in buffers.values()] == [(3, -1), None]
 
 
 def test_one_wild_time_holds_up_nothing():
     merged = release(buffers_of([1, 10**12, 3, None, 5], [2, 4, 6]), [0, 1])
-    assert [own.time for own in merged] == [1, 2, 10**12, 3, None, 4, 5, 6]
+    assert [record.time for record in merged] == [1, 2, 10**12, 3, None, 4, 5, 6]
 
 
 @pytest.mark.parametrize("wild", [4 * 10**12, -(10**9)], ids=["future", "past"])

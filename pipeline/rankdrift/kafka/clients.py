@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
@@ -14,6 +14,8 @@ from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded_admin import EmbeddedAdmin, is_embedded
 from rankdrift.kafka.tokens import token_for
 from rankdrift.settings.connection import Connection
+
+Client = TypeVar("Client")
 
 USUAL_BATCH_BYTES = 1_000_000
 
@@ -47,17 +49,16 @@ def client_config(connection: Connection) -> dict[str, Any]:
         "sasl.mechanism": connection.sasl_mechanism,
     }
     if connection.sasl_mechanism == "OAUTHBEARER":
-        token_for(connection)  # here a failure is one line; in the callback it would be a wait
+        token_for(connection)  # A failure here is reported. In the callback it would hang.
         config["oauth_cb"] = lambda _: (*token_for(connection)[:2], "", connection.extensions)
     else:
         config["sasl.username"] = connection.sasl_username
         config["sasl.password"] = connection.sasl_password
-    return {
-        key: value for key, value in config.items() if value is not None
-    } | connection.properties
+    config = {key: value for key, value in config.items() if value is not None}
+    return config | connection.properties
 
 
-def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> Any:
+def _create(kind: Callable[[dict[str, Any]], Client], config: dict[str, Any]) -> Client:
     try:
         return kind(config)
     except KafkaException as error:
@@ -70,15 +71,14 @@ def _create(kind: Callable[[dict[str, Any]], Any], config: dict[str, Any]) -> An
 def connect(connection: Connection) -> AdminClient:
     """Reach the cluster, or say why that failed."""
     causes: list[KafkaError] = []
-    admin: AdminClient = _create(
-        AdminClient, client_config(connection) | {"error_cb": causes.append}
-    )
+    config = client_config(connection)
+    admin = _create(AdminClient, config | {"error_cb": causes.append})
     advice, detail = "check that it runs, and check --brokers and the tls and sasl settings", None
     deadline = time.monotonic() + connection.connect_timeout
     while (left := deadline - time.monotonic()) > 0:
         with suppress(KafkaException):
             cluster = admin.list_topics(timeout=min(left, 2.0))
-            return EmbeddedAdmin(client_config(connection)) if is_embedded(cluster) else admin
+            return EmbeddedAdmin(config) if is_embedded(cluster) else admin
         admin.poll(0.05)  # The wait matters: a broker that hangs up fails the call at once.
         while causes:
             if (cause := causes.pop(0)).code() == KafkaError._ALL_BROKERS_DOWN:
@@ -124,8 +124,7 @@ def new_consumer(
     }
     config |= {key.replace("_", "."): value for key, value in overrides.items()}
     config |= connection.properties
-    consumer: Consumer = _create(Consumer, config | ({"error_cb": on_error} if on_error else {}))
-    return consumer
+    return _create(Consumer, config | ({"error_cb": on_error} if on_error else {}))
 
 
 def new_producer(connection: Connection, overrides: dict[str, Any]) -> Producer:
@@ -135,8 +134,7 @@ def new_producer(connection: Connection, overrides: dict[str, Any]) -> Producer:
         "queue.buffering.max.kbytes": 65_536,
         "delivery.report.only.error": True,
     }
-    producer: Producer = _create(Producer, config | overrides | connection.properties)
-    return producer
+    return _create(Producer, config | overrides | connection.properties)
 
 
 class _Listener:
@@ -200,7 +198,7 @@ class Publisher:
                     raise RankdriftError(f"cannot write to {topic}: Kafka takes nothing") from None
             except KafkaException as error:
                 if error.args[0].code() == KafkaError._FATAL:
-                    self.check()  # which hears the cause
+                    self.check()  # This raises with the cause, which only the log has.
                 raise RankdriftError(f"cannot write to {topic}: {error.args[0].str()}") from None
             else:
                 return

@@ -25,8 +25,8 @@ from rankdrift.kafka.topics import (
 from rankdrift.settings.connection import Connection
 
 _SAFE_REPLICAS = 3
-_BROKERS_OWN = -1
-_ESSENTIAL = "cleanup.policy"
+_BROKERS_DEFAULT = -1
+_POLICY = "cleanup.policy"
 _FEWER = "to have fewer, move the streams to another --prefix with `rankdrift streams export`"
 _REFUSALS = KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST
 
@@ -40,10 +40,8 @@ def ensure_topics(
     admin = connect(connection)
     existing = existing_topics(connection, admin)
     check_policies(connection, admin, existing)
-    counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS) | {
-        CLAIMS: 1,
-        INGEST_POSITIONS: 1,
-    }
+    counts = dict.fromkeys(CONFIGS, partitions or DEFAULT_PARTITIONS)
+    counts[CLAIMS] = counts[INGEST_POSITIONS] = 1
     for kind in INPUTS:
         if kind in existing:
             source = existing[kind]
@@ -70,11 +68,12 @@ def ensure_topics(
         return {short: error for short, error in errors.items() if error and error.code() != exists}
 
     # An input is never compacted, whatever the broker's own default is.
-    wanted = {s: CONFIGS[s] | ({_ESSENTIAL: "delete"} if s in INPUTS else {}) for s in missing}
+    wanted = {s: CONFIGS[s] | ({_POLICY: "delete"} if s in INPUTS else {}) for s in missing}
     for short, error in create(wanted).items():
         config = kept = wanted[short]
         if error.code() in _REFUSALS:
-            kept = {key: config[key] for key in CONFIGS[short] if key == _ESSENTIAL}
+            # Only compaction is essential. Each other setting is kept if the cluster accepts it.
+            kept = {key: config[key] for key in CONFIGS[short] if key == _POLICY}
             for key in sorted(config.keys() - kept.keys()):
                 if not create({short: kept | {key: config[key]}}, validate_only=True):
                     kept[key] = config[key]
@@ -95,7 +94,7 @@ def _default_replicas(connection: Connection, admin: AdminClient) -> int:
     """Three, or as many as there are brokers, unless the brokers' own default is higher."""
     safe = min(count_brokers(connection, admin), _SAFE_REPLICAS)
     if safe < _SAFE_REPLICAS:
-        return safe if safe > 1 else _BROKERS_OWN
+        return safe if safe > 1 else _BROKERS_DEFAULT
     timeout = connection.connect_timeout
     try:
         number = min(admin.list_topics(timeout=timeout).brokers)

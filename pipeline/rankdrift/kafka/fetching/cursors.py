@@ -80,9 +80,8 @@ class Cursor:
 
     @property
     def request(self) -> FetchRequest:
-        return FetchRequest(
-            self.fetch.end if self.fetch else self.position, self.epoch, bool(self.fetch)
-        )
+        start = self.fetch.end if self.fetch else self.position
+        return FetchRequest(start, self.epoch, busy=bool(self.fetch))
 
     def receive(self, answer: Answer) -> None:
         if answer.partition_end is not None:

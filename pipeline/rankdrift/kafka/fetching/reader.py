@@ -67,16 +67,13 @@ class Reader:
 
     def spans(self, places: Collection[Place]) -> dict[Place, tuple[int, int]]:
         """Each partition's first offset, and the end of its committed records."""
-        return (
-            self._run(self._spans([TopicPartition(*place) for place in places])) if places else {}
-        )
+        partitions = [TopicPartition(*place) for place in places]
+        return self._run(self._spans(partitions)) if places else {}
 
     def close(self) -> None:
         if self._consumer is not None:
             with suppress(Exception):  # It cannot finish while a broker is away.
-                asyncio.run_coroutine_threadsafe(self._consumer.stop(), self._loop).result(
-                    _CLOSE_SECONDS
-                )
+                self._run(self._consumer.stop(), _CLOSE_SECONDS)
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def __enter__(self) -> Self:
@@ -85,8 +82,8 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, job: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(job, self._loop).result()
+    def _run(self, job: Coroutine[Any, Any, T], seconds: float | None = None) -> T:
+        return asyncio.run_coroutine_threadsafe(job, self._loop).result(seconds)
 
     async def _connect(self) -> None:
         """aiokafka only logs why it failed, so its log is captured for the error's message."""
@@ -112,8 +109,7 @@ class Reader:
     async def _fetch(
         self, requests: dict[Place, FetchRequest], seconds: float
     ) -> dict[Place, Answer]:
-        if not self._assigned >= requests.keys():
-            self._assign(requests)
+        self._assign(requests)
         return await self._fetcher.fetch(requests, round(seconds * 1000))
 
     async def _spans(self, places: list[Any]) -> dict[Place, tuple[int, int]]:

@@ -29,6 +29,7 @@ _HEAD = struct.Struct(">q13xh4xqq14xi")
 _ATTRIBUTES_END = 23
 _APPEND_TIME_BIT = 0b1000
 _MOST_HEADERS = 64
+_varint: Callable[[bytearray, int], tuple[int, int]] = decode_varint_py
 
 # By codec. Snappy has no stream, and needs none: it packs no tighter than about 20 to 1.
 _OPENERS: list[Callable[[io.BytesIO], Any]] = [
@@ -71,14 +72,14 @@ def stream(batch: memoryview, most_bytes: int) -> Iterator[tuple[Fetched, int]]:
         data = bytearray(body.read(min(length, 2 * most_bytes + 2048)))
         if length > len(data):
             body.seek(length - len(data), io.SEEK_CUR)
-        delay, at = _number(data, 1)
-        number, at = _number(data, at)
+        delay, at = _varint(data, 1)
+        number, at = _varint(data, at)
         time = last_time if attributes & _APPEND_TIME_BIT else first_time + delay
         record = Fetched(base + number, time, None, None, [])
         with suppress(IndexError):  # The rest of the record was cut off.
             record.key, at = _field(data, at)
             record.value, at = _field(data, at)
-            headers, at = _number(data, at)
+            headers, at = _varint(data, at)
             for _ in range(min(headers, _MOST_HEADERS)):
                 name, at = _field(data, at)
                 value, at = _field(data, at)
@@ -94,14 +95,9 @@ def _read_length(body: Any) -> int:
     digits = bytearray(body.read(1))
     while digits[-1] & 0x80:
         digits += body.read(1)
-    return _number(digits, 0)[0]
-
-
-def _number(data: bytearray, at: int) -> tuple[int, int]:
-    number: tuple[int, int] = decode_varint_py(data, at)
-    return number
+    return _varint(digits, 0)[0]
 
 
 def _field(data: bytearray, at: int) -> tuple[bytes | None, int]:
-    length, at = _number(data, at)
+    length, at = _varint(data, at)
     return (None, at) if length < 0 else (bytes(data[at : at + length]), at + length)

@@ -58,9 +58,9 @@ class Copier:
     ) -> None:
         self.health = Health()
         self._name, self._settings, self._metrics, self._stop = name, settings, metrics, stop
-        kind = "examples" if settings.source(name).features else "rankings"
-        limits = message_limits(settings.connection, [kind, "rejected"])
-        self._translator = Translator(name, settings, largest_value(limits[kind]))
+        self.kind = "examples" if settings.source(name).features else "rankings"
+        limits = message_limits(settings.connection, [self.kind, "rejected"])
+        self._translator = Translator(name, settings, largest_value(limits[self.kind]))
         self._batch_bytes = min(limits.values())
         self._topic = survey.find_topic(settings.connection, self._translator)
         self._buffers: dict[int, PartitionBuffer] = {}
@@ -209,11 +209,8 @@ class Copier:
             with suppress(KafkaException):
                 consumer.list_topics(self._topic.name, timeout=_RETRY_SECONDS)
                 self._broker_away = False
-        lag = 0
-        for number, buffer in self._buffers.items():
-            cursor = self._cursors[number]
-            lag += cursor.lag + len(buffer.held)
-        self._metrics.lag.set(lag)
+        held = sum(len(buffer.held) for buffer in self._buffers.values())
+        self._metrics.lag.set(held + sum(cursor.lag for cursor in self._cursors.values()))
         self._set_ready(self._membership is not None and not self._broker_away)
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -227,14 +224,13 @@ class Copier:
         starts = self._positions.load(consumer, [place.partition for place in partitions])
         self._cursors = {number: Cursor(*start) for number, start in starts.items()}
         self._buffers = new_buffers(self._cursors)
-        self._committed = {}  # So each is committed once, even one that has no copy and no traffic.
+        self._committed = {}  # So every partition's position gets stored, even an idle one's.
         logger.info(
             "source %s took partitions %s of %s", self._name, [*self._buffers], self._topic.name
         )
 
     def _on_revoke(self, _: Consumer, __: list[TopicPartition]) -> None:
-        self._buffers, self._cursors = {}, {}
-        self._paused.clear()
+        self._buffers, self._cursors, self._paused = {}, {}, set()
 
     def _on_error(self, error: KafkaError) -> None:
         self._broker_away |= error.code() == KafkaError._ALL_BROKERS_DOWN

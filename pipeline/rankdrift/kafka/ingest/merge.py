@@ -13,8 +13,8 @@ HELD_BYTES = 48 << 20
 """For all of a source's partitions together."""
 
 _RECORD_BYTES = 300  # about what Python's objects for one message take
-# A run of up to this many wild times is seen through. Each partition holds that many records back
-# while it has a backlog, which is a few milliseconds of work.
+# A run of up to this many wrong times does not upset the order. Each partition holds that many
+# records back while it has a backlog, which is a few milliseconds of work.
 _LOOKAHEAD = 512
 
 

@@ -88,10 +88,8 @@ class Positions:
         if time.monotonic() - self._checked_at < unless_within:
             return
         name, before = self.topic.name, self.topic
-        answers = self._admin.describe_topics(
-            TopicCollection([name]), request_timeout=self._timeout
-        )
-        now = answers[name].result()
+        names = TopicCollection([name])
+        now = self._admin.describe_topics(names, request_timeout=self._timeout)[name].result()
         self._checked_at = time.monotonic()
         self.topic = Topic(name, len(now.partitions), str(now.topic_id))
         if not self.topic.may_be(before.id):

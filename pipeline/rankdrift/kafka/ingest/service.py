@@ -17,7 +17,7 @@ def run_ingest(settings: Settings, names: list[str], stop: threading.Event, *, c
     """Runs until `stop` is set, or a source fails."""
     metrics, health = IngestMetrics(), Health()
     copiers = [Copier(name, settings, metrics.of(name), stop) for name in names]
-    inputs = {"examples" if settings.source(name).features else "rankings" for name in names}
+    inputs = {copier.kind for copier in copiers}
     count_partitions(settings.connection, *sorted(inputs), "rejected", INGEST_POSITIONS)
     serve(metrics.registry, health, settings.service)
     with ThreadPoolExecutor(len(copiers), "source") as threads:

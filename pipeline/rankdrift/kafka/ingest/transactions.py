@@ -66,24 +66,18 @@ class Transactions:
         self, translations: list[Translation], moved: dict[int, Position], membership: object
     ) -> None:
         producer, positions = self._producer, self._positions
-        headers: list[tuple[str, Any]] = [(SOURCE_HEADER, f"{positions.topic.id}/{self._group}")]
+        headers = [(SOURCE_HEADER, f"{positions.topic.id}/{self._group}")]
         producer.begin_transaction()
         for partition, position in moved.items():
             key, value = positions.as_record(partition, position)
-            producer.produce(positions.copies_topic, value, key, 0)
+            self._produce(positions.copies_topic, value, key, 0)
         for translation in translations:
             for key in translation.keys:
-                try:
-                    producer.produce(self._input, translation.value, key)
-                except BufferError:
-                    self._drain()
-                    producer.produce(self._input, translation.value, key)
+                self._produce(self._input, translation.value, key)
             if translation.rejected:
-                if len(producer) > 10_000:
-                    self._drain()
                 # Keyless rejections share a partition, so that they stay in order.
                 value = encode_output(translation.rejected)
-                producer.produce(self._rejected, value, None, 0, headers=headers)
+                self._produce(self._rejected, value, None, 0, headers)
         offsets = [positions.as_offset(*entry) for entry in moved.items()]
         self._in_time(partial(producer.send_offsets_to_transaction, offsets, membership))
         self._in_time(producer.commit_transaction)
@@ -93,9 +87,16 @@ class Transactions:
             self._producer.abort_transaction(_TRY_SECONDS)
         self._producer.purge(blocking=False)
 
-    def _drain(self) -> None:
-        while self._producer.flush(_TRY_SECONDS):
-            self._waiting()
+    def _produce(
+        self, topic: str, value: bytes, key: bytes | None, partition: int = -1, headers: Any = None
+    ) -> None:
+        """Queue a message. If the queue is full, wait until it is empty."""
+        try:
+            self._producer.produce(topic, value, key, partition, None, None, 0, headers)
+        except BufferError:
+            while self._producer.flush(_TRY_SECONDS):
+                self._waiting()
+            self._producer.produce(topic, value, key, partition, None, None, 0, headers)
 
     def _in_time(self, step: Callable[[float], object]) -> None:
         """Runs the step on a thread that can be abandoned. When the group's coordinator leaves the
