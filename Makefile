@@ -69,9 +69,11 @@ $(ESLINT):
 lint: .venv/installed-dev $(ESLINT)
 	NODE_PATH=$(ESLINT) $(ESLINT)/.bin/eslint pipeline/rankdrift/web/page
 	$(BIN)/ruff check .
+	$(BIN)/ruff check --select SLF001 pipeline producers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python support/lint_names.py pipeline producers
 
 kafka:
 	@exec $(PYTHON) deploy/kafka/local_kafka.py --port $(PORT)
