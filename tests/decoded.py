@@ -1,11 +1,13 @@
 """One record through a codec, in plain values."""
 
+import json
 from collections import Counter
 from typing import NamedTuple
 
 from rankdrift.codecs.ballots import BallotCodec
 from rankdrift.codecs.examples import ExampleCodec
 from rankdrift.messages.records import Record
+from rankdrift.models.runs import id_keys
 from rankdrift.settings.limits import Limits
 
 
@@ -24,8 +26,10 @@ def ballots_of(batch):
     for index, ballot in enumerate(run.ballots()):
         header = run.headers[index]
         truth = [run.ids[i] for i in run.entries["item"][header["stop"] : header["truth_stop"]]]
-        event_id = batch.event_ids[index] if batch.event_ids else None
-        yield Ballot(*ballot[:4], batch.time(index), event_id, truth or None)
+        event_id = json.loads(batch.records[index].value).get("id")
+        event_id = None if event_id is None else str(event_id)
+        assert header["id"] == id_keys([event_id])[0]
+        yield Ballot(*ballot[:4], run.time(index), event_id, truth or None)
 
 
 def ballot(value, timestamp=None):

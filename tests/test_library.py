@@ -128,7 +128,7 @@ def test_incomplete_rankings_get_a_warning_and_a_fit_is_a_table():
         (lambda: fit_mixture([[1, 2]], previous=3), "earlier fit"),
         (lambda: ConsensusRanker(None), "forgetting must be"),
         (lambda: ConsensusRanker().learn_one([1, 2], ts=pd.NaT), "ts must be"),
-        (lambda: ConsensusRanker().learn_one([1, 2], weight="2"), "weight must be"),
+        (lambda: ConsensusRanker().learn_one([1, 2], weight="2"), "`weight` must be"),
         (
             lambda: ConsensusRanker().learn_many({"ranking": [1], "stream": s} for s in "ab"),
             "two streams",

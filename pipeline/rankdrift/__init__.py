@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rankdrift.library import read_events
     from rankdrift.messages.outputs import (
         Consensus,
+        Corrected,
         Drift,
         Expired,
         History,
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
         Prediction,
         Rejected,
     )
-    from rankdrift.models.consensus import Change, ConsensusRanker, Summary
+    from rankdrift.models.consensus import Change, ConsensusRanker, Correction, Summary
     from rankdrift.models.kendall import kendall_distance
     from rankdrift.models.kfc import KFC, Forecast
     from rankdrift.models.mallows import Mallows
@@ -35,6 +36,8 @@ __all__ = [
     "Change",
     "Consensus",
     "ConsensusRanker",
+    "Corrected",
+    "Correction",
     "Drift",
     "Expired",
     "Forecast",
@@ -61,6 +64,7 @@ _MODULES = {
     "kafka.subscriber": ["Subscriber"],
     "messages.outputs": [
         "Consensus",
+        "Corrected",
         "Drift",
         "Expired",
         "History",
@@ -68,7 +72,7 @@ _MODULES = {
         "Prediction",
         "Rejected",
     ],
-    "models.consensus": ["Change", "ConsensusRanker", "Summary"],
+    "models.consensus": ["Change", "ConsensusRanker", "Correction", "Summary"],
     "models.kendall": ["kendall_distance"],
     "models.kfc": ["KFC", "Forecast"],
     "models.rankings": ["ranking_from_ranks"],

@@ -4,11 +4,13 @@ from rankdrift.engine.partition import Partition, Shared
 from rankdrift.engine.uploads import UPLOAD
 from rankdrift.messages.changes import encode_change
 from rankdrift.messages.records import Record
+from rankdrift.models.storage import split
 from rankdrift.settings.load import load_settings
 from tests.fuzzing import encode
 
 HOUR = 3_600_000
 BALLOT = {"ranking": ["a", "b"]}
+_PLACE = {"last_offset", "epoch", "moved_from"}
 
 
 class Feed:
@@ -38,3 +40,10 @@ def restored(partition, settings):
     upload = {UPLOAD: partition.upload.snapshot()} if partition.upload else {}
     fresh.restore(partition.position, shared, (state(partition) | upload).items())
     return fresh
+
+
+def learned(stream):
+    """All of a stream's state but its place: its model, its journal and its count of repeats."""
+    head, blocks = split(stream.snapshot())
+    fields = msgspec.msgpack.decode(head)
+    return {name: fields[name] for name in fields.keys() - _PLACE}, blocks

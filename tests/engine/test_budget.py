@@ -117,7 +117,8 @@ def test_the_count_errs_high_but_not_by_much(kind, shape):
         records = [Record(r.offset, 0, b"%d" % (r.offset // 8), r.value) for r in records]
     engine = Windows if kind == "windows" else Partition
     partition, held = held_by(lambda: engine(source, 0, load_settings()), records)
-    assert held < partition.source.budget.used < 3.5 * held
+    journals = sum(stream.journal_size for stream in partition.streams.values())
+    assert held < partition.source.budget.used + journals < 3.5 * held
 
 
 def test_ever_new_items_take_a_few_bytes_each_in_a_window():

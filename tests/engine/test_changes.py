@@ -6,7 +6,7 @@ from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.messages.changes import MARK, Delete, Piece, Retire, encode_change
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
-from tests.engine.feeding import BALLOT, Feed, restored, state
+from tests.engine.feeding import BALLOT, Feed, learned, restored, state
 from tests.fuzzing import encode
 from tests.traffic import Traffic
 
@@ -93,7 +93,7 @@ def test_an_import_survives_a_restart_and_other_records_between_its_pieces(kind,
         assert send.change(piece, "copy") == []
         send.partition = restored(send.partition, load_settings())
     copy = send.partition.streams["copy"]
-    assert (copy.model.snapshot(), list(copy.ids)) == (original.model.snapshot(), [*original.ids])
+    assert learned(copy) == learned(original)
     assert (copy.epoch, send.partition.upload) == (send.partition.position - 1, None)
 
 
@@ -106,7 +106,7 @@ def test_a_bad_import_changes_no_stream():
     for piece in second, wrong_sum, *pieces(b"junk"), *pieces(examples, 10**6):
         assert [own.reason for own in send.change(piece)] == ["bad_change"]
     assert (send.change(first), state(send.partition)) == ([], before)
-    small = Feed("rankings", max_state_megabytes=0.03)
+    small = Feed("rankings", max_state_megabytes=0.02)
     assert small.change(*pieces(snapshot, 10**6))[0].reason == "state_full"
 
 

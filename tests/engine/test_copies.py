@@ -13,6 +13,7 @@ from rankdrift.kafka.state.gathering import GatheredStream
 from rankdrift.messages.changes import MARK, Delete, Retire, encode_change
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
+from tests.engine import feeding
 from tests.engine.feeding import BALLOT, Feed, restored, state
 from tests.fuzzing import encode
 from tests.traffic import Traffic
@@ -27,7 +28,7 @@ def small_batches(monkeypatch):
 
 
 def learned(stream):
-    return stream.model.snapshot(), list(stream.ids), stream.repeats
+    return feeding.learned(stream)
 
 
 def copied(kind, name, saved):

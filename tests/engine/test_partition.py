@@ -84,7 +84,7 @@ def test_a_repeated_id_is_dropped_only_while_it_is_recent():
     assert (stream.model.events, stream.repeats) == (4, 1)
 
 
-def test_a_rejection_names_its_place_and_keeps_the_start_of_the_value():
+def test_a_rejection_names_its_place_and_holds_nothing_of_an_unreadable_value():
     partition = Partition("rankings", 3, load_settings())
     long, keyless = partition.apply(
         [Record(7, None, b"s", b"\xff" + b"x" * 5000), Record(9, None, None, b"{}")]
@@ -95,8 +95,8 @@ def test_a_rejection_names_its_place_and_keeps_the_start_of_the_value():
         3,
         7,
     )
-    assert (long.value, long.truncated) == ("\\xff" + "x" * 1023, True)
-    assert (keyless.stream, keyless.reason, keyless.value) == (None, "no_key", "{}")
+    assert (long.value, long.truncated) == (None, True)
+    assert (keyless.stream, keyless.reason, keyless.value) == (None, "no_key", None)
     assert not partition.streams
 
 

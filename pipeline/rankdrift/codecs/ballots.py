@@ -13,19 +13,20 @@ from rankdrift.codecs import checks, columns, optional
 from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.names import NULL, Integers, read_rankings
 from rankdrift.codecs.verdicts import check_ballot
-from rankdrift.messages.inputs import BallotMessage
+from rankdrift.messages.inputs import BallotMessage, ItemId
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
-from rankdrift.models.runs import HEADER, NO_HOME, NO_TIME, Records, Run
+from rankdrift.models.runs import HEADER, NO_HOME, REPLACEMENT, RETRACTION, Records, Run, id_keys
 from rankdrift.settings.limits import Limits
 
 
 class _RawBallot(BallotMessage):
     """The message with its rankings left as text, for `read_rankings`, and its time parsed."""
 
-    ranking: Raw  # type: ignore[assignment]
+    ranking: Raw = NULL  # type: ignore[assignment]
     ts: columns.Time = None  # type: ignore[assignment]
     truth: Raw = None  # type: ignore[assignment]
+    retract: ItemId | None = None
 
 
 _raw_ballots = checks.decoder(_RawBallot)
@@ -33,29 +34,24 @@ _raw_ballots = checks.decoder(_RawBallot)
 # A ballot that sets one of these goes through `BallotMessage.check`, so a new field's rule holds
 # with no change here. The fields that are subtracted are checked faster, a column at a time.
 _UNSCREENED_FIELDS = set(BallotMessage.__struct_fields__) - {
-    *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home")
+    *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home", "replaces")
 }
 
 
 class BallotBatch(Struct, gc=False):
     """One stream's valid ballots and their records.
 
-    `event_ids` is empty if no ballot has an id. `signed` is false if no ballot has a voter.
+    `signed` is false if no ballot has a voter, and `corrects` if none replaces or retracts.
     """
 
     records: list[Record]
-    event_ids: list[str | None]
     run: Run
     signed: bool
+    corrects: bool
 
     def only(self, wanted: NDArray[np.bool_]) -> "BallotBatch":
-        mask, run = wanted.tolist(), self.run
-        return BallotBatch(
-            list(compress(self.records, mask)),
-            list(compress(self.event_ids, mask)),
-            msgspec.structs.replace(run, headers=run.headers[wanted]),
-            self.signed,
-        )
+        run = msgspec.structs.replace(self.run, headers=self.run.headers[wanted])
+        return self._with(list(compress(self.records, wanted.tolist())), run)
 
     def without(self, indices: list[int]) -> "BallotBatch":
         wanted = np.ones(len(self.records), np.bool_)
@@ -63,12 +59,11 @@ class BallotBatch(Struct, gc=False):
         return self.only(wanted)
 
     def part(self, start: int, stop: int | None) -> "BallotBatch":
-        run = msgspec.structs.replace(self.run, headers=self.run.headers[start:stop])
-        return BallotBatch(self.records[start:stop], self.event_ids[start:stop], run, self.signed)
+        return self._with(self.records[start:stop], self.run.part(start, stop))
 
-    def time(self, index: int) -> int | None:
-        ts: int = self.run.headers["ts"].item(index)
-        return None if ts == NO_TIME else ts
+    def _with(self, records: list[Record], run: Run) -> "BallotBatch":
+        corrects = self.corrects and bool(run.headers["action"].any())
+        return BallotBatch(records, run, self.signed, corrects)
 
 
 class BallotCodec:
@@ -83,21 +78,22 @@ class BallotCodec:
         edges = np.cumsum([0, *map(len, groups)])
         suspects: set[int] = set()
         values = columns.screened_values(records, self._limits.record_bytes, suspects)
-        messages = columns.each(_raw_ballots.decode, values, _RawBallot(NULL), suspects)
+        messages = columns.each(_raw_ballots.decode, values, _RawBallot(), suspects)
         for field in _UNSCREENED_FIELDS:
             suspects.update(i for i, m in enumerate(messages) if getattr(m, field) is not None)
 
         headers = np.zeros(len(records), HEADER)
-        headers["ts"] = columns.times([message.ts for message in messages], records, suspects)
+        times = [message.ts for message in messages]
+        headers["ts"], headers["dated"] = columns.times(times, records, suspects)
         if in_seconds := int(columns.looks_like_seconds(headers["ts"]).sum()):
             self._counts[columns.IN_SECONDS] += in_seconds
         headers["weight"] = columns.weights([message.weight for message in messages], suspects)
         if any(unranked := [message.unranked for message in messages]):
             headers["below"] = [meaning == "below" for meaning in unranked]
         event_ids: list[Any] = [message.id for message in messages]
-        if event_ids.count(None) == len(event_ids):
-            event_ids = []
-        event_ids = columns.ids(event_ids, self._limits, suspects)
+        if event_ids.count(None) < len(event_ids):
+            headers["id"] = id_keys(columns.ids(event_ids, self._limits, suspects))
+        corrects = _read_corrections(messages, headers, suspects)
         ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
         headers["home"], ignored = NO_HOME, {}
@@ -114,7 +110,10 @@ class BallotCodec:
         spans, scratch = map(slice, stops, stops[1:]), dict[object, Any]()
         batches = [
             BallotBatch(
-                group, event_ids[span], Run(names, headers[span], entries, longest, scratch), signed
+                group,
+                Run(names, headers[span], entries, longest, scratch),
+                signed,
+                corrects and bool(headers["action"][span].any()),
             )
             for group, names, span in zip(groups, ids, spans, strict=True)
         ]
@@ -157,3 +156,15 @@ class BallotCodec:
         except BadRecordError as error:
             return error.with_traceback(None)
         return None
+
+
+def _read_corrections(messages: list[_RawBallot], headers: Records, suspects: set[int]) -> bool:
+    """Write the `action` and the `id` of each replacement and retraction. True if there is one."""
+    found = [n for n, m in enumerate(messages) if not (m.replaces is None and m.retract is None)]
+    for index in found:
+        message = messages[index]
+        retracts = message.retract is not None
+        headers["action"][index] = RETRACTION if retracts else REPLACEMENT
+        (headers["id"][index],) = id_keys([str(message.retract if retracts else message.replaces)])
+    suspects.update(found)
+    return bool(found)

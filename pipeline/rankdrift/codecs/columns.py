@@ -96,11 +96,16 @@ def weights(values: list[float | None], suspects: set[int]) -> list[float] | flo
     return [1.0 if weight is None else weight for weight in values]
 
 
-def times(values: list[Any], records: list[Record], suspects: set[int]) -> NDArray[np.int64]:
-    """Datetimes and numbers as epoch milliseconds. None becomes the record's time, or NO_TIME."""
+def times(
+    values: list[Any], records: list[Record], suspects: set[int]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_] | bool]:
+    """Datetimes and numbers as epoch milliseconds, and which were given at all.
+
+    None becomes the record's time, or NO_TIME.
+    """
     stamps = _record_times(records) if not all(values) else None
     if stamps is not None and values.count(None) == len(values):
-        return stamps
+        return stamps, False
     try:
         column = _milliseconds(values)
     except TypeError:
@@ -108,7 +113,9 @@ def times(values: list[Any], records: list[Record], suspects: set[int]) -> NDArr
     outside = (column < EARLIEST_MS) | (column > LATEST_MS)
     suspects.update(np.flatnonzero(outside).tolist())
     given = np.where(outside | np.isnan(column), NO_TIME, column).astype(np.int64)
-    return given if stamps is None else np.where(np.isnan(column), stamps, given)
+    if stamps is None:
+        return given, True
+    return np.where(np.isnan(column), stamps, given), ~np.isnan(column)
 
 
 def looks_like_seconds(ts: Any) -> Any:

@@ -4,6 +4,7 @@ It expires idle streams, applies an operator's changes, opens new streams as far
 and the budget allow, and has a codec decode each stream's records.
 """
 
+import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,8 +16,10 @@ from typing import Any, Generic, TypeVar, assert_never
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
 from rankdrift.engine.expiry import timelines_for
+from rankdrift.engine.journal_room import JournalRoom
 from rankdrift.engine.stream import Source, Stream
 from rankdrift.messages import changes
+from rankdrift.messages.inputs import check_ids
 from rankdrift.messages.outputs import Expired, Moved, Output, Rejected
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
@@ -26,6 +29,10 @@ from rankdrift.settings.load import Settings
 S = TypeVar("S", bound=Stream[Any])
 
 _offset = attrgetter("offset")
+# A rough test, as it decides only when a rewind is done, which changes no result.
+_CORRECTS = re.compile(rb'"re(?:tract|places)"\s*:\s*[^n\s]').search
+_STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
+_MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
 
 
 class Admission(ABC, Generic[S]):
@@ -42,6 +49,9 @@ class Admission(ABC, Generic[S]):
         self.streams: dict[str, S] = {}
         self.touched: set[S] = set()
         """The live streams that changed since the caller last cleared this."""
+        self.rewinding: dict[bytes, S] = {}
+        """By key, the streams that a correction may have left with ballots to learn again."""
+        self.journal_room = JournalRoom(source.budget)
         self.overflowed = False
         """Whether it has reached `max_streams` or its budget."""
         self._by_key: dict[bytes | None, S] = {}
@@ -62,6 +72,51 @@ class Admission(ABC, Generic[S]):
         """
         batch = list(records)
         del batch[: bisect_left(batch, self.position, key=_offset)]
+        outputs: list[Output] = []
+        while batch:
+            count, self.journal_room.input_bytes = self.journal_room.until_review(batch)
+            outputs += self._expire_and_admit(batch[:count])
+            if count is None:
+                break
+            self._cut_journals()
+            del batch[:count]
+        return outputs
+
+    def ready(self, records: list[Record]) -> int:
+        """How many of these records `apply` can take without finishing a rewind, which is slow.
+
+        If that is none, call `catch_up` and ask again. A caller that can wait need not ask.
+        """
+        waiting = {key for key, stream in self.rewinding.items() if stream.rewinding}
+        keys, values = [record.key or b"" for record in records], [r.value or b"" for r in records]
+        if not (waiting or changes.MARK in b"".join(keys) or _CORRECTS(b"".join(values))):
+            return len(records)
+        review, _ = self.journal_room.until_review(records)
+        corrections = 0
+        for index, (key, value) in enumerate(zip(keys, values, strict=True)):
+            if index + 1 == review and waiting:
+                return index
+            if changes.is_change(key):
+                key, corrections = key.removeprefix(changes.MARK), corrections + 1
+                if corrections > _MOST_CHANGES or (key in waiting and b'"retire"' in value[:100]):
+                    return index
+                waiting.add(key)
+            elif _CORRECTS(value):
+                waiting.add(key)
+            elif key in waiting:
+                return index
+        return len(records)
+
+    def catch_up(self) -> None:
+        """Take one short step in the oldest rewind. A stream whose rewind is over is `touched`."""
+        for key, stream in self.rewinding.items():
+            stream.catch_up(_STEP_WORDS)
+            if not stream.rewinding:
+                del self.rewinding[key]
+                self.touched.add(stream)
+            return
+
+    def _expire_and_admit(self, batch: list[Record]) -> list[Output]:
         outputs: list[Output] = []
         start, timelines = 0, self.timelines.items()
         for index, record in enumerate(batch if timelines else ()):
@@ -167,12 +222,27 @@ class Admission(ABC, Generic[S]):
                 return [self._ended(Moved, name, record.offset)]
             case changes.Retire():
                 stream = self.streams.get(name)
-                if stream is None or not stream.retire(change.item, record.offset):
+                if stream is None or not stream.retire(change.item):
                     raise BadRecordError(
                         Reason.BAD_CHANGE, "The stream has no such item to retire."
                     )
                 self._note_edit(stream, record.offset)
                 return []
+            case (
+                changes.Ban()
+                | changes.Unban()
+                | changes.Rename()
+                | changes.Hide()
+                | changes.Unhide()
+                | changes.Rebuild()
+            ):
+                if (stream := self.streams.get(name)) is None:
+                    raise BadRecordError(Reason.BAD_CHANGE, "There is no stream of this name.")
+                if isinstance(change, changes.Rename):
+                    check_ids([change.to], self.source.limits, "The new name", "to")
+                corrected = stream.correct(change, record.offset)
+                self._note_edit(stream, record.offset)
+                return [corrected]
             case _:
                 assert_never(change)
 
@@ -206,12 +276,26 @@ class Admission(ABC, Generic[S]):
     def _measure(self, stream: S) -> None:
         before, stream.size = stream.size, stream.measure()
         self.source.budget.used += stream.size - before
+        if stream.rewinding:
+            self.rewinding[stream.name.encode()] = stream
 
     def _drop(self, name: str) -> None:
         if (stream := self.streams.pop(name, None)) is not None:
             del self._by_key[name.encode()]
+            self.rewinding.pop(name.encode(), None)
             self.touched.discard(stream)
             self.source.budget.free(stream.size)
+
+    def _cut_journals(self) -> None:
+        sizes = {stream: stream.journal_size for stream in self.streams.values()}
+        if (cap := self.journal_room.cap([*sizes.values()])) is None:
+            return
+        for stream, size in sizes.items():
+            if size > cap:
+                stream.shrink_journal(cap)
+                stream.revision += 1
+                self.touched.add(stream)
+                self.source.counts["journal_cuts"] += 1
 
     def _expire(self, offset: int) -> list[Expired]:
         floors = {limit: timeline.floor for limit, timeline in self.timelines.items()}

@@ -1,28 +1,43 @@
-"""A stream of ballots: its consensus, its history and its drift alerts."""
+"""A stream of ballots: its journal, its consensus, its history and its drift alerts."""
 
 import logging
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, assert_never
 
 import msgspec
+import numpy as np
 
 from rankdrift.codecs.ballots import BallotBatch
-from rankdrift.engine.ballot_reader import BallotReader
 from rankdrift.engine.periods import Periods
-from rankdrift.engine.recent_ids import RecentIds
-from rankdrift.engine.stream import Source
+from rankdrift.engine.stream import Source, Stream, missing_time
+from rankdrift.messages import changes
 from rankdrift.messages.outputs import (
     Consensus,
+    Corrected,
     Drift,
     History,
     InactiveItem,
     ItemShift,
+    JournalReach,
     Output,
     PairShift,
     Standing,
     Stay,
 )
+from rankdrift.messages.records import Record
+from rankdrift.messages.rejections import BadRecordError
 from rankdrift.messages.times import to_datetime
-from rankdrift.models.consensus import Change, ConsensusLearner, ConsensusOptions
+from rankdrift.models.consensus import (
+    Change,
+    ConsensusLearner,
+    ConsensusOptions,
+    Correction,
+    JournaledConsensus,
+)
+from rankdrift.models.consensus.journal import corrections
+from rankdrift.models.consensus.journal.stored import load_bare_ids
+from rankdrift.models.runs import BALLOT, NO_TIME, RETRACTION, Run
+from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -30,23 +45,24 @@ logger = logging.getLogger(__name__)
 _OBJECT_BYTES = 10_000  # what a stream's Python objects take, here and in the worker
 
 
-class _Stored(msgspec.Struct):
+class _Stored(msgspec.Struct, omit_defaults=True):
     """A new field needs a default, which the snapshots from before it then take."""
 
     last_offset: int
     epoch: int
     repeats: int
-    ids: list[str]
     model: bytes
     periods: Periods = msgspec.field(default_factory=Periods)
     moved_from: list[Stay] = []
+    ids: list[str] = []
+    """The recent ids of formats 1 and 2, which had no journal."""
 
 
 _decode_either = msgspec.msgpack.Decoder(_Stored | list[Any]).decode
 
 
-def _decode(snapshot: bytes) -> _Stored:
-    stored: _Stored | list[Any] = _decode_either(snapshot)
+def _decode(head: bytes) -> _Stored:
+    stored: _Stored | list[Any] = _decode_either(head)
     if isinstance(stored, _Stored):
         return stored
     # Formats 1 and 2 were arrays of these fields. Their periods began with the open one's end.
@@ -57,8 +73,10 @@ def _decode(snapshot: bytes) -> _Stored:
     return msgspec.convert(fields, _Stored)
 
 
-class BallotStream(BallotReader):
-    __slots__ = ("_period_ms", "_periods", "model")
+class BallotStream(Stream[BallotBatch]):
+    """Reading `model` finishes any rewind, which can take seconds. Check `rewinding` first."""
+
+    __slots__ = ("_needs_time", "_period_ms", "_periods", "journaled")
 
     shrinks = False
 
@@ -73,61 +91,173 @@ class BallotStream(BallotReader):
             "max_items": settings.max_live_items,
             "inactive_after": settings.inactive_after,
         }
+        most, recent = settings.journal_ballots, settings.recent_ids
         self._period_ms, self._periods = settings.history_ms, Periods()
         if snapshot is None:
-            self.model = ConsensusLearner(ConsensusOptions(**options))
-            return
-        stored = _decode(snapshot)
-        self.last_offset, self.epoch, self.repeats = (
-            stored.last_offset,
-            stored.epoch,
-            stored.repeats,
-        )
-        self.ids, self._periods = RecentIds(settings.recent_ids, stored.ids), stored.periods
-        self.moved_from = stored.moved_from
-        self.model = ConsensusLearner.restore(stored.model, **options)
+            self.journaled = JournaledConsensus(ConsensusOptions(**options), most, recent)
+        else:
+            head, blocks = split(snapshot)
+            stored = _decode(head)
+            self.last_offset, self.epoch = stored.last_offset, stored.epoch
+            self.repeats, self.moved_from = stored.repeats, stored.moved_from
+            self._periods = stored.periods
+            self.journaled = JournaledConsensus.restore(
+                stored.model, blocks, journal_ballots=most, recent_ids=recent, **options
+            )
+            if stored.ids and most:
+                load_bare_ids(self.journaled.ballots, stored.ids)
+        self._needs_time = self.journaled.needs_time
+
+    @property
+    def model(self) -> ConsensusLearner:
+        return self.journaled.learner
 
     @property
     def items(self) -> list[str]:
         return self.model.items
 
+    @property
+    def rewinding(self) -> bool:
+        return self.journaled.rewinding
+
+    def catch_up(self, most_words: int) -> None:
+        self.journaled.catch_up(most_words)
+
+    @property
+    def journal_size(self) -> int:
+        return self.journaled.journal_size
+
+    def shrink_journal(self, most_bytes: int) -> None:
+        self.journaled.shrink(most_bytes)
+
     def measure(self) -> int:
-        return _OBJECT_BYTES + self.ids.size + self.model.size(self.source.limits.max_id_bytes)
+        return _OBJECT_BYTES + self.journaled.size(self.source.limits.max_id_bytes)
 
     def growth(self, batch: BallotBatch) -> int:
-        growth = self.model.growth(batch.run, self.source.limits.max_id_bytes, signed=batch.signed)
-        return growth + self.ids.growth(len(batch.event_ids)) if batch.event_ids else growth
+        id_bytes = self.source.limits.max_id_bytes
+        return self.journaled.growth(
+            batch.run, id_bytes, signed=batch.signed, corrects=batch.corrects
+        )
 
-    def retire(self, item: str, offset: int) -> bool:
-        if known := item in self.items:
-            self.model.retire(item)
-            self.last_offset = offset
+    def retire(self, item: str) -> bool:
+        if known := self.model.knows(item):
+            self.journaled.retire(item)
         return known
 
-    def _needing_room(self, batch: BallotBatch) -> list[int]:
-        return self.model.ballots_needing_room(batch.run)
+    def correct(self, change: changes.Correction, offset: int) -> Corrected:
+        journaled = self.journaled
+        match change:
+            case changes.Ban() | changes.Unban():
+                done = corrections.set_banned(journaled, change.voter, type(change) is changes.Ban)
+            case changes.Rename():
+                done = corrections.rename(journaled, change.item, change.to)
+            case changes.Hide() | changes.Unhide():
+                done = corrections.set_hidden(journaled, change.item, type(change) is changes.Hide)
+            case changes.Rebuild():
+                done = corrections.rebuild(journaled)
+            case _:
+                assert_never(change)
+        return self._corrected(
+            offset, change.type, done, getattr(change, "item", None), getattr(change, "to", None)
+        )
 
-    def _learn(self, batch: BallotBatch) -> list[Output]:
-        if self.epoch < 0:
-            self.epoch = batch.records[0].offset
-        model, ends = self.model.model, []
-        if self._period_ms:
-            ends = self._periods.follow(batch.run.headers["ts"].tolist(), self._period_ms)
-        outputs: list[Output] = []
-        start = 0
-        for stop, end in ends:
-            outputs += self._learn_stretch(batch.part(start, stop)) if stop else []
-            outputs.append(self._history(batch.records[stop].offset, end))
-            start = stop
-        outputs += self._learn_stretch(batch.part(start, None) if start else batch)
-        if self.model.model != model:
-            logger.info("stream %r now uses the %s model", self.name, self.model.model)
-            self.source.counts["model_switches"] += 1
+    def take(self, batch: BallotBatch) -> list[Output]:
+        budget, outputs = self.source.budget, list[Output]()
+        if budget.full and batch.corrects and (count := len(batch.records)) > 1:
+            # Which ballots need room depends on the corrections before them.
+            return [output for n in range(count) for output in self.take(batch.part(n, n + 1))]
+        if self._needs_time:
+            headers = batch.run.headers
+            untimed = np.flatnonzero((headers["ts"] == NO_TIME) & (headers["action"] == BALLOT))
+            batch = self._refuse(batch, untimed.tolist(), missing_time(), outputs)
+        if budget.full and batch.records:
+            growing = self.journaled.ballots_needing_room(batch.run)
+            batch = self._refuse(batch, growing, budget.refusal("a new item"), outputs)
+        if not (records := batch.records):
+            return outputs
+
+        def teach(run: Run, indices: Sequence[int]) -> None:
+            outputs.extend(self._learn(run, records, indices))
+
+        outcomes = self.journaled.take(batch.run, teach, grow=not budget.full)
+        last = len(records) - 1
+        for index, outcome in reversed(outcomes.items()):
+            if outcome is None:
+                self._count_repeats(1)
+            elif isinstance(outcome, Correction):
+                retracts = batch.run.headers["action"].item(index) == RETRACTION
+                kind = "retract" if retracts else "replace"
+                outputs.append(self._corrected(records[index].offset, kind, outcome))
+            else:
+                outputs.append(self.source.reject(records[index], outcome))
+                last -= index == last
+        if last >= 0:
+            self.last_offset = records[last].offset
         return outputs
 
-    def _learn_stretch(self, batch: BallotBatch) -> list[Drift]:
-        changes = self.model.learn(batch.run, grow=not self.source.budget.full)
-        return [self._alert(batch, *change) for change in changes.items()] if changes else []
+    def consensus(self) -> Consensus:
+        model, (reach, since) = self.model, self.journaled.reach()
+        summary = model.summary(self.settings.top)
+        dates = {ts: to_datetime(ts) for ts in {line.last_seen for line in summary.standings}}
+        absent = model.inactive_items(self.settings.top) if summary.inactive else []
+        return Consensus(
+            **self._identity(self.last_offset),
+            ranking=summary.ordering,
+            scores=dict(zip(summary.ordering, summary.scores, strict=True)),
+            confidence=summary.confidence,
+            model=summary.model,
+            events=model.events,
+            epoch=self.epoch,
+            effective_events=summary.effective_events,
+            rho=summary.rho,
+            theta=summary.theta,
+            ts=to_datetime(summary.ts),
+            items=summary.items,
+            standings=[Standing(*line[:-1], dates[line.last_seen]) for line in summary.standings],
+            inactive=summary.inactive,
+            inactive_items=[InactiveItem(item, n, to_datetime(ts)) for item, n, ts in absent],
+            moved_from=self.moved_from,
+            journal=JournalReach(reach, to_datetime(since)),
+        )
+
+    def parts(self) -> Parts:
+        model, blocks = self.journaled.parts()
+        stored = _Stored(
+            last_offset=self.last_offset,
+            epoch=self.epoch,
+            repeats=self.repeats,
+            model=model,
+            periods=self._periods,
+            moved_from=self.moved_from,
+        )
+        return Parts(msgspec.msgpack.encode(stored), blocks)
+
+    def _refuse(
+        self, batch: BallotBatch, indices: list[int], error: BadRecordError, outputs: list[Output]
+    ) -> BallotBatch:
+        outputs += [self.source.reject(batch.records[index], error) for index in indices]
+        return batch.without(indices) if indices else batch
+
+    def _learn(self, run: Run, records: list[Record], indices: Sequence[int]) -> list[Output]:
+        """Learn ballots that count. Each is that of the record at one of these indices."""
+        if self.epoch < 0:
+            self.epoch = records[indices[0]].offset
+        model, grow, count = self.model, not self.source.budget.full, len(indices)
+        name, ends, outputs, start = model.model, [], list[Output](), 0
+        if self._period_ms:
+            ends = self._periods.follow(run.headers["ts"].tolist(), self._period_ms)
+        for stop, end in [*ends, (count, None)]:
+            part = run.part(start, stop) if stop - start < count else run
+            for index, change in model.learn(part, grow=grow).items() if stop else ():
+                events, ts = model.events - (stop - start - 1 - index), part.time(index)
+                outputs.append(self._alert(records[indices[start + index]], events, ts, change))
+            if end is not None:
+                outputs.append(self._history(records[indices[stop]].offset, end))
+            start = stop
+        if model.model != name:
+            logger.info("stream %r now uses the %s model", self.name, model.model)
+            self.source.counts["model_switches"] += 1
+        return outputs
 
     def _history(self, offset: int, end: int) -> History:
         scores = self.model.leaders(self.settings.top)
@@ -139,11 +269,11 @@ class BallotStream(BallotReader):
             scores=scores,
         )
 
-    def _alert(self, batch: BallotBatch, index: int, change: Change) -> Drift:
+    def _alert(self, record: Record, events: int, ts: int | None, change: Change) -> Drift:
         return Drift(
-            **self._identity(batch.records[index].offset),
-            events=self.model.events - len(batch.records) + index + 1,
-            ts=to_datetime(batch.time(index)),
+            **self._identity(record.offset),
+            events=events,
+            ts=to_datetime(ts),
             since_events=change.since_events,
             before=change.before,
             pairs=[PairShift(*pair) for pair in change.pairs],
@@ -152,37 +282,22 @@ class BallotStream(BallotReader):
             since_ts=to_datetime(change.since_ts),
         )
 
-    def consensus(self) -> Consensus:
-        summary = self.model.summary(self.settings.top)
-        dates = {ts: to_datetime(ts) for ts in {line.last_seen for line in summary.standings}}
-        absent = self.model.inactive_items(self.settings.top) if summary.inactive else []
-        return Consensus(
-            **self._identity(self.last_offset),
-            ranking=summary.ordering,
-            scores=dict(zip(summary.ordering, summary.scores, strict=True)),
-            confidence=summary.confidence,
-            model=summary.model,
-            events=self.model.events,
-            epoch=self.epoch,
-            effective_events=summary.effective_events,
-            rho=summary.rho,
-            theta=summary.theta,
-            ts=to_datetime(summary.ts),
-            items=summary.items,
-            standings=[Standing(*line[:-1], dates[line.last_seen]) for line in summary.standings],
-            inactive=summary.inactive,
-            inactive_items=[InactiveItem(item, n, to_datetime(ts)) for item, n, ts in absent],
-            moved_from=self.moved_from,
+    def _corrected(
+        self,
+        offset: int,
+        kind: str,
+        done: Correction,
+        item: str | None = None,
+        to: str | None = None,
+    ) -> Corrected:
+        return Corrected(
+            **self._identity(offset),
+            change=kind,
+            changed=done.changed,
+            ballots=done.ballots,
+            exact=done.exact,
+            since=to_datetime(done.since_ts),
+            item=item,
+            to=to,
+            merged=done.merged,
         )
-
-    def snapshot(self) -> bytes:
-        stored = _Stored(
-            last_offset=self.last_offset,
-            epoch=self.epoch,
-            repeats=self.repeats,
-            ids=list(self.ids),
-            model=self.model.snapshot(),
-            periods=self._periods,
-            moved_from=self.moved_from,
-        )
-        return msgspec.msgpack.encode(stored)

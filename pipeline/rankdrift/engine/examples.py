@@ -18,6 +18,7 @@ from rankdrift.models.clock import Clock
 from rankdrift.models.kfc import KFCLearner, Labelled, Options
 from rankdrift.models.kfc.columns import Features
 from rankdrift.models.kfc.confidence import DIGITS
+from rankdrift.models.storage import Parts
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -80,12 +81,14 @@ class ExampleStream(Stream[ExampleBatch]):
     The first labelled features fix the length of a list, or, if they are named, rule lists out.
     """
 
-    __slots__ = ("_list_length", "_queries", "model")
+    __slots__ = ("_list_length", "_queries", "ids", "model")
 
     def __init__(
         self, name: str, source: Source, settings: StreamSettings, snapshot: bytes | None = None
     ) -> None:
         super().__init__(name, source, settings)
+        capacity = 1000 if settings.recent_ids is None else settings.recent_ids
+        self.ids = RecentIds(capacity)
         if snapshot is None:
             self.model = KFCLearner(Options(**self._model_options()))
             self._list_length, self._queries = 0, Queries(settings, [])
@@ -93,7 +96,7 @@ class ExampleStream(Stream[ExampleBatch]):
         stored = _decode(snapshot)
         self.last_offset, self.repeats = stored.last_offset, stored.repeats
         self.epoch, self.moved_from = stored.epoch, stored.moved_from
-        self.ids = RecentIds(settings.recent_ids, stored.ids)
+        self.ids = RecentIds(capacity, stored.ids)
         self._queries = Queries(settings, stored.queries, stored.query_bytes, stored.query_clock)
         self.model = KFCLearner.restore(stored.model, **self._model_options())
         self._list_length = stored.list_length if self.model.events else 0
@@ -130,12 +133,11 @@ class ExampleStream(Stream[ExampleBatch]):
             + self._queries.growth(len(asked), sent, answer)
         )
 
-    def retire(self, item: str, offset: int) -> bool:
+    def retire(self, item: str) -> bool:
         if not self.model.retire(item):
             return False
         if not self.model.events:
             self._list_length = 0
-        self.last_offset = offset
         return True
 
     def take(self, batch: ExampleBatch) -> list[Output]:
@@ -172,7 +174,7 @@ class ExampleStream(Stream[ExampleBatch]):
             outputs.append(self._answer(record.offset, example, features))
         return outputs + self._learn(pending)
 
-    def snapshot(self) -> bytes:
+    def parts(self) -> Parts:
         stored = _StoredExamples(
             last_offset=self.last_offset,
             repeats=self.repeats,
@@ -185,7 +187,7 @@ class ExampleStream(Stream[ExampleBatch]):
             moved_from=self.moved_from,
             query_clock=self._queries.clock,
         )
-        return msgspec.msgpack.encode(stored)
+        return Parts(msgspec.msgpack.encode(stored), {})
 
     def _begin(self, offset: int) -> None:
         self.epoch = offset

@@ -11,8 +11,9 @@ import msgspec
 from rankdrift.engine.partition import AnyStream, Partition, learn_batch
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.records import InputKind
-from rankdrift.models.consensus import ConsensusLearner
+from rankdrift.models.consensus import JournaledConsensus
 from rankdrift.models.kfc import stored as stored_kfc
+from rankdrift.models.storage import split
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.load import PerStream, Settings
 from rankdrift.settings.stream import StreamSettings
@@ -58,7 +59,9 @@ def _settings_of(kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int)
     stream, limits = _WIDEST, replace(_WIDEST_LIMITS, max_id_bytes=max_id_bytes)
     try:
         if snapshot and kind == "rankings":
-            ranker = ConsensusLearner.restore(_model_of(snapshot)).options
+            head, blocks = split(snapshot)
+            journaled = JournaledConsensus.restore(_model_of(head), blocks)
+            ranker = journaled.options
             stream = replace(
                 stream,
                 forgetting=ranker.forgetting,
@@ -66,6 +69,8 @@ def _settings_of(kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int)
                 alerts=ranker.alerts,
                 max_live_items=ranker.max_items,
                 inactive_after=ranker.inactive_after,
+                journal_ballots=journaled.most_ballots,
+                recent_ids=None,
             )
         elif snapshot:
             kfc = stored_kfc.decode(_model_of(snapshot), {}).options

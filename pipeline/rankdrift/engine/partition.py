@@ -37,10 +37,12 @@ class Shared(Struct):
     full_until: int = 0
     max_id_bytes: int | None = None
     """The worker's, for commands that count a stream's size as it does. Format 2 lacks it."""
+    input_bytes: int = 0
+    """Those since the journals' room was last reviewed."""
 
 
 class Partition(Admission[AnyStream]):
-    """`apply` returns predictions, history, alerts, rejections and expiries."""
+    """`apply` returns predictions, history, alerts, corrections, rejections and expiries."""
 
     def __init__(self, kind: InputKind, number: int, settings: Settings) -> None:
         source = Source.of(settings.connection.name(kind), number, settings.limits)
@@ -53,7 +55,13 @@ class Partition(Admission[AnyStream]):
     @property
     def shared(self) -> Shared:
         budget, limits = self.source.budget, self.source.limits
-        return Shared(self.timelines, budget.limit, budget.full_until, limits.max_id_bytes)
+        return Shared(
+            self.timelines,
+            budget.limit,
+            budget.full_until,
+            limits.max_id_bytes,
+            self.journal_room.input_bytes,
+        )
 
     def apply(self, records: Iterable[Record]) -> list[Output]:
         outputs = super().apply(records)
@@ -72,6 +80,7 @@ class Partition(Admission[AnyStream]):
         self.position, budget = position, self.source.budget
         self.timelines = timelines_for(self._settings.streams, shared.timelines)
         budget.full_until = shared.full_until * (shared.budget == budget.limit)
+        self.journal_room.input_bytes = shared.input_bytes
         for name, snapshot in snapshots:
             if name == UPLOAD:
                 self.upload = Upload.restore(snapshot)
@@ -93,7 +102,8 @@ class Partition(Admission[AnyStream]):
     def _import(self, name: str, piece: Piece, offset: int) -> list[Output]:
         """The stream stays as it is until the last piece has come and is accepted."""
         budget = self.source.budget
-        if piece.size > (MOST_BATCH_BYTES if piece.part else budget.limit) and not piece.moving:
+        most = 2 * budget.limit  # A snapshot holds a journal too, which is cut to fit later.
+        if piece.size > (MOST_BATCH_BYTES if piece.part else most) and not piece.moving:
             raise budget.refusal("the imported stream")
         upload = uploads.extended(uploads.awaited(self.upload, offset), name, piece, offset)
         if not piece.ends_part:
@@ -111,7 +121,7 @@ class Partition(Admission[AnyStream]):
             raise BadRecordError(Reason.BAD_CHANGE, detail) from None
         if stream is not None:
             self._replace(stream, piece, offset)
-        elif len(state) > budget.limit and not piece.moving:
+        elif len(state) > most and not piece.moving:
             raise budget.refusal("the imported stream")
         elif not piece.ends_import:
             self.upload = upload.for_next_part(state)

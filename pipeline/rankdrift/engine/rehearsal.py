@@ -11,8 +11,11 @@ from rankdrift.settings.stream import StreamSettings
 
 
 def rehearse_ballots(settings: StreamSettings) -> None:
-    # The last one retires an item.
-    ballots = [{"ranking": ["a", item], "home": "a"} for item in "bbc"]
+    # The third one retires an item.
+    ballots: list[dict[str, Any]] = [
+        {"ranking": ["a", item], "home": "a", "id": n} for n, item in enumerate("bbc")
+    ]
+    ballots += [{"retract": 0}, {"ranking": ["a", "b"], "replaces": 1}]
     small = msgspec.structs.replace(settings, max_live_items=2)
     _run("rankings", small, ballots).consensus("rehearsal")
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.redaction import published_value
 from rankdrift.engine.budget import Budget
-from rankdrift.engine.recent_ids import RecentIds
-from rankdrift.messages.changes import MARK, decode_change, is_change
-from rankdrift.messages.outputs import Output, Rejected, Stay
+from rankdrift.messages.changes import MARK, Correction, decode_change, is_change
+from rankdrift.messages.outputs import Corrected, Output, Rejected, Stay
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.models.storage import Parts
 from rankdrift.settings.limits import Limits
 from rankdrift.settings.stream import StreamSettings
 
@@ -58,7 +58,7 @@ class Source:
 
 def _change_type(value: bytes | None) -> str:
     try:
-        return str(decode_change(value).__struct_config__.tag)
+        return decode_change(value).type
     except BadRecordError:
         return "unknown"
 
@@ -68,11 +68,11 @@ class Stream(ABC, Generic[Batch]):
 
     __slots__ = (
         "epoch",
-        "ids",
         "last_offset",
         "moved_from",
         "name",
         "repeats",
+        "revision",
         "settings",
         "size",
         "source",
@@ -93,7 +93,8 @@ class Stream(ABC, Generic[Batch]):
         self.size = 0
         """Its `measure`, as the budget last counted it."""
         self.repeats = 0
-        self.ids = RecentIds(settings.recent_ids)
+        self.revision = 0
+        """How often its journal was cut for room, which changes it without a record of its own."""
 
     @property
     def place(self) -> tuple[str, int, str]:
@@ -113,8 +114,36 @@ class Stream(ABC, Generic[Batch]):
         """An upper bound on how much `measure` can rise while it takes this batch."""
 
     @abstractmethod
-    def retire(self, item: str, offset: int) -> bool:
+    def retire(self, item: str) -> bool:
         """Forget an item. Returns False if the stream has no such item."""
+
+    @abstractmethod
+    def parts(self) -> Parts:
+        """Its state, as a checkpoint writes it."""
+
+    def snapshot(self) -> bytes:
+        """Its whole state, from which a stream of the same class can be opened."""
+        return self.parts().joined()
+
+    def correct(self, change: Correction, offset: int) -> Corrected:
+        """Make an operator's correction, or raise `BadRecordError` and change nothing."""
+        raise BadRecordError(Reason.BAD_CHANGE, "Only a stream of ballots can be corrected.")
+
+    @property
+    def rewinding(self) -> bool:
+        """Whether a correction has left it with ballots to learn again."""
+        return False
+
+    def catch_up(self, most_words: int) -> None:
+        """Go on with a rewind, for about this much of its journal."""
+
+    @property
+    def journal_size(self) -> int:
+        """The bytes of past records that it could do without. They are no part of `measure`."""
+        return 0
+
+    def shrink_journal(self, most_bytes: int) -> None:
+        """Drop the oldest of those, until `journal_size` is within this."""
 
     def _identity(self, offset: int) -> dict[str, Any]:
         source = self.source

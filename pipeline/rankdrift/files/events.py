@@ -40,7 +40,7 @@ class FileEvent(Struct, gc=False):
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileReading:
     """A reader's answer: how it understood the file, and the events still to be read."""
 
     description: str

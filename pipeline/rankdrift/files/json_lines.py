@@ -11,8 +11,8 @@ from msgspec import Raw, Struct
 from rankdrift.files.events import (
     DEFAULT_STREAM,
     FileEvent,
+    FileReading,
     IncompleteBallots,
-    Reading,
     stream_key,
 )
 from rankdrift.files.options import FileOptions
@@ -45,9 +45,9 @@ _decode_time = msgspec.json.Decoder(str | float).decode
 _decode_name = msgspec.json.Decoder(str | int | None).decode
 
 
-def read_json_lines(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+def read_json_lines(lines: Iterator[str], options: FileOptions, problems: Problems) -> FileReading:
     kind = "JSON Lines" if problems.unit == "line" else "a JSON document of messages"
-    return Reading(kind, _events(lines, options, problems))
+    return FileReading(kind, _events(lines, options, problems))
 
 
 def holds_plain_records(lines: list[str]) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from rankdrift.errors import UsageError
-from rankdrift.files.events import FileEvent, Reading
+from rankdrift.files.events import FileEvent, FileReading
 from rankdrift.files.json_lines import fill_unranked, kind_of_topic
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
@@ -27,10 +27,10 @@ class _DumpLine(Struct, gc=False):
     tstype: str = "create"
 
 
-def read_dump(lines: Iterator[str], options: FileOptions, problems: Problems) -> Reading:
+def read_dump(lines: Iterator[str], options: FileOptions, problems: Problems) -> FileReading:
     if options.stream is not None:
         raise UsageError("is a dump, whose keys name its streams: leave out --stream")
-    return Reading("a kcat dump", _events(lines, options, problems))
+    return FileReading("a kcat dump", _events(lines, options, problems))
 
 
 def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> Iterator[FileEvent]:

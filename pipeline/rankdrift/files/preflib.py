@@ -11,7 +11,7 @@ from rankdrift.files.events import (
     DEFAULT_STREAM,
     EventWriter,
     FileEvent,
-    Reading,
+    FileReading,
     copied,
     stream_key,
 )
@@ -33,7 +33,7 @@ _GROUPS = re.compile(r"\{[^}]*\}|[0-9]+")
 
 def read_preflib(
     lines: Iterator[str], options: FileOptions, problems: Problems, budget: FileBudget
-) -> Reading:
+) -> FileReading:
     numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := tidy(line)))
     facts: dict[str, str] = {}
     names: dict[int, str] = {}
@@ -63,7 +63,7 @@ def read_preflib(
         problems, budget, watch=options.unranked is None, encoding=options.encoding
     )
     ballots = _counted_ballots(body, _distinct(names), facts, writer, options, problems)
-    return Reading(f"PrefLib {data_type}".strip(), copied(ballots, budget), ordered=False)
+    return FileReading(f"PrefLib {data_type}".strip(), copied(ballots, budget), ordered=False)
 
 
 def _distinct(names: dict[int, str]) -> dict[int, str]:

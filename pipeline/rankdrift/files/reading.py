@@ -10,7 +10,7 @@ from typing import Self
 
 from rankdrift.errors import UsageError
 from rankdrift.files import order
-from rankdrift.files.events import FileEvent, Reading
+from rankdrift.files.events import FileEvent, FileReading
 from rankdrift.files.json_lines import holds_plain_records, read_json_lines
 from rankdrift.files.json_records import DOCUMENT, document_lines
 from rankdrift.files.kcat import read_dump
@@ -106,7 +106,9 @@ class EventFile:
     def close(self) -> None:
         self._opened.close()
 
-    def _start(self, suffix: str, options: FileOptions, source: SourceSettings | None) -> Reading:
+    def _start(
+        self, suffix: str, options: FileOptions, source: SourceSettings | None
+    ) -> FileReading:
         opened, problems = self._opened, self._problems
         if not opened.head:
             raise UsageError("is empty")

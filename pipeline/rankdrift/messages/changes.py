@@ -4,10 +4,10 @@ Their key is the stream's name behind a mark that is not UTF-8. No stream can ha
 no ballot, mapped event or HTTP write can be a change, whatever its value.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from rankdrift.messages.outputs import Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
@@ -15,10 +15,16 @@ from rankdrift.messages.rejections import BadRecordError, Reason
 MARK = b"\xffchange:"
 MOST_BYTES = 1 << 20
 
+Name = Annotated[str, Meta(min_length=1)]
+
 
 class _Change(Struct, kw_only=True, tag_field="type"):
     v: Literal[1, 2] = 2
     """In version 1 an import had one part."""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
 
 
 class Delete(_Change, tag="delete"):
@@ -63,7 +69,45 @@ class Leave(_Change, tag="leave"):
     """Forget the stream here, as it has moved to another partition."""
 
 
-Change = Delete | Retire | Piece | Leave
+class Ban(_Change, tag="ban"):
+    """None of this voter's ballots count, past or future."""
+
+    voter: Name
+
+
+class Unban(_Change, tag="unban"):
+    """This voter's ballots count again."""
+
+    voter: Name
+
+
+class Rename(_Change, tag="rename"):
+    """The ballots of `item`, past and future, are those of `to`. If that exists, they merge."""
+
+    item: Name
+    to: Name
+
+
+class Hide(_Change, tag="hide"):
+    """The item's games still count, but it is not published."""
+
+    item: Name
+
+
+class Unhide(_Change, tag="unhide"):
+    """Publish the item again."""
+
+    item: Name
+
+
+class Rebuild(_Change, tag="rebuild"):
+    """Learn the journal again under the workers' present settings."""
+
+
+Correction = Ban | Unban | Rename | Hide | Unhide | Rebuild
+"""The changes that edit a journal. Each that is accepted is answered by a `Corrected` message."""
+
+Change = Delete | Retire | Piece | Leave | Correction
 """Tell these apart with a `match` that ends in `assert_never`, so that mypy finds a new one."""
 
 _decode = msgspec.json.Decoder(Change).decode

@@ -74,6 +74,7 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
     # These two take any value, as one that `usable_id` refuses is ignored.
     voter: Any = None
     home: Any = None
+    replaces: ItemId | None = None
 
     def check(self, limits: InputLimits = NO_LIMITS) -> FlatRanking:
         """Return the ranking, or raise `BadRecordError` for the first rule that is broken."""
@@ -82,9 +83,26 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
         check_weight(self.weight)
         _event_time(self.ts)
         _event_id(self.id, limits)
+        _event_id(self.replaces, limits, "replaces")
         if self.truth is not None:
             flatten_ranking(self.truth, limits, "truth")
         return ranking
+
+
+class RetractionMessage(Struct, omit_defaults=True, gc=False):
+    """On the rankings topic: takes back the ballot whose id is `retract`. It is no ballot."""
+
+    retract: ItemId
+    ranking: Any = None
+
+    def check(self, limits: InputLimits = NO_LIMITS) -> None:
+        """Raise `BadRecordError` for the first rule that is broken."""
+        _event_id(self.retract, limits, "retract")
+        if self.ranking is not None:
+            detail = (
+                "A record with `retract` has no `ranking`. To correct a ballot, use `replaces`."
+            )
+            raise BadRecordError(Reason.BAD_FIELD, detail, "retract")
 
 
 class ExampleMessage(Struct, omit_defaults=True):
@@ -181,10 +199,10 @@ def _event_time(ts: str | float | None) -> int | None:
         raise BadRecordError(Reason.BAD_TIME, f"`ts` {error}.", "ts") from None
 
 
-def _event_id(value: ItemId | None, limits: InputLimits) -> str | None:
+def _event_id(value: ItemId | None, limits: InputLimits, field: str = "id") -> str | None:
     if value is None:
         return None
-    check_ids([text := str(value)], limits)
+    check_ids([text := str(value)], limits, f"`{field}`", field)
     return text
 
 

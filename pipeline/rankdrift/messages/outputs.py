@@ -56,6 +56,13 @@ class Stay(Struct, gc=False):
     last: int
 
 
+class JournalReach(Struct, gc=False):
+    """The `ballots` that can still be corrected, and the time of the oldest."""
+
+    ballots: int
+    since: datetime | None
+
+
 class Consensus(Output, kw_only=True, tag="consensus"):
     """A stream's consensus as of `offset`. `confidence[i]` is for `ranking[i]` over the next."""
 
@@ -76,6 +83,7 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     inactive_items: list[InactiveItem] = []
     moved_from: list[Stay] = []
     truncated: bool = False
+    journal: JournalReach | None = None
 
 
 class History(Output, kw_only=True, tag="history"):
@@ -192,6 +200,25 @@ class Rejected(Output, kw_only=True, tag="rejected"):
     change: str | None = None
 
 
+class Corrected(Output, kw_only=True, tag="corrected"):
+    """What the correction at `offset` did. It names no voter and no ballot.
+
+    `change` is retract, replace, ban, unban, rename, hide, unhide or rebuild. `changed` is false if
+    the correction had been made already. It concerned so many `ballots`, and is `exact` unless it
+    should also have changed ballots from before the journal, which begins at `since`.
+    """
+
+    stream: str
+    change: str
+    changed: bool
+    ballots: int
+    exact: bool
+    since: datetime | None
+    item: str | None = None
+    to: str | None = None
+    merged: bool = False
+
+
 class Expired(Output, kw_only=True, tag="expired"):
     """An idle or deleted stream was forgotten. On a topic this is a null value."""
 
@@ -206,7 +233,7 @@ RESET_OFFSET = -1
 """The offset of an `Expired` that a reset sent. The stream's offsets may then start again."""
 
 
-AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Expired
+AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Corrected | Expired
 
 _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode

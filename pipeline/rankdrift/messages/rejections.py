@@ -28,6 +28,8 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large"
     STATE_FULL = "state_full"
     BAD_CHANGE = "bad_change"
+    ID_CONFLICT = "id_conflict"
+    UNKNOWN_BALLOT = "unknown_ballot"
 
 
 class BadRecordError(ValueError):

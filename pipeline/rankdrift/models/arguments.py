@@ -68,7 +68,7 @@ def as_records(many: Any, fields: Set[str]) -> Iterator[Mapping[str, Any]]:
     check_many(many)
     stream = None
     for entry in many:
-        if not (isinstance(entry, Mapping) and ("ranking" in entry or "features" in entry)):
+        if not (isinstance(entry, Mapping) and entry.keys() & {"ranking", "features", "retract"}):
             yield {"ranking": entry}
             continue
         stream = stream or entry.get("stream")

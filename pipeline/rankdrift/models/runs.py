@@ -1,19 +1,24 @@
 """A run: consecutive ballots of one stream, in columns, as the models learn them."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 Record = Any
 Records = NDArray[Any]
 
 NO_TIME = -(2**63)
 NO_HOME = -1
+BALLOT, REPLACEMENT, RETRACTION = range(3)
+
+_LONGEST_PLAIN_ID = 40
 
 HEADER = np.dtype(
     [
@@ -23,9 +28,13 @@ HEADER = np.dtype(
         ("ts", "i8"),  # epoch milliseconds, or NO_TIME
         ("weight", "f8"),
         ("influence", "f8"),  # written as it is learned: under 1 if its voter votes too often
-        ("voter", "u4"),  # a `voter_key`, or 0
+        ("voter", "u8"),  # a `voter_key`, or 0
+        ("id", "u8"),  # from `id_keys`, or 0. A correction has that of the ballot that it corrects.
         ("home", "i4"),  # an index into `Run.ids`, or NO_HOME
         ("below", "?"),  # it is a top-k list
+        ("dated", "?"),  # its sender gave `ts`, so that is not the time of its record
+        ("action", "u1"),  # BALLOT, REPLACEMENT or RETRACTION
+        ("verdict", "u1"),  # written by the journal
     ],
     align=True,
 )
@@ -50,10 +59,47 @@ class Ballot(NamedTuple):
     voter: int = 0
     home: str | None = None
 
+    def renamed(self, old: str, new: str) -> "Ballot":
+        if new in self.ordering:  # It would list that twice.
+            return self
+        ordering = [new if item == old else item for item in self.ordering]
+        return self._replace(ordering=ordering, home=new if self.home == old else self.home)
+
 
 def voter_key(voter: str) -> int:
-    """A 32-bit hash. It is never 0, which stands for no voter."""
-    return zlib.crc32(voter.encode(errors="surrogatepass")) or 1
+    """A 64-bit hash, which is never 0. A ban goes by all of it.
+
+    The models' tables of voters use only its low half, which stored states hold as a CRC-32.
+    """
+    text = voter.encode(errors="surrogatepass")
+    return xxh32_intdigest(text) << 32 | (zlib.crc32(text) or 1)
+
+
+def id_keys(ids: Sequence[str | None]) -> NDArray[np.uint64]:
+    """A 64-bit hash of each id, and 0 for None.
+
+    A long id, or one that is not ASCII, is hashed by way of the digest that formats 1 and 2 stored
+    in its place, so that their ids are still recognised.
+    """
+    texts: Any = ids
+    if (
+        None in ids
+        or max(map(len, texts), default=0) > _LONGEST_PLAIN_ID
+        or not "".join(texts).isascii()
+    ):
+        keys: Iterable[int] = (
+            0 if text is None else xxh3_64_intdigest(_short(text)) for text in ids
+        )
+    else:
+        keys = map(xxh3_64_intdigest, map(str.encode, texts))
+    return np.fromiter(keys, np.uint64, len(ids))
+
+
+def _short(text: str) -> bytes:
+    data = text.encode(errors="surrogatepass")
+    if len(data) <= _LONGEST_PLAIN_ID and data.isascii():
+        return data
+    return blake2b(data, digest_size=_LONGEST_PLAIN_ID // 2).hexdigest().encode()
 
 
 class Run(Struct, gc=False):
@@ -87,9 +133,17 @@ class Run(Struct, gc=False):
             entries += zip(listed, [*ends, *range(1, len(truth) + 1)], strict=True)
             time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
             stops = start + len(ordering), len(entries)
-            headers.append((start, *stops, time, weight, 1.0, voter, side, below))
+            flags = below, ts is not None, BALLOT, 0
+            headers.append((start, *stops, time, weight, 1.0, voter, 0, side, *flags))
             longest = max(longest, len(ordering), len(truth))
         return cls(list(codes), np.array(headers, HEADER), np.array(entries, ENTRY), longest)
+
+    def part(self, start: int, stop: int | None) -> "Run":
+        return Run(self.ids, self.headers[start:stop], self.entries, self.longest, self.scratch)
+
+    def time(self, index: int) -> int | None:
+        ts: int = self.headers["ts"].item(index)
+        return None if ts == NO_TIME else ts
 
     def items(self, index: int) -> list[int]:
         """Those of one ballot, best first, as indices into `ids`."""
@@ -100,7 +154,7 @@ class Run(Struct, gc=False):
     def ballots(self, start: int = 0) -> Iterator[Ballot]:
         items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
         for index in range(start, len(self.headers)):
-            first, stop, _, _, weight, _, voter, home, below = self.headers.item(index)
+            first, stop, _, _, weight, _, voter, _, home, below, *_ = self.headers.item(index)
             ends = all_ends[first:stop].tolist()
             tied = len(set(ends)) < len(ends)
             ties = [len(list(group)) for _, group in groupby(ends)] if tied else None

@@ -1,16 +1,47 @@
-"""Record arrays in stored state. Their field names are stored too, so that fields can be added."""
+"""The pieces of stored state: record arrays with their field names, and states that have parts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from rankdrift.models.runs import Records
 
 _FIELD = re.compile(r"([\w.]*):([1-9]\d{0,3})?(b1|[iu][1248]|f[48])")
+_IN_PARTS = b"\xc1"  # which begins no MessagePack value
+_decode_parts = msgspec.msgpack.Decoder(tuple[bytes, dict[str, bytes]]).decode
+
+
+class Parts(NamedTuple):
+    """A state as a `head`, which changes with every record, and `blocks`, which never change.
+
+    Each block is given by its name, and a function that returns its bytes. Call those before the
+    state changes. A state never uses one name for two contents, so a block is written only once.
+    """
+
+    head: bytes
+    blocks: Mapping[str, Callable[[], bytes]]
+
+    def joined(self) -> bytes:
+        return join(self.head, {name: read() for name, read in self.blocks.items()})
+
+
+def join(head: bytes, blocks: Mapping[str, bytes]) -> bytes:
+    """A state's whole snapshot."""
+    if not blocks:
+        return head
+    return _IN_PARTS + msgspec.msgpack.encode((head, dict(sorted(blocks.items()))))
+
+
+def split(snapshot: bytes) -> tuple[bytes, dict[str, bytes]]:
+    """The head and the blocks that were joined. Raises ValueError if they are damaged."""
+    if not snapshot.startswith(_IN_PARTS):
+        return snapshot, {}
+    return _decode_parts(memoryview(snapshot)[1:])
 
 
 class PackedArray(Struct, array_like=True, gc=False):

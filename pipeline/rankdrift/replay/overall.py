@@ -2,18 +2,18 @@
 
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import msgspec
 import numpy as np
 
-from rankdrift.codecs.ballots import BallotBatch
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.engine.stream import Source
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import Output
+from rankdrift.messages.records import Record
 from rankdrift.models.consensus import ConsensusLearner, ConsensusOptions
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import HEADER, NO_TIME, Run
@@ -69,12 +69,12 @@ class KeptStream(BallotStream):
         self._spool: Spool | None = spool
         self._number, self._dated = next(spool.numbers), dated
 
-    def _learn(self, batch: BallotBatch) -> list[Output]:
-        outputs = super()._learn(batch)
-        if not self._dated and np.any(batch.run.headers["ts"] != NO_TIME):
+    def _learn(self, run: Run, records: list[Record], indices: Sequence[int]) -> list[Output]:
+        outputs = super()._learn(run, records, indices)
+        if not self._dated and np.any(run.headers["ts"] != NO_TIME):
             self._spool = None
         if self._spool:
-            self._spool.add(self._number, batch.run)
+            self._spool.add(self._number, run)
         return outputs
 
     def settle(self) -> None:

@@ -12,7 +12,7 @@ from rankdrift.models.forgetting import Forgetting
 
 class StreamSettings(Struct, frozen=True, kw_only=True, dict=True):
     forgetting: str | float = "auto"
-    recent_ids: Annotated[int, Meta(ge=0, le=1_000_000)] = 1000
+    recent_ids: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
     expire_after: str = "never"
 
     model: ModelChoice = "auto"
@@ -20,6 +20,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True, dict=True):
     top: Annotated[int, Meta(ge=1)] = 100
     max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000
     inactive_after: str = "auto"
+    journal_ballots: Annotated[int, Meta(ge=0, le=100_000_000)] = 1_000_000
     history_every: str = "1h"
 
     scale: Literal["standard", "none"] = "standard"

@@ -101,7 +101,7 @@ class StreamPart:
             part.left_at = max(part.left_at, stay.last)
             if part.offset <= stay.last:
                 part.consensus = None
-        self._start_at(message.epoch)
+        self.start_at(message.epoch)
 
     def expire(self, offset: int) -> None:
         self.consensus = None
@@ -109,9 +109,9 @@ class StreamPart:
             self.left_at = -1
             return
         for part, stay in self.stays:
-            part._start_at(max(part.epoch, stay.last + 1))
+            part.start_at(max(part.epoch, stay.last + 1))
         self.stays = []
-        self._start_at(offset + 1)
+        self.start_at(offset + 1)
 
     def add_history(self, message: History) -> None:
         scores = [message.scores.get(item, 0.0) for item in message.ranking]
@@ -185,7 +185,7 @@ class StreamPart:
             if entry[0] <= last
         ]
 
-    def _start_at(self, offset: int) -> None:
+    def start_at(self, offset: int) -> None:
         self.epoch = offset
         first = min([offset, *(stay.first for part, stay in self.stays if part is self)])
         self.history.start_at(first)

@@ -68,7 +68,8 @@ def test_a_copy_goes_on_exactly_as_the_original(settings, way):
 
 
 def test_memory_is_bounded_while_items_come_and_go(settings):
-    ranker, rng, sizes = ConsensusRanker(**settings, max_items=40), random.Random(0), []
+    ranker = ConsensusRanker(**settings, max_items=40, journal_ballots=0)
+    rng, sizes = random.Random(0), []
     for step in range(3000):
         ranker.learn_one([f"new{step:04}", *rng.sample(names(20), 3)], ts=step)
         if step in (999, 2999):

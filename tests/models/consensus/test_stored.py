@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from rankdrift.errors import RankdriftError
-from rankdrift.models.consensus import ConsensusRanker
+from rankdrift.models.consensus import ConsensusLearner, ConsensusRanker
 from rankdrift.models.consensus.storage import format2, snapshot
 from rankdrift.models.storage import PackedArray
 from tests.models.consensus.voters import (
@@ -71,7 +71,10 @@ def test_every_stored_model_and_forgetting_opens_with_its_order_and_evidence(num
 @pytest.mark.parametrize("index", range(16))
 def test_every_value_that_format_2_stored_is_in_the_state(index):
     data = samples(2)[index]["snapshot"]
-    old, new = format2.migrate(data).arrays, msgspec.msgpack.decode(restore(data).snapshot())
+    old, new = (
+        format2.migrate(data).arrays,
+        msgspec.msgpack.decode(ConsensusLearner.restore(data).snapshot()),
+    )
     assert sum(len(array.data) for array in old.values()) > 0.8 * len(data)
     for name, array in old.items():
         then, now = array.records(), PackedArray(*new["arrays"][name]).records()
@@ -80,12 +83,14 @@ def test_every_value_that_format_2_stored_is_in_the_state(index):
 
 
 def test_a_field_that_a_snapshot_lacks_gets_its_default_and_an_unknown_one_is_left_out():
-    ranker = taught(votes(SEVEN, 50))
-    fields = msgspec.msgpack.decode(ranker.snapshot())
+    whole = taught(votes(SEVEN, 50))._learner.snapshot()
+    fields = msgspec.msgpack.decode(whole)
     layout, data = fields["arrays"]["stats.counts"]
     fields["arrays"]["stats.counts"] = [layout.replace("earlier_ts:", "gone:"), data]
     del fields["held"]
-    assert restore(msgspec.msgpack.encode(fields | {"gone": 1})).snapshot() == ranker.snapshot()
+    assert (
+        ConsensusLearner.restore(msgspec.msgpack.encode(fields | {"gone": 1})).snapshot() == whole
+    )
 
 
 def test_items_that_left_before_an_upgrade_go_with_the_next_ballot():
@@ -104,19 +109,19 @@ def test_a_newer_format_says_to_upgrade():
 
 
 def test_a_damaged_snapshot_is_refused():
-    data = taught([SEVEN]).snapshot()
+    data = taught([SEVEN])._learner.snapshot()
     fields = msgspec.msgpack.decode(data)
     layouts = [{"stats.items": [layout, b"0" * 56]} for layout in ("listed:O", "listed:9i8", "")]
     changes = [{"ids": SEVEN[:3]}, *({"arrays": fields["arrays"] | one} for one in layouts)]
     for damaged in b"", b"\x90", data[:-9], *(msgspec.msgpack.encode(fields | c) for c in changes):
         with pytest.raises(RankdriftError, match="damaged"):
-            restore(damaged)
+            ConsensusLearner.restore(damaged)
 
 
 def test_unused_state_is_not_stored():
     rankings, field_names = votes(names(10), 500), 1500
-    assert len(taught(rankings).snapshot()) < 11_500 + field_names
-    assert len(taught(rankings, 0.95, alerts=False).snapshot()) < 3500 + field_names
+    assert len(taught(rankings)._learner.snapshot()) < 11_500 + field_names
+    assert len(taught(rankings, 0.95, alerts=False)._learner.snapshot()) < 3500 + field_names
 
 
 def test_from_auto_a_fixed_rho_takes_the_nearest_expert():

@@ -19,7 +19,9 @@ def continued(sample):
     for step, ranking in enumerate(Mallows(before.ordering, 1.0).sample(500, rng)):
         if before.model == "pairwise":
             ranking = [ranking[n] for n in sorted(rng.choice(len(ranking), 2, replace=False))]
-        ranker.learn_one(ranking, ts=before.ts + step * 1000, voter=step % 97)
+        ranker.learn_one(ranking, ts=before.ts + step * 1000, voter=step % 97, id=step)
+    ranker.retract(3), ranker.ban(5), ranker.learn_one(before.ordering[:2], replaces=4)
+    ranker.rename(before.ordering[-1], "renamed")
     after = ranker.summary()
     return {
         "forgetting": sample["forgetting"],

@@ -29,6 +29,8 @@ def write_assignments(
         if place in fits:
             with suppress(BadRecordError):
                 ballot = check_ballot(event.record.value, limits)
+                if not isinstance(ballot, BallotMessage):
+                    continue
                 ballot.voter = ballot.voter if usable_id(ballot.voter, limits) else None
                 streams[place].append((event.line, ballot))
     rows: list[tuple[Any, ...]] = []

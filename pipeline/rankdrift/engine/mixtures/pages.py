@@ -76,7 +76,9 @@ class Pages:
     def append(self, ballot: Ballot, *, tight: bool) -> bool:
         """True if that seals a page, which comes sooner where room is `tight`."""
         log = self._open
-        log.append(ballot.ordering, ballot.ties, ballot.below, ballot.weight, ballot.voter)
+        log.append(
+            ballot.ordering, ballot.ties, ballot.below, ballot.weight, ballot.voter & 0xFFFFFFFF
+        )
         ballots, names = (SMALL_PAGE, SMALL_PAGE) if tight else (self._page_ballots, _PAGE_NAMES)
         if sealing := len(log) >= ballots or log.name_count >= names:
             self._seal()

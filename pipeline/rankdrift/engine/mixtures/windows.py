@@ -19,6 +19,7 @@ from rankdrift.messages.records import Record
 from rankdrift.messages.times import EARLIEST_MS, usable_time
 from rankdrift.models.clock import Caution, Clock, Verdict, guarding
 from rankdrift.models.mixture.ballots import Ballots
+from rankdrift.models.storage import Parts
 from rankdrift.settings.load import Settings
 from rankdrift.settings.mixture import MixtureSettings
 
@@ -61,7 +62,7 @@ class Window(BallotReader):
         self._most_bytes = 0
         self.wild_times = 0
         """The ballots whose times were too far ahead, and that later ones did not bear out."""
-        self._earlier_ids: deque[int] = deque(maxlen=own.recent_ids)
+        self._earlier_ids: deque[int] = deque(maxlen=own.recent_ids or 1000)
 
     def __len__(self) -> int:
         return len(self._offsets) - self._outdated()
@@ -78,27 +79,30 @@ class Window(BallotReader):
     def growth(self, batch: BallotBatch) -> int:
         count, headers = len(batch.records), batch.run.headers
         entries = int((headers["stop"] - headers["start"]).sum())
-        own = count * _BALLOT_BYTES + self.ids.growth(len(batch.event_ids))
-        if self.ids.size or batch.event_ids:
-            room = self.settings.recent_ids - len(self._earlier_ids)
+        own = count * _BALLOT_BYTES + self.ids.growth(count)
+        if self.ids.size or headers["id"].any():
+            room = (self.settings.recent_ids or 1000) - len(self._earlier_ids)
             own += min(room, len(self._offsets) + count) * _EARLIER_ID_BYTES
         return own + self._pages.growth(count, entries)
 
-    def retire(self, item: str, offset: int) -> bool:
+    def retire(self, item: str) -> bool:
         self._pages.retire(item)
-        self.offset = self.last_offset = offset
+        self.offset = self.last_offset + 1
         return True
+
+    def parts(self) -> Parts:
+        return Parts(b"", {})
 
     def _learn(self, batch: BallotBatch) -> list[Output]:
         for index, ballot in enumerate(batch.run.ballots()):
             record = batch.records[index]
             if self._age_ms is not None:
-                if not self._in_time(batch.time(index), record, self._age_ms):
+                if not self._in_time(batch.run.time(index), record, self._age_ms):
                     continue
                 self._times.append(self._now)
             self.offset = record.offset
             self._offsets.append(record.offset)
-            self._has_id.append(bool(batch.event_ids) and batch.event_ids[index] is not None)
+            self._has_id.append(bool(batch.run.headers["id"][index]))
             if self._pages.append(ballot, tight=self.source.budget.full):
                 self._trim()
         return []

@@ -8,7 +8,7 @@ from typing import Any
 
 from rankdrift.errors import UsageError
 from rankdrift.files.budget import FileBudget
-from rankdrift.files.events import EventWriter, FileEvent, Reading, copied, stream_key
+from rankdrift.files.events import EventWriter, FileEvent, FileReading, copied, stream_key
 from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.spill import query_on_disk
@@ -32,7 +32,7 @@ def read_table(
     problems: Problems,
     budget: FileBudget,
     source: SourceSettings | None,
-) -> Reading:
+) -> FileReading:
     if source is None:
         mapping, duels, ordered = plan_table(table, options, problems)
     else:
@@ -48,7 +48,7 @@ def read_table(
     else:
         events = _events(ballots, mapping, writer, problems)
     listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
-    return Reading(describe(table, mapping), events, ordered, listed)
+    return FileReading(describe(table, mapping), events, ordered, listed)
 
 
 def _events(

@@ -52,7 +52,15 @@ class GatheredStream:
             self.copy.add_record(record)
             return
         match change := changes.decode_change(record.value):
-            case changes.Retire():
+            case (
+                changes.Retire()
+                | changes.Ban()
+                | changes.Unban()
+                | changes.Rename()
+                | changes.Hide()
+                | changes.Unhide()
+                | changes.Rebuild()
+            ):
                 if self.copy:
                     self.copy.add_record(record)
             case changes.Delete():

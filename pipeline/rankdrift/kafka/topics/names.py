@@ -13,6 +13,7 @@ OUTPUTS = {
     "drift": "drift",
     "mixture": "mixtures",
     "rejected": "rejected",
+    "corrected": "corrections",
 }
 """The topic of each message type."""
 SOURCE_HEADER = "source"
@@ -44,6 +45,7 @@ CONFIGS: dict[str, dict[str, str]] = {
     "consensus": _LATEST_ONLY,
     "history": _FOR_EVER,
     "drift": _FOR_EVER,
+    "corrections": _FOR_EVER,
     "mixtures": _LATEST_ONLY,
     CLAIMS: _LATEST_ONLY,
     INGEST_POSITIONS: _LATEST_ONLY,

@@ -1,6 +1,6 @@
 """The consensus of one stream, as the engine and `ConsensusRanker` use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import Absence, Change, Summary
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.storage import footprint, snapshot
+from rankdrift.models.consensus.storage.footprint import Footprint
 from rankdrift.models.runs import Run
 from rankdrift.models.tally import Tally
 
@@ -22,15 +23,17 @@ class ConsensusLearner:
     """Learns runs of ballots that are already known to be valid, and answers from them.
 
     A caller may rely on three things. The state depends on the options and the ballots alone, and
-    not on how the ballots were cut into runs. Only `learn`, `retire` and `fit_at_once` change it.
-    And a learner that is restored from a snapshot goes on exactly as the original would have.
+    not on how the ballots were cut into runs. Only `learn`, `retire`, `rename` and `fit_at_once`
+    change it. And a learner that is restored from a snapshot goes on exactly as the original would.
     """
 
-    __slots__ = ("_rules", "_state")
+    __slots__ = ("_rules", "_state", "hidden")
 
     def __init__(self, options: ConsensusOptions, state: State | None = None) -> None:
         """Raises ValueError for a bad option. A given `state` is adapted to the options."""
         self._rules = Rules.of(options)
+        self.hidden: Set[str] = frozenset()
+        """Items that are learned as usual, but left out of every answer. They are not stored."""
         if state is None or not state.catalogue.ids:
             self._state = State.new(self._rules)
         else:
@@ -56,7 +59,11 @@ class ConsensusLearner:
         Returns each change by the index of the ballot that confirmed it. Unless the state may
         `grow`, the table of voters keeps its size.
         """
-        return runs.learn(self._state, self._rules, run, grow=grow)
+        changes = runs.learn(self._state, self._rules, run, grow=grow)
+        if changes and self.hidden:
+            shown = {index: change.without(self.hidden) for index, change in changes.items()}
+            return {index: change for index, change in shown.items() if change.items}
+        return changes
 
     def retire(self, item: str) -> None:
         """Forget one of `items`. Forgetting the last one forgets the stream's counts too."""
@@ -65,6 +72,17 @@ class ConsensusLearner:
             self._state = State.new(self._rules)
         else:
             self._state.keep(np.delete(np.arange(len(catalogue.ids)), catalogue.rows[item]))
+
+    def rename(self, old: str, new: str) -> None:
+        """Give one of `items` another name. If that is in use, the item with more ballots stays."""
+        if self.knows(new):
+            listed, rows = self._state.stats.items["listed"], self._state.catalogue.rows
+            self.retire(min(old, new, key=lambda item: listed[rows[item]]))
+        if self.knows(old):
+            self._state.rename(old, new)
+
+    def knows(self, item: str) -> bool:
+        return item in self._state.catalogue.rows
 
     def fit_at_once(self, learned: Iterable[Run]) -> bool:
         """Replace the scores by those of one fit to all the runs that were learned.
@@ -113,38 +131,45 @@ class ConsensusLearner:
 
     def predict_one(self, top: int | None = None) -> list[str]:
         """The `top` active items or all of them, best first. Equal scores are ordered by id."""
-        return ActiveScores.of(self._state, self._rules).ordering(top)
+        return self._shown().ordering(top)
 
     def leaders(self, top: int) -> dict[str, float]:
         """The same items with their scores, which costs far less than a summary."""
-        return ActiveScores.of(self._state, self._rules).by_item(top)
+        return self._shown().by_item(top)
 
     def summary(self, top: int | None = 100) -> Summary:
-        return summary.summarise(self._state, self._rules, top)
+        return summary.summarise(self._state, self._shown(), top)
 
     def inactive_items(self, top: int) -> list[Absence]:
         """The `top` inactive items that were listed most recently."""
-        return summary.inactive_items(self._state, self._rules, top)
+        return summary.inactive_items(self._state, self._rules, self.hidden, top)
 
     def win_probability(self, pair: tuple[str, str], side: int, ts: int | None) -> float:
         """The chance that the first beats the second. `side` is 1 or -1 for the one at home."""
         return summary.forecast(self._state, self._rules, pair, side, ts)
 
-    def size(self, id_bytes: int) -> int:
-        """The bytes that the state takes at most, if no id is longer than `id_bytes`."""
-        return footprint.size(self._state, id_bytes)
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint.of(self._state)
 
     def growth(self, run: Run, id_bytes: int, *, signed: bool) -> int:
-        """The most that learning a run can add to `size`. It is `signed` if it has any voter."""
+        """The most bytes that learning a run can add. It is `signed` if it has any voter."""
         return footprint.growth(self._state, run, self.options.max_items, id_bytes, signed=signed)
 
     def ballots_needing_room(self, run: Run) -> list[int]:
-        """The indices of the ballots that would add an item, and so raise `size`."""
+        """The indices of the ballots that would add an item."""
         rows = self._state.catalogue.rows
         new = {code for code, item in enumerate(run.ids) if item not in rows}
         if not new or len(rows) >= self.options.max_items:
             return []
         return [index for index in range(len(run.headers)) if not new.isdisjoint(run.items(index))]
+
+    def _shown(self) -> ActiveScores:
+        scores = ActiveScores.of(self._state, self._rules)
+        if not self.hidden:
+            return scores
+        rows = self._state.catalogue.rows
+        return scores.without([rows[item] for item in self.hidden if item in rows])
 
     def _tally(self, name: str) -> Tally:
         total, scored, recent = self._state.stats.counts[name].item(0)

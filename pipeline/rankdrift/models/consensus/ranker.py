@@ -2,22 +2,50 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 from msgspec.structs import asdict
 
 from rankdrift.messages.inputs import BallotMessage, Unranked, usable_id
 from rankdrift.model_names import ModelChoice, ModelName
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, milliseconds
+from rankdrift.models.consensus.journal import corrections
+from rankdrift.models.consensus.journal.consensus import JOURNAL_BALLOTS, JournaledConsensus
 from rankdrift.models.consensus.learner import ConsensusLearner
 from rankdrift.models.consensus.options import ConsensusOptions
-from rankdrift.models.consensus.results import Change, Summary
+from rankdrift.models.consensus.results import Change, Correction, Summary
+from rankdrift.models.consensus.storage.snapshot import damaged
 from rankdrift.models.rankings import Ranking, flatten, wire_ranking
-from rankdrift.models.runs import Ballot, Run, voter_key
+from rankdrift.models.runs import BALLOT, REPLACEMENT, RETRACTION, Ballot, Run, id_keys, voter_key
+from rankdrift.models.storage import split
 from rankdrift.models.tally import Tally
 
 _RUN_LENGTH = 1000
-_BALLOT_FIELDS = {"ranking", "unranked", "weight", "ts", "voter", "home", "truth"}
+_FIELDS = {
+    "ranking",
+    "unranked",
+    "weight",
+    "ts",
+    "voter",
+    "home",
+    "truth",
+    "id",
+    "replaces",
+    "retract",
+}
+
+
+class _Checked(NamedTuple):
+    """A ballot with its time and truth, as `Run.of` takes it, and what the journal needs."""
+
+    ballot: tuple[Ballot, int | None, list[str] | None]
+    id: str | None
+    action: int
+
+
+def _retraction(ballot_id: object) -> _Checked:
+    return _Checked((Ballot([], None, False, 1.0), None, None), _name(ballot_id), RETRACTION)
 
 
 class ConsensusRanker:
@@ -31,6 +59,10 @@ class ConsensusRanker:
     that has gone unlisted for `inactive_after` (`auto`, a duration or `never`) leaves the consensus
     until it is listed again. Beyond `max_items`, those unlisted longest are forgotten.
 
+    It keeps a journal of up to `journal_ballots` ballots, which can be corrected. The consensus is
+    then exactly what it would have been without the mistake. A correction that names an unknown
+    ballot, voter or item raises ValueError.
+
     >>> ranker = ConsensusRanker()
     >>> for _ in range(100):
     ...     ranker.learn_one(["ada", "bo", "cy"])
@@ -41,7 +73,7 @@ class ConsensusRanker:
     [Change(since_events=100, before=['ada', 'bo', 'cy'], pairs=[('ada', 'bo', 1.0, 0.0)])]
     """
 
-    __slots__ = ("_learner",)
+    __slots__ = ("_consensus",)
 
     def __init__(
         self,
@@ -51,9 +83,14 @@ class ConsensusRanker:
         alerts: bool = True,
         max_items: int = 10_000,
         inactive_after: str = "auto",
+        journal_ballots: int = JOURNAL_BALLOTS,
     ) -> None:
         options = ConsensusOptions(forgetting, model, alerts, max_items, inactive_after)
-        self._learner = ConsensusLearner(options)
+        self._consensus = JournaledConsensus(options, _checked_limit(journal_ballots))
+
+    @property
+    def _learner(self) -> ConsensusLearner:
+        return self._consensus.learner
 
     def __repr__(self) -> str:
         options, usual = asdict(self._learner.options).items(), asdict(ConsensusOptions())
@@ -80,7 +117,7 @@ class ConsensusRanker:
     @property
     def needs_time(self) -> bool:
         """Whether ballots need a `ts`, as they do under a half-life."""
-        return self._learner.needs_time
+        return self._consensus.needs_time
 
     @property
     def error(self) -> Tally:
@@ -102,6 +139,8 @@ class ConsensusRanker:
         voter: str | int | None = None,
         home: str | int | None = None,
         truth: Ranking | None = None,
+        id: str | int | None = None,
+        replaces: str | int | None = None,
     ) -> Change | None:
         """Learn one ballot: item ids, best first, where an inner list is a tie.
 
@@ -110,10 +149,18 @@ class ConsensusRanker:
         advantage. Either is ignored if it is no such id. `truth` is the true ranking, if you know
         it, and feeds `truth_error` alone.
 
+        A ballot that repeats an earlier one's `id` and content is ignored, and one with that id and
+        other content raises ValueError. With `replaces`, it takes the place and the id of the
+        ballot that has that id, and its `ts` too unless it has its own.
+
         Returns the change that this ballot confirms, if any.
         """
-        ballot = self._checked(ranking, unranked, weight, ts, voter, home, truth)
-        return self._learner.learn(Run.of([ballot])).get(0)
+        message = BallotMessage(
+            wire_ranking(ranking), unranked, None, weight, id, None, voter, home
+        )
+        message.replaces = replaces
+        changes, _ = self._take([self._checked(message, ts, truth)])
+        return changes[0] if changes else None
 
     def learn_many(
         self,
@@ -123,35 +170,82 @@ class ConsensusRanker:
     ) -> list[Change]:
         """`learn_one` for each ranking, or each dict of its arguments, as `read_events` gives.
 
-        Returns the changes. If one is bad, up to a thousand before it may not have been learned.
+        Returns the changes. If one is bad, the thousand around it may be learned or not.
         """
-        checked = (
-            self._checked(**{"ranking": None, "unranked": unranked, **fields})
-            for fields in as_records(ballots, _BALLOT_FIELDS)
-        )
+        checked = (self._from_record(fields, unranked) for fields in as_records(ballots, _FIELDS))
         changes: list[Change] = []
         while chunk := list(islice(checked, _RUN_LENGTH)):
-            changes += self._learner.learn(Run.of(chunk)).values()
+            changes += self._take(chunk)[0]
         return changes
 
-    def _checked(
-        self,
-        ranking: Ranking,
-        unranked: Unranked,
-        weight: float | None = None,
-        ts: Time | None = None,
-        voter: object = None,
-        home: object = None,
-        truth: Ranking | None = None,
-    ) -> tuple[Ballot, int | None, list[str] | None]:
-        ordering, ties = BallotMessage(wire_ranking(ranking), unranked, weight=weight).check()
-        if ts is None and self.needs_time:
+    def retract(self, id: str | int) -> Correction:
+        """Take back the ballot with this id, which then never counted."""
+        return self._take([_retraction(id)])[1][0]
+
+    def ban(self, voter: str | int) -> Correction:
+        """None of this voter's ballots count, past or future."""
+        return corrections.set_banned(self._consensus, _name(voter), True)
+
+    def unban(self, voter: str | int) -> Correction:
+        """This voter's ballots count again, with those that were cast during the ban."""
+        return corrections.set_banned(self._consensus, _name(voter), False)
+
+    def rename(self, old: str | int, new: str | int) -> Correction:
+        """The ballots of `old`, past and future, are those of `new`. If that exists, they merge."""
+        return corrections.rename(self._consensus, _name(old), _name(new))
+
+    def hide(self, item: str | int) -> Correction:
+        """Leave an item out of every answer. Its games still count."""
+        return corrections.set_hidden(self._consensus, _name(item), True)
+
+    def unhide(self, item: str | int) -> Correction:
+        """Show a hidden item again."""
+        return corrections.set_hidden(self._consensus, _name(item), False)
+
+    def rebuild(self) -> Correction:
+        """Learn the journal again under the present settings, as after `restore` changed them."""
+        return corrections.rebuild(self._consensus)
+
+    def _from_record(self, record: Mapping[str, Any], unranked: Unranked) -> _Checked:
+        if "retract" in record:
+            return _retraction(record["retract"])
+        fields: dict[str, Any] = {"unranked": unranked, **record}
+        ts, truth, ranking = (fields.pop(name, None) for name in ("ts", "truth", "ranking"))
+        return self._checked(BallotMessage(wire_ranking(ranking), **fields), ts, truth)
+
+    def _checked(self, message: BallotMessage, ts: Time | None, truth: Ranking | None) -> _Checked:
+        ordering, ties = message.check()
+        if ts is None and message.replaces is None and self.needs_time:
             raise ValueError("a half-life needs each ballot's ts, in epoch milliseconds")
-        key, side = usable_id(voter), usable_id(home)
-        extras = voter_key(key) if key else 0, side if side in ordering else None
-        ballot = Ballot(ordering, ties, unranked == "below", float(weight or 1), *extras)
+        voter, side = usable_id(message.voter), usable_id(message.home)
+        extras = voter_key(voter) if voter else 0, side if side in ordering else None
+        below, weight = message.unranked == "below", float(message.weight or 1)
         true_order, tied = (None, None) if truth is None else flatten(truth)
-        return ballot, milliseconds(ts), None if tied else true_order
+        action = BALLOT if message.replaces is None else REPLACEMENT
+        given_id = message.replaces if action else message.id
+        return _Checked(
+            (
+                Ballot(ordering, ties, below, weight, *extras),
+                milliseconds(ts),
+                None if tied else true_order,
+            ),
+            None if given_id is None else _name(given_id),
+            action,
+        )
+
+    def _take(self, checked: list[_Checked]) -> tuple[list[Change], list[Correction]]:
+        """Raises the first refusal, once all the others have been taken."""
+        ballots, ids, actions = zip(*checked, strict=True)
+        run, changes = Run.of(ballots), list[Change]()
+        if any(ids):
+            run.headers["id"], run.headers["action"] = id_keys(ids), actions
+        outcomes = self._consensus.take(
+            run, lambda part, _: changes.extend(self._learner.learn(part).values())
+        )
+        for outcome in outcomes.values():
+            if isinstance(outcome, ValueError):
+                raise outcome
+        return changes, [done for done in outcomes.values() if isinstance(done, Correction)]
 
     def predict_one(self, top: int | None = None) -> list[str]:
         """The consensus, best first: the `top` items, or all. Equal scores are ordered by id."""
@@ -173,8 +267,9 @@ class ConsensusRanker:
         return self._learner.win_probability((first, second), side, milliseconds(ts))
 
     def snapshot(self) -> bytes:
-        """All that has been learned, with the settings. Equal states give equal bytes."""
-        return self._learner.snapshot()
+        """What was learned, with the journal and the settings. Equal states give equal bytes."""
+        self._consensus.catch_up()
+        return self._consensus.parts().joined()
 
     @classmethod
     def restore(
@@ -186,6 +281,7 @@ class ConsensusRanker:
         alerts: bool | Kept = KEPT,
         max_items: int | Kept = KEPT,
         inactive_after: str | Kept = KEPT,
+        journal_ballots: int | Kept = KEPT,
     ) -> Self:
         """Go on from a snapshot, with its settings but for those given.
 
@@ -194,6 +290,8 @@ class ConsensusRanker:
         """
         changes = given(forgetting=forgetting, model=model, alerts=alerts)
         changes |= given(max_items=max_items, inactive_after=inactive_after)
+        if not isinstance(journal_ballots, Kept):
+            changes["journal_ballots"] = _checked_limit(journal_ballots)
         self = cls.__new__(cls)
         self.__setstate__((data, changes))
         return self
@@ -203,4 +301,20 @@ class ConsensusRanker:
 
     def __setstate__(self, pickled: tuple[bytes, dict[str, Any]]) -> None:
         data, changes = pickled
-        self._learner = ConsensusLearner.restore(data, **changes)
+        try:
+            head, blocks = split(data)
+        except ValueError as error:
+            raise damaged(error) from None
+        self._consensus = JournaledConsensus.restore(head, blocks, **changes)
+
+
+def _checked_limit(journal_ballots: object) -> int:
+    if not isinstance(journal_ballots, Integral) or int(journal_ballots) < 0:
+        raise ValueError(f"journal_ballots must be a whole number, not {journal_ballots!r}")
+    return int(journal_ballots)
+
+
+def _name(value: object) -> str:
+    if not (name := usable_id(value)):
+        raise ValueError(f"an id is a string or an integer that is not empty, not {value!r}")
+    return name

@@ -1,6 +1,7 @@
 """What a consensus reports."""
 
-from dataclasses import dataclass, field
+from collections.abc import Set
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rankdrift.model_names import ModelName
@@ -86,7 +87,33 @@ class Change:
     after: list[str] = field(repr=False)
     since_ts: int | None = field(repr=False)
 
+    def without(self, hidden: Set[str]) -> "Change":
+        """The same alert, with no word of these items."""
+        return replace(
+            self,
+            before=[item for item in self.before if item not in hidden],
+            pairs=[pair for pair in self.pairs if hidden.isdisjoint(pair[:2])],
+            items=[move for move in self.items if move.item not in hidden],
+            after=[item for item in self.after if item not in hidden],
+        )
+
     def records(self) -> list[dict[str, object]]:
         """A row for each item that moved, as `pandas.DataFrame` takes them."""
         since = {"since_events": self.since_events, "since_ts": self.since_ts}
         return [move._asdict() | since for move in self.items]
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """What a correction did. `changed` is false if it had been made already.
+
+    `ballots` is the number of ballots that it concerned. It is `exact` unless it should also have
+    changed ballots that are older than the journal, which begins at `since_ts`. A rename `merged`
+    two items if the new name was in use.
+    """
+
+    changed: bool
+    ballots: int
+    exact: bool
+    since_ts: int | None
+    merged: bool = False

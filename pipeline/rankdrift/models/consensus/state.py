@@ -104,6 +104,10 @@ class State:
                 array[row : row + 1].view(np.uint8).fill(0)
         return list(retired)
 
+    def rename(self, old: str, new: str) -> None:
+        self.catalogue = Catalogue(new if item == old else item for item in self.catalogue.ids)
+        self.held = [ballot.renamed(old, new) for ballot in self.held]
+
     def reserve_item_tests(self) -> None:
         if len(items := self.item_tests.items) < len(self.stats.items):
             self.item_tests = self.item_tests._replace(items=_grown(items, len(self.stats.items)))

@@ -36,9 +36,9 @@ class KFCLearner(KFCBase):
 
         It raises `RankdriftError` if the snapshot is damaged or comes from a later release.
         """
-        learner = cls.__new__(cls)
-        learner._state = stored.decode(snapshot, changes)
-        return learner
+        self = cls.__new__(cls)
+        self._state = stored.decode(snapshot, changes)
+        return self
 
     def learn_many(self, examples: Sequence[Labelled]) -> list[Outcome]:
         """Predict, score and learn each example in turn, and return an outcome for each.

@@ -155,9 +155,9 @@ class KFC(KFCBase):
         changes |= given(max_labels=max_labels, relevance=relevance, max_features=max_features)
         if "rule" in changes:  # One rule's size means nothing to another.
             changes.setdefault("size", None)
-        model = cls.__new__(cls)
-        model._state = stored.decode(data, changes)
-        return model
+        self = cls.__new__(cls)
+        self._state = stored.decode(data, changes)
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies go through the snapshot, as kernels rely on the arrays' layout."""

@@ -149,7 +149,7 @@ class _Runner:
         return changes
 
     def _save_order(self) -> None:
-        ids, rows, scores, origin = active = ActiveScores.of(self._state, self._rules)
+        ids, rows, scores, origin, _ = active = ActiveScores.of(self._state, self._rules)
         if len(rows) > MOST_PAST_ITEMS:
             leaders = active.leaders(MOST_PAST_ITEMS)
             rows, scores = rows[leaders], scores[leaders]

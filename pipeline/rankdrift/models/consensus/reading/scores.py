@@ -12,13 +12,14 @@ from rankdrift.models.consensus.state import State
 class ActiveScores(NamedTuple):
     """The active items' rows, and their scores as published, which are the model's less `origin`.
 
-    `ids` are those of the whole catalogue, by row.
+    `ids` are those of the whole catalogue, by row, of which `hidden` are not to be shown.
     """
 
     ids: list[str]
     rows: Rows
     scores: Floats
     origin: float
+    hidden: int = 0
 
     @classmethod
     def of(cls, state: State, rules: Rules) -> Self:
@@ -27,6 +28,11 @@ class ActiveScores(NamedTuple):
             return cls(state.catalogue.ids, rows, scores, 0.0)
         origin = float(scores.sum()) / len(rows)
         return cls(state.catalogue.ids, rows, scores - origin, origin)
+
+    def without(self, rows: list[int]) -> Self:
+        """The others keep their scores."""
+        shown = ~np.isin(self.rows, rows)
+        return self._replace(rows=self.rows[shown], scores=self.scores[shown], hidden=len(rows))
 
     def leaders(self, top: int | None) -> list[int]:
         """Indices into `rows`, best first. Equal scores are ordered by id."""

@@ -1,5 +1,7 @@
 """The summary of a consensus, its inactive items, and its forecast of a duel."""
 
+from collections.abc import Set
+
 import numpy as np
 
 from rankdrift.models.consensus.drift.pair_tests import pair_count
@@ -15,8 +17,7 @@ from rankdrift.models.mallows import theta_for_distance
 from rankdrift.models.runs import NO_TIME
 
 
-def summarise(state: State, rules: Rules, top: int | None) -> Summary:
-    active = ActiveScores.of(state, rules)
+def summarise(state: State, active: ActiveScores, top: int | None) -> Summary:
     leaders = active.leaders(top)
     table = StandingsTable.of(active.rows, active.scores, leaders, relative=state.model.relative)
     size, rho = state.driver.assess(state.stats, state.model, table)
@@ -30,19 +31,20 @@ def summarise(state: State, rules: Rules, top: int | None) -> Summary:
         rho=None if state.clock else rho,
         theta=_theta(state),
         ts=state.ts,
-        items=len(active.ids),
+        items=len(active.ids) - active.hidden,
         standings=[
             ItemStanding(item, low, high, best, worst, ballots, None if ts == NO_TIME else ts)
             for item, (low, high, best, worst, ballots, ts, _) in zip(ordering, lines, strict=True)
         ],
-        inactive=len(active.ids) - len(active.rows),
+        inactive=len(active.ids) - active.hidden - len(active.rows),
     )
 
 
-def inactive_items(state: State, rules: Rules, top: int) -> list[Absence]:
+def inactive_items(state: State, rules: Rules, hidden: Set[str], top: int) -> list[Absence]:
     ids = state.catalogue.ids
     items = state.stats.items[: len(ids)]
     rows = np.setdiff1d(np.flatnonzero(items["listed"]), state.scores(rules.inactivity)[0], True)
+    rows = rows[~np.isin(rows, state.catalogue.encode([*hidden]))]
     rows = rows[np.argsort(-items["last_event"][rows], kind="stable")[:top]]
     facts = zip(rows.tolist(), items[["listed", "last_ts"]][rows].tolist(), strict=True)
     return [Absence(ids[row], listed, None if ts == NO_TIME else ts) for row, (listed, ts) in facts]

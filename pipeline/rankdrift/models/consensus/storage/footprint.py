@@ -3,6 +3,8 @@
 It errs high, so that it never rises with a change of model or with spare rows.
 """
 
+from typing import NamedTuple, Self
+
 from rankdrift.models.consensus.drift import item_tests, pair_tests
 from rankdrift.models.consensus.pairwise.bank import RATING
 from rankdrift.models.consensus.state import State
@@ -16,9 +18,23 @@ _BLOCK = pair_tests.PAIRS.itemsize + len(pair_tests.LOG_ODDS_SHIFTS) * pair_test
 _SET = VOTER_WAYS * VOTER.itemsize
 
 
-def size(state: State, id_bytes: int) -> int:
-    sets = max(len(state.stats.voters), FEWEST_SETS)
-    return _of_items(len(state.catalogue.ids), id_bytes) + sets * _SET
+class Footprint(NamedTuple):
+    """The two numbers that decide a state's size."""
+
+    items: int
+    voter_sets: int
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        return cls(len(state.catalogue.ids), len(state.stats.voters))
+
+    @classmethod
+    def largest(cls, items: int) -> Self:
+        return cls(items, MOST_SETS)
+
+    def size(self, id_bytes: int) -> int:
+        """In bytes, if no id is longer than `id_bytes`."""
+        return _of_items(self.items, id_bytes) + max(self.voter_sets, FEWEST_SETS) * _SET
 
 
 def growth(state: State, run: Run, most_items: int, id_bytes: int, *, signed: bool) -> int:

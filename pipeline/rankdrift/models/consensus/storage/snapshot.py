@@ -46,21 +46,34 @@ def encode(state: State, rules: Rules) -> bytes:
 
 def decode(data: bytes) -> tuple[State, ConsensusOptions]:
     """Raises RankdriftError if the snapshot is damaged or from a newer release."""
+    version = format_of(data)
     try:
-        head: Any = _decode_version(data)
-        version = msgspec.msgpack.decode(head[0], type=int) if type(head) is list else head.format
         if version == 1:
             state, options = format1.migrate(data)
             return _checked(state), options
-        if version in (2, FORMAT):
-            saved = format2.migrate(data) if version == 2 else _decode(data)
-            return _checked(_unpack(saved)), saved.options
+        saved = format2.migrate(data) if version == 2 else _decode(data)
+        return _checked(_unpack(saved)), saved.options
+    except ValueError as error:
+        raise damaged(error) from None
+
+
+def format_of(data: bytes) -> int:
+    """Raises as `decode` does."""
+    try:
+        head: Any = _decode_version(data)
+        version = msgspec.msgpack.decode(head[0], type=int) if type(head) is list else head.format
     except (ValueError, IndexError) as error:
-        raise RankdriftError(f"the stored consensus is damaged: {error}") from None
-    raise RankdriftError(
-        f"the stored consensus has format {version}, and this release reads formats up to "
-        f"{FORMAT}: upgrade rankdrift"
-    )
+        raise damaged(error) from None
+    if version > FORMAT:
+        raise RankdriftError(
+            f"the stored consensus has format {version}, and this release reads formats up to "
+            f"{FORMAT}: upgrade rankdrift"
+        )
+    return int(version)
+
+
+def damaged(cause: Exception) -> RankdriftError:
+    return RankdriftError(f"the stored consensus is damaged: {cause}")
 
 
 def _unpack(saved: ConsensusSnapshot) -> State:

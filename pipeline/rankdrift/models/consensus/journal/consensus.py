@@ -1,0 +1,413 @@
+"""A consensus that is kept equal to what its journal says."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.models.consensus.journal import stored, words
+from rankdrift.models.consensus.journal.ballots import BallotJournal
+from rankdrift.models.consensus.journal.relabelling import relabelled
+from rankdrift.models.consensus.journal.rewinding import (
+    Interruption,
+    Past,
+    Relearning,
+    SavedState,
+    renamed,
+)
+from rankdrift.models.consensus.learner import ConsensusLearner
+from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.results import Correction
+from rankdrift.models.consensus.storage.footprint import Footprint
+from rankdrift.models.consensus.storage.snapshot import FORMAT, damaged, format_of
+from rankdrift.models.forgetting import Forgetting
+from rankdrift.models.runs import RETRACTION, Run
+from rankdrift.models.storage import Parts
+
+JOURNAL_BALLOTS = 1_000_000
+
+Teach = Callable[[Run, Sequence[int]], None]
+"""Takes ballots that count, with their indices in the run that brought them."""
+Outcomes = dict[int, Correction | BadRecordError | None]
+"""By index, each ballot that was a correction, was refused, or (None) was a repeat."""
+
+# A state is saved after twice its size in ballots, so that saving costs little. These bounds, in
+# words, are about 1,800 duels and 58,000, which are learned again in a fraction of a second.
+_LEAST_SPACING, _MOST_SPACING = 1 << 14, 1 << 19
+_PINNED_STATES = 4  # so a full journal drops a quarter of its ballots at a time
+_USUAL_ID_BYTES = 16
+_NAME_BYTES, _VOTER_BYTES = 200, 100
+
+_decode = msgspec.msgpack.Decoder(stored.StoredJournal).decode
+
+
+class JournaledConsensus:
+    """A learner, the ballots that it learned, and saved states from which to learn them again.
+
+    A caller may rely on this: `learner` always equals one that was given only the ballots that
+    count now, as they now read, under the names that their items now have. That holds for every
+    edit within the journal's reach. `corrections.py` has the edits that concern many ballots.
+
+    An edit only marks the learner as `rewinding`. The learning is done when `learner` is next read,
+    or earlier by `catch_up`, so a run of edits costs one rewind. When it is done changes no result.
+    """
+
+    __slots__ = (
+        "_footprint",
+        "_grow",
+        "_learner",
+        "_next_save",
+        "_relearning",
+        "aliases",
+        "ballots",
+        "banned",
+        "hidden",
+        "most_ballots",
+        "options",
+        "past",
+    )
+
+    def __init__(
+        self,
+        options: ConsensusOptions,
+        journal_ballots: int = JOURNAL_BALLOTS,
+        recent_ids: int | None = None,
+    ) -> None:
+        self._set_up(options, journal_ballots, recent_ids)
+        self._adopt(ConsensusLearner(options))
+        self._plan_pause()
+
+    def _set_up(self, options: ConsensusOptions, most_ballots: int, recent_ids: int | None) -> None:
+        self.options, self.most_ballots = Rules.of(options).options, most_ballots
+        self.ballots, self.past = BallotJournal(recent_ids if most_ballots else 0), Past()
+        self.banned: set[int] = set()
+        self.aliases: dict[str, str] = {}
+        """The present name of each item that is sent under another."""
+        self.hidden: set[str] = set()
+        self._learner: ConsensusLearner | None = None
+        self._relearning: Relearning | None = None
+        self._footprint: Footprint | None = None
+        """From an edit until the next ballot, that of the learner before the edit."""
+        self._next_save, self._grow = 0, True
+
+    @classmethod
+    def restore(
+        cls,
+        head: bytes,
+        blocks: dict[str, bytes],
+        *,
+        journal_ballots: int | None = None,
+        recent_ids: int | None = None,
+        **changed_options: Any,
+    ) -> Self:
+        """Go on from `parts`, or from the snapshot of a release that had no journal.
+
+        Options that are not given stay as they were. Raises RankdriftError if the state is damaged
+        or from a newer release.
+        """
+        self = cls.__new__(cls)
+        if format_of(head) < FORMAT:
+            learner = ConsensusLearner.restore(head, **changed_options)
+            most = JOURNAL_BALLOTS if journal_ballots is None else journal_ballots
+            self._set_up(learner.options, most, recent_ids)
+            self._adopt(learner)
+            self._plan_pause()
+            return self
+        try:
+            saved = _decode(head)
+        except ValueError as error:
+            raise damaged(error) from None
+        most = saved.journal_ballots if journal_ballots is None else journal_ballots
+        self._set_up(replace(saved.options, **changed_options), most, recent_ids)
+        try:
+            stored.load_ballots(self.ballots, saved.ballots, blocks)
+            self.past = stored.load_past(saved.past, blocks)
+            self.ballots.check_addresses(self.past.addresses)
+            if saved.learner is None and not self.past.states:
+                raise ValueError("its learner is missing")
+        except (ValueError, KeyError) as error:
+            raise damaged(error) from None
+        self._next_save, self._grow, self._footprint = saved.next_save, saved.grow, saved.footprint
+        self.banned, self.aliases, self.hidden = {*saved.banned}, saved.aliases, {*saved.hidden}
+        self.ballots.set_banned(self.banned)
+        if self.options != saved.options:
+            self.past.note(Interruption(self.ballots.end, options=self.options))
+        if saved.learner is not None:
+            self._adopt(ConsensusLearner.restore(saved.learner, **asdict(self.options)))
+        if not most:
+            self._forget_journal()
+        self._plan_pause()
+        return self
+
+    def parts(self) -> Parts:
+        """Outside a rewind, equal states give equal bytes."""
+        blocks: stored.Blocks = {}
+        head = stored.StoredJournal(
+            format=FORMAT,
+            options=self.options,
+            journal_ballots=self.most_ballots,
+            learner=None if self._learner is None else self._learner.snapshot(),
+            ballots=stored.store_ballots(self.ballots, blocks),
+            past=stored.store_past(self.past, blocks),
+            next_save=self._next_save,
+            grow=self._grow,
+            footprint=self._footprint,
+            banned=sorted(self.banned),
+            aliases=dict(sorted(self.aliases.items())),
+            hidden=sorted(self.hidden),
+        )
+        return Parts(msgspec.msgpack.encode(head), blocks)
+
+    @property
+    def learner(self) -> ConsensusLearner:
+        """For reading. If it is `rewinding`, this first learns all that remains."""
+        if self._learner is None:
+            self.catch_up()
+        assert self._learner is not None
+        return self._learner
+
+    @property
+    def needs_time(self) -> bool:
+        return Forgetting.parse(self.options.forgetting).half_life_ms is not None
+
+    @property
+    def rewinding(self) -> bool:
+        return self._learner is None
+
+    def catch_up(self, most_words: int = 2**62) -> None:
+        """Go on with a rewind, for about this many words of the journal. A duel has 5 to 9."""
+        if self._learner is not None:
+            return
+        progress = self._relearning = self._relearning or self.past.restart()
+        stop = min(progress.address + most_words, self.ballots.end)
+        self.past.relearn(progress, self.ballots, self.aliases, stop)
+        if progress.address == self.ballots.end:
+            self._adopt(progress.learner)
+
+    def take(self, run: Run, teach: Teach, *, grow: bool = True) -> Outcomes:
+        """Enter a run's ballots and corrections in order.
+
+        `teach` must pass every ballot that it is given to `learner.learn`, with the same `grow`.
+        """
+        outcomes: Outcomes = {}
+        journal, count, index = self.ballots, len(run.headers), 0
+        arrivals = journal.arrivals(run)
+        if grow != self._grow:
+            journal.pause_at(0, 0)
+        while index < count:
+            start = index
+            index, reason, all_counted = journal.append(run, arrivals, index)
+            if all_counted and index - start == count and not self.aliases:
+                teach(run, range(count))
+            elif index > start:
+                self._teach_some(run, range(start, index), teach, outcomes)
+            if reason == words.PAUSE_DUE:
+                self._resume(grow)
+                self._pause()
+                arrivals = journal.arrivals(run)
+            elif reason:
+                try:
+                    outcomes[index] = self._take_known_id(run, arrivals, index)
+                except BadRecordError as error:
+                    outcomes[index] = error.with_traceback(None)
+                index += 1
+        if not self.most_ballots:
+            self._forget_journal()
+        return outcomes
+
+    def retire(self, item: str) -> None:
+        """Forget one of the learner's items, now and whenever the journal is learned again."""
+        self.learner.retire(item)
+        self._footprint = None
+        self.past.note(Interruption(self.ballots.end, retired=item))
+
+    def rewind_to(self, address: int) -> None:
+        """Call after an edit that changes what the ballots from this address on teach."""
+        if self._learner is not None:
+            self._footprint = self._footprint or self._learner.footprint
+        self.past.invalidate_after(address)
+        self._learner = None
+        self._plan_pause()
+        if self._relearning and self._relearning.address >= address:
+            self._relearning = None
+
+    def correction(self, ballots: int, *, changed: bool = True, exact: bool = True) -> Correction:
+        return Correction(changed, ballots, exact, self.reach()[1])
+
+    def reach(self) -> tuple[int, int | None]:
+        """The number of ballots that can be corrected, and the time of the oldest."""
+        journal, states = self.ballots, self.past.states
+        if not states or states[0].address == journal.end:
+            return 0, None
+        count = journal.dropped + journal.held - states[0].ballots
+        return count - journal.retracted_since(states[0].address), journal.time_at(
+            states[0].address
+        )
+
+    def counted_runs(self) -> Iterator[Run]:
+        """All the ballots that are held and that count, oldest first, as they now read.
+
+        An item that is hidden, or was retired since, has an empty id.
+        """
+        journal, address = self.ballots, self.ballots.first
+        while address < journal.end:
+            later = [s for s in self.past.interruptions if s.retired and s.address > address]
+            stretch = journal.stretch(address, later[0].address if later else journal.end)
+            run, address = renamed(journal.run_of(stretch), self.aliases), stretch.stop
+            gone = self.hidden.union(step.retired for step in later if step.retired)
+            if len(run.headers):
+                yield replace(run, ids=["" if item in gone else item for item in run.ids])
+
+    def size(self, id_bytes: int) -> int:
+        """The bytes that all but the journal takes at most, however far a rewind has come."""
+        size = (self._footprint or self.learner.footprint).size(id_bytes)
+        names = 2 * len(self.aliases) + len(self.hidden)
+        return size + names * (_NAME_BYTES + id_bytes) + len(self.banned) * _VOTER_BYTES
+
+    def growth(self, run: Run, id_bytes: int, *, signed: bool, corrects: bool) -> int:
+        """The most that taking a run can add to `size`, given whether it `corrects` any ballot."""
+        if not (self._footprint or corrects):
+            return self.learner.growth(self._under_present_names(run), id_bytes, signed=signed)
+        now = self._footprint or self.learner.footprint
+        items = now.items + len(self.ballots.names) + len(run.ids)
+        most = Footprint.largest(max(min(items, self.options.max_items), now.items))
+        return max(most.size(id_bytes) - now.size(id_bytes), 1)
+
+    def ballots_needing_room(self, run: Run) -> list[int]:
+        """The indices of those that would add an item. A correction must be a run of its own."""
+        if run.headers["action"].item(0):
+            return [0] * (not all(self.ballots.knows(run.ids[item]) for item in run.items(0)))
+        return self.learner.ballots_needing_room(self._under_present_names(run))
+
+    def _under_present_names(self, run: Run) -> Run:
+        """For counting its new items. It may list an item twice, so it must not be learned."""
+        aliases = self.aliases
+        return replace(run, ids=[aliases.get(name, name) for name in run.ids]) if aliases else run
+
+    @property
+    def journal_size(self) -> int:
+        return self.ballots.size + self.past.size
+
+    def shrink(self, most_bytes: int) -> None:
+        """Drop the oldest ballots until `journal_size` is within this.
+
+        If there is no room for a saved state, the newest ballots stay so as to recognise repeats,
+        and none can be corrected until the next state is saved.
+        """
+        self.catch_up()
+        while self.journal_size > most_bytes and (self.past.states or self.ballots.held):
+            self._drop_oldest(most_bytes / self.journal_size)
+        self._plan_pause()
+
+    def _adopt(self, learner: ConsensusLearner) -> None:
+        self._learner, self._relearning, learner.hidden = learner, None, self.hidden
+
+    def _forget_journal(self) -> None:
+        self.catch_up()
+        self.ballots, self.past = BallotJournal(recent_ids=0), Past()
+        self.ballots.set_banned(self.banned)
+        self._plan_pause()
+
+    def _resume(self, grow: bool) -> None:
+        """Be ready for a ballot, after an edit or after a change in whether the state may grow."""
+        self.catch_up()
+        self._footprint = None
+        if grow != self._grow:
+            self._grow = grow
+            self.past.note(Interruption(self.ballots.end, grow=grow))
+
+    def _teach_some(self, run: Run, span: range, teach: Teach, outcomes: Outcomes) -> None:
+        headers, indices = run.headers[span.start : span.stop], np.arange(span.start, span.stop)
+        outcomes.update(dict.fromkeys(indices[headers["verdict"] == words.REPEATED].tolist()))
+        counted = headers["verdict"] == words.COUNTED
+        part, indices = replace(run, headers=headers[counted]), indices[counted]
+        if not self.aliases.keys().isdisjoint(run.ids):
+            part, kept = relabelled(part, self.aliases)
+            indices = indices[kept]
+        if len(indices):
+            teach(part, indices.tolist())
+
+    def _take_known_id(self, run: Run, arrivals: words.Arrivals, index: int) -> Correction | None:
+        """A correction, or a ballot whose id is that of one with other content."""
+        journal, (key, action) = self.ballots, run.headers[["id", "action"]].item(index)
+        if not action:
+            if journal.repeats_replacement(run, arrivals, index):
+                return None
+            detail = (
+                "An earlier ballot has this `id` and other content. To correct it, use `replaces`."
+            )
+            raise BadRecordError(Reason.ID_CONFLICT, detail, "id")
+        field = "retract" if action == RETRACTION else "replaces"
+        address = journal.find(key)
+        if address is not None and action == RETRACTION and journal.is_retracted(address):
+            return self.correction(0, changed=False)
+        if address is None or not self.past.reaches(address):
+            detail = (
+                f"`{field}` names no ballot that can be corrected. The id is wrong, or its ballot "
+                f"is older than the {self.reach()[0]:,} that the journal reaches."
+            )
+            raise BadRecordError(Reason.UNKNOWN_BALLOT, detail, field)
+        names = len(journal.names)
+        if action == RETRACTION:
+            journal.retract(address)
+        elif not journal.replace(address, run, arrivals, index):
+            return self.correction(0, changed=False)
+        self.rewind_to(address)
+        assert self._footprint is not None
+        items = min(self._footprint.items + len(journal.names) - names, self.options.max_items)
+        self._footprint = self._footprint._replace(items=items)
+        return self.correction(1)
+
+    def _pause(self) -> None:
+        """Before the next ballot, save a state if one is due, and keep within the limit."""
+        journal, states, learner = self.ballots, self.past.states, self.learner
+        if not self.most_ballots:
+            self._plan_pause()
+            return
+        end, ballots = journal.end, journal.dropped + journal.held
+        spacing = learner.footprint.size(_USUAL_ID_BYTES) // 2
+        spacing = min(max(spacing, _LEAST_SPACING), _MOST_SPACING)
+        pinned = ballots % self._pinned_spacing == 0
+        if pinned or end >= self._next_save:
+            if states and not pinned and end < states[-1].address + spacing:
+                self._next_save = states[-1].address + spacing
+            else:
+                data = learner.snapshot() if learner.items else b""
+                state = SavedState(
+                    end, ballots, self.options, self._grow, pinned, len(data), 0, data
+                )
+                self.past.save(state, journal.size)
+                self._next_save = end + spacing
+        while journal.held >= self.most_ballots or end - journal.first >= words.MOST_WORDS:
+            self._drop_oldest(1 - 1 / _PINNED_STATES)
+        self._plan_pause(after=ballots + 1)
+
+    @property
+    def _pinned_spacing(self) -> int:
+        return max(self.most_ballots // _PINNED_STATES, 1)
+
+    def _plan_pause(self, after: int | None = None) -> None:
+        """Pause at the first ballot after an edit, when a save is due, and when it is full."""
+        journal, step = self.ballots, self._pinned_spacing
+        if self._footprint:
+            journal.pause_at(0, 0)
+        elif self.most_ballots:
+            pin = math.ceil((after or journal.dropped + journal.held) / step) * step
+            journal.pause_at(self._next_save, min(pin, journal.dropped + self.most_ballots))
+        else:
+            journal.pause_at(2**62, 2**62)
+
+    def _drop_oldest(self, share_kept: float) -> None:
+        """Drop up to the next saved state or, if there is none, all but this share of the words."""
+        journal, states = self.ballots, self.past.states
+        if states and states[0].address == journal.first:
+            self.past.drop_first()
+        elif not states:
+            kept = int((journal.end - journal.first) * share_kept)
+            journal.drop_before(max(journal.end - kept, journal.first + 1))
+        if states:
+            journal.drop_before(states[0].address)

@@ -1,0 +1,275 @@
+"""After any corrections, a stream equals one that never held the mistakes."""
+
+import random
+
+import msgspec
+import pytest
+
+from rankdrift import Consensus, Drift, History, Rejected
+from rankdrift.engine.partition import Partition
+from rankdrift.messages import changes
+from rankdrift.messages.outputs import Corrected
+from rankdrift.messages.records import Record
+from rankdrift.models.consensus.journal import consensus as journaled
+from rankdrift.models.storage import split
+from rankdrift.settings.load import load_settings
+from tests.fuzzing import encode
+from tests.models.consensus.voters import messy_ballots
+
+
+def records_of(events, stream="s", first=0):
+    pairs = (
+        (stream.encode(), encode(event))
+        if isinstance(event, dict)
+        else changes.encode_change(stream, event)
+        for event in events
+    )
+    return [Record(offset, 10**12 + offset, *pair) for offset, pair in enumerate(pairs, first)]
+
+
+def learned(events, **settings):
+    partition = Partition("rankings", 0, load_settings(**settings))
+    return partition, partition.apply(records_of(events))
+
+
+def restarted(old, settings):
+    new, streams = Partition("rankings", 0, settings), old.streams.items()
+    shared = msgspec.json.decode(msgspec.json.encode(old.shared), type=type(old.shared))
+    new.restore(old.position, shared, [(name, stream.snapshot()) for name, stream in streams])
+    return new
+
+
+def as_a_worker(records, settings, rng):
+    """In slices of any length, with rewinds done bit by bit and restarts in their midst."""
+    partition, outputs = Partition("rankings", 0, settings), []
+    while records or partition.rewinding:
+        count = partition.ready(records[: rng.choice([1, 3, 40])])
+        outputs += partition.apply(records[:count])
+        records = records[count:]
+        for stream in partition.rewinding.values():
+            stream.catch_up(rng.choice([1, 300]))
+        if not count and rng.random() < 0.3:
+            partition.catch_up()
+        if rng.random() < 0.1:
+            partition = restarted(partition, settings)
+    return partition, outputs
+
+
+class Truth:
+    """The ballots as they should have been sent, kept in the plainest way."""
+
+    def __init__(self):
+        self.ballots, self.retracted, self.banned, self.names = {}, set(), set(), {}
+
+    def clean(self):
+        for key, ballot in self.ballots.items():
+            ranking, sent = self._renamed(ballot["ranking"]), sum(map(len, ballot["ranking"]))
+            pointless = sum(map(len, ranking)) == 1 < sent and ballot["unranked"] != "below"
+            if not (key in self.retracted or ballot["voter"] in self.banned or pointless):
+                truth = [item for (item,) in self._renamed([[i] for i in ballot["truth"] or []])]
+                home = self.names.get(ballot["home"], ballot["home"])
+                yield ballot | {"ranking": ranking, "truth": truth or None, "home": home}
+
+    def _renamed(self, ranking):
+        seen, ties = set(), []
+        for tie in ranking:
+            ties.append(sorted({self.names.get(item, item) for item in tie} - seen))
+            seen.update(ties[-1])
+        return [tie for tie in ties if tie]
+
+
+def mistakes_and_corrections(seed, count, reach):
+    """The events, and the truth. Bans and renames are made only if the journal keeps everything."""
+    rng, truth, events = random.Random(seed), Truth(), []
+    spare = messy_ballots(seed, 2 * count)
+
+    def dressed(ballot):
+        home = rng.choice([None, ballot["ranking"][0][0]])
+        return ballot | {"voter": rng.choice([None, *"uvwxyz"]), "home": home}
+
+    for key, ballot in enumerate(messy_ballots(seed, count)):
+        truth.ballots[key] = dressed(ballot)
+        events.append(truth.ballots[key] | {"id": key})
+        while rng.random() < 0.25:
+            target = rng.randrange(max(key - reach, 0), key + 1)
+            old, draw = truth.ballots[target], rng.random()
+            if draw < 0.2:
+                events.append(next(e for e in events if type(e) is dict and e.get("id") == target))
+            elif draw < 0.5:
+                events.append({"retract": target})
+                truth.retracted.add(target)
+            elif draw < 0.8 and target not in truth.retracted:
+                new = dressed(next(spare)) | rng.choice([{}, {"ts": None}])
+                events.append(new | {"replaces": target})
+                truth.ballots[target] = new | {"ts": old["ts"] if new["ts"] is None else new["ts"]}
+            elif reach < count or target in truth.retracted:
+                continue
+            elif draw < 0.9 and (voter := old["voter"]):
+                events.append((changes.Unban if voter in truth.banned else changes.Ban)(voter))
+                truth.banned ^= {voter}
+            else:
+                item, other = old["ranking"][0][0], old["ranking"][-1][-1]
+                name, taken = truth.names.get(item, item), truth.names.get(other, other)
+                to = rng.choice([f"{rng.choice('az')}{len(events)}", taken])
+                if to != name:
+                    events.append(changes.Rename(name, to))
+                    truth.names = {name: name} | truth.names
+                    truth.names = {a: to if b == name else b for a, b in truth.names.items()}
+    return events, truth
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("forgetting", ["auto", 1, 0.9, "1s"])
+@pytest.mark.parametrize("model", ["auto", "fborda", "pairwise"])
+def test_a_corrected_stream_equals_one_that_never_held_the_mistakes(
+    model, forgetting, seed, monkeypatch
+):
+    monkeypatch.setattr(journaled, "_MOST_SPACING", 200)
+    options = {"model": model, "forgetting": forgetting, "max_live_items": 35}
+    limit, reach = (40, 28) if seed % 3 == 2 else (1000, 1000)
+    events, truth = mistakes_and_corrections(f"{model}{forgetting}{seed}", 100, reach)
+    settings = load_settings(**options, journal_ballots=limit)
+    corrected, outputs = as_a_worker(records_of(events), settings, random.Random(seed))
+    assert [output.detail for output in outputs if isinstance(output, Rejected)] == []
+
+    clean, _ = learned(truth.clean(), **options)
+    assert corrected.streams["s"].model.snapshot() == clean.streams["s"].model.snapshot()
+
+    at_once = Partition("rankings", 0, settings)
+    assert at_once.apply(records_of(events)) == outputs
+    assert at_once.consensus("s") == corrected.consensus("s")
+    assert at_once.streams["s"].snapshot() == corrected.streams["s"].snapshot()
+    assert at_once.source.budget.used == corrected.source.budget.used
+
+
+def duels(count, first=0):
+    rng = random.Random(first)
+    return [
+        {"ranking": rng.sample("abcdef", 2), "id": n, "voter": n % 90, "ts": 10**12 + 1000 * n}
+        for n in range(first, first + count)
+    ]
+
+
+def test_a_retirement_and_a_change_of_settings_keep_their_place_in_a_rewind():
+    def after(early, corrections):
+        partition, _ = learned([*early, changes.Retire("a"), *duels(50, 100)])
+        partition = restarted(partition, load_settings(forgetting=0.9))
+        partition.apply(records_of(duels(50, 200) + corrections, first=1000))
+        return partition.streams["s"].model.snapshot()
+
+    assert after(duels(100), [{"retract": 0}]) == after(duels(100)[1:], [])
+
+
+def test_a_rewind_publishes_no_alerts_or_history_again():
+    ballots = [
+        {"ranking": list(o), "id": n, "ts": n * 10**5}
+        for n, o in enumerate(["abc"] * 100 + ["cba"] * 30)
+    ]
+    partition, before = learned(ballots)
+    assert {Drift, History} == set(map(type, before))
+    (corrected,) = partition.apply(records_of([{"retract": 0}, ballots[5]], first=200))
+    assert (corrected.change, corrected.ballots, corrected.offset) == ("retract", 1, 200)
+    consensus = partition.consensus("s")
+    assert isinstance(consensus, Consensus)
+    assert (consensus.events, consensus.journal.ballots, consensus.offset) == (129, 129, 201)
+
+
+@pytest.mark.parametrize(
+    ("event", "reason"),
+    [
+        ({"ranking": ["a", "z"], "id": 3}, "id_conflict"),
+        ({"retract": "3x"}, "unknown_ballot"),
+        ({"ranking": ["a", "z"], "replaces": "3x"}, "unknown_ballot"),
+        ({"retract": ""}, "bad_field"),
+        ({"retract": ["3"]}, "bad_field"),
+        ({"retract": 3, "ranking": ["a", "b"]}, "bad_field"),
+        ({"replaces": 3}, "bad_field"),
+        ({"replaces": 3, "ranking": ["a", "a"]}, "repeated_item"),
+        (changes.Ban("secret"), "bad_change"),
+        (changes.Rename("a", "x" * 300), "id_too_long"),
+    ],
+)
+def test_a_bad_correction_is_rejected_and_changes_nothing(event, reason):
+    partition, (rejected,) = learned([*duels(10), event])
+    assert (rejected.reason, "secret" in repr(rejected)) == (reason, False)
+    assert partition.streams["s"].snapshot() == learned(duels(10))[0].streams["s"].snapshot()
+
+
+def test_a_correction_starts_no_stream():
+    partition, outputs = learned([{"retract": 1}, changes.Hide("a")])
+    assert ([output.reason for output in outputs], partition.streams) == (
+        ["unknown_ballot", "bad_change"],
+        {},
+    )
+
+
+def test_a_ballot_resent_at_a_later_record_time_is_a_repeat():
+    partition, outputs = learned([{"ranking": ["a", "b"], "id": n % 1001} for n in range(2002)])
+    assert (outputs, partition.consensus("s").events) == ([], 1001)
+
+
+@pytest.mark.parametrize(("recent_ids", "events"), [(0, 9), (2, 9), (3, 3)])
+def test_recent_ids_limits_which_ids_mark_a_repeat(recent_ids, events):
+    ballots = [{"ranking": ["a", "b"], "id": n % 3} for n in range(9)]
+    settings = load_settings(recent_ids=recent_ids)
+    partition, _ = as_a_worker(records_of(ballots), settings, random.Random(1))
+    assert partition.consensus("s").events == events
+
+
+def test_a_run_of_corrections_waits_for_one_rewind_and_holds_up_no_other_stream():
+    partition, _ = learned(duels(5000))
+    records = records_of([{"retract": n} for n in range(100)], first=5000)
+    records += records_of(duels(5), "other", 5100) + records_of(duels(1, 5000), first=5200)
+    assert partition.ready(records) == 105
+    outputs = partition.apply(records[:105])
+    assert sum(isinstance(output, Corrected) for output in outputs) == 100
+    steps = 0
+    while not partition.ready(records[105:]):
+        partition.catch_up()
+        steps += 1
+    assert (steps, partition.consensus("s").events) == (2, 4900)
+
+
+def test_a_blocks_name_never_stands_for_other_bytes_and_new_ballots_add_few():
+    partition, written = Partition("rankings", 0, load_settings(journal_ballots=20_000)), {}
+    for first in range(0, 40_000, 500):
+        events = [*duels(500, first), {"retract": first}, {"retract": first - 3000}]
+        partition.apply(records_of(events, first=2 * first))
+        partition.consensus("s")
+        head, blocks = split(partition.streams["s"].snapshot())
+        assert len(head) < len(partition.streams["s"].model.snapshot()) + 6000
+        for name, data in blocks.items():
+            assert written.setdefault(name, data) == data
+    words = sum(len(data) for name, data in written.items() if name.startswith("words"))
+    assert words < 4 * 36 * 40_000
+
+
+@pytest.mark.parametrize(("streams", "megabytes"), [(3, 0.6), (31, 1.8), (61, 1.5)])
+def test_journals_make_room_and_fill_no_partition(streams, megabytes):
+    names = [f"s{n % streams}" if n % 3 else "s0" for n in range(30_000)]
+    records = [
+        records_of([ballot], name, n)[0]
+        for n, (name, ballot) in enumerate(zip(names, duels(30_000), strict=True))
+    ]
+    settings = load_settings(max_state_megabytes=megabytes)
+    none = load_settings(journal_ballots=0, max_state_megabytes=megabytes)
+    without = Partition("rankings", 0, none)
+    partition = Partition("rankings", 0, settings)
+    rejected = [
+        [o for o in p.apply(records) if isinstance(o, Rejected)] for p in (partition, without)
+    ]
+    assert rejected[0] == rejected[1]
+    budget = partition.source.budget
+    assert partition.source.counts["journal_cuts"] > 0
+    journals = sum(stream.journal_size for stream in partition.streams.values())
+    assert budget.used + journals < 1.4 * budget.limit
+
+    sliced = Partition("rankings", 0, settings)
+    for start in range(0, len(records), 1777):
+        sliced.apply(records[start : start + 1777])
+        sliced = restarted(sliced, settings)
+    for name, stream in partition.streams.items():
+        assert sliced.streams[name].snapshot() == stream.snapshot()
+    # Even a journal that was cut knows its latest ballots.
+    assert partition.apply([msgspec.structs.replace(records[-3], offset=10**6)]) == []
+    assert partition.streams["s0"].repeats == 1
