@@ -38,7 +38,7 @@ def _is_top_k(unranked: str) -> bool:
 def _key_of(voter: object) -> int:
     """0 for a missing or empty voter, who is nobody in particular."""
     missing = type(voter).__name__ == "NAType" or voter in (None, "") or voter != voter
-    return 0 if missing else voter_key(str(voter))
+    return 0 if missing else voter_key(str(voter)) & 0xFFFFFFFF
 
 
 def packed(
