@@ -22,7 +22,12 @@ Schema = dict[str, Any]
 MEANINGS = {
     "BallotMessage.ranking": "Item ids, best first. An inner list is a tie.",
     "BallotMessage.weight": "Importance. Default: 1.",
-    "BallotMessage.id": "A repeat among the stream's recent ids is dropped.",
+    "BallotMessage.id": "Makes a resent ballot count once, and lets it be corrected. A known id "
+    "with other content is rejected as `id_conflict`.",
+    "replaces": "The id of an earlier ballot. This one takes its place, its id and, unless it has "
+    "its own, its `ts`.",
+    "retract": "The id of an earlier ballot, which then never counted.",
+    "RetractionMessage.ranking": "Must be left out, or null.",
     "BallotMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
     "voter": "Who cast it. Bounds one voter's influence, and is never published.",
     "home": "The listed item that had the side's advantage. An unusable one is ignored.",
@@ -53,7 +58,10 @@ MEANINGS = {
     "scores": "By item; higher is better. Not comparable across models.",
     "confidence": "For each adjacent pair of `ranking`, the probability that its order is right.",
     "model": "The model in use.",
-    "events": "Ballots counted.",
+    "events": "The ballots that count now. A retraction or a ban lowers it.",
+    "journal": "How far back corrections reach.",
+    "JournalReach.ballots": "The ballots that can still be corrected.",
+    "since": "The time of the journal's oldest ballot, if it has one.",
     "epoch": "The offset at which this state began.",
     "effective_events": "The memory in use, in equally weighted ballots.",
     "rho": "The forgetting factor in use. Null under a half-life.",
@@ -113,9 +121,18 @@ MEANINGS = {
     "value": "The record's `ranking` alone, as JSON cut at 1,024 bytes. Null if it has none.",
     "Rejected.truncated": "True if `value` is not the whole record.",
     "change": "The type of the operator's change that was refused. Null for other records.",
+    "Corrected.offset": "The offset of the correction.",
+    "Corrected.change": "retract, replace, ban, unban, rename, hide, unhide or rebuild. More may "
+    "be added.",
+    "changed": "False if the correction had been made already.",
+    "Corrected.ballots": "The ballots that it concerned.",
+    "exact": "False if it may also concern ballots from before the journal.",
+    "Corrected.item": "The item that was renamed, hidden or published again.",
+    "to": "The item's new name.",
+    "merged": "True if an item had that name already, so that the two are now one.",
 }
 LATER = {
-    "consensus": ("standings", "inactive", "inactive_items", "moved_from"),
+    "consensus": ("standings", "inactive", "inactive_items", "moved_from", "journal"),
     "prediction": ("error", "constant_error", "scores", "confidence", "unused_features"),
     "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),
@@ -165,7 +182,12 @@ def input_schemas() -> dict[str, Schema]:
             rules = next(o for o in rules.get("anyOf", [rules]) if o["type"] == "array")
             rules["minItems"] = 1
             rules["items"] |= {"minItems": 1, "minLength": 1}
-    return {"ballot": ballot, "example": example}
+    ballot["properties"]["replaces"]["minLength"] = 1
+    ballot["not"] = {"required": ["retract"], "properties": {"retract": given}}
+    retraction = schema_of(inputs.RetractionMessage) | {"title": "Retraction"}
+    retraction["properties"]["retract"]["minLength"] = 1
+    retraction["properties"]["ranking"]["type"] = "null"
+    return {"ballot": ballot, "retraction": retraction, "example": example}
 
 
 def output_schemas() -> dict[str, Schema]:
@@ -178,15 +200,15 @@ def output_schemas() -> dict[str, Schema]:
 
 
 def asyncapi(schemas: dict[str, Schema]) -> Schema:
-    topics = dict(zip(INPUTS, ("ballot", "example"), strict=True))
-    topics |= {topic: name for name, topic in OUTPUTS.items()}
+    topics = dict(zip(INPUTS, (["ballot", "retraction"], ["example"]), strict=True))
+    topics |= {topic: [name] for name, topic in OUTPUTS.items()}
     prefix = {"description": "The `prefix` setting.", "default": Connection().prefix}
     channels, operations = {}, {}
-    for topic, name in topics.items():
+    for topic, names in topics.items():
         channels[topic] = {
             "address": f"{{prefix}}{topic}",
             "parameters": {"prefix": prefix},
-            "messages": {name: _message(name, schemas[name])},
+            "messages": {name: _message(name, schemas[name]) for name in names},
         }
         if CONFIGS[topic].get("cleanup.policy") == "compact":
             channels[topic] |= {

@@ -4,10 +4,11 @@ from contextlib import suppress
 import pytest
 from jsonschema import Draft7Validator, ValidationError
 
+from rankdrift.codecs.verdicts import check_ballot, check_example
 from rankdrift.messages.rejections import BadRecordError
+from rankdrift.settings.limits import Limits
 from schemas import generate
 from support.processes import run
-from tests import decoded
 from tests.schemas.validation import check_output, load
 
 
@@ -18,9 +19,10 @@ def test_the_committed_files_are_what_the_generator_writes():
 
 def test_every_channel_points_to_a_valid_schema():
     channels = load("asyncapi")["channels"]
-    assert len(channels) == 8
-    for channel in channels.values():
-        ((name, message),) = channel["messages"].items()
+    assert len(channels) == 9
+    messages = {n: m for channel in channels.values() for n, m in channel["messages"].items()}
+    assert messages.keys() == {*generate.input_schemas(), *generate.output_schemas()} - {"expired"}
+    for name, message in messages.items():
         assert message["payload"] == {"$ref": f"./{name}.json"}
         Draft7Validator.check_schema(load(name))
 
@@ -39,7 +41,8 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
 
     # As a topic dump, whose timestamps let the first stream expire.
     odd = [{"stream": "late", "ranking": ["a", "b"], "ts": 10**12 + n * 10**8} for n in range(4)]
-    odd.append({"stream": "late", "ranking": []})
+    odd += [{"stream": "late", "ranking": []}, {"stream": "late", "ranking": ["a"], "id": 1}]
+    odd.append({"stream": "late", "retract": 1})
     records = [
         {
             "topic": "rankdrift.examples" if "features" in event else "rankdrift.rankings",
@@ -78,6 +81,12 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
         ("ballot", {"ranking": ["a"], "weight": 0}, False),
         ("ballot", {"ranking": ["a"], "unranked": "last"}, False),
         ("ballot", {"ranking": ["a"], "id": ""}, False),
+        ("ballot", {"ranking": ["a"], "replaces": 7, "retract": None}, True),
+        ("ballot", {"ranking": ["a"], "replaces": ""}, False),
+        ("ballot", {"ranking": ["a"], "retract": "m"}, False),
+        ("retraction", {"retract": "m", "ranking": None}, True),
+        ("retraction", {"retract": ""}, False),
+        ("retraction", {"retract": "m", "ranking": ["a"]}, False),
         ("example", {"features": [1, 2.5], "ranking": ["a", "b"]}, True),
         ("example", {"features": [1]}, True),
         ("example", {"id": "q", "ranking": ["a"]}, True),
@@ -91,6 +100,7 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
 def test_input_schemas_agree_with_the_worker(name, message, valid):
     read = None
     with suppress(BadRecordError):
-        read = getattr(decoded, name)(json.dumps(message).encode())
+        check = check_example if name == "example" else check_ballot
+        read = check(json.dumps(message).encode(), Limits())
     assert (read is not None) == valid
     assert Draft7Validator(load(name)).is_valid(message) == valid

@@ -2,6 +2,7 @@
 
 from rankdrift.messages.outputs import (
     Consensus,
+    Corrected,
     Drift,
     History,
     ItemShift,
@@ -10,6 +11,7 @@ from rankdrift.messages.outputs import (
     Prediction,
     Rejected,
 )
+from rankdrift.messages.sentences import correction_sentence
 from rankdrift.terminal.common import counted, printable
 
 
@@ -47,7 +49,8 @@ def _ordinal(rank: int) -> str:
 def _details(message: Output) -> str:
     match message:
         case Consensus():
-            return f"{order(message.ranking)}  ({message.events:,} ballots, {message.model})"
+            leaders = order(message.ranking) or "(no items)"
+            return f"{leaders}  ({message.events:,} ballots, {message.model})"
         case History():
             when = f"{message.ts:%Y-%m-%d %H:%M:%S} UTC"
             return f"{when}: {order(message.ranking)}  ({message.events:,} ballots)"
@@ -73,6 +76,8 @@ def _details(message: Output) -> str:
             camps = [f"{c.weight.estimate:.0%} {order(c.ranking, 5)}" for c in message.components]
             found = "; ".join(camps or message.notes)
             return f"{found}  ({message.rankings:,} ballots, {message.method})"
+        case Corrected():
+            return f"{message.change}: {correction_sentence(message)}"
         case Rejected():
             place = f"{message.topic}[{message.partition}] offset {message.offset}"
             return f"{place}: {message.reason}: {message.detail}"
