@@ -7,10 +7,10 @@ import sys
 from rankdrift.cli.main import main
 from rankdrift.kafka.worker.checkpoint import Checkpoint
 
-STEPS = ["flush_outputs", "write_streams", "write_manifests", "delete_old_versions"]
+WRITES = ["write_streams", "write_manifests", "delete_old_versions"]
 STAGES = [
-    *(f"before:{step}" for step in [*STEPS, "commit_offsets"]),
-    *(f"during:{step}" for step in STEPS[1:]),
+    *(f"before:{step}" for step in ["flush_outputs", "commit_offsets", *WRITES]),
+    *(f"during:{step}" for step in WRITES),
 ]
 
 

@@ -14,7 +14,7 @@ from rankdrift.engine.inspection import open_as_stored
 from rankdrift.kafka.fetching.cursors import Fetch
 from rankdrift.kafka.fetching.slices import Backlog
 from rankdrift.kafka.state.backup import BackupFile
-from rankdrift.kafka.state.changelog import FORMAT
+from rankdrift.kafka.state.versions import FORMAT
 from rankdrift.kafka.topics import INPUTS, Topic
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.messages.records import Record

@@ -40,6 +40,8 @@ class StreamMetrics(Collector):
         self._most_streams = settings.metrics_streams
         self._most_items = settings.metrics_items
         self._shown: dict[str, list[AnyStream]] = {"rankings": [], "examples": []}
+        self._readings: dict[AnyStream, tuple[Summary, dict[str, float | None]]] = {}
+        """The last of each shown stream of ballots, which stand in for it while it rewinds."""
         self._alerted_at: dict[tuple[str, int], tuple[float, list[ItemShift]]] = {}
         self._families: list[GaugeMetricFamily] = []
 
@@ -71,13 +73,18 @@ class StreamMetrics(Collector):
             "A leading feature's weight in KFC's distance. Their mean is 1.",
             labels=[*_STREAM, "feature"],
         )
+        earlier, self._readings = self._readings, {}
         for kind in self._shown:
             for stream in self._choose(kind, partitions):
                 labels = [stream.name, str(stream.source.partition)]
                 if isinstance(stream, BallotStream):
-                    summary = stream.model.summary(self._most_items)
-                    values = _read_ballots(stream, summary)
+                    reading = earlier.get(stream) if stream.rewinding else self._read(stream)
+                    if reading is None:
+                        continue
+                    summary, values = self._readings[stream] = reading
                     for index, standing in enumerate(summary.standings):
+                        if stream.rewinding and not _shows(stream, standing.item):
+                            continue
                         ranks.add_metric([*labels, standing.item], index + 1)
                         bounds = summary.scores[index], standing.lower, standing.upper
                         for bound, score in zip(
@@ -94,6 +101,19 @@ class StreamMetrics(Collector):
         alerts = self._alerts(partitions)
         self._families = [*gauges.values(), ranks, scores, weights, *alerts, self._splits(split)]
 
+    def _read(self, stream: BallotStream) -> tuple[Summary, dict[str, float | None]]:
+        model = stream.model
+        summary = model.summary(self._most_items)
+        return summary, {
+            "consensus_events": model.events,
+            "consensus_error": _recent(model.error),
+            "consensus_truth_error": _recent(model.truth_error),
+            "consensus_theta": summary.theta,
+            "consensus_rho": summary.rho,
+            "consensus_effective_events": summary.effective_events,
+            "consensus_inactive_items": summary.inactive,
+        }
+
     def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
         """A stream keeps its series while this worker has it. Free places go to the busiest."""
         live = {p.number: p.streams for p in partitions if p.kind == kind}
@@ -103,7 +123,7 @@ class StreamMetrics(Collector):
             if live.get(stream.source.partition, {}).get(stream.name) is stream
         ]
         if free := self._most_streams - len(shown):
-            others = {stream for streams in live.values() for stream in streams.values()}
+            others = {s for streams in live.values() for s in streams.values() if not s.rewinding}
             shown += heapq.nlargest(free, others - set(shown), key=lambda s: s.model.events)
         self._shown[kind] = shown
         return shown
@@ -121,9 +141,9 @@ class StreamMetrics(Collector):
         )
         live = {p.number: p.streams for p in partitions if p.kind == "rankings"}
         for (name, partition), (at, shifts) in self._alerted_at.items():
-            if name in live.get(partition, ()):
+            if isinstance(stream := live.get(partition, {}).get(name), BallotStream):
                 times.add_metric([name, str(partition)], at)
-                for shift in shifts:
+                for shift in [shift for shift in shifts if _shows(stream, shift.item)]:
                     direction = "rose" if shift.after >= shift.before else "fell"
                     moves.add_metric([name, str(partition), shift.item, direction], at)
         return [times, moves]
@@ -139,17 +159,9 @@ class StreamMetrics(Collector):
         return family
 
 
-def _read_ballots(stream: BallotStream, summary: Summary) -> dict[str, float | None]:
-    model = stream.model
-    return {
-        "consensus_events": model.events,
-        "consensus_error": _recent(model.error),
-        "consensus_truth_error": _recent(model.truth_error),
-        "consensus_theta": summary.theta,
-        "consensus_rho": summary.rho,
-        "consensus_effective_events": summary.effective_events,
-        "consensus_inactive_items": summary.inactive,
-    }
+def _shows(stream: BallotStream, item: str) -> bool:
+    """False for an item that has been hidden or renamed."""
+    return item not in stream.journaled.hidden and item not in stream.journaled.aliases
 
 
 def _read_examples(stream: ExampleStream) -> dict[str, float | None]:

@@ -14,7 +14,7 @@ from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.examples import UNUSED_FEATURES
 from rankdrift.engine.partition import Partition
-from rankdrift.messages.outputs import Drift, Output, Rejected
+from rankdrift.messages.outputs import Corrected, Drift, Output, Rejected
 from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import Reason
 from rankdrift.monitoring.stream_metrics import StreamMetrics
@@ -22,7 +22,16 @@ from rankdrift.settings.service import ServiceSettings
 
 logger = logging.getLogger(__name__)
 
-_OUTPUT_TYPES = ("consensus", "history", "prediction", "drift", "rejected", "expired")
+_OUTPUT_TYPES = ("consensus", "history", "prediction", "drift", "corrected", "rejected", "expired")
+_CORRECTIONS = ("retract", "replace", "ban", "unban", "rename", "hide", "unhide", "rebuild")
+_PARTITION_GAUGES = {
+    "lag_records": "Offsets not yet read.",
+    "streams": "Live streams.",
+    "state_bytes": "State, as counted, without the journals.",
+    "state_budget_bytes": "Its limit.",
+    "journal_bytes": "The streams' journals, with their saved states.",
+    "rewinding_streams": "Streams that are learning their journal again after a correction.",
+}
 
 
 class WorkerMetrics(Collector):
@@ -41,10 +50,12 @@ class WorkerMetrics(Collector):
             "repeats": counter("repeats", "Records dropped for a repeated id.", "input"),
             "lost": counter("lost_records", "Offsets deleted before they were read.", "input"),
             "model_switches": counter("model_switches", "Streams that changed model.", "input"),
+            "journal_cuts": counter("journal_cuts", "Journals shortened for room.", "input"),
             IN_SECONDS: counter(IN_SECONDS, "Records whose `ts` looks like seconds.", "input"),
         }
         self._warned_of_seconds: set[str] = set()
         self._rejected = counter("rejected", "Records rejected.", "input", "reason")
+        self._corrections = counter("corrections", "Corrections accepted.", "change")
         ignored = counter("ignored_fields", "Ballots with an unusable optional field.", "field")
         self._by_name = {name: ignored.labels(field) for name, field in IGNORED.items()}
         self._by_name[UNUSED_FEATURES] = counter(
@@ -65,6 +76,8 @@ class WorkerMetrics(Collector):
                 by_input.labels(kind)
             for reason in Reason:
                 self._rejected.labels(kind, reason.value)
+        for change in _CORRECTIONS:
+            self._corrections.labels(change)
         self._by_type = {name: self._outputs.labels(name) for name in _OUTPUT_TYPES}
 
         self._partition_families: list[GaugeMetricFamily] = []
@@ -89,13 +102,15 @@ class WorkerMetrics(Collector):
         counts = collections.Counter[type[Output]](map(type, outputs))
         for output_type, count in counts.items():
             self._by_type[str(output_type.__struct_config__.tag)].inc(count)
-        if not (counts[Rejected] or counts[Drift]):
+        if not (counts[Rejected] or counts[Drift] or counts[Corrected]):
             return
         for output in outputs:
             if isinstance(output, Rejected):
                 self._rejected.labels(kind, output.reason).inc()
             elif isinstance(output, Drift):
                 self._streams.note_alert(output)
+            elif isinstance(output, Corrected):
+                self._corrections.labels(output.change).inc()
 
     def count_consensus(self) -> None:
         self._by_type["consensus"].inc()
@@ -109,17 +124,21 @@ class WorkerMetrics(Collector):
         self, lags: list[tuple[Partition, int]], split: set[tuple[str, str]], *, ready: bool
     ) -> None:
         """Refresh the series of the owned partitions, and drop those of any other."""
-        labels = ["input", "partition"]
-        lag = GaugeMetricFamily("rankdrift_lag_records", "Offsets not yet read.", labels=labels)
-        streams = GaugeMetricFamily("rankdrift_streams", "Live streams.", labels=labels)
-        used = GaugeMetricFamily("rankdrift_state_bytes", "State, as counted.", labels=labels)
-        budget = GaugeMetricFamily("rankdrift_state_budget_bytes", "Its limit.", labels=labels)
-        for partition, behind in lags:
-            place = [partition.kind, str(partition.number)]
-            lag.add_metric(place, behind)
-            streams.add_metric(place, len(partition.streams))
-            used.add_metric(place, partition.source.budget.used)
-            budget.add_metric(place, partition.source.budget.limit)
-        self._partition_families = [lag, streams, used, budget]
+        families = {
+            name: GaugeMetricFamily(f"rankdrift_{name}", text, labels=["input", "partition"])
+            for name, text in _PARTITION_GAUGES.items()
+        }
+        for partition, lag in lags:
+            values = {
+                "lag_records": lag,
+                "streams": len(partition.streams),
+                "state_bytes": partition.source.budget.used,
+                "state_budget_bytes": partition.source.budget.limit,
+                "journal_bytes": sum([s.journal_size for s in partition.streams.values()]),
+                "rewinding_streams": len(partition.rewinding),
+            }
+            for name, value in values.items():
+                families[name].add_metric([partition.kind, str(partition.number)], value)
+        self._partition_families = list(families.values())
         self._streams.refresh([partition for partition, _ in lags], split)
         self._ready.set(ready)

@@ -6,7 +6,7 @@ Outputs do not depend on where slices end, so a clock may decide that.
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from operator import attrgetter
@@ -41,6 +41,7 @@ class Backlog:
     def __init__(self, chunks: Iterable[list[Record]]) -> None:
         self._chunks = filter(None, chunks)
         self._next: list[Record] | None = None
+        self._returned: list[list[Record]] = []
 
     def __bool__(self) -> bool:
         return bool(self._peek())
@@ -70,9 +71,14 @@ class Backlog:
             self._next = type(chunk)(chunk[count:]) or None
         return taken, total
 
+    def put_back(self, records: list[Record]) -> None:
+        """Make these the next records again."""
+        self._returned += filter(None, [self._next, records])
+        self._next = None
+
     def _peek(self) -> list[Record]:
         if self._next is None:
-            self._next = next(self._chunks, [])
+            self._next = self._returned.pop() if self._returned else next(self._chunks, [])
         return self._next
 
 
@@ -87,12 +93,20 @@ class Slicer:
         self._weight_per_second: float | None = None
 
     @contextmanager
-    def slice(self, backlog: Backlog, seconds: float) -> Iterator[list[Record]]:
-        """As many records as the block, which is timed, should get through in `seconds`."""
+    def slice(
+        self, backlog: Backlog, seconds: float, ready: Callable[[list[Record]], int] = len
+    ) -> Iterator[list[Record]]:
+        """As many records as the block, which is timed, should get through in `seconds`.
+
+        `ready` says how many of them can be worked on now. The rest stay in the backlog.
+        """
         rate = self._weight_per_second
         limit = _FIRST_WEIGHT if rate is None else rate * seconds
         records, weight = backlog.take(min(limit, self._most))
         started = perf_counter()
+        if (count := ready(records)) < len(records):
+            backlog.put_back(records[count:])
+            records, weight = records[:count], count + _weigh(records[:count])
         yield records
         if records:
             self._weight_per_second = weight / max(perf_counter() - started, 1e-6)

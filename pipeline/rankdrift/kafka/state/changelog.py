@@ -1,70 +1,67 @@
-"""The stored form of a partition's state: versioned snapshots, made current by a manifest.
+"""The stored form of a partition's state: versions of its streams, made current by a manifest.
 
-A checkpoint writes a new version of each changed stream, then a manifest that names the versions
-and the input position they belong to. Recovery takes the highest manifest. So a partition always
-comes back as it was at one offset, whether its last checkpoint was cut short or a stalled worker
-wrote an older one late.
+A checkpoint writes each changed stream's new blocks and a head that names all its blocks. Then it
+writes a manifest that names the heads and the input position they belong to. Recovery takes the
+highest manifest. So a partition always comes back as it was at one offset, whether its last
+checkpoint was cut short or a stalled worker wrote an older one late.
+
+State depends on the records alone, so what one worker no longer needs at an offset, no other needs
+at a later one. That is what makes a late tombstone harmless.
 """
 
-import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from mmap import ACCESS_COPY, mmap
-from typing import NamedTuple
 
 import msgspec
 
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.state import manifest as manifests
-from rankdrift.kafka.state.manifest import DamagedStateError, Manifest
+from rankdrift.kafka.state.manifest import DamagedStateError, Manifest, Stamp
+from rankdrift.kafka.state.versions import (
+    CHUNK_BYTES,
+    Entry,
+    Version,
+    decode_head,
+    encode_head,
+    parse_key,
+    version_of,
+)
 from rankdrift.messages.records import Record
+from rankdrift.models.storage import Parts, join
 
-FORMAT = 3
-CHUNK_BYTES = 512 * 1024
-
-_FRAMING_BYTES = 256  # of a record and its batch, beside the stream's name
 _MOST_READINGS = 4
 _MAPPED_BYTES = 64 * 1024
-
-Entry = tuple[bytes, bytes | None]
-"""A changelog record's key and value."""
-
-
-class _Version(NamedTuple):
-    format: int
-    stream: str | None  # None for a manifest
-    offset: int
-    digest: int
-    chunks: int
-
-    def key(self, chunk: int) -> bytes:
-        return msgspec.json.encode((*self[:4], chunk, self.chunks))
-
-
-_decode_key = msgspec.json.Decoder(tuple[int, str | None, int, int, int, int]).decode
 
 
 class Changelog:
     """One changelog partition: read it, `recover`, take its `snapshots`, then write checkpoints.
 
-    So that recovery holds each stream once, reading keeps only its newest version. After a
-    checkpoint that was cut short, that is not the one needed, and the log is read again.
+    So that recovery holds each stream once, reading keeps only its newest head. After a checkpoint
+    that was cut short, that is not the one needed, and the log is read again.
     """
 
     def __init__(self, batch_bytes: int = 2 * CHUNK_BYTES) -> None:
         self.end = 0
         """The offset that its next entry gets, if nobody else has written."""
         self._batch_bytes = batch_bytes
-        self._seen: dict[_Version, set[int]] = {}
-        self._data: dict[_Version, dict[int, bytes | mmap]] = {}
-        self._newest: dict[str | None, list[_Version]] = {}
-        self._wanted: set[_Version] | None = None
-        self._current: dict[str | None, _Version] = {}
-        self._others: set[_Version] = set()
-        """Superseded or unfinished versions that still need a tombstone."""
+        self._seen: dict[Version, set[int]] = {}
+        self._data: dict[Version, dict[int, bytes | mmap]] = {}
+        self._newest: dict[str, list[Version]] = {}
+        self._wanted: set[Stamp] | None = None
+        self._current: dict[str | None, Version] = {}
+        """Each stream's head, and the manifest."""
+        self._blocks: dict[str | None, dict[str, Version]] = {}
+        """Those that each current head names."""
+        self._recovered: set[str] = set()
+        """The streams that have not been written since recovery."""
+        self._others: set[Version] = set()
+        """Superseded or unfinished versions, which another worker may still need."""
+        self._dropped: list[Version] = []
+        """Blocks that a current head named, and that its successor does not."""
 
     def read(self, record: Record) -> None:
-        version, chunk = _parse_key(record.key or b"")
+        version, chunk = parse_key(record.key or b"")
         if record.value is not None:
             self._seen.setdefault(version, set()).add(chunk)
             if self._keeps(version):
@@ -78,76 +75,109 @@ class Changelog:
     def recover(self, read_again: Callable[[], Iterable[Record]]) -> Manifest | None:
         """The latest manifest of all that was read."""
         for _ in range(_MOST_READINGS):
-            manifest = self._choose()
-            current = self._current.values()
-            if all(len(self._data.get(version, ())) == version.chunks for version in current):
-                self._others = self._seen.keys() - current
-                self._data = {
-                    version: self._data[version]
-                    for version in current
-                    if version.stream is not None
-                }
-                self._seen, self._newest = {}, {}
+            whole = [version for version, seen in self._seen.items() if len(seen) == version.chunks]
+            heads = [head for head in whole if head.stream is not None and not head.block]
+            manifest = self._choose_manifest(whole, heads)
+            stamps = manifest.stamps if manifest else set()
+            heads = [head for head in heads if head.stamp in stamps]
+            if all(map(self._holds, heads)):
+                self._adopt(heads, len(stamps))
                 return manifest
-            self._seen, self._data, self._wanted = {}, {}, set(current)
+            self._seen, self._data, self._wanted = {}, {}, stamps
             for record in read_again():
                 self.read(record)
         raise RankdriftError("the state kept changing while it was read; try again")
 
     def snapshots(self) -> Iterator[tuple[str, bytes]]:
-        """Those of the recovered manifest. Each is let go as it is taken."""
-        for version in list(self._data):
-            assert version.stream is not None
-            yield version.stream, _join(version, self._data.pop(version))
+        """Those of the recovered manifest, whole. Each is let go as it is taken."""
+        for name, head in self._current.items():
+            if name is not None and head in self._data:
+                yield name, self._take_snapshot(head)
 
-    def write_stream(self, name: str, offset: int, snapshot: bytes) -> Iterator[Entry]:
-        return self._write(name, offset, snapshot)
+    def revision(self, name: str) -> int:
+        return self._current[name].revision
+
+    def write_stream(
+        self, name: str, stamp: Stamp, parts: Parts, *, epoch: int, position: int
+    ) -> Iterator[Entry]:
+        """Its head, and the blocks that are not stored yet, for the checkpoint at `position`.
+
+        A block's name stands for one content only within one `epoch` of the stream.
+        """
+        stored, blocks = self._blocks.get(name, {}), {}
+        for short, read in parts.blocks.items():
+            label = f"{epoch} {short}"
+            block = stored.get(label)
+            # A recovered block may have been written under other settings.
+            if block is None or (name in self._recovered and block.digest != zlib.crc32(read())):
+                data = read()
+                block = version_of(data, name, (position - 1, 0), self._batch_bytes, label)
+                self.end += block.chunks
+                yield from block.entries(data)
+            blocks[label] = block
+        self._dropped += [block for label, block in stored.items() if blocks.get(label) != block]
+        self._blocks[name] = blocks
+        self._recovered.discard(name)
+        yield from self._write(name, stamp, encode_head(parts.head, blocks.values()))
 
     def write_manifest(self, manifest: Manifest) -> Iterator[Entry]:
         """Write only once every stream's entries are durable."""
         if len(self._current) > len(manifest.steps) + (None in self._current):
-            live = manifest.offsets
+            live = manifest.stamps
             for name, version in list(self._current.items()):
-                if name is not None and version.offset not in live:
+                if name is not None and version.stamp not in live:
                     self._others.add(self._current.pop(name))
-        return self._write(None, manifest.position - 1, msgspec.json.encode(manifest))
+                    self._dropped += self._blocks.pop(name).values()
+                    self._recovered.discard(name)
+        return self._write(None, (manifest.position - 1, 0), msgspec.json.encode(manifest))
 
-    def tombstones(self) -> Iterator[Entry]:
-        """Delete what no later recovery can need. Write only once the manifest is durable."""
-        passed = self._current[None].offset
-        for version in [version for version in self._others if version.offset <= passed]:
-            self._others.remove(version)
-            current = self._current.get(version.stream)
-            # A version at the current offset stays: it is ours, or a worker with other settings
-            # wrote it and its manifest may name it.
-            if current is None or current.offset != version.offset:
-                self.end += version.chunks
-                yield from ((version.key(chunk), None) for chunk in range(version.chunks))
+    def tombstones(self, rewinding: Container[str | None] = ()) -> Iterator[Entry]:
+        """Delete what no later recovery can need. Write only once the manifest is durable.
 
-    def _keeps(self, version: _Version) -> bool:
-        if version.stream is None or self._wanted is not None:
-            return version.stream is None or version in (self._wanted or ())
+        A stream that is `rewinding` lacks blocks that a worker which has finished may name.
+        """
+        dead = {version for version in self._others if self._is_past(version, rewinding)}
+        dead.update(self._dropped)
+        self._others, self._dropped = self._others - dead, []
+        for version in dead:
+            self.end += version.chunks
+            yield from version.tombstones()
+
+    def _is_past(self, version: Version, rewinding: Container[str | None]) -> bool:
+        stream = version.stream
+        if version.offset > self._current[None].offset:
+            return False
+        if version.block:
+            return stream not in rewinding and version.block not in self._blocks.get(stream, ())
+        # Another worker's manifest may name a head of the current stamp, or of a later revision.
+        current = self._current.get(stream)
+        return current is None or current.offset != version.offset or version.stamp < current.stamp
+
+    def _keeps(self, version: Version) -> bool:
+        if version.stream is None or version.block:
+            return True
+        if self._wanted is not None:
+            return version.stamp in self._wanted
         newest = self._newest.setdefault(version.stream, [version])
-        if version.offset > newest[0].offset:
+        if version.stamp > newest[0].stamp:
             while newest:
                 self._data.pop(newest.pop(), None)
-        elif version.offset < newest[0].offset:
+        elif version.stamp < newest[0].stamp:
             return False
         if version not in newest:
             newest.append(version)
         return True
 
-    def _choose(self) -> Manifest | None:
-        whole = [version for version, seen in self._seen.items() if len(seen) == version.chunks]
-        streams = {version.offset: version for version in whole if version.stream is not None}
-        stored = [
-            (version.stream, version.offset) for version in whole if version.stream is not None
-        ]
+    def _holds(self, version: Version) -> bool:
+        return len(self._data.get(version, ())) == version.chunks
+
+    def _choose_manifest(self, whole: list[Version], heads: list[Version]) -> Manifest | None:
+        stored = [(head.stream or "", head.offset) for head in heads]
         highest = max((version.offset for version in whole if version.stream is None), default=None)
         # Growing the input writes the last manifest again, with more partitions.
         candidates = {
             version: manifests.decode(
-                version.format, _join(version, self._data.get(version, {})), stored
+                version.format, version.join(self._data.get(version, {})), stored
             )
             for version in whole
             if version.stream is None and version.offset == highest
@@ -155,28 +185,37 @@ class Changelog:
         if not candidates:
             self._current = {}
             return None
-        version = max(candidates, key=lambda version: candidates[version].partitions)
-        offsets = candidates[version].offsets
-        if not offsets <= streams.keys():
-            raise DamagedStateError(
-                f"part of the state of {len(offsets)} streams is missing from it"
-            )
-        self._current = {None: version} | {
-            streams[at].stream: streams[at] for at in sorted(offsets)
-        }
-        return candidates[version]
+        self._current = {None: max(candidates, key=lambda version: candidates[version].partitions)}
+        return candidates[self._current[None]]
 
-    def _write(self, name: str | None, offset: int, data: bytes) -> Iterator[Entry]:
-        room = self._batch_bytes - _FRAMING_BYTES - len(msgspec.json.encode(name))
-        most = min(max(room, _FRAMING_BYTES), CHUNK_BYTES)
-        version = _Version(FORMAT, name, offset, zlib.crc32(data), math.ceil(len(data) / most))
+    def _adopt(self, heads: list[Version], count: int) -> None:
+        """Make these current, and let all else go. Of two with one stamp, the later is taken."""
+        for head in sorted(heads, key=lambda head: head.offset):
+            _, blocks = decode_head(head, head.join(self._data[head]))
+            if all(map(self._holds, blocks.values())):
+                self._current[head.stream], self._blocks[head.stream] = head, blocks
+        if len(self._blocks) < count:
+            raise DamagedStateError(f"part of the state of {count} streams is missing from it")
+        current = {*self._current.values()}.union(*(b.values() for b in self._blocks.values()))
+        self._others = self._seen.keys() - current
+        self._data = {kept: self._data[kept] for kept in current if kept.stream is not None}
+        self._recovered = {name for name in self._current if name is not None}
+        self._seen, self._newest = {}, {}
+
+    def _take_snapshot(self, head: Version) -> bytes:
+        def take(version: Version) -> bytes:
+            return version.join(self._data.pop(version))
+
+        data, blocks = decode_head(head, take(head))
+        return join(data, {label.partition(" ")[2]: take(block) for label, block in blocks.items()})
+
+    def _write(self, name: str | None, stamp: Stamp, data: bytes) -> Iterator[Entry]:
+        version = version_of(data, name, stamp, self._batch_bytes)
         if name in self._current:
             self._others.add(self._current[name])
         self._current[name] = version
         self.end += version.chunks
-        # The key alone decides the size, so writers under different limits cannot mix their chunks.
-        size = math.ceil(len(data) / version.chunks)
-        return ((version.key(n), data[n * size : (n + 1) * size]) for n in range(version.chunks))
+        return version.entries(data)
 
 
 def _mapped_if_large(chunk: bytes) -> bytes | mmap:
@@ -186,24 +225,3 @@ def _mapped_if_large(chunk: bytes) -> bytes | mmap:
     pages = mmap(-1, len(chunk), access=ACCESS_COPY)
     pages.write(chunk)
     return pages
-
-
-def _parse_key(key: bytes) -> tuple[_Version, int]:
-    number = key[1:12].partition(b",")[0]
-    if number.isdigit() and int(number) > FORMAT:
-        raise RankdriftError(
-            f"the stored state has format {int(number)}, and this rankdrift reads up to {FORMAT}: "
-            "upgrade rankdrift to the release that wrote it"
-        )
-    try:
-        version, stream, offset, digest, chunk, chunks = _decode_key(key)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise DamagedStateError(f"it holds the foreign key {key[:80]!r}") from None
-    return _Version(version, stream, offset, digest, chunks), chunk
-
-
-def _join(version: _Version, chunks: dict[int, bytes | mmap]) -> bytes:
-    data = b"".join(chunk for _, chunk in sorted(chunks.items()))
-    if zlib.crc32(data) != version.digest:
-        raise DamagedStateError(f"the state of stream {version.stream!r} fails its checksum")
-    return data

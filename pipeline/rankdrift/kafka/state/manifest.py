@@ -1,7 +1,7 @@
 """The manifest: which versions of its streams make up a partition's state, and at which offset."""
 
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 
 import msgspec
 from msgspec import Struct
@@ -9,6 +9,9 @@ from msgspec import Struct
 from rankdrift.engine.expiry import Timeline
 from rankdrift.engine.partition import Shared
 from rankdrift.kafka.fetching.cursors import NO_EPOCH
+
+Stamp = tuple[int, int]
+"""A stream's last offset and its revision. The records alone decide both, and neither falls."""
 
 
 class DamagedStateError(Exception):
@@ -25,14 +28,19 @@ class Manifest(Struct):
     shared: Shared
     steps: list[int]
     """The differences between the streams' last offsets, in order. No two streams share one."""
+    revisions: list[int] = []
+    """The streams' revisions, in the same order. It is empty if all are 0."""
 
     @property
-    def offsets(self) -> set[int]:
-        return set(accumulate(self.steps))
+    def stamps(self) -> set[Stamp]:
+        return set(zip_longest(accumulate(self.steps), self.revisions, fillvalue=0))
 
 
-def steps_between(offsets: Iterable[int]) -> list[int]:
-    return [later - earlier for earlier, later in pairwise([0, *sorted(offsets)])]
+def steps_and_revisions(stamps: Iterable[Stamp]) -> tuple[list[int], list[int]]:
+    ordered = [(0, 0), *sorted(stamps)]
+    steps = [later[0] - earlier[0] for earlier, later in pairwise(ordered)]
+    revisions = [revision for _, revision in ordered[1:]]
+    return steps, revisions if any(revisions) else []
 
 
 class _Format1(Struct):
@@ -55,5 +63,5 @@ def decode(version: int, data: bytes, stored: Iterable[tuple[str, int]]) -> Mani
     if len(last) < old.streams or sum(last.values()) < old.offset_sum:
         raise DamagedStateError(f"part of the state of {old.streams} streams is missing from it")
     identity = old.topic_id, old.topic_id, old.partitions
-    shared, steps = Shared({0: old.timeline}), steps_between(last.values())
-    return Manifest(old.position, NO_EPOCH, *identity, shared, steps)
+    streams = steps_and_revisions((offset, 0) for offset in last.values())
+    return Manifest(old.position, NO_EPOCH, *identity, Shared({0: old.timeline}), *streams)

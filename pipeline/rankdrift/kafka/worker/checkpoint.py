@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from rankdrift.kafka.clients import Publisher
-from rankdrift.kafka.state.changelog import Entry
+from rankdrift.kafka.state.versions import Entry
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.runtime import Commit
 
@@ -25,8 +25,8 @@ class Checkpoint:
             await self.flush_outputs()
             await self.write_streams()
             await self.write_manifests()
-            await self.delete_old_versions()
-            await self.commit_offsets()
+            if await self.commit_offsets():
+                await self.delete_old_versions()
 
     async def flush_outputs(self) -> None:
         # 1. Outputs first. Records before a manifest are never read again, so an output still
@@ -48,16 +48,16 @@ class Checkpoint:
         for owned in self._changed:
             owned.mark_saved()
 
-    async def delete_old_versions(self) -> None:
-        # 4. Only now is no old version needed. Tombstones lost in a crash are written again.
-        for owned in self._changed:
-            self._write(owned, owned.changelog.tombstones())
-        await self._flush()
+    async def commit_offsets(self) -> bool:
+        # 4. For lag monitors, never past durable state. Recovery does not read them. A refusal may
+        #    mean that a worker with other settings has taken over, and needs what we would delete.
+        return await self._commit({owned.reading: owned.to_commit() for owned in self._changed})
 
-    async def commit_offsets(self) -> None:
-        # 5. For lag monitors, never past durable state. Recovery does not read them, so a
-        #    refusal is harmless.
-        await self._commit({owned.reading: owned.to_commit() for owned in self._changed})
+    async def delete_old_versions(self) -> None:
+        # 5. Only now is no old version needed. Tombstones that are lost are written again later.
+        for owned in self._changed:
+            self._write(owned, owned.tombstones())
+        await self._flush()
 
     def _write(self, owned: OwnedPartition, entries: Iterable[Entry]) -> None:
         topic, number = owned.changelog_place

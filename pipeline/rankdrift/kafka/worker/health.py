@@ -30,7 +30,7 @@ async def watch_health(
         owned = runtime.partitions
         live = [partition for partition in owned if partition.recovered]
         settled = runtime.settled and len(live) == len(owned)
-        progress = sum(partition.cursor.position for partition in owned)
+        progress = sum(partition.cursor.position + partition.rewind_steps for partition in owned)
         if progress != last_progress or (settled and not any(o.cursor.lag for o in live)):
             health.beat()
         last_progress = progress

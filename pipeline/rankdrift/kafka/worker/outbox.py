@@ -10,7 +10,7 @@ from rankdrift.kafka.topic_configs import largest_value
 from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.owned import OwnedPartition
-from rankdrift.messages.outputs import Expired, Moved, Output, encode_output
+from rankdrift.messages.outputs import Corrected, Expired, Moved, Output, encode_output
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 
 _BY_KEY = -1
@@ -38,7 +38,7 @@ class Outbox:
         """Since the last look at the splits, which may miss one that is brief."""
 
     def send(self, owned: OwnedPartition, outputs: list[Output]) -> None:
-        """Publish predictions, history, alerts, rejections and expiries."""
+        """Publish predictions, history, alerts, corrections, rejections and expiries."""
         headers = [(SOURCE_HEADER, owned.source.encode())]
         send = self._publisher.send
         for kind, run in groupby(outputs, _kind):
@@ -50,6 +50,8 @@ class Outbox:
             tag = str(kind.__struct_config__.tag)
             topic, most = self._topics[tag].name, self._most_bytes[tag]
             for output in run:
+                if kind is Corrected and output.stream is not None:
+                    owned.withheld.setdefault(output.stream, output.offset)
                 if output.stream is None:
                     # Keyless rejections share a partition, so that they stay in order.
                     send(topic, None, encode_output(output, most), 0, headers)
@@ -59,11 +61,20 @@ class Outbox:
                     )
         self._metrics.count_outputs(owned.kind, outputs)
 
+    def send_withheld(self, owned: OwnedPartition) -> None:
+        """Publish the consensus of each corrected stream that has no rewind left to do."""
+        for name in list(owned.withheld):
+            if isinstance(stream := owned.engine.streams.get(name), BallotStream):
+                self._send_consensus(owned, stream)
+            else:
+                del owned.withheld[name]
+
     def send_reordered(self, owned: OwnedPartition) -> None:
         """Publish the consensus of each stream whose order is not the one last published."""
         for stream in self._claim(owned, owned.take_touched()):
             last = owned.published.get(stream.name)
-            if last is None or last[1] != stream.model.predict_one(stream.settings.top):
+            top = stream.settings.top
+            if last is None or stream.rewinding or last[1] != stream.model.predict_one(top):
                 self._send_consensus(owned, stream)
 
     def send_pending(self, owned: OwnedPartition) -> None:
@@ -101,6 +112,10 @@ class Outbox:
         return ballot_streams
 
     def _send_consensus(self, owned: OwnedPartition, stream: BallotStream) -> None:
+        if stream.rewinding:
+            owned.withheld.setdefault(stream.name, stream.last_offset)
+            return
+        owned.withheld.pop(stream.name, None)
         consensus = stream.consensus()
         owned.published[stream.name] = consensus.offset, consensus.ranking
         value = encode_output(consensus, self._most_bytes["consensus"])

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.engine.uploads import UPLOAD
@@ -10,15 +11,21 @@ from rankdrift.errors import RankdriftError
 from rankdrift.kafka.fetching.cursors import Cursor, Place
 from rankdrift.kafka.fetching.slices import Slicer
 from rankdrift.kafka.progress import encode_heartbeat
-from rankdrift.kafka.state.changelog import Changelog, Entry
-from rankdrift.kafka.state.manifest import Manifest, steps_between
+from rankdrift.kafka.state.changelog import Changelog
+from rankdrift.kafka.state.manifest import Manifest, steps_and_revisions
 from rankdrift.kafka.state.stored import naming_the_changelog
+from rankdrift.kafka.state.versions import Entry
 from rankdrift.kafka.topics import Topic, changelog, grow_advice, lost_records_advice
-from rankdrift.messages.outputs import Output
+from rankdrift.messages.outputs import Corrected, Output
 from rankdrift.messages.records import InputKind, Record
+from rankdrift.models.storage import Parts
 from rankdrift.settings.load import Settings
 
 logger = logging.getLogger(__name__)
+
+# Each correction may restart a rewind. After this long, records wait until the rewinds are over, so
+# that their results are seen. A rewind of a full journal takes less, so most time goes to records.
+_REWIND_PATIENCE_SECONDS = 10.0
 
 
 class OwnedPartition:
@@ -40,9 +47,14 @@ class OwnedPartition:
         self.unsaved: set[AnyStream] = set()
         self.published: dict[str, tuple[int, list[str]]] = {}
         """The offset and order of each stream's last consensus."""
+        self.withheld: dict[str, int] = {}
+        """The streams whose consensus is owed, and the offset of the correction that caused it."""
+        self.rewind_steps = 0
         self.credit = 0.0
         """The bytes that its next checkpoint may write, earned by waiting."""
         self._density: float | None = None
+        self._saved_journals: dict[str, int] = {}
+        self._rewinding_since: float | None = None
         self._slicer = Slicer(kind, settings)
 
     @property
@@ -51,11 +63,20 @@ class OwnedPartition:
 
     @property
     def changed(self) -> bool:
-        return self.recovered and self.cursor.position > self.saved_position
+        moved = self.cursor.position > self.saved_position
+        return self.recovered and bool(moved or self.unsaved or self.engine.touched)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.cursor.fetch or self.engine.rewinding)
 
     def to_commit(self) -> tuple[int, str]:
-        """The offset of its stored state, and metadata that says how far it really is."""
-        return self.saved_position, encode_heartbeat(self.cursor.position)
+        """The offset of its stored state, and metadata that says how far it really is.
+
+        Neither passes a correction whose result has not been published.
+        """
+        shown = min(self.withheld.values(), default=self.cursor.position)
+        return min(self.saved_position, shown), encode_heartbeat(shown)
 
     def read_changelog(self) -> None:
         assert self.cursor.fetch is not None
@@ -74,6 +95,9 @@ class OwnedPartition:
             if (manifest := self.changelog.recover(read_again)) is not None:
                 self._check_topic(manifest)
                 self.engine.restore(manifest.position, manifest.shared, self.changelog.snapshots())
+                for name, stream in self.engine.streams.items():
+                    stream.revision = self.changelog.revision(name)
+                    self._saved_journals[name] = stream.journal_size
                 # The state says where to resume. Committed offsets only inform lag monitors.
                 self.cursor = Cursor(manifest.position, manifest.leader_epoch)
                 self.source, self.saved_position = manifest.source, manifest.position
@@ -85,14 +109,23 @@ class OwnedPartition:
         self.assigned_at, self.announced = time.monotonic(), False
 
     def apply_slice(self, seconds: float) -> list[Output]:
-        """Apply about this much of the cursor's fetch. A checkpoint may follow any slice."""
-        fetch = self.cursor.fetch
-        assert fetch is not None
-        if fetch.deleted and self.cursor.position > 0:
-            self._report_lost(fetch.end)
-        with self._slicer.slice(fetch.records, seconds) as records:
-            outputs = self._apply(records) if records else []
-        self.cursor.move_to(records[-1].offset + 1 if records else fetch.end)
+        """Work for about this long, on the cursor's fetch or on a rewind.
+
+        A checkpoint may follow any slice. While records can be applied, a rewind gets as much time
+        as they took, so neither starves. It gets none within a run of corrections, each of which
+        may restart it.
+        """
+        started, position, outputs = time.monotonic(), self.cursor.position, []
+        since = self._rewinding_since
+        if self.cursor.fetch and (since is None or started < since + _REWIND_PATIENCE_SECONDS):
+            outputs = self._apply_fetched(seconds if since is None else seconds / 2)
+        now, last = time.monotonic(), outputs[-1] if outputs else None
+        correcting = isinstance(last, Corrected) and last.offset == self.cursor.position - 1
+        if self.cursor.position == position:
+            self._catch_up(started + seconds)
+        elif since is not None and not correcting:
+            self._catch_up(now + (now - started))
+        self._rewinding_since = (since or now) if self.engine.rewinding else None
         return outputs
 
     def take_touched(self) -> list[AnyStream]:
@@ -108,40 +141,72 @@ class OwnedPartition:
         return list(self.unsaved)
 
     def unsaved_bytes(self) -> float:
-        """About what a checkpoint would write, by how the last one compared with its streams."""
+        """About what a checkpoint would write: the heads, and what the journals have gained.
+
+        Heads are judged by how the last ones compared with their streams' sizes.
+        """
         if not self.changed:
             return 0.0
         streams, upload = self.unsaved_streams(), self.engine.upload
         if self._density is None and streams:
             largest = max(streams, key=lambda stream: stream.size)
-            self._density = len(largest.snapshot()) / largest.size
+            self._density = len(largest.parts().head) / largest.size
+        heads = sum([stream.size for stream in streams]) * (self._density or 0)
+        saved = self._saved_journals
+        gained = sum([max(s.journal_size - saved.get(s.name, 0), 0) for s in streams])
         uploaded = len(upload.data) if upload and upload.last_offset >= self.saved_position else 0
-        return sum([stream.size for stream in streams]) * (self._density or 0) + uploaded
+        return heads + gained + uploaded
 
     def stream_entries(self) -> Iterator[Entry]:
+        write = partial(self.changelog.write_stream, position=self.cursor.position)
         written = measured = 0
         for stream in self.unsaved_streams():
-            snapshot = stream.snapshot()
-            written, measured = written + len(snapshot), measured + stream.size
-            yield from self.changelog.write_stream(stream.name, stream.last_offset, snapshot)
+            parts, offset = stream.parts(), stream.last_offset
+            written, measured = written + len(parts.head), measured + stream.size
+            self._saved_journals[stream.name] = stream.journal_size
+            # Without an epoch, nothing tells it from an earlier stream of its name.
+            epoch = stream.epoch if stream.epoch >= 0 else -1 - offset
+            yield from write(stream.name, (offset, stream.revision), parts, epoch=epoch)
         self._density = written / measured if measured else self._density
         if (upload := self.engine.upload) and upload.last_offset >= self.saved_position:
-            yield from self.changelog.write_stream(UPLOAD, upload.last_offset, upload.snapshot())
+            yield from write(UPLOAD, (upload.last_offset, 0), Parts(upload.snapshot(), {}), epoch=0)
 
     def manifest_entries(self) -> Iterator[Entry]:
         engine, cursor = self.engine, self.cursor
-        offsets = [stream.last_offset for stream in engine.streams.values()]
-        offsets += [engine.upload.last_offset] if engine.upload else []
+        stamps = [(stream.last_offset, stream.revision) for stream in engine.streams.values()]
+        stamps += [(engine.upload.last_offset, 0)] if engine.upload else []
         identity = self.topic.id, self.source, self.topic.partitions
+        streams = steps_and_revisions(stamps)
         return self.changelog.write_manifest(
-            Manifest(
-                cursor.position, cursor.epoch, *identity, engine.shared, steps_between(offsets)
-            )
+            Manifest(cursor.position, cursor.epoch, *identity, engine.shared, *streams)
         )
+
+    def tombstones(self) -> Iterator[Entry]:
+        return self.changelog.tombstones({stream.name for stream in self.engine.rewinding.values()})
 
     def mark_saved(self) -> None:
         self.saved_position = self.cursor.position
         self.unsaved.clear()
+        for name in self._saved_journals.keys() - self.engine.streams.keys():
+            del self._saved_journals[name]
+
+    def _apply_fetched(self, seconds: float) -> list[Output]:
+        fetch = self.cursor.fetch
+        assert fetch is not None
+        if fetch.deleted and self.cursor.position > 0:
+            self._report_lost(fetch.end)
+        with self._slicer.slice(fetch.records, seconds, self.engine.ready) as records:
+            outputs = self._apply(records) if records else []
+        if records or not fetch.records:
+            self.cursor.move_to(records[-1].offset + 1 if records else fetch.end)
+        return outputs
+
+    def _catch_up(self, deadline: float) -> None:
+        while self.engine.rewinding:
+            self.engine.catch_up()
+            self.rewind_steps += 1
+            if time.monotonic() > deadline:
+                return
 
     def _apply(self, records: list[Record]) -> list[Output]:
         try:

@@ -94,7 +94,8 @@ class PartitionProcessor(Processor):
         last_start = time.monotonic() + seconds / 2
         while True:
             self._outbox.send(owned, owned.apply_slice(seconds))
-            if owned.cursor.fetch is None or time.monotonic() > last_start:
+            self._outbox.send_withheld(owned)
+            if not owned.has_work or time.monotonic() > last_start:
                 break
         self._metrics.count_records(owned.engine)
 

@@ -7,7 +7,7 @@ which never calls back. Each partition lives through these calls, in this order:
 2. `read_changelog`, for each fetch from there.
 3. `finish_recovery`, which moves the cursor to the input. A rebalance can cut recovery short, so
    this may come early, and again.
-4. `apply`, for each slice of each fetch. Partitions that have records take turns.
+4. `apply`, for each slice of each fetch or rewind. Partitions that have work take turns.
 5. `checkpoint`, before every rebalance and at the end. If the rebalance brings the partition back,
    `keep` says whether it goes on from step 3, or is opened afresh.
 
@@ -39,7 +39,7 @@ class Processor(Protocol):
     def finish_recovery(self, partitions: list[OwnedPartition]) -> None: ...
 
     def apply(self, owned: OwnedPartition, seconds: float) -> None:
-        """Work on `owned.cursor.fetch` for about this long."""
+        """Work on `owned.cursor.fetch`, or on a rewind, for about this long."""
 
     async def checkpoint(
         self, partitions: list[OwnedPartition], commit: Commit, *, paced: bool = False

@@ -28,7 +28,7 @@ BACKLOG_RECORDS = 1000
 
 @dataclass
 class Turn:
-    """The value of a Faust message: permission to work on a partition's fetch for this long."""
+    """The value of a Faust message: permission to work on a partition for this long."""
 
     owned: OwnedPartition
     cursor: Cursor
@@ -37,7 +37,7 @@ class Turn:
 
     def is_current(self, owned: OwnedPartition | None) -> bool:
         """False once a rebalance, the end of recovery or another turn has overtaken it."""
-        return owned is self.owned and owned.cursor is self.cursor and self.cursor.fetch is not None
+        return owned is self.owned and owned.cursor is self.cursor and owned.has_work
 
 
 class TurnSchema(faust.Schema[None, Turn]):
@@ -83,9 +83,9 @@ class PullConsumer(driver.Consumer):
                 started = time.monotonic()
                 await self._fetch()
                 worked = await self._give_turns()
-                cursors = [owned.cursor for owned in self._readable().values()]
-                behind = any(cursor.fetch for cursor in cursors) or (
-                    sum(cursor.lag for cursor in cursors) >= BACKLOG_RECORDS
+                readable = self._readable().values()
+                behind = any(owned.has_work for owned in readable) or (
+                    sum(owned.cursor.lag for owned in readable) >= BACKLOG_RECORDS
                 )
                 if not (worked and behind):
                     await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
@@ -95,8 +95,9 @@ class PullConsumer(driver.Consumer):
             readable = self._readable()
             cursors = {place: owned.cursor for place, owned in readable.items()}
         requests = {place: cursor.request for place, cursor in cursors.items()}
+        busy = any(owned.has_work for owned in readable.values())
         try:
-            answers = await self._thread.call_thread(self._thread.fetch, requests)
+            answers = await self._thread.call_thread(self._thread.fetch, requests, busy)
         except TruncatedError as error:
             raise RankdriftError(
                 f"{error}. {lost_records_advice(readable[error.place].kind)}"
@@ -105,13 +106,13 @@ class PullConsumer(driver.Consumer):
             cursors[place].receive(answer)
 
     async def _give_turns(self) -> bool:
-        waiting = [owned for owned in self._readable().values() if owned.cursor.fetch]
+        waiting = [owned for owned in self._readable().values() if owned.has_work]
         turns = []
         for owned in waiting:
-            if self._readable().get(owned.reading) is owned and (fetch := owned.cursor.fetch):
+            if self._readable().get(owned.reading) is owned and owned.has_work:
                 seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))
                 turns.append(Turn(owned, owned.cursor, seconds))
-                await self.callback(self._as_message(turns[-1], fetch.end))
+                await self.callback(self._as_message(turns[-1]))
         # The timeout covers a turn that Faust drops.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
@@ -125,14 +126,14 @@ class PullConsumer(driver.Consumer):
         active = self._get_active_partitions()
         return {owned.reading: owned for owned in self.partitions() if owned.reading in active}
 
-    def _as_message(self, turn: Turn, end: int) -> Any:
+    def _as_message(self, turn: Turn) -> Any:
         # Recovery ends when it sees the changelog's last offset, which compaction may have
         # removed. A fetch's end is always there.
-        place = turn.owned.reading
+        place, fetch = turn.owned.reading, turn.cursor.fetch
         value: Any = turn
         return ConsumerMessage(
             *place,
-            offset=end - 1,
+            offset=(fetch.end if fetch else turn.cursor.position) - 1,
             timestamp=0.0,
             timestamp_type=0,
             headers=None,

@@ -41,10 +41,9 @@ class FetchThread(AIOKafkaConsumerThread):
         self.fetcher = Fetcher(consumer)
         return consumer
 
-    async def fetch(self, requests: dict[Place, FetchRequest]) -> dict[Place, Answer]:
-        """Nothing is waited for while a partition still has records to work on."""
+    async def fetch(self, requests: dict[Place, FetchRequest], busy: bool) -> dict[Place, Answer]:
+        """Nothing is waited for while the worker is `busy` with records or a rewind."""
         assert self.fetcher is not None
-        busy = any(request.busy for request in requests.values())
         return await self.fetcher.fetch(requests, 0 if busy else 2 * FETCH_WAIT_MS)
 
     async def try_commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
