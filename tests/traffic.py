@@ -3,6 +3,8 @@
 import json
 import random
 
+from rankdrift.messages import changes
+
 ITEMS = list("abcdefgh")
 
 BAD_BALLOTS = {
@@ -29,20 +31,49 @@ BAD_KEYS = {"no_key": None, "bad_key": b"\xff\xfe", "id_too_long": b"k" * 257}
 
 
 class Traffic:
-    """Each stream reverses its taste every 150 events. Some send top-k lists, some subsets."""
+    """Each stream reverses its taste every 150 events. Some send top-k lists, some subsets.
 
-    def __init__(self, seed=0, streams=6, bad_share=0.03, features=2):
+    With a `corrected_share`, ballots have voters, and that share are corrections or repeats.
+    """
+
+    def __init__(self, seed=0, streams=6, bad_share=0.03, features=2, corrected_share=0):
         self._random = random.Random(seed)
         self._streams = streams
         self._bad_share = bad_share
         self._features = features
+        self._corrected_share = corrected_share
         self._sent = {}
+        self._last = {}
 
     def ballots(self, count):
-        return [self._record(self._ballot, "b", BAD_BALLOTS) for _ in range(count)]
+        return [self._ballot_or_correction() for _ in range(count)]
 
     def examples(self, count):
         return [self._record(self._example, "e", BAD_EXAMPLES) for _ in range(count)]
+
+    def _ballot_or_correction(self):
+        chance = self._random
+        if not (self._corrected_share and self._last and chance.random() < self._corrected_share):
+            key, value = self._record(self._ballot, "b", BAD_BALLOTS)
+            if key in self._sent:
+                self._last[key] = value
+            return key, value
+        key = chance.choice(sorted(self._last))
+        name, earlier = key.decode(), chance.randrange(self._sent[key] + 5)
+        voter, item = f"v{chance.randrange(7)}", chance.choice(ITEMS[:2])
+        return chance.choice(
+            [
+                (key, self._last[key]),
+                (key, json.dumps({"retract": earlier}).encode()),
+                (key, json.dumps({"replaces": earlier, "ranking": ITEMS[:3]}).encode()),
+                changes.encode_change(name, changes.Ban(voter=voter)),
+                changes.encode_change(name, changes.Unban(voter=voter)),
+                changes.encode_change(name, changes.Rename(item="h", to=chance.choice("gz"))),
+                changes.encode_change(name, changes.Hide(item=item)),
+                changes.encode_change(name, changes.Unhide(item=item)),
+                changes.encode_change(name, changes.Rebuild()),
+            ]
+        )
 
     def _record(self, make, stem, bad_values):
         number = self._random.randrange(self._streams)
@@ -67,7 +98,7 @@ class Traffic:
             ballot["ranking"] = [item for item in ordering if item in shown]
         elif sent % 7 == 0:
             ballot |= {"ranking": [ordering[:2], *ordering[2:]], "weight": 2.5}
-        return ballot
+        return ballot | ({"voter": f"v{sent % 7}"} if self._corrected_share else {})
 
     def _example(self, number, sent, ordering):
         features = [round(self._random.random(), 4) for _ in range(self._features)]

@@ -5,10 +5,14 @@ import os
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
+from itertools import groupby
+
+from aiokafka.partitioner import murmur2
 
 from rankdrift.engine.partition import Partition
 from rankdrift.kafka.state.changelog import Changelog
 from rankdrift.kafka.topics import INPUTS, changelog
+from rankdrift.messages.changes import MARK, is_change
 from rankdrift.messages.outputs import encode_output
 from rankdrift.settings.load import load_settings
 from support.pipeline import to_record
@@ -19,7 +23,11 @@ SCALE = int(os.environ.get("FAULT_SCALE", "1"))
 
 
 def send_traffic(pipeline, traffic, count, producer=None):
-    pipeline.send("rankings", traffic.ballots(count), producer)
+    producer, ballots = producer or pipeline.producer(), traffic.ballots(count)
+    for of_change, run in groupby(ballots, lambda pair: is_change(pair[0]) and pair[0]):
+        # A change has a key of its own, but belongs on its stream's partition.
+        place = {"partition": _home(pipeline, of_change.removeprefix(MARK))} if of_change else {}
+        pipeline.send("rankings", run, producer, **place)
     pipeline.send("examples", traffic.examples(count // 4), producer)
 
 
@@ -61,6 +69,7 @@ def audit(pipeline, **settings):
         "prediction": "predictions",
         "history": "history",
         "drift": "drift",
+        "corrected": "corrections",
         "rejected": "rejected",
     }.items():
         expected = _by_identity(m for m in replayed if m["type"] == kind)
@@ -91,6 +100,10 @@ def recover(records):
     for record in records:
         log.read(record)
     return log, log.recover(lambda: records), dict(log.snapshots())
+
+
+def _home(pipeline, key):
+    return (murmur2(key) & 0x7FFFFFFF) % len(pipeline.partitions("rankings"))
 
 
 def _by_identity(messages):
@@ -146,4 +159,13 @@ def _check_state(pipeline, kind, records, consensuses, settings):
         engines[number].apply(rest)
     stored = stored_state(pipeline, kind)
     for number, engine in engines.items():
-        assert stored[number][1] == {n: stream.snapshot() for n, stream in engine.streams.items()}
+        snapshots = stored[number][1].items()
+        assert {name: _settled(engine.open(name, data)) for name, data in snapshots} == {
+            name: _settled(stream) for name, stream in engine.streams.items()
+        }
+
+
+def _settled(stream):
+    """Its snapshot once any rewind is over."""
+    stream.catch_up(2**62)
+    return stream.snapshot()

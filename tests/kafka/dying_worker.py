@@ -1,10 +1,15 @@
-"""`rankdrift worker`, but kills itself at the checkpoint stage that its first argument names."""
+"""`rankdrift worker`, but kills itself at the checkpoint stage that its first argument names.
+
+With `stalled:rewind` it lives on, but no rewind gets past its first step, so a test can act in one.
+"""
 
 import os
 import signal
 import sys
+import time
 
 from rankdrift.cli.main import main
+from rankdrift.engine.ballots import BallotStream
 from rankdrift.kafka.worker.checkpoint import Checkpoint
 
 WRITES = ["write_streams", "write_manifests", "delete_old_versions"]
@@ -42,6 +47,19 @@ def arm(when, step):
     setattr(Checkpoint, step, armed)
 
 
+def stall_rewinds():
+    original = BallotStream.catch_up
+
+    def first_step_only(stream, most_words):
+        original(stream, most_words)
+        BallotStream.catch_up = lambda *_: time.sleep(0.01)
+
+    BallotStream.catch_up = first_step_only
+
+
 if __name__ == "__main__":
-    arm(*sys.argv.pop(1).split(":"))
+    if (stage := sys.argv.pop(1)) == "stalled:rewind":
+        stall_rewinds()
+    else:
+        arm(*stage.split(":"))
     main()

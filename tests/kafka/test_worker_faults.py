@@ -29,7 +29,7 @@ def wait_for_work(worker):
 
 def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
     often = {"history_every": "1s"}
-    with live_traffic(pipeline, Traffic(bad_share=0.15)):
+    with live_traffic(pipeline, Traffic(bad_share=0.15, corrected_share=0.02)):
         for stage in dying_worker.STAGES * SCALE:
             program = ("python", dying_worker.__file__, stage)
             worker = pipeline.start("worker", program=program, checkpoint_seconds=0.2, **often)
@@ -42,11 +42,12 @@ def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
         "history",
         "prediction",
         "drift",
+        "corrected",
         "rejected",
     }
     # The other codes need a half-life without times, ingest, full partitions, and so on.
     reasons = {m["reason"] for m in replayed if m["type"] == "rejected"}
-    rare = {"no_time", "bad_schema", "too_many_streams", "state_full", "too_large", "bad_change"}
+    rare = {"no_time", "bad_schema", "too_many_streams", "state_full", "too_large"}
     assert reasons == set(Reason) - rare
 
 
@@ -81,7 +82,7 @@ def test_sigterm_saves_everything_without_waiting_for_a_checkpoint(pipeline):
 
 
 def test_workers_joining_and_leaving_hand_their_streams_over(pipeline):
-    with live_traffic(pipeline, Traffic(streams=12)):
+    with live_traffic(pipeline, Traffic(streams=12, corrected_share=0.01)):
         old = pipeline.start("worker")
         for how in [signal.SIGTERM, signal.SIGKILL] * SCALE:
             wait_for_work(old)
@@ -128,7 +129,7 @@ def test_a_spare_worker_stays_in_its_group_and_takes_over(kafka, spawn):
 
 def test_a_worker_resumed_after_its_session_ended_does_no_harm(pipeline):
     settings = {"republish_seconds": 1}
-    with live_traffic(pipeline, Traffic(streams=12)):
+    with live_traffic(pipeline, Traffic(streams=12, corrected_share=0.01)):
         stalled, steady = pipeline.start("worker", **settings), pipeline.start("worker", **settings)
         for _ in range(SCALE):
             wait_until(lambda: partitions_of(stalled) == partitions_of(steady) == 1, "a fair share")

@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rankdrift.engine.partition import Partition
 from rankdrift.errors import UsageError
+from rankdrift.messages.changes import Hide
 from rankdrift.messages.records import Record
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.monitoring.service import Health, serve
@@ -14,6 +15,7 @@ from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import load_settings
 from rankdrift.settings.service import ServiceSettings
 from support.processes import http_get
+from tests.engine.feeding import Feed
 from tests.fuzzing import encode
 
 
@@ -83,6 +85,29 @@ def test_an_inactive_item_loses_its_series_and_an_ignored_field_is_counted():
     metrics.count_records(partition)
     counted = metrics.registry.get_sample_value("rankdrift_ignored_fields_total", {"field": "home"})
     assert counted == 1
+
+
+def test_a_rewinding_stream_keeps_its_last_series_but_for_a_hidden_item():
+    metrics, send = WorkerMetrics(ServiceSettings()), Feed("rankings")
+    partition = send.partition
+    send({"id": 1, "ranking": ["a", "b"]})
+    metrics.count_outputs("rankings", feed(partition, "s", 100) + feed(partition, "s", 50, "bca"))
+    assert scrape(metrics, [partition], "journal_bytes")[None, None] > 151 * 20
+    metrics.count_outputs("rankings", send({"retract": 1}) + send.change(Hide(item="a")))
+
+    assert scrape(metrics, [partition], "consensus_events") == {("s", None): 151}
+    assert scrape(WorkerMetrics(ServiceSettings()), [partition], "consensus_events") == {}
+    assert scrape(metrics, [partition], "rewinding_streams") == {(None, None): 1}
+    assert partition.streams["s"].rewinding
+    assert 'item="a"' not in generate_latest(metrics.registry).decode()
+
+    partition.catch_up()
+    assert scrape(metrics, [partition], "consensus_events") == {("s", None): 150}
+    assert scrape(metrics, [partition], "rewinding_streams") == {(None, None): 0}
+    assert 'item="a"' not in generate_latest(metrics.registry).decode()
+    count = metrics.registry.get_sample_value
+    changes = "retract", "hide", "ban"
+    assert [count("rankdrift_corrections_total", {"change": c}) for c in changes] == [1, 1, 0]
 
 
 def test_unused_features_are_counted_without_their_names(caplog):
