@@ -7,6 +7,7 @@ from benchmarks.worker import __doc__ as description
 from benchmarks.worker.bench import Bench
 from benchmarks.worker.endurance import backlog, endurance, second_worker
 from benchmarks.worker.ingest import ingest
+from benchmarks.worker.journal import journal
 from benchmarks.worker.large_state import large_state
 from benchmarks.worker.latency import latency
 from benchmarks.worker.serve import serve
@@ -22,6 +23,7 @@ PARTS = {
         backlog,
         endurance,
         large_state,
+        journal,
         second_worker,
         ingest,
         serve,

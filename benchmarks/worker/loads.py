@@ -29,6 +29,10 @@ def with_id_and_time(ranking, n):
     return {"ranking": ranking, "id": f"ballot-{n}", "ts": time}
 
 
+def signed_duel(ranking, n):
+    return with_id_and_time(ranking[n % 9 :][:2], n) | {"voter": f"voter-{n % 50_021}"}
+
+
 def with_a_tie(ranking, n):
     at = n % 9
     return {"ranking": [*ranking[:at], ranking[at : at + 2], *ranking[at + 2 :]]}

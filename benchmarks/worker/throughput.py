@@ -36,6 +36,7 @@ SHAPES = {
     "id-and-ts": Shape(partial(_complete, dress=loads.with_id_and_time), 2_000_000, 0.42),
     "tie": Shape(partial(_complete, dress=loads.with_a_tie), 3_000_000),
     "pairs": Shape(_pairs, 3_000_000, 0.32, "elo_loop.py"),
+    "signed-pairs": Shape(partial(_complete, dress=loads.signed_duel), 2_000_000),
     "complete-unbatched": Shape(_complete, 1_000_000, 0.4, batched=False),
     "pairs-unbatched": Shape(_pairs, 1_000_000, 0.21, "elo_loop.py", batched=False),
     "10000-streams": Shape(partial(loads.complete_ballots, 10_000), 1_500_000, 0.14),

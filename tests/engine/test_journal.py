@@ -11,6 +11,7 @@ from rankdrift.messages import changes
 from rankdrift.messages.outputs import Corrected
 from rankdrift.messages.records import Record
 from rankdrift.models.consensus.journal import consensus as journaled
+from rankdrift.models.runs import voter_key, voter_keys
 from rankdrift.models.storage import split
 from rankdrift.settings.load import load_settings
 from tests.fuzzing import encode
@@ -273,3 +274,8 @@ def test_journals_make_room_and_fill_no_partition(streams, megabytes):
     # Even a journal that was cut knows its latest ballots.
     assert partition.apply([msgspec.structs.replace(records[-3], offset=10**6)]) == []
     assert partition.streams["s0"].repeats == 1
+
+
+def test_the_worker_and_the_library_give_a_voter_one_key():
+    voters = ["ada", None, "7", "é" * 99]
+    assert voter_keys(voters).tolist() == [voter_key(v) if v else 0 for v in voters]

@@ -1,6 +1,7 @@
 """JSON ballots, decoded a column at a time into runs."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
 
@@ -29,7 +30,14 @@ class _RawBallot(BallotMessage):
     retract: ItemId | None = None
 
 
-_raw_ballots = checks.decoder(_RawBallot)
+class _PlainBallot(_RawBallot):
+    """A correction fails to decode as this, so finding one costs the other ballots nothing."""
+
+    replaces: None = None
+    retract: None = None
+
+
+_raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_PlainBallot)
 
 # A ballot that sets one of these goes through `BallotMessage.check`, so a new field's rule holds
 # with no change here. The fields that are subtracted are checked faster, a column at a time.
@@ -78,7 +86,10 @@ class BallotCodec:
         edges = np.cumsum([0, *map(len, groups)])
         suspects: set[int] = set()
         values = columns.screened_values(records, self._limits.record_bytes, suspects)
-        messages = columns.each(_raw_ballots.decode, values, _RawBallot(), suspects)
+        messages: list[_RawBallot] = columns.each(
+            _plain_ballots.decode, values, _RawBallot(), suspects
+        )
+        corrections = _read_corrections(values, messages, suspects)
         for field in _UNSCREENED_FIELDS:
             suspects.update(i for i, m in enumerate(messages) if getattr(m, field) is not None)
 
@@ -93,7 +104,10 @@ class BallotCodec:
         event_ids: list[Any] = [message.id for message in messages]
         if event_ids.count(None) < len(event_ids):
             headers["id"] = id_keys(columns.ids(event_ids, self._limits, suspects))
-        corrects = _read_corrections(messages, headers, suspects)
+        if corrects := bool(corrections):
+            actions, targets = zip(*corrections.values(), strict=True)
+            headers["action"][[*corrections]] = actions
+            headers["id"][[*corrections]] = id_keys(targets)
         ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
         headers["home"], ignored = NO_HOME, {}
@@ -158,13 +172,17 @@ class BallotCodec:
         return None
 
 
-def _read_corrections(messages: list[_RawBallot], headers: Records, suspects: set[int]) -> bool:
-    """Write the `action` and the `id` of each replacement and retraction. True if there is one."""
-    found = [n for n, m in enumerate(messages) if not (m.replaces is None and m.retract is None)]
-    for index in found:
-        message = messages[index]
-        retracts = message.retract is not None
-        headers["action"][index] = RETRACTION if retracts else REPLACEMENT
-        (headers["id"][index],) = id_keys([str(message.retract if retracts else message.replaces)])
-    suspects.update(found)
-    return bool(found)
+def _read_corrections(
+    values: list[bytes], messages: list[_RawBallot], suspects: set[int]
+) -> dict[int, tuple[int, str]]:
+    """Decode the corrections among the suspects. Returns each one's action and the id it names."""
+    found = {}
+    for index in suspects:
+        with suppress(ValueError, RecursionError):
+            message = _raw_ballots.decode(values[index])
+            if message.retract is not None:
+                found[index] = RETRACTION, str(message.retract)
+            elif message.replaces is not None:
+                found[index] = REPLACEMENT, str(message.replaces)
+            messages[index] = message
+    return found

@@ -1,6 +1,7 @@
 """A ballot's `voter` and `home`. An unusable one is ignored and counted, and rejects nothing."""
 
 from itertools import count, islice
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from rankdrift.codecs import columns
 from rankdrift.messages.inputs import InputLimits, is_id
 from rankdrift.models.compiling import short_kernel
-from rankdrift.models.runs import NO_HOME, Records, voter_key
+from rankdrift.models.runs import NO_HOME, Records, voter_keys
 
 IGNORED = {"ignored_voter": "voter", "ignored_home": "home", "ignored_candidates": "candidates"}
 """The name of each count of ignored values, and its field."""
@@ -20,7 +21,7 @@ Flags = NDArray[np.bool_]
 def read_voters(values: list[Any], headers: Records, limits: InputLimits) -> Flags:
     """Write each header's `voter`. Returns where one was ignored."""
     voters, ignored = _ids(values, limits)
-    headers["voter"] = [voter_key(voter) if voter else 0 for voter in voters]
+    headers["voter"] = voter_keys(voters)
     headers["voter"][ignored] = 0
     return ignored
 
@@ -47,7 +48,9 @@ def read_homes(
 def _ids(values: list[Any], limits: InputLimits) -> tuple[list[Any], Flags]:
     """Each value as text, and which of them are unusable."""
     unusable: set[int] = set()
-    typed = [value if value is None or is_id(value) else "" for value in values]
+    typed = values
+    if not {str, int, NoneType}.issuperset(map(type, values)):
+        typed = [value if value is None or is_id(value) else "" for value in values]
     ids, ignored = columns.ids(typed, limits, unusable), np.zeros(len(values), np.bool_)
     ignored[list(unusable)] = True
     return ids, ignored

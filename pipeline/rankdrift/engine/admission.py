@@ -28,7 +28,7 @@ from rankdrift.settings.load import Settings
 
 S = TypeVar("S", bound=Stream[Any])
 
-_offset = attrgetter("offset")
+_offset, _key, _value = map(attrgetter, ("offset", "key", "value"))
 # A rough test, as it decides only when a rewind is done, which changes no result.
 _CORRECTS = re.compile(rb'"re(?:tract|places)"\s*:\s*[^n\s]').search
 _STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
@@ -88,12 +88,12 @@ class Admission(ABC, Generic[S]):
         If that is none, call `catch_up` and ask again. A caller that can wait need not ask.
         """
         waiting = {key for key, stream in self.rewinding.items() if stream.rewinding}
-        keys, values = [record.key or b"" for record in records], [r.value or b"" for r in records]
-        if not (waiting or changes.MARK in b"".join(keys) or _CORRECTS(b"".join(values))):
+        if not (waiting or _may_correct(records)):
             return len(records)
         review, _ = self.journal_room.until_review(records)
         corrections = 0
-        for index, (key, value) in enumerate(zip(keys, values, strict=True)):
+        for index, record in enumerate(records):
+            key, value = record.key or b"", record.value or b""
             if index + 1 == review and waiting:
                 return index
             if changes.is_change(key):
@@ -312,3 +312,9 @@ class Admission(ABC, Generic[S]):
     def _ended(self, kind: type[Expired], name: str, offset: int) -> Expired:
         source = self.source
         return kind(stream=name, topic=source.topic, partition=source.partition, offset=offset)
+
+
+def _may_correct(records: list[Record]) -> bool:
+    """A quick test of a whole batch, which runs no Python for each record."""
+    keys, values = (b"".join(filter(None, map(part, records))) for part in (_key, _value))
+    return changes.MARK in keys or b'"retract"' in values or b'"replaces"' in values

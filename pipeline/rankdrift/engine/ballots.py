@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, assert_never
 
 import msgspec
@@ -162,7 +163,8 @@ class BallotStream(Stream[BallotBatch]):
         )
 
     def take(self, batch: BallotBatch) -> list[Output]:
-        budget, outputs = self.source.budget, list[Output]()
+        budget = self.source.budget
+        outputs: list[Output] = []
         if budget.full and batch.corrects and (count := len(batch.records)) > 1:
             # Which ballots need room depends on the corrections before them.
             return [output for n in range(count) for output in self.take(batch.part(n, n + 1))]
@@ -176,21 +178,12 @@ class BallotStream(Stream[BallotBatch]):
         if not (records := batch.records):
             return outputs
 
-        def teach(run: Run, indices: Sequence[int]) -> None:
-            outputs.extend(self._learn(run, records, indices))
-
-        outcomes = self.journaled.take(batch.run, teach, grow=not budget.full)
+        teach = partial(self._learn, records, outputs)
         last = len(records) - 1
-        for index, outcome in reversed(outcomes.items()):
-            if outcome is None:
-                self._count_repeats(1)
-            elif isinstance(outcome, Correction):
-                retracts = batch.run.headers["action"].item(index) == RETRACTION
-                kind = "retract" if retracts else "replace"
-                outputs.append(self._corrected(records[index].offset, kind, outcome))
-            else:
-                outputs.append(self.source.reject(records[index], outcome))
-                last -= index == last
+        if outcomes := self.journaled.take(batch.run, teach, grow=not budget.full):
+            outputs += filter(None, (self._answer(batch, *outcome) for outcome in outcomes.items()))
+            while isinstance(outcomes.get(last), BadRecordError):
+                last -= 1
         if last >= 0:
             self.last_offset = records[last].offset
         return outputs
@@ -238,26 +231,47 @@ class BallotStream(Stream[BallotBatch]):
         outputs += [self.source.reject(batch.records[index], error) for index in indices]
         return batch.without(indices) if indices else batch
 
-    def _learn(self, run: Run, records: list[Record], indices: Sequence[int]) -> list[Output]:
-        """Learn ballots that count. Each is that of the record at one of these indices."""
+    def _answer(
+        self, batch: BallotBatch, index: int, outcome: Correction | BadRecordError | None
+    ) -> Output | None:
+        """What is published for a record that was no new ballot. A repeat is only counted."""
+        record = batch.records[index]
+        if isinstance(outcome, Correction):
+            retracts = batch.run.headers["action"].item(index) == RETRACTION
+            return self._corrected(record.offset, "retract" if retracts else "replace", outcome)
+        if outcome is None:
+            self._count_repeats(1)
+            return None
+        return self.source.reject(record, outcome)
+
+    def _learn(
+        self, records: list[Record], outputs: list[Output], run: Run, indices: Sequence[int]
+    ) -> None:
+        """Learn the ballots of the records at these indices, and add to `outputs`."""
         if self.epoch < 0:
             self.epoch = records[indices[0]].offset
-        model, grow, count = self.model, not self.source.budget.full, len(indices)
-        name, ends, outputs, start = model.model, [], list[Output](), 0
+        start = 0
         if self._period_ms:
-            ends = self._periods.follow(run.headers["ts"].tolist(), self._period_ms)
-        for stop, end in [*ends, (count, None)]:
-            part = run.part(start, stop) if stop - start < count else run
-            for index, change in model.learn(part, grow=grow).items() if stop else ():
-                events, ts = model.events - (stop - start - 1 - index), part.time(index)
-                outputs.append(self._alert(records[indices[start + index]], events, ts, change))
-            if end is not None:
+            for stop, end in self._periods.follow(run.headers["ts"].tolist(), self._period_ms):
+                if stop:
+                    self._learn_stretch(records, outputs, run.part(start, stop), indices[start:])
                 outputs.append(self._history(records[indices[stop]].offset, end))
-            start = stop
+                start = stop
+        if start:
+            run, indices = run.part(start, None), indices[start:]
+        self._learn_stretch(records, outputs, run, indices)
+
+    def _learn_stretch(
+        self, records: list[Record], outputs: list[Output], run: Run, indices: Sequence[int]
+    ) -> None:
+        model = self.journaled.learner
+        name = model.model
+        for index, change in model.learn(run, grow=not self.source.budget.full).items():
+            events = model.events - (len(run.headers) - 1 - index)
+            outputs.append(self._alert(records[indices[index]], events, run.time(index), change))
         if model.model != name:
             logger.info("stream %r now uses the %s model", self.name, model.model)
             self.source.counts["model_switches"] += 1
-        return outputs
 
     def _history(self, offset: int, end: int) -> History:
         scores = self.model.leaders(self.settings.top)

@@ -23,12 +23,15 @@ class Periods(Struct, gc=False):
 
     def follow(self, times: list[int], length: int) -> list[tuple[int, int]]:
         """The end of each period that these ballots close, after the index of the one that does."""
-        clock, caution, latest = self.clock, _caution(length), max(times)
-        end = None if clock.now is None else _end_of(clock.now, length)
-        within = end is not None and latest < end
-        if within and clock.observe_if_near(min(times), latest, len(times), caution):
+        clock, latest = self.clock, max(times)
+        if (
+            clock.now is not None
+            and min(times) // length == latest // length == clock.now // length
+        ):
+            clock.agree(latest, len(times))
             return []
-        closed = []
+        end = None if clock.now is None else _end_of(clock.now, length)
+        closed, caution = [], _caution(length)
         for index, time in enumerate(times):
             if time == NO_TIME:
                 continue

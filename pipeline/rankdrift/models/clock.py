@@ -113,14 +113,13 @@ class Clock(Struct, array_like=True, gc=False):
             self.ahead, self.held, reading = time, self.held + 1, _AHEAD
         return Reading(reading.verdict, leap, held) if leap else reading
 
-    def observe_if_near(self, earliest: int, latest: int, count: int, caution: Caution) -> bool:
-        """Take `count` times at once, if all agree with the clock whatever their order."""
-        now, tolerance = self.now, caution.tolerance_ms
-        if now is None or latest > now + tolerance or earliest < max(now, latest) - tolerance:
-            return False
-        self.now, self.support = max(now, latest), min(self.support + count, _MOST_SUPPORT)
+    def agree(self, latest: int, count: int) -> None:
+        """Take `count` times at once, all within the tolerance of `now` and of each other."""
+        if self.now is None or latest > self.now:
+            self.now = latest
+        if self.support < _MOST_SUPPORT:
+            self.support = min(self.support + count, _MOST_SUPPORT)
         self.ahead, self.held, self.behind = None, 0, 0
-        return True
 
     def _confirm_leap(self, time: int, caution: Caution) -> tuple[Leap | None, int]:
         """Leap if this record completes a run of enough witnesses. Returns the records held."""

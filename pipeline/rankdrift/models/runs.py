@@ -75,6 +75,18 @@ def voter_key(voter: str) -> int:
     return xxh32_intdigest(text) << 32 | (zlib.crc32(text) or 1)
 
 
+def voter_keys(voters: Sequence[str | None]) -> NDArray[np.uint64]:
+    """The `voter_key` of each, at a third of the cost, and 0 for None."""
+    given = np.fromiter(map(bool, voters), np.bool_, len(voters))
+    texts = [*map(str.encode, filter(None, voters))]
+    high, low = (
+        np.fromiter(map(f, texts), np.uint64, len(texts)) for f in (xxh32_intdigest, zlib.crc32)
+    )
+    keys = np.zeros(len(voters), np.uint64)
+    keys[given] = high << 32 | np.maximum(low, 1)
+    return keys
+
+
 def id_keys(ids: Sequence[str | None]) -> NDArray[np.uint64]:
     """A 64-bit hash of each id, and 0 for None.
 

@@ -69,13 +69,14 @@ class KeptStream(BallotStream):
         self._spool: Spool | None = spool
         self._number, self._dated = next(spool.numbers), dated
 
-    def _learn(self, run: Run, records: list[Record], indices: Sequence[int]) -> list[Output]:
-        outputs = super()._learn(run, records, indices)
+    def _learn(
+        self, records: list[Record], outputs: list[Output], run: Run, indices: Sequence[int]
+    ) -> None:
+        super()._learn(records, outputs, run, indices)
         if not self._dated and np.any(run.headers["ts"] != NO_TIME):
             self._spool = None
         if self._spool:
             self._spool.add(self._number, run)
-        return outputs
 
     def settle(self) -> None:
         """Give a stream that forgets nothing the scores of a fit to all its ballots."""

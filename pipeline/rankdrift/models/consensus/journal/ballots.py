@@ -19,6 +19,7 @@ PAGE_WORDS = 1 << 18
 _MOST_VERSIONS = 4  # of one ballot that are remembered, so that late copies of them change nothing
 # What Python and the index take for each, beside the bytes of a name or a version.
 _ID_BYTES, _NAME_BYTES, _EDIT_BYTES = 11, 150, 300
+_CODE = np.dtype(np.int64)
 _NOBODY = np.zeros(0, np.uint64)
 
 
@@ -95,7 +96,7 @@ class BallotJournal:
     def size(self) -> int:
         """The bytes that it takes at most, with spare room. It depends on the contents alone."""
         end, _, ids, *_ = self._arrays.cursor.item(0)
-        return int(end * 9 // 2 + ids * _ID_BYTES + self._python_bytes)
+        return int(4 * (end + _spare_words(end)) + ids * _ID_BYTES + self._python_bytes)
 
     def load(self, words: Words, names: list[str], edits: Iterable[tuple[int, Edit]]) -> None:
         """Replace the contents, which begin at `first`. Raises ValueError if they are damaged."""
@@ -127,7 +128,7 @@ class BallotJournal:
     def arrivals(self, run: Run) -> Arrivals:
         """A run as `append` takes it. It holds until ballots are dropped."""
         codes = map(self._codes.get, run.ids, repeat(packing.NO_CODE))
-        return Arrivals(run.headers, run.entries, np.fromiter(codes, np.int64, len(run.ids)))
+        return Arrivals(run.headers, run.entries, np.fromiter(codes, _CODE, len(run.ids)))
 
     def append(self, run: Run, arrivals: Arrivals, index: int) -> tuple[int, int, bool]:
         """Add ballots from this index on, and write each one's `verdict` in its header.
@@ -327,7 +328,7 @@ class BallotJournal:
     def _make_room(self, words: int) -> None:
         end, _, ids, *_ = self._arrays.cursor.item(0)
         if end + words > len(self._arrays.words):
-            larger = np.zeros(end + words + max(end // 8, 256), np.uint32)
+            larger = np.zeros(end + words + _spare_words(end), np.uint32)
             larger[:end] = self.words
             self._arrays = self._arrays._replace(words=larger)
         elif 4 * (ids + 1) > 3 * len(self._arrays.slots):
@@ -338,6 +339,11 @@ class BallotJournal:
         self._arrays = self._arrays._replace(slots=index)
         if not packing.reindex(self._arrays, end):
             raise ValueError("its journal's ballots do not fit together")
+
+
+def _spare_words(end: int) -> int:
+    """A short journal grows by half, so that it is seldom copied, and a long one by an eighth."""
+    return max(end // 8, min(end // 2 + 64, 4096)) if end else 0
 
 
 def _as_words(data: bytes) -> Words:

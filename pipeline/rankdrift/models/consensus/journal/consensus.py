@@ -167,7 +167,7 @@ class JournaledConsensus:
         """For reading. If it is `rewinding`, this first learns all that remains."""
         if self._learner is None:
             self.catch_up()
-        assert self._learner is not None
+            assert self._learner is not None
         return self._learner
 
     @property
@@ -201,8 +201,10 @@ class JournaledConsensus:
         while index < count:
             start = index
             index, reason, all_counted = journal.append(run, arrivals, index)
-            if all_counted and index - start == count and not self.aliases:
-                teach(run, range(count))
+            if index > start and all_counted and not self.aliases:
+                teach(
+                    run if index - start == count else run.part(start, index), range(start, index)
+                )
             elif index > start:
                 self._teach_some(run, range(start, index), teach, outcomes)
             if reason == words.PAUSE_DUE:
@@ -271,7 +273,8 @@ class JournaledConsensus:
     def growth(self, run: Run, id_bytes: int, *, signed: bool, corrects: bool) -> int:
         """The most that taking a run can add to `size`, given whether it `corrects` any ballot."""
         if not (self._footprint or corrects):
-            return self.learner.growth(self._under_present_names(run), id_bytes, signed=signed)
+            run = self._under_present_names(run) if self.aliases else run
+            return self.learner.growth(run, id_bytes, signed=signed)
         now = self._footprint or self.learner.footprint
         items = now.items + len(self.ballots.names) + len(run.ids)
         most = Footprint.largest(max(min(items, self.options.max_items), now.items))
@@ -285,8 +288,7 @@ class JournaledConsensus:
 
     def _under_present_names(self, run: Run) -> Run:
         """For counting its new items. It may list an item twice, so it must not be learned."""
-        aliases = self.aliases
-        return replace(run, ids=[aliases.get(name, name) for name in run.ids]) if aliases else run
+        return replace(run, ids=[self.aliases.get(name, name) for name in run.ids])
 
     @property
     def journal_size(self) -> int:

@@ -125,13 +125,13 @@ class _Runner:
 
     def learn(self, index: int, stop: int) -> dict[int, Change]:
         state, rules, changes = self._state, self._rules, {}
-        alerting = state.pair_tests.on
+        alerting = rules.options.alerts
         while index < stop:
-            first = state.name == FIRST_MODEL
-            wanted = PAIR_ALARM * alerting | SUBSETS_ARE_COMMON * (
-                first and rules.options.model == "auto"
-            )
-            wanted |= NEW_VOTERS * (self._grow or not len(state.stats.voters))
+            first, wanted = state.name == FIRST_MODEL, PAIR_ALARM if alerting else 0
+            if first and rules.options.model == "auto":
+                wanted |= SUBSETS_ARE_COMMON
+            if self._grow or not len(state.stats.voters):
+                wanted |= NEW_VOTERS
             # The model for subsets learns from the tests of items, whether or not they alert.
             if not first or (alerting and len(state.catalogue.ids) > WATCHED):
                 wanted |= ITEM_ALARM

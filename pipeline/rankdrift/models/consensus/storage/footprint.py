@@ -40,8 +40,8 @@ class Footprint(NamedTuple):
 def growth(state: State, run: Run, most_items: int, id_bytes: int, *, signed: bool) -> int:
     """The most that learning a run can add. It is `signed` if a ballot may have a voter."""
     rows, added = state.catalogue.rows, 0
-    if new := len(set(run.ids).difference(rows)):
-        live = len(rows)
+    if not all(map(rows.__contains__, run.ids)):
+        live, new = len(rows), len(set(run.ids).difference(rows))
         added = _of_items(min(live + new, most_items), id_bytes) - _of_items(live, id_bytes)
     if signed:
         entries = len(run.headers) * (min(run.longest, LONGEST_BY_ITEM) + 1)
