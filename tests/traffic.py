@@ -59,11 +59,12 @@ class Traffic:
                 self._last[key] = value
             return key, value
         key = chance.choice(sorted(self._last))
-        name, earlier = key.decode(), chance.randrange(self._sent[key] + 5)
+        name, earlier = key.decode(), chance.randrange(self._sent[key])
         voter, item = f"v{chance.randrange(7)}", chance.choice(ITEMS[:2])
         return chance.choice(
             [
                 (key, self._last[key]),
+                (key, b'{"retract": "never sent"}'),
                 (key, json.dumps({"retract": earlier}).encode()),
                 (key, json.dumps({"replaces": earlier, "ranking": ITEMS[:3]}).encode()),
                 changes.encode_change(name, changes.Ban(voter=voter)),

@@ -24,10 +24,10 @@ SCALE = int(os.environ.get("FAULT_SCALE", "1"))
 
 def send_traffic(pipeline, traffic, count, producer=None):
     producer, ballots = producer or pipeline.producer(), traffic.ballots(count)
-    for of_change, run in groupby(ballots, lambda pair: is_change(pair[0]) and pair[0]):
+    for of_change, pairs in groupby(ballots, lambda pair: is_change(pair[0]) and pair[0]):
         # A change has a key of its own, but belongs on its stream's partition.
         place = {"partition": _home(pipeline, of_change.removeprefix(MARK))} if of_change else {}
-        pipeline.send("rankings", run, producer, **place)
+        pipeline.send("rankings", pairs, producer, **place)
     pipeline.send("examples", traffic.examples(count // 4), producer)
 
 
