@@ -1,5 +1,6 @@
 """The ballots that a stream keeps, as they were sent, and the edits that were made to them."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from itertools import compress, repeat
@@ -54,6 +55,7 @@ class BallotJournal:
     __slots__ = (
         "_arrays",
         "_codes",
+        "_earliest_edit",
         "_python_bytes",
         "dropped",
         "edit_counts",
@@ -73,6 +75,7 @@ class BallotJournal:
         self.edit_counts: dict[int, int] = {}
         """How often each page's edits have changed."""
         self._codes: dict[str, int] = {}
+        self._earliest_edit = math.inf
         cursor = np.zeros(1, packing.CURSOR)
         cursor["window"] = -1 if recent_ids is None else recent_ids
         self._arrays = JournalArrays(
@@ -103,11 +106,12 @@ class BallotJournal:
         self.names, self._codes, self._python_bytes = [], {}, 0
         self._add_names(names)
         self._arrays.cursor["names"] = len(names)
-        self.edits, self.retracted = {}, 0
+        self.edits, self.retracted, self._earliest_edit = {}, 0, math.inf
         for address, edit in edits:
             self.edits.setdefault(address // PAGE_WORDS, {})[address] = edit
             if not all(_is_one_ballot(_as_words(old), len(names)) for old in edit.versions):
                 raise ValueError("a ballot of its journal is damaged")
+            self._earliest_edit = min(self._earliest_edit, address)
             self.retracted += edit.retracted
             self._python_bytes += edit.size
         self.edit_counts = {page: self.edit_counts.get(page, 0) for page in self.edits}
@@ -185,7 +189,7 @@ class BallotJournal:
         return self._edit_at(address).retracted
 
     def retracted_since(self, address: int) -> int:
-        if address == self.first or not self.retracted:
+        if address <= self._earliest_edit:
             return self.retracted
         return sum(edit.retracted for at, edit in self.all_edits() if at >= address)
 
@@ -304,7 +308,7 @@ class BallotJournal:
 
     def _set_edit(self, address: int, edit: Edit) -> None:
         page = self.edits.setdefault(number := address // PAGE_WORDS, {})
-        old = page.get(address)
+        old, self._earliest_edit = page.get(address), min(self._earliest_edit, address)
         self._python_bytes += edit.size - (old.size if old else 0)
         self.retracted += edit.retracted - bool(old and old.retracted)
         page[address], self.edit_counts[number] = edit, self.edit_counts.get(number, 0) + 1
