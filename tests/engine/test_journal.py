@@ -279,3 +279,11 @@ def test_journals_make_room_and_fill_no_partition(streams, megabytes):
 def test_the_worker_and_the_library_give_a_voter_one_key():
     voters = ["ada", None, "7", "é" * 99]
     assert voter_keys(voters).tolist() == [voter_key(v) if v else 0 for v in voters]
+
+
+@pytest.mark.parametrize("change", [changes.Rename("Ada", "p1"), changes.Hide("Ada")])
+def test_a_rejection_holds_no_name_that_was_renamed_or_hidden(change):
+    bad = [{"ranking": ["Ada", "Ada"]}, {"ranking": ["Ada", "b"], "weight": 0}]
+    _, outputs = learned([{"ranking": ["Ada", "b"]}, change, *bad, {"ranking": ["b", "b"]}])
+    assert "Ada" not in repr(outputs[1:])
+    assert [rejected.value for rejected in outputs[1:]] == [None, None, '{"ranking":["b","b"]}']

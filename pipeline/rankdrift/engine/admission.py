@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar, assert_never
 
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
+from rankdrift.codecs.redaction import withhold_names
 from rankdrift.engine.expiry import timelines_for
 from rankdrift.engine.journal_room import JournalRoom
 from rankdrift.engine.stream import Source, Stream
@@ -108,13 +109,15 @@ class Admission(ABC, Generic[S]):
         return len(records)
 
     def catch_up(self) -> None:
-        """Take one short step in the oldest rewind. A stream whose rewind is over is `touched`."""
-        for key, stream in self.rewinding.items():
-            stream.catch_up(_STEP_WORDS)
-            if not stream.rewinding:
-                del self.rewinding[key]
-                self.touched.add(stream)
+        """Take one short step in each rewind in turn. A stream whose rewind ends is `touched`."""
+        if (key := next(iter(self.rewinding), None)) is None:
             return
+        stream = self.rewinding.pop(key)
+        stream.catch_up(_STEP_WORDS)
+        if stream.rewinding:
+            self.rewinding[key] = stream
+        else:
+            self.touched.add(stream)
 
     def _expire_and_admit(self, batch: list[Record]) -> list[Output]:
         outputs: list[Output] = []
@@ -185,8 +188,11 @@ class Admission(ABC, Generic[S]):
                 elif growth or stream.shrinks:
                     self._measure(stream)
         self.position = records[-1].offset + 1
-        rejected = sum([isinstance(output, Rejected) for output in outputs])
-        self.source.counts["accepted"] += len(records) - rejected
+        rejections = [output for output in outputs if isinstance(output, Rejected)]
+        for rejected in rejections:
+            if (known := self.streams.get(rejected.stream or "")) is not None:
+                withhold_names(rejected, known.unpublished_names)
+        self.source.counts["accepted"] += len(records) - len(rejections)
         return sorted(outputs, key=_offset)
 
     def _admit_apart(self, records: list[Record], border: int) -> list[Output]:

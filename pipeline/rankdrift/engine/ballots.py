@@ -1,7 +1,7 @@
 """A stream of ballots: its journal, its consensus, its history and its drift alerts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import partial
 from typing import Any, assert_never
 
@@ -116,6 +116,10 @@ class BallotStream(Stream[BallotBatch]):
     @property
     def items(self) -> list[str]:
         return self.model.items
+
+    @property
+    def unpublished_names(self) -> Set[str]:
+        return self.journaled.aliases.keys() | self.journaled.hidden
 
     @property
     def rewinding(self) -> bool:

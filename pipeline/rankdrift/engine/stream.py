@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -128,6 +129,11 @@ class Stream(ABC, Generic[Batch]):
     def correct(self, change: Correction, offset: int) -> Corrected:
         """Make an operator's correction, or raise `BadRecordError` and change nothing."""
         raise BadRecordError(Reason.BAD_CHANGE, "Only a stream of ballots can be corrected.")
+
+    @property
+    def unpublished_names(self) -> Set[str]:
+        """The names that a correction has hidden or replaced, which no output may hold."""
+        return frozenset()
 
     @property
     def rewinding(self) -> bool:
