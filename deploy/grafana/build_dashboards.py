@@ -282,6 +282,25 @@ def operations() -> dict[str, Any]:
             "percentunit",
         ),
         chart(
+            "Journals",
+            "The largest partition's. They are cut to fit the room that the budget leaves.",
+            {"{{input}}": "max by (input) (rankdrift_journal_bytes)"},
+            "bytes",
+        ),
+        chart(
+            "Journal cuts",
+            "A minute. Each shortens how far back a stream's corrections reach.",
+            {"{{input}}": f"60 * {rate('journal_cuts', 'input')}"},
+        ),
+        chart(
+            "Corrections",
+            "Those accepted in a minute, and the streams that are learning their journal again.",
+            {
+                "accepted": "60 * sum(rate(rankdrift_corrections_total[$__rate_interval]))",
+                "rewinding": "sum(rankdrift_rewinding_streams)",
+            },
+        ),
+        chart(
             "Refit age",
             "An idle stream's mixture grows old without becoming overdue.",
             {

@@ -45,7 +45,7 @@ spec:
           resources: &resources
             requests: { cpu: 500m, memory: 512Mi }
             # One worker may own all 16 partitions: see Memory in docs/operations.md.
-            limits: { memory: 6Gi }
+            limits: { memory: 7Gi }
       containers:
         - name: worker
           image: rankdrift

@@ -85,7 +85,7 @@ def test_a_pod_that_owns_every_full_partition_can_recover_within_its_limit(name,
     deployment, _ = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
     limit = deployment["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"]
     budget = load_settings(DEPLOY / "settings/rankdrift.toml").limits.max_state_megabytes
-    needed = 1.25 * (400 + inputs * DEFAULT_PARTITIONS * budget) * 1e6
+    needed = 1.25 * (400 + 1.25 * inputs * DEFAULT_PARTITIONS * budget) * 1e6
     assert needed < int(limit.removesuffix("Gi")) * 2**30
 
 
