@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from rankdrift.codecs.examples import ExampleBatch
+from rankdrift.engine.example_ids import DEFAULT_IDS, Content, ExampleIds, StoredIds
 from rankdrift.engine.queries import Queries, Query
-from rankdrift.engine.recent_ids import RecentIds
 from rankdrift.engine.stream import Source, Stream, missing_time
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.inputs import Example
@@ -18,7 +18,8 @@ from rankdrift.models.clock import Clock
 from rankdrift.models.kfc import KFCLearner, Labelled, Options
 from rankdrift.models.kfc.columns import Features
 from rankdrift.models.kfc.confidence import DIGITS
-from rankdrift.models.storage import Parts
+from rankdrift.models.runs import id_keys
+from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class _StoredExamples(msgspec.Struct):
 
     last_offset: int
     repeats: int
-    ids: list[str]
+    ids: StoredIds | list[str]
+    """Formats 1 and 2 stored a list of the ids themselves, and nothing of their content."""
     list_length: int
     queries: list[tuple[str, msgspec.Raw]]
     model: bytes
@@ -87,16 +89,21 @@ class ExampleStream(Stream[ExampleBatch]):
         self, name: str, source: Source, settings: StreamSettings, snapshot: bytes | None = None
     ) -> None:
         super().__init__(name, source, settings)
-        capacity = 1000 if settings.recent_ids is None else settings.recent_ids
-        self.ids = RecentIds(capacity)
+        most_ids = DEFAULT_IDS if settings.recent_ids is None else settings.recent_ids
+        self.ids = ExampleIds(most_ids)
         if snapshot is None:
             self.model = KFCLearner(Options(**self._model_options()))
             self._list_length, self._queries = 0, Queries(settings, [])
             return
-        stored = _decode(snapshot)
+        head, blocks = split(snapshot)
+        stored = _decode(head)
         self.last_offset, self.repeats = stored.last_offset, stored.repeats
         self.epoch, self.moved_from = stored.epoch, stored.moved_from
-        self.ids = RecentIds(capacity, stored.ids)
+        if isinstance(stored.ids, StoredIds):
+            self.ids.load(stored.ids, blocks)
+        else:
+            for key in id_keys(stored.ids).tolist():
+                self.ids.add(key, Content())
         self._queries = Queries(settings, stored.queries, stored.query_bytes, stored.query_clock)
         self.model = KFCLearner.restore(stored.model, **self._model_options())
         self._list_length = stored.list_length if self.model.events else 0
@@ -106,9 +113,16 @@ class ExampleStream(Stream[ExampleBatch]):
         """Its live labels."""
         return self.model.labels
 
+    @property
+    def journal_size(self) -> int:
+        return self.ids.size
+
+    def shrink_journal(self, most_bytes: int) -> None:
+        self.ids.shrink(most_bytes)
+
     def measure(self) -> int:
         model = self.model.shape.size(self.source.limits.max_id_bytes)
-        return _OBJECT_BYTES + self.ids.size + self._queries.peak + model
+        return _OBJECT_BYTES + self._queries.peak + model
 
     def growth(self, batch: ExampleBatch) -> int:
         id_bytes = self.source.limits.max_id_bytes
@@ -129,7 +143,6 @@ class ExampleStream(Stream[ExampleBatch]):
         return (
             largest.size(id_bytes)
             - self.model.shape.size(id_bytes)
-            + self.ids.growth(sum(example.id is not None for example in labelled))
             + self._queries.growth(len(asked), sent, answer)
         )
 
@@ -145,15 +158,18 @@ class ExampleStream(Stream[ExampleBatch]):
         pending: list[_Pending] = []
         full = self.source.budget.full
         self.model.allow_growth(not full)
-        for record, example in batch:
+        keys = id_keys([example.id for _, example in batch]).tolist()
+        for (record, example), key in zip(batch, keys, strict=True):
             if full and pending:  # Whether the next one brings anything new depends on these.
                 outputs += self._learn(pending)
                 pending = []
-            if example.ordering is not None and example.id in self.ids:
-                self.last_offset = record.offset
-                self._count_repeats(1)
-                continue
+            earlier = self.ids.find(key) if key else None
             try:
+                if earlier and example.ordering is not None:
+                    self._check_repeat(example, earlier)
+                    self.last_offset = record.offset
+                    self._count_repeats(1)
+                    continue
                 features, predicted = self._check(example)
             except BadRecordError as error:
                 outputs.append(self.source.reject(record, error))
@@ -162,7 +178,7 @@ class ExampleStream(Stream[ExampleBatch]):
                 self._begin(record.offset)
             self.last_offset = record.offset
             if (ordering := example.ordering) is not None:
-                self._note_label(example.id, features)
+                self._note_label(example, key, features)
                 labelled = Labelled(
                     features, ordering, example.ties, example.ts, example.truth, predicted
                 )
@@ -171,14 +187,15 @@ class ExampleStream(Stream[ExampleBatch]):
             # A query's answer rests on every example before it.
             outputs += self._learn(pending)
             pending = []
-            outputs.append(self._answer(record.offset, example, features))
+            outputs.append(self._answer(record.offset, example, features, earlier))
         return outputs + self._learn(pending)
 
     def parts(self) -> Parts:
+        ids, blocks = self.ids.parts()
         stored = _StoredExamples(
             last_offset=self.last_offset,
             repeats=self.repeats,
-            ids=list(self.ids),
+            ids=ids,
             list_length=self._list_length,
             queries=self._queries.stored(),
             model=self.model.snapshot(),
@@ -187,7 +204,7 @@ class ExampleStream(Stream[ExampleBatch]):
             moved_from=self.moved_from,
             query_clock=self._queries.clock,
         )
-        return Parts(msgspec.msgpack.encode(stored), {})
+        return Parts(msgspec.msgpack.encode(stored), blocks)
 
     def _begin(self, offset: int) -> None:
         self.epoch = offset
@@ -197,6 +214,15 @@ class ExampleStream(Stream[ExampleBatch]):
                 "lower kfc_size or raise forgetting",
                 self.name,
             )
+
+    def _check_repeat(self, example: Example, earlier: Content) -> None:
+        """Raises `BadRecordError` unless it repeats the example that had its id."""
+        features = example.features
+        if features is None and (query := self._queries.find(example.id, example.ts)):
+            features = query.features
+        if not Content.of(example, features).repeats(earlier):
+            detail = "An earlier example has this `id` and other content. Give each its own id."
+            raise BadRecordError(Reason.ID_CONFLICT, detail, "id")
 
     def _check(self, example: Example) -> tuple[Features, list[str] | None]:
         """The example's features. For a late label, its query's features and answer."""
@@ -227,16 +253,25 @@ class ExampleStream(Stream[ExampleBatch]):
             + (f", for up to {time} (pending_for)." if time else ".")
         )
 
-    def _note_label(self, event_id: str | None, features: Features) -> None:
+    def _note_label(self, example: Example, key: int, features: Features) -> None:
         if not self._list_length:
             self._list_length = len(features) if isinstance(features, list) else _NO_LISTS
-        if event_id is not None:
-            self.ids.add(event_id, grow=not self.source.budget.full)
-            self._queries.discard(event_id)
+        if example.id is not None:
+            self.ids.add(key, Content.of(example, features))
+            self._queries.discard(example.id)
 
-    def _answer(self, offset: int, query: Example, features: Features) -> Prediction:
+    def _answer(
+        self, offset: int, query: Example, features: Features, earlier: Content | None
+    ) -> Prediction:
+        """A query is always answered. `earlier` is the example that already has its id, if any.
+
+        If that had other features, the query still waits, so that its label is rejected and does
+        not pass for a repeat.
+        """
         forecast = self.model.forecast(features, query.candidates)
-        if query.id is not None and query.id not in self.ids:
+        if query.id is not None and earlier and Content.of(query, features).repeats(earlier):
+            self._queries.discard(query.id)
+        elif query.id is not None:
             waiting = Query(features, forecast.ranking, query.ts)
             self._queries.add(query.id, waiting, grow=not self.source.budget.full)
         self._count_unused(len(forecast.unused_features))

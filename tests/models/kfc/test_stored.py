@@ -17,7 +17,13 @@ from rankdrift.models.kfc import KFC, KFCLearner, Labelled, Options
 from rankdrift.models.kfc.stored import FORMAT
 from rankdrift.settings.load import load_settings
 from rankdrift_producers.scenarios import label_examples
-from tests.models.kfc.write_samples import QUERIES, STREAM_SETTINGS, path_of, stream_records
+from tests.models.kfc.write_samples import (
+    QUERIES,
+    STREAM_SETTINGS,
+    numbered_records,
+    path_of,
+    stream_records,
+)
 from tests.models.kfc.write_samples import SETTINGS as SAMPLED
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -157,7 +163,7 @@ def test_a_stored_stream_opens_whole_and_goes_on(number, index):
     partition, stream = opened(sample["snapshot"], **sample["settings"])
     model, query = stream.model, stream_records()[-1]
     assert (stream.epoch, stream.last_offset, stream.repeats) == (7, query.offset, 1)
-    assert (model.events, list(stream.ids)) == (60, [*map(str, range(60))])
+    assert model.events == len(stream.ids) == 60
     assert [*map(list, (model.error, model.constant_error, model.truth_error))] == sample["errors"]
     assert model.feature_weights == sample["weights"]
     forecast, answer = model.forecast({"city": "Lima", "age": 0.5}), sample["answer"]
@@ -167,6 +173,8 @@ def test_a_stored_stream_opens_whole_and_goes_on(number, index):
 
     label = Record(query.offset + 1, 70_000, b"s", b'{"id": "waiting", "ranking": ["d", "a"]}')
     assert (partition.apply([label]), model.events) == ([], 61)
+    again = [record._replace(offset=record.offset + 100) for record in stream_records()[:60]]
+    assert (partition.apply(again), model.events, stream.repeats) == ([], 61, 61)
 
 
 @pytest.mark.parametrize("index", range(len(STREAM_SETTINGS)))
@@ -176,6 +184,15 @@ def test_format_2_loses_no_byte_of_what_was_learned(index):
     assert list(after["fitted"].values())[:10] == before["fitted"]
     arrays = [name for name, value in before.items() if isinstance(value, bytes)]
     assert [after[name] for name in arrays] == [before[name] for name in arrays]
+
+
+def test_a_stored_streams_sealed_ids_still_tell_a_repeat_from_a_conflict():
+    (sample,) = samples(STREAM_FORMAT, "ids")
+    partition, stream = opened(sample["snapshot"], **sample["settings"])
+    *same, other = numbered_records(2000)
+    other = other._replace(value=other.value.replace(b'"b"', b'"c"'))
+    (rejected,) = partition.apply([*same, other])
+    assert (rejected.reason, stream.repeats) == ("id_conflict", len(same))
 
 
 def test_a_field_that_a_snapshot_lacks_takes_its_default():

@@ -70,8 +70,27 @@ def stream_samples():
         yield {"settings": settings, "snapshot": stream.snapshot(), **facts}
 
 
+def numbered_records(first_offset):
+    """Enough ids to seal a block of them."""
+    messages = (
+        {"id": n, "ts": n, "features": {"x": n % 7, "y": "z"}, "ranking": ["a", "b"]}
+        for n in range(1030)
+    )
+    return [
+        Record(n, 0, b"s", json.dumps(m).encode()) for n, m in enumerate(messages, first_offset)
+    ]
+
+
+def id_samples():
+    settings = {"kfc_window": 10}
+    partition = Partition("examples", 0, load_settings(**settings))
+    partition.apply(numbered_records(0))
+    yield {"settings": settings, "snapshot": partition.streams["s"].snapshot()}
+
+
 if __name__ == "__main__":
     number = msgspec.msgpack.decode(KFC().snapshot())["format"]
-    for kind, samples in ("all", model_samples()), ("streams", stream_samples()):
+    kinds = {"all": model_samples(), "streams": stream_samples(), "ids": id_samples()}
+    for kind, samples in kinds.items():
         if not (path := path_of(number, kind)).exists():
             path.write_bytes(zlib.compress(msgspec.msgpack.encode(list(samples)), 9))
