@@ -19,6 +19,11 @@ ARENA = {
 }
 
 
+def final_consensus(messages):
+    keys = "ranking", "scores", "events", "standings"
+    return {m["stream"]: [m[key] for key in keys] for m in messages if m["type"] == "consensus"}
+
+
 class SourceTopic:
     def __init__(self, pipeline, folder, partitions=6):
         self.pipeline, self.partitions = pipeline, partitions

@@ -6,16 +6,11 @@ import pytest
 
 from support.arenas import battles
 from support.processes import run
-from tests.ingest.source import ARENA
+from tests.ingest.source import ARENA, final_consensus
 from tests.kafka.patching import patched
 from tests.schemas.validation import check_output
 
 (BATTLE,) = battles(1, start=1)
-
-
-def final_consensus(messages):
-    keys = "ranking", "scores", "events", "standings"
-    return {m["stream"]: [m[key] for key in keys] for m in messages if m["type"] == "consensus"}
 
 
 @pytest.mark.parametrize("held_bytes", [48 << 20, 600_000], ids=["roomy", "cramped"])
@@ -101,7 +96,7 @@ def test_features_make_examples_and_a_record_lends_its_time(source):
     events = [user | {"clicks": [{"page": "b"}, {"page": "a"}]}, user]
     source.send(events, partition=0, timestamp=1_700_000_000_000)
     source.copy()
-    query = {"features": {"user.age": 31, "user.visits": 2.5}, "ts": 1_700_000_000_000}
+    query = {"features": {"user.age": 31, "user.visits": 2.5}, "recorded": 1_700_000_000_000}
     assert source.ballots(topic="examples") == [query | {"ranking": ["b", "a"]}, query]
 
 

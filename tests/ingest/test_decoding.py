@@ -62,7 +62,7 @@ def translator(registry, tmp_path):
 def translate(translator, value):
     """The message, or the rejection."""
     translation = translator.translate(0, Fetched(7, NOW, SECRET.encode(), value, []))
-    return translation.rejected or json.loads(translation.value)
+    return translation.rejected or json.loads(translation.messages[0][1])
 
 
 def register(registry, schema, kind="AVRO", subject="votes-value", references=()):
@@ -199,7 +199,10 @@ def test_an_odd_field_rejects_a_record_only_if_it_is_mapped(registry, translator
     )
     in_json = register(registry, "{}", "JSON") + b'{"order":["a","b"],"prompt":"caf\xe9","x":NaN}'
     for value in in_avro, in_protobuf, in_json:
-        assert translate(translator(ranking="order"), value) == {"ranking": ["a", "b"], "ts": NOW}
+        assert translate(translator(ranking="order"), value) == {
+            "ranking": ["a", "b"],
+            "recorded": NOW,
+        }
     for value, field in (in_avro, "at"), (in_avro, "far"), (in_protobuf, "at"):
         assert translate(translator(ranking="order", time=field), value).reason == "bad_time"
     for value in in_avro, in_json:

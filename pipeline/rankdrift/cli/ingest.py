@@ -80,16 +80,17 @@ def _show(settings: Settings, name: str, *, json: bool) -> None:
         records = survey.sample(reader, topic)
     if not records:
         warn(f"{topic.name} holds no record to try [sources.{name}] on")
-    for partition, record in records[-_SHOWN:]:
-        translation = translator.translate(partition, record)
+    # All are translated, as a tombstone is understood by the record before it.
+    translations = [(number, translator.translate(number, record)) for number, record in records]
+    for partition, translation in translations[-_SHOWN:]:
         if translation.rejected:
             print_json(translation.rejected) if json else print(describe(translation.rejected))
-        for key in translation.keys:
+        for key, value in translation.messages:
             if json:  # as `rankdrift replay` reads it
-                line = {"stream": key.decode(), **msgspec.json.decode(translation.value)}
+                line = {"stream": key.decode(), **msgspec.json.decode(value)}
                 sys.stdout.buffer.write(msgspec.json.encode(line) + b"\n")
             else:
                 place = f"{topic.name}[{partition}] offset {translation.offset}"
-                print(printable(f"{place} → {key.decode()}: {translation.value.decode()}"))
+                print(printable(f"{place} → {key.decode()}: {value.decode()}"))
     sys.stdout.flush()
     survey.check_mapping(translator, records)

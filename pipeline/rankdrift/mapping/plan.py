@@ -13,13 +13,20 @@ from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import CastVotes, Lists, Long, Orderings, Ranks, decode_list
 from rankdrift.mapping.numbers import is_number, to_number, to_score
 from rankdrift.mapping.text import cell_of
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage, Unranked, WireFeatures
+from rankdrift.messages.inputs import (
+    BallotMessage,
+    ExampleMessage,
+    RetractionMessage,
+    Unranked,
+    WireFeatures,
+)
 from rankdrift.messages.rejections import Reason
 
 Layout = Orderings | Lists | CastVotes | Ranks | Long | Pairs | Scores
 Message = BallotMessage | ExampleMessage
 
 _BOOLEANS = {"true": True, "false": False}
+_INITIALS = {"t": 1, "y": 1, "f": 0, "n": 0}
 _decode_features = msgspec.json.Decoder(dict[str, float | bool | str | None]).decode
 
 Template = list[str | int]
@@ -28,7 +35,10 @@ Template = list[str | int]
 
 @dataclass
 class Mapping:
-    """`roles` holds the column of any of time, weight, count, id, voter, home and neutral.
+    """How a record's cells become a message.
+
+    `roles` holds the column of any of time, weight, count, id, voter, home, neutral,
+    replaces, retract and deleted.
 
     `names` are the columns', for messages. One column of `features` may hold a list or an
     object of them. Features are `named`, or else a list. Those of `categories` are text even where
@@ -82,9 +92,40 @@ class Mapping:
                 message.weight = self.number(cell, column, Reason.BAD_WEIGHT)
             elif role == "voter" and cell not in self.read.missing:
                 message.voter = cell
+            elif role == "replaces":
+                message.replaces = self.cell(role, cells) or None
+            elif role in ("retract", "deleted") and self.retraction(cells):
+                raise BadRowError("it takes back a ballot", column=column)
             elif role == "home" and not self._neutral(cells):
                 message.home = self.read.item(cell, line)
         return message
+
+    def cell(self, role: str, cells: list[str]) -> str:
+        """Empty if no column has this role, or if its value is missing."""
+        column = self.roles.get(role)
+        return "" if column is None or cells[column] in self.read.missing else cells[column]
+
+    def is_deleted(self, cells: list[str]) -> bool:
+        """The mark is a truth value, or a time such as `deleted_at`. Raises `BadRowError`."""
+        if not (mark := self.cell("deleted", cells)):
+            return False
+        for value in _INITIALS.get(mark.lower()), to_score(mark), to_time(mark, None):
+            if value is not None:
+                return bool(value)
+        raise BadRowError("not true, false or a time", quoted(mark), self.roles["deleted"])
+
+    def corrects_another(self, cells: list[str]) -> bool:
+        return bool(self.cell("replaces", cells) or self.cell("retract", cells))
+
+    def retraction(self, cells: list[str]) -> RetractionMessage | None:
+        """The message of a record that takes back a ballot, if it does. Raises `BadRowError`."""
+        if ballot_id := self.cell("retract", cells):
+            return RetractionMessage(ballot_id)
+        if not self.is_deleted(cells):
+            return None
+        if ballot_id := self.cell("replaces", cells) or self.cell("id", cells):
+            return RetractionMessage(ballot_id)
+        raise BadRowError("a deletion has no id", column=self.roles.get("id"))
 
     def stream_names(self, cells: list[str]) -> list[str]:
         """The streams whose fields the record fills in. Raises `BadRowError` if there is none."""

@@ -10,7 +10,7 @@ from rankdrift.mapping.plan import Layout, Mapping, Template
 from rankdrift.mapping.text import cell_of
 from rankdrift.settings.sources import TEMPLATE_FIELD, SourceSettings
 
-_ROLES = ("time", "id", "voter", "weight", "home", "neutral")
+_ROLES = ("time", "id", "voter", "weight", "home", "neutral", "replaces", "retract", "deleted")
 
 
 def mapping_of(name: str, source: SourceSettings) -> Mapping:

@@ -17,7 +17,7 @@ class IngestMetrics:
             return Gauge(f"rankdrift_ingest_{name}", text, ["source"], registry=registry)
 
         self.events = counter("events", "Source records committed, rejected ones included.")
-        self.outputs = counter("outputs", "Ballots and examples written.")
+        self.outputs = counter("outputs", "Ballots, corrections and examples written.")
         self.rejected = counter("rejected", "Source records rejected.", "reason")
         self.lost = counter("lost_records", "Source offsets deleted before they were copied.")
         self.restarts = counter("restarts", "Failures after which it resumed from its last commit.")

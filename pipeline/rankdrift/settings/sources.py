@@ -14,6 +14,10 @@ Fields = Annotated[list[Field], Meta(min_length=1)]
 
 TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 _TIME_FORMAT = re.compile(r"dmy|mdy|s|ms|us|ns|excel|.*%.*")
+_ONLY_FOR_BALLOTS = (
+    *("unranked", "voter", "weight", "home", "neutral"),
+    *("replaces", "retract", "deleted", "upsert"),
+)
 
 
 class SourceSettings(Struct, frozen=True, kw_only=True):
@@ -41,6 +45,11 @@ class SourceSettings(Struct, frozen=True, kw_only=True):
     home: Field | None = None
     neutral: Field | None = None
 
+    replaces: Field | None = None
+    retract: Field | None = None
+    deleted: Field | None = None
+    upsert: bool = False
+
     def __post_init__(self) -> None:
         if bool(self.pair) == bool(self.ranking) and (self.pair or not self.features):
             raise ValueError("give either pair or ranking")
@@ -54,7 +63,7 @@ class SourceSettings(Struct, frozen=True, kw_only=True):
         for key, needed in (needs | {"time_format": "time"}).items():
             if getattr(self, key) and not getattr(self, needed):
                 raise ValueError(f"{key} needs {needed}")
-        for key in ("unranked", "voter", "weight", "home", "neutral") if self.features else ():
+        for key in _ONLY_FOR_BALLOTS if self.features else ():
             if getattr(self, key):
                 raise ValueError(f"features make examples, which have no {key}")
         check_time_format("time_format", self.time_format)

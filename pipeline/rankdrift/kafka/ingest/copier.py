@@ -202,7 +202,7 @@ class Copier:
             writer.commit(due, moved, self._membership)
             self._committed |= moved
             rejections = [event.rejected.reason for event in due if event.rejected]
-            self._metrics.count(len(due), sum(len(event.keys) for event in due), rejections)
+            self._metrics.count(len(due), sum(len(event.messages) for event in due), rejections)
 
     def _observe(self, consumer: Consumer) -> None:
         if self._broker_away:

@@ -1,5 +1,10 @@
-"""Merges partitions by time, and keeps each in the order of its offsets."""
+"""Merges partitions by time, and keeps each in the order of its offsets.
 
+Whatever the times say, a correction goes after its ballot, which may be in another partition.
+"""
+
+from bisect import insort
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -27,6 +32,9 @@ class PartitionBuffer:
         self.end: Position | None = None
         """Where the partition ended, if no record has come since."""
         self.held: list[Translation] = []
+        self.rounds = 0
+        """How often `release` has run."""
+        self.last_idle_round = -1
         self._times: list[int] = []
         self._room, self._bytes = room, 0
 
@@ -37,6 +45,7 @@ class PartitionBuffer:
             time = self._times[-1] if self._times else EARLIEST_MS
         self._times.append(time)
         self.held.append(translation)
+        translation.round = self.rounds
         self.end = None
         self._bytes += _size(translation)
         return self._bytes > self._room and len(self.held) > 1
@@ -77,8 +86,10 @@ class PartitionBuffer:
 
 
 def _size(translation: Translation) -> int:
-    """A rejection has no keys, and counts as eight messages."""
-    return len(translation.value) + _RECORD_BYTES * (len(translation.keys) or 8)
+    """A rejection counts as eight messages. A record's messages mostly share one value."""
+    if not (messages := translation.messages):
+        return 8 * _RECORD_BYTES
+    return len(messages[-1][1]) + _RECORD_BYTES * len(messages)
 
 
 def new_buffers(partitions: Collection[int]) -> dict[int, PartitionBuffer]:
@@ -89,9 +100,64 @@ def release(buffers: dict[int, PartitionBuffer], idle: Iterable[int]) -> list[Tr
     """Takes, in time order, the records that no partition can still precede."""
     idle = set(idle)
     due = {number: buffer.due_times(idle=number in idle) for number, buffer in buffers.items()}
+    for number, buffer in buffers.items():
+        if number in idle:
+            buffer.last_idle_round = buffer.rounds
+        buffer.rounds += 1
+    if len(buffers) > 1 and any(r.corrects for buffer in buffers.values() for r in buffer.held):
+        order = _order_with_corrections(buffers, {n: due[n].tolist() for n in due}, idle)
+        runs = {n: iter(buffer.take(order.count(n))) for n, buffer in buffers.items()}
+        return [next(runs[number]) for number in order]
     ends = [times[-1] if len(times) else EARLIEST_MS for n, times in due.items() if n not in idle]
     horizon = min(ends, default=np.iinfo(np.int64).max)
     due = {number: times[: times.searchsorted(horizon, "right")] for number, times in due.items()}
     taken = [record for number, times in due.items() for record in buffers[number].take(len(times))]
     order = np.argsort(np.concatenate([*due.values()]), kind="stable").tolist() if taken else []
     return [taken[index] for index in order]
+
+
+def _order_with_corrections(
+    buffers: dict[int, PartitionBuffer], due: dict[int, list[int]], idle: set[int]
+) -> list[int]:
+    """The partition of each record that can go now, in order. It is slower than a sort.
+
+    A partition stands still while its next record corrects one that another partition holds.
+    """
+    if not all(times or number in idle for number, times in due.items()):
+        return []
+    corrected = {r.id for buffer in buffers.values() for r in buffer.held if r.corrects}
+    places: defaultdict[object, list[tuple[int, int]]] = defaultdict(list)
+    for number, buffer in buffers.items():
+        for index, record in enumerate(buffer.held):
+            if record.id in corrected:
+                places[record.id].append((number, index))
+    # In a keyed topic all of an id's records share a partition, so none waits for another.
+    scattered = {key: found for key, found in places.items() if found[0][0] != found[-1][0]}
+    taken, order = dict.fromkeys(buffers, 0), list[int]()
+
+    def waits(number: int) -> bool:
+        record = buffers[number].held[taken[number]]
+        others = scattered.get(record.id, []) if record.corrects else []
+        held = (buffers[n].held[i] for n, i in others if n != number and i >= taken[n])
+        return any(not other.corrects or other.recorded < record.recorded for other in held)
+
+    def is_read_past(record: Translation, number: int) -> bool:
+        """Whether the others were read to their ends after it came, or as far as there is room."""
+        others = (buffer for n, buffer in buffers.items() if n != number)
+        return all(other.last_idle_round > record.round or not other.has_room for other in others)
+
+    heads = sorted((times[0], number) for number, times in due.items() if times)
+    while heads:
+        # If all wait for each other, as when ids are reused, the earliest goes.
+        place = next((place for place, (_, n) in enumerate(heads) if not waits(n)), 0)
+        _, number = heads.pop(place)
+        record = buffers[number].held[taken[number]]
+        if record.corrects and not is_read_past(record, number):
+            break
+        order.append(number)
+        taken[number] += 1
+        if taken[number] < len(due[number]):
+            insort(heads, (due[number][taken[number]], number))
+        elif number not in idle:
+            break
+    return order

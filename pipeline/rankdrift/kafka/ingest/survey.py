@@ -14,6 +14,7 @@ from rankdrift.kafka.clients import connect
 from rankdrift.kafka.fetching.cursors import Cursor
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.fetching.unpacking import Fetched
+from rankdrift.kafka.ingest.row_changes import row_change
 from rankdrift.kafka.ingest.translation import Translator
 from rankdrift.kafka.topics import CONFIGS, Topic
 from rankdrift.mapping.duels import Pairs
@@ -73,7 +74,9 @@ def check_mapping(translator: Translator, records: Sample) -> None:
     where, events = f"[sources.{translator.name}]", []
     for _, record in records:
         with suppress(BadRecordError):
-            events.append(translator.event(record))
+            change = row_change(translator.event(record))
+            if change.operation not in ("delete", "truncate"):  # These may lack the columns.
+                events.append(change.row)
     present = {path for event in events for path in paths_of(event)}
     mapping = translator.mapping
     for name in mapping.names if events else ():

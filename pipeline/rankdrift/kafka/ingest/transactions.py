@@ -72,8 +72,8 @@ class Transactions:
             key, value = positions.as_record(partition, position)
             self._produce(positions.copies_topic, value, key, 0)
         for translation in translations:
-            for key in translation.keys:
-                self._produce(self._input, translation.value, key)
+            for key, value in translation.messages:
+                self._produce(self._input, value, key)
             if translation.rejected:
                 # Keyless rejections share a partition, so that they stay in order.
                 value = encode_output(translation.rejected)
