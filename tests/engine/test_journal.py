@@ -90,18 +90,22 @@ def mistakes_and_corrections(seed, count, reach):
 
     for key, ballot in enumerate(messy_ballots(seed, count)):
         truth.ballots[key] = dressed(ballot)
-        events.append(truth.ballots[key] | {"id": key})
+        events.append(truth.ballots[key] | {"id": key} | rng.choice([{}, {"upsert": True}]))
         while rng.random() < 0.25:
             target = rng.randrange(max(key - reach, 0), key + 1)
             old, draw = truth.ballots[target], rng.random()
             if draw < 0.2:
-                events.append(next(e for e in events if type(e) is dict and e.get("id") == target))
+                first = next(e for e in events if type(e) is dict and e.get("id") == target)
+                events.append(first | {"upsert": None})
             elif draw < 0.5:
                 events.append({"retract": target})
                 truth.retracted.add(target)
-            elif draw < 0.8 and target not in truth.retracted:
-                new = dressed(next(spare)) | rng.choice([{}, {"ts": None}])
-                events.append(new | {"replaces": target})
+            elif draw < 0.8:
+                new = rng.choice([old, dressed(next(spare))]) | rng.choice([{}, {"ts": None}])
+                ways = [{"id": target, "upsert": True}, {"replaces": target, "upsert": True}]
+                ways += [{"replaces": target}] * (target not in truth.retracted)
+                events.append(new | rng.choice(ways))
+                truth.retracted.discard(target)
                 truth.ballots[target] = new | {"ts": old["ts"] if new["ts"] is None else new["ts"]}
             elif reach < count or target in truth.retracted:
                 continue

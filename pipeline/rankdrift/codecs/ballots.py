@@ -1,7 +1,6 @@
 """JSON ballots, decoded a column at a time into runs."""
 
 from collections import Counter
-from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
 
@@ -17,7 +16,18 @@ from rankdrift.codecs.verdicts import check_ballot
 from rankdrift.messages.inputs import BallotMessage, ItemId
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
-from rankdrift.models.runs import HEADER, NO_HOME, REPLACEMENT, RETRACTION, Records, Run, id_keys
+from rankdrift.models.consensus.journal.words import REPLACING_UPSERT, UPSERT
+from rankdrift.models.runs import (
+    BALLOT,
+    HEADER,
+    NO_HOME,
+    NO_TIME,
+    REPLACEMENT,
+    RETRACTION,
+    Records,
+    Run,
+    id_keys,
+)
 from rankdrift.settings.limits import Limits
 
 
@@ -31,10 +41,12 @@ class _RawBallot(BallotMessage):
 
 
 class _PlainBallot(_RawBallot):
-    """A correction fails to decode as this, so finding one costs the other ballots nothing."""
+    """The rarer fields fail to decode as this, so a batch without them is not searched for them."""
 
     replaces: None = None
     retract: None = None
+    upsert: None = None
+    recorded: None = None
 
 
 _raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_PlainBallot)
@@ -42,14 +54,15 @@ _raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_Plain
 # A ballot that sets one of these goes through `BallotMessage.check`, so a new field's rule holds
 # with no change here. The fields that are subtracted are checked faster, a column at a time.
 _UNSCREENED_FIELDS = set(BallotMessage.__struct_fields__) - {
-    *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home", "replaces")
+    *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home"),
+    *("replaces", "upsert", "recorded"),
 }
 
 
 class BallotBatch(Struct, gc=False):
     """One stream's valid ballots and their records.
 
-    `signed` is false if no ballot has a voter, and `corrects` if none replaces or retracts.
+    `signed` is false if no ballot has a voter, and `corrects` if none can change an earlier one.
     """
 
     records: list[Record]
@@ -86,16 +99,20 @@ class BallotCodec:
         edges = np.cumsum([0, *map(len, groups)])
         suspects: set[int] = set()
         values = columns.screened_values(records, self._limits.record_bytes, suspects)
-        messages: list[_RawBallot] = columns.each(
-            _plain_ballots.decode, values, _RawBallot(), suspects
-        )
-        corrections = _read_corrections(values, messages, suspects)
+        messages: list[_RawBallot]
+        try:
+            messages, plain = [*map(_plain_ballots.decode, values)], True
+        except (ValueError, RecursionError):
+            messages = columns.each(_raw_ballots.decode, values, _RawBallot(), suspects)
+            plain = False
         for field in _UNSCREENED_FIELDS:
             suspects.update(i for i, m in enumerate(messages) if getattr(m, field) is not None)
 
         headers = np.zeros(len(records), HEADER)
         times = [message.ts for message in messages]
         headers["ts"], headers["dated"] = columns.times(times, records, suspects)
+        if not plain:
+            _read_recorded(messages, headers)
         if in_seconds := int(columns.looks_like_seconds(headers["ts"]).sum()):
             self._counts[columns.IN_SECONDS] += in_seconds
         headers["weight"] = columns.weights([message.weight for message in messages], suspects)
@@ -104,10 +121,7 @@ class BallotCodec:
         event_ids: list[Any] = [message.id for message in messages]
         if event_ids.count(None) < len(event_ids):
             headers["id"] = id_keys(columns.ids(event_ids, self._limits, suspects))
-        if corrects := bool(corrections):
-            actions, targets = zip(*corrections.values(), strict=True)
-            headers["action"][[*corrections]] = actions
-            headers["id"][[*corrections]] = id_keys(targets)
+        corrects = not plain and _read_actions(messages, headers, suspects)
         ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
         headers["home"], ignored = NO_HOME, {}
@@ -172,17 +186,26 @@ class BallotCodec:
         return None
 
 
-def _read_corrections(
-    values: list[bytes], messages: list[_RawBallot], suspects: set[int]
-) -> dict[int, tuple[int, str]]:
-    """Decode the corrections among the suspects. Returns each one's action and the id it names."""
+def _read_recorded(messages: list[_RawBallot], headers: Records) -> None:
+    recorded = np.array([NO_TIME if m.recorded is None else m.recorded for m in messages], np.int64)
+    np.copyto(headers["ts"], recorded, where=(recorded != NO_TIME) & ~headers["dated"])
+
+
+def _read_actions(messages: list[_RawBallot], headers: Records, suspects: set[int]) -> bool:
+    """Write each one's `action`, and the id that a correction names. False if all are ballots."""
+    headers["action"] = [UPSERT if message.upsert else BALLOT for message in messages]
+    suspects.update(np.flatnonzero((headers["action"] == UPSERT) & (headers["id"] == 0)).tolist())
     found = {}
-    for index in suspects:
-        with suppress(ValueError, RecursionError):
-            message = _raw_ballots.decode(values[index])
-            if message.retract is not None:
-                found[index] = RETRACTION, str(message.retract)
-            elif message.replaces is not None:
-                found[index] = REPLACEMENT, str(message.replaces)
-            messages[index] = message
-    return found
+    for index, message in enumerate(messages):
+        if message.retract is not None:
+            found[index] = RETRACTION, str(message.retract)
+        elif message.replaces is not None:
+            found[index] = (
+                REPLACING_UPSERT if message.upsert else REPLACEMENT,
+                str(message.replaces),
+            )
+    if found:
+        actions, targets = zip(*found.values(), strict=True)
+        headers["action"][[*found]], headers["id"][[*found]] = actions, id_keys(targets)
+        suspects.update(found)
+    return bool(headers["action"].any())

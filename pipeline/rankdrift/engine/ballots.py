@@ -37,7 +37,7 @@ from rankdrift.models.consensus import (
 )
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.stored import load_bare_ids
-from rankdrift.models.runs import BALLOT, NO_TIME, RETRACTION, Run
+from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run
 from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
 
@@ -174,7 +174,8 @@ class BallotStream(Stream[BallotBatch]):
             return [output for n in range(count) for output in self.take(batch.part(n, n + 1))]
         if self._needs_time:
             headers = batch.run.headers
-            untimed = np.flatnonzero((headers["ts"] == NO_TIME) & (headers["action"] == BALLOT))
+            may_be_new = (headers["action"] != REPLACEMENT) & (headers["action"] != RETRACTION)
+            untimed = np.flatnonzero((headers["ts"] == NO_TIME) & may_be_new)
             batch = self._refuse(batch, untimed.tolist(), missing_time(), outputs)
         if budget.full and batch.records:
             growing = self.journaled.ballots_needing_room(batch.run)

@@ -73,7 +73,7 @@ def _settings_of(kind: InputKind, name: str, snapshot: bytes, max_id_bytes: int)
                 recent_ids=None,
             )
         elif snapshot:
-            kfc = stored_kfc.decode(_model_of(snapshot), {}).options
+            kfc = stored_kfc.decode(_model_of(split(snapshot)[0]), {}).options
             limits = replace(limits, max_labels=kfc.max_labels, max_features=kfc.max_features)
             stream = replace(
                 stream,

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from msgspec import Meta, Struct
 
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.messages.times import parse_time
+from rankdrift.messages.times import LATEST_MS, parse_time
 
 MIN_WEIGHT = 1e-6
 MAX_WEIGHT = 1e6
@@ -27,6 +27,14 @@ WireRanking = Annotated[
     Meta(description="Item ids, best first. An inner list is a tie. An integer is its text."),
 ]
 WireTime = Annotated[str | int | float, Meta(description="RFC 3339, or epoch milliseconds.")]
+WireRecorded = Annotated[
+    int,
+    Meta(
+        ge=0,
+        le=LATEST_MS,
+        description="Epoch milliseconds, which stand in for the Kafka record's timestamp.",
+    ),
+]
 WireFeatures = list[float] | dict[str, float | bool | str | None]
 Unranked = Literal["unknown", "below"]
 
@@ -51,7 +59,10 @@ class FlatRanking(NamedTuple):
 
 
 class Example(Struct, gc=False):
-    """A valid example. A query has no `ordering`; a late label has no `features`."""
+    """A valid example. A query has no `ordering`; a late label has no `features`.
+
+    It is `dated` if its message has a `ts`.
+    """
 
     features: WireFeatures | None
     ordering: list[str] | None
@@ -60,6 +71,7 @@ class Example(Struct, gc=False):
     id: str | None
     truth: list[str] | None
     candidates: list[str] | None = None
+    dated: bool = False
 
 
 class BallotMessage(Struct, omit_defaults=True, gc=False):
@@ -75,6 +87,8 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
     voter: Any = None
     home: Any = None
     replaces: ItemId | None = None
+    upsert: bool | None = None
+    recorded: WireRecorded | None = None
 
     def check(self, limits: InputLimits = NO_LIMITS) -> FlatRanking:
         """Return the ranking, or raise `BadRecordError` for the first rule that is broken."""
@@ -84,6 +98,8 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
         _event_time(self.ts)
         _event_id(self.id, limits)
         _event_id(self.replaces, limits, "replaces")
+        if self.upsert and self.id is None and self.replaces is None:
+            raise BadRecordError(Reason.BAD_FIELD, "`upsert` needs `id` or `replaces`.", "upsert")
         if self.truth is not None:
             flatten_ranking(self.truth, limits, "truth")
         return ranking
@@ -115,6 +131,7 @@ class ExampleMessage(Struct, omit_defaults=True):
     truth: WireRanking | None = None
     # This takes any value, as one that is no list of ids is ignored.
     candidates: Any = None
+    recorded: WireRecorded | None = None
 
     def check(self, limits: InputLimits = NO_LIMITS) -> Example:
         """Return the example, or raise `BadRecordError` for the first rule that is broken."""
@@ -132,7 +149,8 @@ class ExampleMessage(Struct, omit_defaults=True):
             truth = None if truth_ties else truth
         if isinstance(self.candidates, list) and all(map(is_id, self.candidates)):
             candidates = [*map(str, self.candidates)]
-        return Example(self.features, ordering, ties, ts, event_id, truth, candidates)
+        dated, ts = ts is not None, self.recorded if ts is None else ts
+        return Example(self.features, ordering, ties, ts, event_id, truth, candidates, dated)
 
 
 def flatten_ranking(

@@ -12,7 +12,7 @@ from msgspec import Struct
 from rankdrift.models.compiling import entry_point
 from rankdrift.models.consensus.journal import words as packing
 from rankdrift.models.consensus.journal.words import Arrivals, JournalArrays, Starts, Words
-from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, NO_TIME, Run
+from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, NO_TIME, REPLACEMENT, Run
 
 PAGE_WORDS = 1 << 18
 """Edits are grouped, and the journal is read, in pages of this many words: about 29,000 duels."""
@@ -160,7 +160,8 @@ class BallotJournal:
     def replace(self, address: int, run: Run, arrivals: Arrivals, index: int) -> bool:
         """Put a run's ballot in the place of another. Returns False if that changes nothing.
 
-        It brings back a retracted ballot, unless it repeats a replacement from before then.
+        It brings back a retracted ballot, unless it repeats a replacement from before then and is
+        no upsert.
         """
         edit, new = self._edit_at(address), self._encode(run, arrivals, index, name=True)
         versions = [*map(_as_words, edit.versions)]
@@ -168,7 +169,8 @@ class BallotJournal:
         if not new[0] & packing.DATED:
             new[0], new[1:3] = new[0] | current[0] & packing.DATED, current[1:3]
         if edit.retracted:
-            repeated = any(packing.same_content(old, new) for old in versions)
+            may_be_late = run.headers["action"].item(index) == REPLACEMENT
+            repeated = may_be_late and any(packing.same_content(old, new) for old in versions)
         else:
             repeated = np.array_equal(new[1:3], current[1:3]) and packing.same_content(current, new)
         if not repeated:
@@ -184,6 +186,15 @@ class BallotJournal:
         versions = self._edit_at(address).versions
         new = self._encode(run, arrivals, index, name=False)
         return any(packing.same_content(_as_words(old), new) for old in versions)
+
+    def reads_as(self, address: int, run: Run, arrivals: Arrivals, index: int) -> bool:
+        """Whether the ballot at this address stands, and now has the content of a run's ballot."""
+        edit = self._edit_at(address)
+        now = _as_words(edit.versions[-1]) if edit.versions else self.words[address - self.first :]
+        if not now[0] & packing.LENGTH:
+            return True  # Only its id is known, as formats 1 and 2 kept no more.
+        new = self._encode(run, arrivals, index, name=False)
+        return not edit.retracted and packing.same_content(now, new)
 
     def is_retracted(self, address: int) -> bool:
         return self._edit_at(address).retracted

@@ -25,7 +25,7 @@ from rankdrift.models.consensus.results import Correction
 from rankdrift.models.consensus.storage.footprint import Footprint
 from rankdrift.models.consensus.storage.snapshot import FORMAT, damaged, format_of
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import RETRACTION, Run
+from rankdrift.models.runs import BALLOT, RETRACTION, Run
 from rankdrift.models.storage import Parts
 
 JOURNAL_BALLOTS = 1_000_000
@@ -198,6 +198,8 @@ class JournaledConsensus:
         arrivals = journal.arrivals(run)
         if grow != self._grow:
             journal.pause_at(0, 0)
+        if not self.most_ballots:  # No id is kept, so an upsert must not find one of this run.
+            run.headers["action"][run.headers["action"] == words.UPSERT] = BALLOT
         while index < count:
             start = index
             index, reason, all_counted = journal.append(run, arrivals, index)
@@ -211,6 +213,8 @@ class JournaledConsensus:
                 self._resume(grow)
                 self._pause()
                 arrivals = journal.arrivals(run)
+            elif reason and self._is_missed_insert(run, index):
+                run.headers["action"][index] = BALLOT
             elif reason:
                 try:
                     outcomes[index] = self._take_known_id(run, arrivals, index)
@@ -333,6 +337,15 @@ class JournaledConsensus:
         if len(indices):
             teach(part, indices.tolist())
 
+    def _is_missed_insert(self, run: Run, index: int) -> bool:
+        """Whether it is a `REPLACING_UPSERT` of a ballot that the stream has surely never had."""
+        key, action = run.headers[["id", "action"]].item(index)
+        if action != words.REPLACING_UPSERT or self.ballots.find(key) is not None:
+            return False
+        if states := self.past.states:
+            return states[0].address == 0 and states[0].data == b""  # The model was then empty.
+        return bool(self.most_ballots) and not (self.ballots.end or self.learner.events)
+
     def _take_known_id(self, run: Run, arrivals: words.Arrivals, index: int) -> Correction | None:
         """A correction, or a ballot whose id is that of one with other content."""
         journal, (key, action) = self.ballots, run.headers[["id", "action"]].item(index)
@@ -347,6 +360,11 @@ class JournaledConsensus:
         address = journal.find(key)
         if address is not None and action == RETRACTION and journal.is_retracted(address):
             return self.correction(0, changed=False)
+        if action == words.UPSERT:
+            assert address is not None
+            if journal.reads_as(address, run, arrivals, index):
+                return None
+            field = "upsert"
         if address is None or not self.past.reaches(address):
             detail = (
                 f"`{field}` names no ballot that can be corrected. The id is wrong, or its ballot "

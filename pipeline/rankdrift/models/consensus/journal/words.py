@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.models.compiling import routine, short_kernel
-from rankdrift.models.runs import BALLOT, NO_HOME, Record, Records
+from rankdrift.models.runs import BALLOT, NO_HOME, RETRACTION, Record, Records
 
 Words = NDArray[np.uint32]
 Starts = NDArray[np.int64]
@@ -28,6 +28,11 @@ _START_BITS = 28
 _START = (1 << _START_BITS) - 1
 MOST_WORDS = 1 << (_START_BITS - 1)
 
+UPSERT, REPLACING_UPSERT = RETRACTION + 1, RETRACTION + 2
+"""Two more actions, which replace the ballot that has their id, even a retracted one.
+
+If there is none, the first is a new ballot. So is the second, if the journal has lost no ballot.
+"""
 COUNTED, REPEATED, BANNED = range(3)
 """The verdicts that `append` writes to a ballot's header."""
 DONE, NEEDS_ROOM, PAUSE_DUE, CORRECTION, OTHER_CONTENT = range(5)
@@ -72,7 +77,8 @@ def append(journal: JournalArrays, run: Arrivals, first: int) -> tuple[int, int,
     words, cursor, all_counted = journal.words, journal.cursor[0], True
     for number in range(first, len(run.headers)):
         header = run.headers[number]
-        if header.action != BALLOT:
+        is_new = header.action == UPSERT and not journal.slots[_slot_of(journal, header.id)]
+        if header.action != BALLOT and not is_new:
             return number, CORRECTION, cursor.names, all_counted
         most_words = cursor.end + MOST_FIXED_WORDS + header.truth_stop - header.start
         if most_words > len(words) or (header.id and 4 * (cursor.ids + 1) > 3 * len(journal.slots)):
