@@ -173,7 +173,10 @@ def test_a_stored_stream_opens_whole_and_goes_on(number, index):
 
     label = Record(query.offset + 1, 70_000, b"s", b'{"id": "waiting", "ranking": ["d", "a"]}')
     assert (partition.apply([label]), model.events) == ([], 61)
-    again = [record._replace(offset=record.offset + 100) for record in stream_records()[:60]]
+    again = [
+        msgspec.structs.replace(record, offset=record.offset + 100)
+        for record in stream_records()[:60]
+    ]
     assert (partition.apply(again), model.events, stream.repeats) == ([], 61, 61)
 
 
@@ -190,7 +193,7 @@ def test_a_stored_streams_sealed_ids_still_tell_a_repeat_from_a_conflict():
     (sample,) = samples(STREAM_FORMAT, "ids")
     partition, stream = opened(sample["snapshot"], **sample["settings"])
     *same, other = numbered_records(2000)
-    other = other._replace(value=other.value.replace(b'"b"', b'"c"'))
+    other = msgspec.structs.replace(other, value=other.value.replace(b'"b"', b'"c"'))
     (rejected,) = partition.apply([*same, other])
     assert (rejected.reason, stream.repeats) == ("id_conflict", len(same))
 
