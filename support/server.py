@@ -44,8 +44,11 @@ class Server:
         return self.request("GET", path_of(stream, rest))
 
     def post(self, stream, rest, body, token=TOKEN):
+        return self.write("POST", stream, rest, body, token)
+
+    def write(self, method, stream, rest, body=None, token=TOKEN):
         data = json.dumps(body) if isinstance(body, dict | list) else body
-        return self.request("POST", path_of(stream, rest), data, Authorization=f"Bearer {token}")
+        return self.request(method, path_of(stream, rest), data, Authorization=f"Bearer {token}")
 
     def wait_for_ballots(self, stream, count):
         self.wait_for(lambda: self.get(stream).body.get("events") == count, f"{count} ballots")

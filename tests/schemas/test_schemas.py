@@ -40,7 +40,7 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
             Draft7Validator(load(name)).validate(event)
 
     # As a topic dump, whose timestamps let the first stream expire.
-    odd = [{"stream": "late", "ranking": ["a", "b"], "ts": 10**12 + n * 10**8} for n in range(4)]
+    odd = [{"stream": "late", "ranking": ["a", "b"], "ts": 10**12 + n * 10**7} for n in range(120)]
     odd += [{"stream": "late", "ranking": []}, {"stream": "late", "ranking": ["a"], "id": 1}]
     odd.append({"stream": "late", "retract": 1})
     records = [

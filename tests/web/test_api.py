@@ -138,6 +138,19 @@ def test_refusals_are_clear_and_write_nothing(pipeline):
             (unfinished(10), 408, "too_slow"),
             (server.post("s", "/examples", {"features": []}), 422, "bad_feature"),
             (server.post("s", "/examples", {"features": [1]}), 504, "no_answer"),
+            (server.post("s", "/ballots", [good | {"replaces": "m"}]), 422, "bad_field"),
+            (server.post("s", "/ballots", {"retract": "m"}), 422, "bad_field"),
+            (server.write("PUT", "s", "/ballots/m", good | {"id": "n"}), 422, "bad_field"),
+            (server.write("PUT", "s", "/ballots/m", {"retract": "m"}), 422, "bad_field"),
+            (server.write("PUT", "s", "/ballots/m", good, token="no"), 401, "bad_token"),
+            (server.write("DELETE", "s", "/ballots/m", token="no"), 401, "bad_token"),
+            (server.write("DELETE", "s", "/ballots/"), 422, "bad_field"),
+            (server.write("DELETE", "s", "/ballots/%FF"), 400, "not_utf8"),
+            (server.post("s", "/changes", {"ban": "v"}, token="no"), 401, "bad_token"),
+            (server.post("s", "/changes", {"ban": "v", "hide": "a"}), 422, "bad_change"),
+            (server.post("s", "/changes", {"rename": "a"}), 422, "bad_change"),
+            (server.post("s", "/changes", {"type": "delete"}), 422, "bad_change"),
+            (server.post("s", "/changes", {"hide": ""}), 422, "bad_field"),
             (server.get("s"), 404, "unknown_stream"),
             (server.get("s", "?top=0"), 422, "bad_parameter"),
             (server.get("s", "/history?since=soon"), 422, "bad_time"),
@@ -148,6 +161,8 @@ def test_refusals_are_clear_and_write_nothing(pipeline):
         ]
     assert [(own.status, own.body["reason"]) for own, *_ in cases] == [c[1:] for c in cases]
     assert (cases[2][0].body["index"], pipeline.read("rankings")) == (1, [])
+    unanswered = server.post("s", "/changes", {"ban": "v"})
+    assert (unanswered.status, "not yet applied" in unanswered.body["detail"]) == (202, True)
     for origin, allowed in ("https://good.example",) * 2, ("https://bad.example", None):
         headers = server.request("GET", "/api/v1/streams", Origin=origin).headers
         assert headers["Access-Control-Allow-Origin"] == allowed

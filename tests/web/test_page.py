@@ -140,6 +140,29 @@ def test_it_fits_a_phone_in_light_and_dark(page, report):
     assert colours == ["rgb(245, 246, 248)", "rgb(16, 19, 25)"]
 
 
+def test_corrections_show_live_down_to_the_last_ballot(page, pipeline):
+    pipeline.start("worker")
+    server = Server(pipeline).wait_until_ready()
+    ballots = [ballot | {"voter": "eve"} for ballot in arena()[:240]]
+    pipeline.send("rankings", [("s", ballot) for ballot in ballots])
+    page.goto(f"http://{server.address}/#stream=s&last=All")
+    expect(page.locator(".intro")).to_contain_text("reach back 240 ballots, to 1 January 2024")
+    server.post("s", "/changes", {"rename": "m002", "to": "pseudonym"})
+    server.post("s", "/changes", {"hide": "m003"})
+    expect(rows(page)).to_have_count(5)
+    expect(page.locator("#chart")).to_contain_text("pseudonym")
+    expect(page.locator("main")).not_to_contain_text(re.compile("m002|m003"))
+
+    server.post("s", "/changes", {"ban": "eve"})
+    expect(page.locator("#leaderboard")).to_contain_text("No ballot counts now")
+    expect(page.locator("#chart .line")).to_have_count(5)
+    assert "NaN" not in page.locator("main").inner_html()
+    later = [{"ranking": ["x", "y"], "ts": START + day * 24 * HOUR} for day in range(12, 16)]
+    server.post("s", "/ballots", later)
+    expect(page.locator(".intro")).to_contain_text("4 ballots · 2 items")
+    expect(page.locator("#changes")).to_contain_text("From 1 January 2024 to 16 January 2024")
+
+
 def test_it_updates_live_and_outlives_its_server(page, pipeline):
     pipeline.start("worker")
     server = Server(pipeline)

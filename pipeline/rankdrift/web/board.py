@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from rankdrift.kafka.follower import Arrival, Withdrawn
 from rankdrift.messages.outputs import (
     Consensus,
+    Corrected,
     Drift,
     Expired,
     History,
@@ -16,6 +17,7 @@ from rankdrift.messages.outputs import (
     Prediction,
     Rejected,
 )
+from rankdrift.web.names import NAMING_CHANGES, WITHHELD, renamed_rejection
 from rankdrift.web.streams import ChartPoint, Listing, StreamPart, StreamResults
 
 MOST_STREAMS = 200_000
@@ -55,12 +57,14 @@ class Board:
         self._budget = budget
         self._parts = 0
         self._rejections: deque[Rejected] = deque(maxlen=MOST_REJECTIONS)
+        self._private: dict[str | None, set[str]] = {}
+        """Each name that was ever renamed or hidden: by stream, and under None for all streams."""
 
     def add(self, arrival: Arrival) -> bool:
         """Returns whether readers of its stream are shown it."""
         message, value, source = arrival
         if isinstance(message, Rejected):
-            self._rejections.append(public(message, value))
+            self._rejections.append(_public(message, value))
             return True
         stream = self._stream(message.stream or "")
         if isinstance(message, Prediction):
@@ -73,7 +77,7 @@ class Board:
             return not _is_live(stream)
         if isinstance(message, Mixture):
             stream.set_mixture(message, value)
-            return stream.mixture() is not None
+            return stream.has_mixture()
         part = self._part(stream, source, message.topic, message.partition)
         before, was_shown = stream.size, stream.shown() is part
         match message:
@@ -91,6 +95,10 @@ class Board:
                 part.add_history(message)
             case Drift():
                 part.add_drift(message, value)
+            case Corrected(item=str(item)) if message.changed and message.change in NAMING_CHANGES:
+                part.corrections.append(message)
+                for key in message.stream, None:
+                    self._private.setdefault(key, set()).add(item)
         share = min(self._budget / self._parts, MOST_STREAM_BYTES)
         if part.is_over(share):
             part.shorten(share)
@@ -100,6 +108,19 @@ class Board:
         if isinstance(message, Expired):
             return was_shown
         return message.offset >= part.epoch and stream.shown() in (part, None)
+
+    def served(self, arrival: Arrival) -> bytes:
+        """What anyone may see of a message that was just added."""
+        message, value, _ = arrival
+        match message:
+            case Rejected():
+                return msgspec.json.encode(self._renamed(_public(message, value)))
+            case Corrected():
+                return msgspec.json.encode(msgspec.structs.replace(message, item=None, to=None))
+            case Consensus() | History() | Drift() | Mixture():
+                names = self.streams[message.stream].names_at(message.partition, message.offset)
+                return msgspec.json.encode(names.apply(message)) if names else value
+        return value
 
     def find(self, name: str) -> StreamResults | None:
         stream = self.streams.get(name)
@@ -115,20 +136,38 @@ class Board:
     def rejections(self, stream: str | None) -> list[Rejected]:
         """The latest, oldest first."""
         found = (entry for entry in reversed(self._rejections) if stream in (None, entry.stream))
-        return list(islice(found, SHOWN_REJECTIONS))[::-1]
+        return [*map(self._renamed, islice(found, SHOWN_REJECTIONS))][::-1]
 
     def view(self, stream: StreamResults) -> View:
         part, mixture = stream.shown(), stream.mixture()
         return View(
             stream.name,
             stream.split,
-            Raw(part.consensus) if part and part.consensus else None,
+            Raw(part.served_consensus()) if part else None,
             part.points() if part else [],
             part.alerts() if part else [],
             Raw(mixture) if mixture else None,
             stream.errors.describe() if stream.errors else None,
             self.rejections(stream.name),
         )
+
+    def _renamed(self, rejected: Rejected) -> Rejected:
+        """Its items as they are named now.
+
+        A name whose fate is unknown is withheld if it ever was private, unless it is ranked now.
+        That is so after an import or a deletion, and in a rejection that has no stream.
+        """
+        if not (private := self._private.get(rejected.stream)):
+            return rejected
+        stream = self.streams.get(rejected.stream or "")
+        ranked = {*stream.ranking()} if stream else set()
+        names = stream and stream.names_at(rejected.partition, rejected.offset)
+
+        def name_of(item: str) -> str:
+            name = names.of_sent(item) if names else item
+            return WITHHELD if name in private and name not in ranked else name
+
+        return renamed_rejection(rejected, private, name_of)
 
     def _stream(self, name: str) -> StreamResults:
         stream = self.streams.get(name) or self.streams.setdefault(name, StreamResults(name))
@@ -155,7 +194,7 @@ class Board:
         self.size = sum(part.size for part in parts)
 
 
-def public(rejected: Rejected, encoded: bytes) -> Rejected:
+def _public(rejected: Rejected, encoded: bytes) -> Rejected:
     """What anyone may see of a rejection.
 
     One with no `change` field was written when `value` and `detail` could still quote a voter or
@@ -171,4 +210,4 @@ def _is_live(stream: StreamResults) -> bool:
     for part in stream.parts.values():
         if part.consensus is not None:
             return True
-    return stream.errors is not None or stream.mixture() is not None
+    return stream.errors is not None or stream.has_mixture()

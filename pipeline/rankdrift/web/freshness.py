@@ -116,6 +116,10 @@ class Freshness:
         for place, timestamp in timestamps.items():
             self._partitions[place].backdate(timestamp)
 
+    def position(self, place: Place) -> int:
+        """The offset of the next record that a worker will learn there."""
+        return self._partitions[place].position if place in self._partitions else 0
+
     def status(
         self, places: Collection[Place], now: float, *, read_at: float, kafka_away: bool
     ) -> Status:

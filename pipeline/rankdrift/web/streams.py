@@ -1,10 +1,11 @@
 """One stream, as its output messages describe it."""
 
-import math
+import sys
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import compress
 from operator import attrgetter
+from typing import cast
 
 import msgspec
 from msgspec import Raw, Struct
@@ -12,6 +13,7 @@ from msgspec import Raw, Struct
 from rankdrift.messages.outputs import (
     RESET_OFFSET,
     Consensus,
+    Corrected,
     Drift,
     Expired,
     History,
@@ -20,12 +22,14 @@ from rankdrift.messages.outputs import (
     Stay,
 )
 from rankdrift.messages.times import EARLIEST_MS, LATEST_MS, to_datetime, to_milliseconds
+from rankdrift.web.names import ItemNames
 from rankdrift.web.series import Errors, Series, thinned
 
 MOST_POINTS, MOST_ALERTS = 2500, 500
 DRAWN_POINTS = 500
 
 _NOWHERE: tuple[bytes | None, int, int] = None, -1, -1
+_NO_NAMES = ItemNames([])
 _history, _drift = attrgetter("history"), attrgetter("drift")
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(tuple[int, list[str], list[float], bool]).decode
@@ -66,7 +70,9 @@ class StreamPart:
     """
 
     __slots__ = (
+        "_names",
         "consensus",
+        "corrections",
         "drift",
         "epoch",
         "history",
@@ -84,10 +90,26 @@ class StreamPart:
         self.offset = self.left_at = -1
         self.stays: list[tuple[StreamPart, Stay]] = []
         self.history, self.drift = Series(), Series()
+        self.corrections: list[Corrected] = []
+        """Those that renamed an item, hid it or published it again."""
+        self._names: tuple[object, ItemNames] = None, _NO_NAMES
 
     @property
     def size(self) -> int:
         return self.history.size + self.drift.size
+
+    def names(self) -> ItemNames:
+        spans = self._spans()
+        if not any(part.corrections for part, _ in spans):
+            return _NO_NAMES
+        version = [(stay, len(part.corrections)) for part, stay in spans]
+        if version != self._names[0]:
+            self._names = version, ItemNames([(stay, part.corrections) for part, stay in spans])
+        return self._names[1]
+
+    def served_consensus(self) -> bytes:
+        """Call it only while there is a `consensus`."""
+        return self.names().apply_to_json(Consensus, self.consensus or b"")
 
     def set_consensus(
         self, message: Consensus, value: bytes, stays: list[tuple["StreamPart", Stay]]
@@ -134,35 +156,42 @@ class StreamPart:
 
     def past(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> Iterator[History]:
         """Its history as of this call, however slowly the caller reads it."""
-        name = self.listing.name
-
-        def unpacked(partition: int, offset: int, time: int, value: bytes) -> History:
-            events, ranking, scores, truncated = _unpack(value)
-            return History(
-                stream=name,
-                topic=self.place[0],
-                partition=partition,
-                offset=offset,
-                ts=to_datetime(time),
-                events=events,
-                ranking=ranking,
-                scores=dict(zip(ranking, scores, strict=True)),
-                truncated=truncated,
-            )
-
-        return (unpacked(*entry) for entry in self._timeline() if since <= entry[2] <= until)
+        names, entries = self.names(), self._timeline()
+        return (self._unpacked(names, *entry) for entry in entries if since <= entry[2] <= until)
 
     def points(self) -> list[ChartPoint]:
-        entries, points = self._timeline(), []
-        for *_, time, value in compress(entries, thinned([e[2] for e in entries], DRAWN_POINTS)):
-            points.append(ChartPoint(to_datetime(time), *_unpack(value)[:3]))
-        return points
+        names, entries = self.names(), self._timeline()
+        drawn = compress(entries, thinned([entry[2] for entry in entries], DRAWN_POINTS))
+        points = (self._unpacked(names, *entry) for entry in drawn)
+        return [ChartPoint(p.ts, p.events, p.ranking, [*p.scores.values()]) for p in points]
 
     def alerts(self, since: int = EARLIEST_MS, until: int = LATEST_MS) -> list[Raw]:
-        return [Raw(value) for *_, value in self._entries(_drift, since, until)]
+        names, entries = self.names(), self._entries(_drift, since, until)
+        return [Raw(names.apply_to_json(Drift, value)) for *_, value in entries]
 
     def alert_times(self) -> list[int]:
         return [time for _, _, time, _ in self._entries(_drift, EARLIEST_MS, LATEST_MS)]
+
+    def _unpacked(
+        self, names: ItemNames, partition: int, offset: int, time: int, value: bytes
+    ) -> History:
+        events, ranking, scores, truncated = _unpack(value)
+        message = History(
+            stream=self.listing.name,
+            topic=self.place[0],
+            partition=partition,
+            offset=offset,
+            ts=to_datetime(time),
+            events=events,
+            ranking=ranking,
+            scores=dict(zip(ranking, scores, strict=True)),
+            truncated=truncated,
+        )
+        return cast(History, names.apply(message)) if names else message
+
+    def _spans(self) -> list[tuple["StreamPart", Stay]]:
+        """Its earlier stays, and then its time on this partition."""
+        return [*self.stays, (self, Stay(self.place[1], self.epoch, sys.maxsize))]
 
     def _timeline(self) -> list[tuple[int, int, int, bytes]]:
         """Its history in time order, up to the time of the point that was published last.
@@ -177,12 +206,11 @@ class StreamPart:
         self, series: Callable[["StreamPart"], Series], since: int, until: int
     ) -> list[tuple[int, int, int, bytes]]:
         """The partition, offset, time and value of each entry, earlier stays first."""
-        spans = [(part, stay.first, stay.last) for part, stay in self.stays]
         return [
             (part.place[1], *entry)
-            for part, first, last in [*spans, (self, self.epoch, math.inf)]
-            for entry in series(part).between(first, since, until)
-            if entry[0] <= last
+            for part, stay in self._spans()
+            for entry in series(part).between(stay.first, since, until)
+            if entry[0] <= stay.last
         ]
 
     def start_at(self, offset: int) -> None:
@@ -213,15 +241,24 @@ class StreamResults:
 
     @property
     def split(self) -> bool:
-        return sum(part.consensus is not None for part in self.parts.values()) > 1
+        return len(self.live_parts()) > 1
+
+    def live_parts(self) -> list[StreamPart]:
+        return [part for part in self.parts.values() if part.consensus is not None]
 
     def shown(self) -> StreamPart | None:
-        live = [part for part in self.parts.values() if part.consensus is not None]
+        live = self.live_parts()
         return max(live, key=lambda part: (part.listing.events, part.place), default=None)
+
+    def names_at(self, partition: int, offset: int) -> ItemNames:
+        """Those of the part whose past holds this input record."""
+        parts = [*self.live_parts(), *reversed(self.parts.values())]
+        found = (part.names() for part in parts)
+        return next((names for names in found if names.covers(partition, offset)), _NO_NAMES)
 
     def places(self) -> list[tuple[str, int]]:
         """The input partitions that its records arrive on."""
-        places = [part.place for part in self.parts.values() if part.consensus is not None]
+        places = [part.place for part in self.live_parts()]
         return [*places, self._examples] if self.errors and self._examples else places
 
     def add_prediction(self, message: Prediction, source: bytes | None) -> bool:
@@ -244,18 +281,35 @@ class StreamResults:
     def set_mixture(self, message: Mixture, value: bytes) -> None:
         self._mixture = message.partition, message.offset, value
 
-    def mixture(self) -> bytes | None:
-        """Its latest mixture, unless that is from before the stream last expired."""
+    def has_mixture(self) -> bool:
+        """One from before the stream last expired does not count."""
         if self._mixture is None:
+            return False
+        partition, offset, _ = self._mixture
+        epochs = [part.epoch for (_, number), part in self.parts.items() if number == partition]
+        return offset >= min(epochs, default=offset)
+
+    def mixture(self) -> bytes | None:
+        if self._mixture is None or not self.has_mixture():
             return None
         partition, offset, value = self._mixture
-        epochs = [part.epoch for (_, number), part in self.parts.items() if number == partition]
-        return value if offset >= min(epochs, default=offset) else None
+        value = self.names_at(partition, offset).apply_to_json(Mixture, value)
+        if (part := self.shown()) and not (self.split or part.names().covers(partition, offset)):
+            # It is from before an import, so all the corrections since then apply too.
+            return part.names().apply_to_json(Mixture, value)
+        return value
+
+    def ranking(self) -> list[str]:
+        """That of the consensus that is served, if there is one."""
+        part = self.shown()
+        return msgspec.json.decode(part.served_consensus(), type=Consensus).ranking if part else []
 
     def listing(self) -> Listing:
         part = self.shown()
         listing = msgspec.structs.replace(part.listing) if part else Listing(self.name)
         listing.predicts, listing.split = self.errors is not None, self.split
+        if part and part.names():
+            listing.leader = next(iter(self.ranking()), None)
         if part and (times := part.alert_times()):
             listing.drift_alerts = len(times)
             listing.last_drift = None if times[-1] == EARLIEST_MS else to_datetime(times[-1])

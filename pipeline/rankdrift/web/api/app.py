@@ -49,7 +49,7 @@ def new_app(settings: ApiSettings, board: Board, feed: Feed, hub: Hub, writes: W
     app.add_middleware(
         CORSMiddleware,
         allow_origins=settings.origins,
-        allow_methods=["GET", "POST"],
+        allow_methods=["GET", "POST", "PUT", "DELETE"],
         allow_headers=["Authorization"],
         expose_headers=["Age"],
     )

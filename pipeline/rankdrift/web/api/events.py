@@ -13,16 +13,24 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from rankdrift.kafka.follower import Arrival
-from rankdrift.messages.outputs import Consensus, Mixture, Rejected
+from rankdrift.messages.outputs import Consensus, Mixture
 from rankdrift.web.api.feed import Feed
 from rankdrift.web.api.replies import RefusalError, answers, encode
-from rankdrift.web.board import Board, public
+from rankdrift.web.board import Board
 
 MOST_QUEUED_BYTES = 2 << 20
 BEAT_SECONDS = 2.0
 
 EventType = Literal[
-    "consensus", "history", "drift", "mixture", "expired", "rejected", "prediction", "status"
+    "consensus",
+    "history",
+    "drift",
+    "mixture",
+    "expired",
+    "rejected",
+    "corrected",
+    "prediction",
+    "status",
 ]
 _USUAL: list[EventType] = ["consensus", "history", "drift", "mixture", "expired"]
 _EVENTS = "text/event-stream"
@@ -91,7 +99,7 @@ class Hub:
         self._by_stream[client.stream].add(client)
         stream = self._board.find(client.stream or "")
         if stream and (part := stream.shown()) and "consensus" in client.types:
-            client.push(_event("consensus", part.consensus or b""), ("consensus", stream.name))
+            client.push(_event("consensus", part.served_consensus()), ("consensus", stream.name))
 
     def leave(self, client: _Client) -> None:
         self.clients -= 1
@@ -127,13 +135,11 @@ class Hub:
     def _publish(self, arrival: Arrival, shown: bool) -> None:
         if not (shown and self.clients):
             return
-        message, value, *_ = arrival
+        message = arrival.message
         kind, groups = message.type, self._by_stream
         clients = {*groups.get(message.stream, ()), *groups.get(None, ())}
         if wanting := [client for client in clients if kind in client.types]:
-            if isinstance(message, Rejected):
-                value = encode(public(message, value))
-            event = _event(kind, value)
+            event = _event(kind, self._board.served(arrival))
             latest_only = isinstance(message, Consensus | Mixture)
             for client in wanting:
                 client.push(event, (kind, message.stream) if latest_only else None)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 TAILS = {"predictions": 50_000, "rejected": 2000}
 PROBE_SECONDS = 1.0
 _PROBE_TIMEOUT_SECONDS = 3.0
+_RECHECK_SECONDS = 0.1
 _RECORDS_A_TURN = 200  # A request waits for no more than these.
 
 Listener = Callable[[Arrival, bool], None]
@@ -57,6 +58,14 @@ class Feed:
         return self._freshness.status(
             places, now, read_at=now - self.age, kafka_away=self.kafka_away
         )
+
+    async def outputs_of(self, topic: str, partition: int, offset: int) -> None:
+        """Wait until a worker has passed this input record, and what it published has been read."""
+        while self._freshness.position((topic, partition)) <= offset:
+            await asyncio.sleep(_RECHECK_SECONDS)
+        passed_at = time.monotonic()
+        while self._current_at < passed_at:
+            await asyncio.sleep(_RECHECK_SECONDS)
 
     async def run(self) -> None:
         jobs = self._read(), _repeat(self._probe_outputs), _repeat(self._probe_inputs)

@@ -81,7 +81,7 @@ def read_routes(board: Board, feed: Feed) -> APIRouter:
         Unless it is live, the answer also has the stream's `status`.
         """
         stream = find(name)
-        value = ballots_of(stream).consensus or b""
+        value = ballots_of(stream).served_consensus()
         if top is not None:
             value = encode(with_leaders(_decode_consensus(value), top))
         extra: dict[str, object] = {"split": True} if stream.split else {}

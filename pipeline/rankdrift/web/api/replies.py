@@ -7,8 +7,16 @@ import msgspec
 from fastapi import Depends, Path, Response
 from msgspec import Struct
 
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage
-from rankdrift.messages.outputs import Consensus, Drift, History, Mixture, Prediction, Rejected
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage, ItemId
+from rankdrift.messages.outputs import (
+    Consensus,
+    Corrected,
+    Drift,
+    History,
+    Mixture,
+    Prediction,
+    Rejected,
+)
 from rankdrift.web.board import StreamPage
 from rankdrift.web.freshness import Status
 
@@ -17,17 +25,39 @@ encode = msgspec.json.Encoder().encode
 
 
 class Problem(Struct, omit_defaults=True):
-    """A refusal. `reason` is a stable code, and `index` is the ballot at fault in an array."""
+    """A refusal. `reason` is a stable code, and `index` is the ballot at fault in an array.
+
+    If a worker rejected ballots, `rejected` lists them all, and the others count.
+    """
 
     reason: str
     detail: str
     index: int | None = None
+    rejected: list["Problem"] = []
 
 
-class Accepted(Struct):
-    """Kafka has this many records."""
+class Accepted(Struct, omit_defaults=True):
+    """Kafka has this many records. `detail` says so if a wait for the worker ran out."""
 
     accepted: int
+    detail: str | None = None
+
+
+class Applied(Corrected, kw_only=True, tag="corrected"):
+    """What a correction did. `detail` says it in words."""
+
+    detail: str
+
+
+class ChangeRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """Exactly one change. `to` goes with `rename`."""
+
+    ban: ItemId | None = None
+    unban: ItemId | None = None
+    rename: ItemId | None = None
+    to: ItemId | None = None
+    hide: ItemId | None = None
+    unhide: ItemId | None = None
 
 
 class RefusalError(Exception):
@@ -47,19 +77,28 @@ def reply(content: object, status: int = 200) -> Response:
     return Response(content if isinstance(content, bytes) else encode(content), status, None, JSON)
 
 
-async def _name(name: Annotated[str, Path(description="Percent-encoded UTF-8.")]) -> str:
+def _unquoted(text: str, reason: str, subject: str) -> str:
     try:
-        return unquote_to_bytes(name).decode()
+        return unquote_to_bytes(text).decode()
     except UnicodeDecodeError:
-        raise RefusalError(400, "bad_key", "The stream's name is not UTF-8 text.") from None
+        raise RefusalError(400, reason, f"{subject} is not UTF-8 text.") from None
+
+
+async def _name(name: Annotated[str, Path(description="Percent-encoded UTF-8.")]) -> str:
+    return _unquoted(name, "bad_key", "The stream's name")
+
+
+async def _id(text: Annotated[str, Path(alias="id", description="Percent-encoded UTF-8.")]) -> str:
+    return _unquoted(text, "not_utf8", "The ballot's id")
 
 
 StreamName = Annotated[str, Depends(_name)]
+BallotId = Annotated[str, Depends(_id)]
 
 _REFERENCE = "#/components/schemas/{name}"
 _KINDS = [
     *(Consensus, History, Drift, Mixture, Prediction, Rejected),
-    *(BallotMessage, ExampleMessage, StreamPage, Status, Accepted, Problem),
+    *(BallotMessage, ExampleMessage, ChangeRequest, StreamPage, Status, Accepted, Applied, Problem),
 ]
 
 

@@ -7,12 +7,14 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from rankdrift.errors import BrokerAwayError
 from rankdrift.kafka.clients import new_producer
+from rankdrift.kafka.state.placement import partition_of
 from rankdrift.kafka.topic_configs import largest_batch
-from rankdrift.kafka.topics import INPUTS
+from rankdrift.kafka.topics import INPUTS, count_partitions
 from rankdrift.messages.records import InputKind
 from rankdrift.settings.connection import Connection
 
 DELIVERY_SECONDS = 5.0
+_BY_KEY = -1
 
 
 class Sender:
@@ -23,9 +25,17 @@ class Sender:
         self._thread = threading.Thread(target=self._serve_reports, name="sender", daemon=True)
         self._thread.start()
 
-    async def send(self, kind: InputKind, key: bytes, values: list[bytes]) -> tuple[int, int]:
-        """The last one's partition and offset. After `BrokerAwayError`, some may be written."""
-        loop = asyncio.get_running_loop()
+    async def usual_partition(self, kind: InputKind, stream: str) -> int:
+        """Where `send` puts a record whose key is the stream's name."""
+        counts = await asyncio.to_thread(count_partitions, self._connection, kind)
+        return partition_of(stream, "murmur2", counts[kind])
+
+    async def send(
+        self, kind: InputKind, key: bytes, values: list[bytes], partition: int | None = None
+    ) -> list[tuple[int, int]]:
+        """Each one's partition and offset. After `BrokerAwayError`, some may be written."""
+        loop, topic = asyncio.get_running_loop(), self._connection.name(kind)
+        number = _BY_KEY if partition is None else partition
         reports: list[tuple[KafkaError | None, Message]] = []
         done = asyncio.Event()
 
@@ -36,7 +46,7 @@ class Sender:
 
         try:
             for value in values:
-                self._producer.produce(self._connection.name(kind), value, key, on_delivery=note)
+                self._producer.produce(topic, value, key, number, on_delivery=note)
             await asyncio.wait_for(done.wait(), DELIVERY_SECONDS + 1)
             if errors := [error for error, _ in reports if error]:
                 raise KafkaException(errors[0])
@@ -44,7 +54,7 @@ class Sender:
             raise BrokerAwayError(error.args[0].str()) from None
         except (BufferError, TimeoutError):
             raise BrokerAwayError("no answer in time") from None
-        return reports[-1][1].partition() or 0, reports[-1][1].offset() or 0
+        return sorted((record.partition() or 0, record.offset() or 0) for _, record in reports)
 
     def close(self) -> None:
         self._closed.set()

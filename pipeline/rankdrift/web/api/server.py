@@ -44,13 +44,13 @@ async def run_server(settings: Settings) -> None:
     ):
         hub = Hub(board, feed, api.api_live_connections)
         config = uvicorn.Config(
-            new_app(api, board, feed, hub, Writes(settings, feed, sender)),
+            new_app(api, board, feed, hub, Writes(settings, board, feed, sender)),
             interface="asgi3",
             http="h11",  # which bounds a request's head
             ws="none",
             lifespan="off",
             log_config=None,
-            access_log=False,
+            access_log=False,  # An address may hold a ballot's id.
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )

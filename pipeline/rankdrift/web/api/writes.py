@@ -1,49 +1,68 @@
-"""The routes that send ballots and examples to the input topics."""
+"""The routes that send ballots, corrections and examples to the input topics."""
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from rankdrift.codecs import checks
-from rankdrift.codecs.verdicts import check_ballot, check_example
+from rankdrift.codecs.verdicts import check_example
 from rankdrift.errors import BrokerAwayError
-from rankdrift.kafka.follower import Arrival
+from rankdrift.messages.changes import encode_change
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage
-from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Prediction, Rejected
+from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Corrected, Prediction, Rejected
 from rankdrift.messages.records import InputKind
-from rankdrift.messages.rejections import BadRecordError
+from rankdrift.messages.sentences import correction_sentence
 from rankdrift.settings.load import Settings
+from rankdrift.web.api import bodies
 from rankdrift.web.api.feed import Feed
-from rankdrift.web.api.replies import Accepted, RefusalError, StreamName, answers, content, reply
+from rankdrift.web.api.inboxes import Answer, Inboxes, RecordPlace
+from rankdrift.web.api.replies import (
+    Accepted,
+    Applied,
+    BallotId,
+    ChangeRequest,
+    Problem,
+    RefusalError,
+    StreamName,
+    answers,
+    content,
+    reply,
+)
 from rankdrift.web.api.sender import Sender
+from rankdrift.web.board import Board
 
 MOST_BODY_BYTES = MAX_OUTPUT_BYTES
-MOST_BALLOTS = 1000
 MOST_IN_PROGRESS = 256
 BODY_SECONDS, ANSWER_SECONDS = 10.0, 10.0
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-_arrays = msgspec.json.Decoder(list[msgspec.Raw])
+_Wait = Annotated[bool, Query(description="Wait to hear whether the worker rejects any.")]
+_STATUSES = {"unknown_ballot": 404, "id_conflict": 409}
+_NOT_YET = (
+    "It was sent, and is not yet applied: no worker has answered in time. One will apply or "
+    "refuse it. To learn which, send it again."
+)
 
 
 class Writes:
-    def __init__(self, settings: Settings, feed: Feed, sender: Sender) -> None:
+    def __init__(self, settings: Settings, board: Board, feed: Feed, sender: Sender) -> None:
         self._limits, self._token = settings.limits, settings.api.api_token
-        self._examples_topic = settings.connection.name("examples")
-        self._feed, self._sender = feed, sender
+        self._topic = settings.connection.name
+        self._board, self._feed, self._sender = board, feed, sender
         self._in_progress = 0
-        self._waiting: dict[str | None, list[asyncio.Queue[Arrival]]] = {}
-        feed.listeners.append(self._hand_over)
+        self._inboxes = Inboxes()
+        feed.listeners.append(self._inboxes.deliver)
 
     def routes(self) -> APIRouter:
-        router = APIRouter(dependencies=[Depends(self._admit)])
+        router, limits = APIRouter(dependencies=[Depends(self._admit)]), self._limits
+        one_ballot = "/streams/{name}/ballots/{id:path}"
+        applied = answers({200: Applied, 202: Accepted})
 
         def takes(kind: Any) -> dict[str, Any]:
             return {"requestBody": {"required": True, **content(kind)}}
@@ -51,25 +70,37 @@ class Writes:
         @router.post(
             "/streams/{name}/ballots",
             status_code=202,
-            responses=answers({202: Accepted}),
+            responses=answers({200: Accepted, 202: Accepted}),
             openapi_extra=takes(BallotMessage | list[BallotMessage]),
         )
-        async def ballots(name: StreamName, request: Request) -> Response:
+        async def ballots(name: StreamName, request: Request, wait: _Wait = False) -> Response:
             """One ballot or an array of them. If any is bad, none is sent."""
-            values = [body] = [await _body(request)]
-            if many := body.lstrip().startswith(b"["):
-                with _refusing():
-                    values = [*map(bytes, checks.message(_arrays, body))]
-                if len(values) > MOST_BALLOTS:
-                    raise RefusalError(413, "too_large", f"Send up to {MOST_BALLOTS:,} ballots.")
-            for index, value in enumerate(values):
-                with _refusing(index if many else None):
-                    check_ballot(value, self._limits)
-                if index % 50 == 49:
-                    await asyncio.sleep(0)
+            values = await bodies.new_ballots(await _body(request), limits)
+            if values and wait:
+                return await self._send_and_confirm(name, values)
             if values:
                 await self._send("rankings", name, values)
             return reply(Accepted(len(values)), 202)
+
+        @router.put(one_ballot, responses=applied, openapi_extra=takes(BallotMessage))
+        async def replace(name: StreamName, ballot: BallotId, request: Request) -> Response:
+            """Put this ballot in the place of the one with that id."""
+            body = await _body(request)
+            return await self._correct(name, bodies.replacement(ballot, body, limits))
+
+        @router.delete(one_ballot, responses=applied)
+        async def retract(name: StreamName, ballot: BallotId) -> Response:
+            """Take a ballot back, so that it never counted."""
+            return await self._correct(name, bodies.retraction(ballot, limits))
+
+        @router.post(
+            "/streams/{name}/changes", responses=applied, openapi_extra=takes(ChangeRequest)
+        )
+        async def changes(name: StreamName, request: Request) -> Response:
+            """Ban or unban a voter, or rename, hide or unhide an item."""
+            change = bodies.requested_change(await _body(request), limits)
+            key, value = encode_change(name, change)
+            return await self._correct(name, value, key)
 
         @router.post(
             "/streams/{name}/examples",
@@ -79,10 +110,10 @@ class Writes:
         async def examples(name: StreamName, request: Request) -> Response:
             """The prediction for a query or an example. A late label has none, and gets 202."""
             body = await _body(request)
-            with _refusing():
-                example = check_example(body, self._limits)
+            with bodies.refusing():
+                example = check_example(body, limits)
             if example.features is not None:
-                return reply(await self._predict(name, body))
+                return await self._predict(name, body)
             await self._send("examples", name, [body])
             return reply(Accepted(1), 202)
 
@@ -102,51 +133,96 @@ class Writes:
         finally:
             self._in_progress -= 1
 
-    async def _send(self, kind: InputKind, name: str, values: list[bytes]) -> tuple[int, int]:
-        with _refusing():
+    async def _send(
+        self,
+        kind: InputKind,
+        name: str,
+        values: list[bytes],
+        key: bytes | None = None,
+        partition: int | None = None,
+    ) -> list[RecordPlace]:
+        with bodies.refusing():
             checks.stream_name(name.encode(), self._limits)
         if self._feed.kafka_away:
             raise RefusalError(503, "kafka_away", "Kafka does not answer. Nothing was sent.")
         try:
-            return await self._sender.send(kind, name.encode(), values)
+            if key and partition is None:
+                partition = await self._sender.usual_partition(kind, name)
+            return await self._sender.send(kind, key or name.encode(), values, partition)
         except BrokerAwayError as error:
-            detail = f"Kafka did not confirm it ({error}). With an `id`, it is safe to send again."
+            detail = (
+                f"Kafka did not confirm it ({error}). A correction, or a record with an `id`, "
+                "is safe to send again."
+            )
             raise RefusalError(503, "kafka_away", detail) from None
 
-    async def _predict(self, name: str, body: bytes) -> bytes:
-        # Listening starts first: the answer may come before Kafka says which offset it is for.
-        arrivals: asyncio.Queue[Arrival] = asyncio.Queue()
-        self._waiting.setdefault(name, []).append(arrivals)
-        try:
-            place = await self._send("examples", name, [body])
+    async def _ask(
+        self,
+        kind: InputKind,
+        name: str,
+        value: bytes,
+        key: bytes | None = None,
+        partitions: Sequence[int | None] = (None,),
+    ) -> list[Answer]:
+        """Send a record to each partition, and return the answers. Raises TimeoutError."""
+        with self._inboxes.open(self._topic(kind), name) as inbox:
+            sent = [await self._send(kind, name, [value], key, number) for number in partitions]
             async with asyncio.timeout(ANSWER_SECONDS):
-                while True:
-                    message, value, *_ = await arrivals.get()
-                    if (message.partition, message.offset) != place:
-                        continue
-                    if isinstance(message, Rejected):
-                        raise RefusalError(422, message.reason, message.detail)
-                    return value
+                return [await inbox.answer_to(place) for (place,) in sent]
+
+    async def _predict(self, name: str, body: bytes) -> Response:
+        try:
+            (answer,) = await self._ask("examples", name, body)
         except TimeoutError:
             detail = "Kafka has it, but no worker answered. None does if its `id` had a label."
             raise RefusalError(504, "no_answer", detail) from None
-        finally:
-            self._waiting[name].remove(arrivals)
-            if not self._waiting[name]:
-                del self._waiting[name]
+        if isinstance(answer, Rejected):
+            raise _refusal(answer)
+        return reply(answer)
 
-    def _hand_over(self, arrival: Arrival, _: bool) -> None:
-        if arrival.message.topic == self._examples_topic:
-            for arrivals in self._waiting.get(arrival.message.stream, ()):
-                arrivals.put_nowait(arrival)
+    async def _correct(self, name: str, value: bytes, key: bytes | None = None) -> Response:
+        """It goes to each partition that the stream is on, whatever partitioner put it there."""
+        stream = self._board.find(name)
+        partitions = [part.place[1] for part in stream.live_parts()] if stream else []
+        try:
+            results = await self._ask("rankings", name, value, key, partitions or (None,))
+        except TimeoutError:
+            return reply(Accepted(1, _NOT_YET), 202)
+        if not (done := [result for result in results if isinstance(result, Corrected)]):
+            rejected = results[0]
+            assert isinstance(rejected, Rejected)
+            if rejected.reason == "bad_change" and not self._board.find(name):
+                raise RefusalError(404, "unknown_stream", rejected.detail)
+            raise _refusal(rejected)
+        whole = msgspec.structs.replace(
+            done[0],
+            changed=any(part.changed for part in done),
+            ballots=sum(part.ballots for part in done),
+            exact=all(part.exact for part in done),
+        )
+        return reply(Applied(**msgspec.structs.asdict(whole), detail=correction_sentence(whole)))
+
+    async def _send_and_confirm(self, name: str, values: list[bytes]) -> Response:
+        topic = self._topic("rankings")
+        with self._inboxes.open(topic, name) as inbox:
+            places = await self._send("rankings", name, values)
+            try:
+                await asyncio.wait_for(self._feed.outputs_of(topic, *places[-1]), ANSWER_SECONDS)
+            except TimeoutError:
+                return reply(Accepted(len(values), _NOT_YET), 202)
+        problems = [
+            Problem(answer.reason, answer.detail, index)
+            for index, place in enumerate(places)
+            if isinstance(answer := inbox.answers.get(place), Rejected)
+        ]
+        if not problems:
+            return reply(Accepted(len(values)))
+        refusal = msgspec.structs.replace(problems[0], rejected=problems)
+        return reply(refusal, _STATUSES.get(refusal.reason, 422))
 
 
-@contextmanager
-def _refusing(index: int | None = None) -> Iterator[None]:
-    try:
-        yield
-    except BadRecordError as error:
-        raise RefusalError(422, error.reason.value, error.detail, index) from None
+def _refusal(rejected: Rejected) -> RefusalError:
+    return RefusalError(_STATUSES.get(rejected.reason, 422), rejected.reason, rejected.detail)
 
 
 async def _body(request: Request) -> bytes:

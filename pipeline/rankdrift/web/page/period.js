@@ -21,7 +21,10 @@ export function pointOf({ ts, events, ranking, scores }) {
 
 export function periodOf(view, route) {
   const now = pointOf(view.consensus);
-  const all = [...view.history.filter((point) => point.events < now.events), now];
+  // A correction can leave fewer ballots than the past had, or none and so no time.
+  const past = view.history.filter((point) => point.ts || point.events < now.events);
+  now.ts ??= past.at(-1)?.ts;
+  const all = [...past, now];
   const dated = all.every((point) => point.ts);
   const place = (ts, events) => (dated ? Date.parse(ts) : events);
   let end = -Infinity;

@@ -8,7 +8,8 @@ import { SECOND } from "./words.js";
 const RETRY_MS = 2 * SECOND;
 const SILENCE_MS = 8 * SECOND;
 const MOST_POINTS = 800;
-const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "status"];
+const NAMING_CHANGES = ["rename", "hide", "unhide"];
+const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "corrected", "status"];
 
 export function reportSource({ file, streams, views, remarks, rejected, omitted }) {
   return {
@@ -131,7 +132,7 @@ function applied(view, message) {
       if (message.offset > old.offset) view.consensus = message;
       return true;
     case "history":
-      if (message.events <= (last?.events ?? 0)) return true;
+      if (view.history.some(({ ts, events }) => ts === message.ts && events === message.events)) return true;
       if (last && Date.parse(message.ts) <= Date.parse(last.ts)) return false;
       view.history.push(pointOf(message));
       return view.history.length <= MOST_POINTS;
@@ -141,6 +142,8 @@ function applied(view, message) {
     case "rejected":
       if (isNew(view.rejected)) view.rejected = [...view.rejected.slice(-19), message];
       return true;
+    case "corrected":
+      return !NAMING_CHANGES.includes(message.change);
     case "mixture":
       view.mixture = message;
       return true;

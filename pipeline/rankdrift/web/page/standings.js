@@ -15,7 +15,7 @@ export function movement(places) {
 
 export function leaderboard(consensus, period, route, colours) {
   const heading = html("h2", {}, "Leaderboard");
-  if (!consensus.ranking.length) return [heading, empty("No item is active.")];
+  if (!consensus.ranking.length) return [heading, empty(consensus.events ? "No item is active." : "No ballot counts now.")];
   const count = route.rows === "all" ? Infinity : FIRST_ROWS;
   // An older worker's messages have no standings.
   const lines = consensus.ranking.slice(0, count).map((item, n) => {

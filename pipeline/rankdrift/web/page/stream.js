@@ -7,7 +7,7 @@ import { empty, html, named, show } from "./dom.js";
 import { periodBar, periodOf } from "./period.js";
 import { predictionError, rejections } from "./quality.js";
 import { leaderboard } from "./standings.js";
-import { counted, lately, number } from "./words.js";
+import { counted, lately, moment, number } from "./words.js";
 
 const SURE = 0.95;
 
@@ -56,13 +56,18 @@ function introduction(view, live) {
   }
   const { consensus, split } = view;
   if (!consensus) return null;
-  const { ranking, confidence, events, items, inactive = 0, ts } = consensus;
+  const { ranking, confidence, events, items, inactive = 0, ts, journal } = consensus;
   const close = ranking.length > 1 && confidence[0] < SURE;
   const runnerUp = close ? [", though not yet clear of ", named(ranking[1]), "."] : [", clear of ", named(ranking[1]), "."];
-  const sizes = [counted(events, "ballot"), counted(items - inactive, "item")];
+  const facts = [
+    counted(events, "ballot"),
+    counted(items - inactive, "item"),
+    ts && `last ballot ${lately(ts, live)}`,
+    live && journal && reach(journal),
+  ];
   return [
     ranking.length > 0 && html("p", { class: "lead" }, named(ranking[0]), " leads", ranking.length > 1 ? runnerUp : "."),
-    html("p", { class: "quiet" }, [...sizes, ...(ts ? [`last ballot ${lately(ts, live)}`] : [])].join(" · ")),
+    html("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
     split &&
       html(
         "p",
@@ -71,6 +76,11 @@ function introduction(view, live) {
         "This is the largest part. Give all its producers the same partitioner.",
       ),
   ];
+}
+
+function reach({ ballots, since }) {
+  if (!ballots) return "no ballot can be corrected";
+  return `corrections reach back ${counted(ballots, "ballot")}${since ? `, to ${moment(Date.parse(since))}` : ""}`;
 }
 
 function method({ model, effective_events: memory, rho, theta }) {

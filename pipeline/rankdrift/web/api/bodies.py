@@ -1,0 +1,92 @@
+"""Requests' bodies, checked and made into input records. Each function raises `RefusalError`."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+from msgspec import Raw
+
+from rankdrift.codecs import checks
+from rankdrift.codecs.verdicts import check_ballot
+from rankdrift.messages import changes
+from rankdrift.messages.inputs import BallotMessage, RetractionMessage, check_ids
+from rankdrift.messages.rejections import BadRecordError, Reason
+from rankdrift.settings.limits import Limits
+from rankdrift.web.api.replies import ChangeRequest, RefusalError, encode
+
+MOST_BALLOTS = 1000
+
+_arrays = msgspec.json.Decoder(list[Raw])
+_objects = msgspec.json.Decoder(dict[str, Raw])
+_CHANGE_FORMS = (
+    'Send one of {"ban": VOTER}, {"unban": VOTER}, {"rename": OLD, "to": NEW}, {"hide": ITEM} '
+    'and {"unhide": ITEM}.'
+)
+
+
+@contextmanager
+def refusing(index: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except BadRecordError as error:
+        raise RefusalError(422, error.reason.value, error.detail, index) from None
+
+
+async def new_ballots(body: bytes, limits: Limits) -> list[bytes]:
+    """The body is one ballot or an array of them."""
+    values = [body]
+    if many := body.lstrip().startswith(b"["):
+        with refusing():
+            values = [*map(bytes, checks.message(_arrays, body))]
+        if len(values) > MOST_BALLOTS:
+            raise RefusalError(413, "too_large", f"Send up to {MOST_BALLOTS:,} ballots.")
+    for index, value in enumerate(values):
+        with refusing(index if many else None):
+            ballot = check_ballot(value, limits)
+            if not isinstance(ballot, BallotMessage) or ballot.replaces is not None:
+                detail = "For `replaces`, use PUT /ballots/ID, and for `retract`, DELETE."
+                raise BadRecordError(Reason.BAD_FIELD, detail)
+        if index % 50 == 49:
+            await asyncio.sleep(0)
+    return values
+
+
+@refusing()
+def replacement(ballot_id: str, body: bytes, limits: Limits) -> bytes:
+    check_ids([ballot_id], limits)
+    ballot = check_ballot(body, limits)
+    if not isinstance(ballot, BallotMessage):
+        raise BadRecordError(Reason.BAD_FIELD, "To retract a ballot, use DELETE.")
+    if any(str(given) != ballot_id for given in (ballot.id, ballot.replaces) if given is not None):
+        detail = "The ballot's `id` or `replaces` is not the id in the address. Leave it out."
+        raise BadRecordError(Reason.BAD_FIELD, detail)
+    return encode(checks.message(_objects, body) | {"replaces": ballot_id})
+
+
+@refusing()
+def retraction(ballot_id: str, limits: Limits) -> bytes:
+    check_ids([ballot_id], limits)
+    return encode(RetractionMessage(ballot_id))
+
+
+@refusing()
+def requested_change(body: bytes, limits: Limits) -> changes.Correction:
+    try:
+        fields = msgspec.to_builtins(msgspec.json.decode(body, type=ChangeRequest))
+    except (ValueError, RecursionError):
+        fields = {}  # The decoder's own message could quote a voter.
+    names = {field: str(name) for field, name in fields.items()}
+    check_ids(names.values(), limits, "A name")
+    match sorted(names):
+        case ["ban"]:
+            return changes.Ban(names["ban"])
+        case ["unban"]:
+            return changes.Unban(names["unban"])
+        case ["rename", "to"]:
+            return changes.Rename(names["rename"], names["to"])
+        case ["hide"]:
+            return changes.Hide(names["hide"])
+        case ["unhide"]:
+            return changes.Unhide(names["unhide"])
+    raise BadRecordError(Reason.BAD_CHANGE, _CHANGE_FORMS)
