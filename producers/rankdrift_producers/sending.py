@@ -52,7 +52,9 @@ def _fields(event: Event) -> dict[str, Raw] | None:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     # As Kafka's own timestamp, an old time would let retention delete the record unread.
-    if event.timestamp is not None and fields.get("ts", _NULL) == _NULL:
+    # A correction gets none, as it keeps the time of the ballot that it corrects.
+    undated = all(fields.get(name, _NULL) == _NULL for name in ("ts", "retract", "replaces"))
+    if event.timestamp is not None and undated:
         fields["ts"] = Raw(b"%d" % event.timestamp)
     return fields
 

@@ -4,7 +4,6 @@ import tracemalloc
 
 import pytest
 
-from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.changes import Delete, Retire
 from rankdrift.messages.records import Record
@@ -108,28 +107,12 @@ def held_by(make, records):
     return partition, held
 
 
-@pytest.mark.parametrize("kind", ["rankings", "examples", "windows"])
+@pytest.mark.parametrize("kind", ["rankings", "examples"])
 @pytest.mark.parametrize("shape", ["many small", "few large"])
 def test_the_count_errs_high_but_not_by_much(kind, shape):
-    source = "examples" if kind == "examples" else "rankings"
-    records = list(growing(source, 2400, streams=2, name=lambda item: f"{item:0200}"))
+    records = list(growing(kind, 2400, streams=2, name=lambda item: f"{item:0200}"))
     if shape == "many small":
         records = [Record(r.offset, 0, b"%d" % (r.offset // 8), r.value) for r in records]
-    engine = Windows if kind == "windows" else Partition
-    partition, held = held_by(lambda: engine(source, 0, load_settings()), records)
+    partition, held = held_by(lambda: Partition(kind, 0, load_settings()), records)
     journals = sum(stream.journal_size for stream in partition.streams.values())
     assert held < partition.source.budget.used + journals < 3.5 * held
-
-
-def test_ever_new_items_take_a_few_bytes_each_in_a_window():
-    rankings = ([f"item-{n}-{place}" for place in range(20)] for n in range(5000))
-    records = [Record(n, 0, b"s", encode({"ranking": own})) for n, own in enumerate(rankings)]
-    windows, held = held_by(lambda: Windows("rankings", 0, load_settings()), records)
-    assert (len(windows.streams["s"]), held / 100_000 < 14) == (5000, True)
-
-
-def test_windows_in_a_full_partition_slide_and_grow_no_further():
-    windows = Windows("rankings", 0, load_settings(max_state_megabytes=0.2))
-    windows.apply(growing("rankings", 20_000, streams=2))
-    assert windows.source.budget.used < 260_000
-    assert all(own.offset > 19_900 and len(own) > 50 for own in windows.streams.values())

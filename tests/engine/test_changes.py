@@ -2,7 +2,8 @@ import zlib
 
 import pytest
 
-from rankdrift.engine.mixtures.windows import Windows
+from rankdrift.engine.mixtures.windows import Window
+from rankdrift.engine.partition import Partition
 from rankdrift.messages.changes import MARK, Delete, Piece, Retire, encode_change
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
@@ -72,12 +73,12 @@ def test_a_stream_outlives_the_retirement_of_all_its_items(kind, name):
 
 
 def test_a_window_forgets_a_retired_item_and_keeps_its_ties():
-    windows = Windows("rankings", 0, load_settings())
+    partition = Partition("rankings", 0, settings := load_settings())
     rankings = [["x", "a", "b"], ["x"], ["a", ["b", "c", "x"]], ["c", ["x", "y"], "a"]]
     pairs = [(b"s", encode({"ranking": own})) for own in rankings]
     pairs += [encode_change("s", Retire("x"))]
-    windows.apply(Record(n, 0, *pair) for n, pair in enumerate(pairs))
-    ballots = windows.snapshot("s").ballots()
+    partition.apply(Record(n, 0, *pair) for n, pair in enumerate(pairs))
+    ballots = Window.of(partition.streams["s"], settings.mixtures.default).selection.ballots
     spelled = ["=" * (own < 0) + ballots.names[max(own, ~own)] for own in ballots.entries.tolist()]
     assert (spelled, ballots.lengths.tolist()) == (
         ["a", "b", "a", "b", "=c", "c", "y", "a"],

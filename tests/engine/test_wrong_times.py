@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.messages.records import Record
-from rankdrift.settings.load import load_settings
 from tests.engine.feeding import Feed
+from tests.engine.test_mixture_windows import filled, held
 
 BALLOT = {"ranking": ["a", "b"]}
 HOUR = 3_600_000
@@ -53,6 +52,7 @@ def test_a_window_goes_on_after_future_times(wrong, kept):
     times = [n * 1000 for n in range(300)]
     times[100:100] = [MONTH * HOUR] * wrong
     lines = [json.dumps(BALLOT | {"ts": ts}).encode() for ts in times]
-    windows = Windows("rankings", 0, load_settings(window_age="12h"))
-    windows.apply(Record(n, None, b"s", line) for n, line in enumerate(lines))
-    assert len(windows.streams["s"]) >= kept
+    schedule = filled(
+        (Record(n, None, b"s", line) for n, line in enumerate(lines)), window_age="12h"
+    )
+    assert len(held(schedule)["s"]) >= kept

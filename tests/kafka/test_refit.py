@@ -10,6 +10,8 @@ import pytest
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.embedded import embedded_broker
 from rankdrift.kafka.refit import RefitWorker
+from rankdrift.kafka.topics import REQUIRED
+from rankdrift.messages.changes import Ban, Delete, encode_change
 from rankdrift.settings.load import load_settings
 from support.mixtures import draw
 from support.pipeline import Pipeline
@@ -39,7 +41,7 @@ def ids_by_last_item(message):
 
 
 def test_once_fits_valid_committed_ballots_then_only_what_changed(pipeline):
-    repeated = ballots("a", 5, id="same")
+    repeated = ballots("a", 1, id="same") * 5
     bad = [("a", b"{"), ("a", {"ranking": [1, 1]}), (None, {"ranking": [1, 2]}), ("a", None)]
     pipeline.send("rankings", [*ballots("a", 399), *repeated, *bad], partition=0)
     pipeline.send("rankings", [*ballots("b", 300), ("single", {"ranking": [1]})], partition=1)
@@ -58,7 +60,7 @@ def test_once_fits_valid_committed_ballots_then_only_what_changed(pipeline):
 
     assert once() == 2
     a, b = latest(pipeline)["a"], latest(pipeline)["b"]
-    assert (a["rankings"], a["partition"], a["offset"]) == (400, 0, 399)
+    assert (a["rankings"], a["partition"], a["offset"]) == (400, 0, 403)
     assert (b["rankings"], b["topic"], b["converged"]) == (300, pipeline.name("rankings"), True)
     assert ids_by_last_item(a) == {"7": 1, "0": 2}
     assert pipeline.read("rejected") == []
@@ -69,7 +71,7 @@ def test_once_fits_valid_committed_ballots_then_only_what_changed(pipeline):
     assert len(latest(pipeline)["a"]["components"]) == 1
 
 
-def test_a_restart_rebuilds_the_window_from_the_commit_and_keeps_the_ids(pipeline):
+def test_a_restart_without_a_checkpoint_reads_the_input_again_and_keeps_the_ids(pipeline):
     pipeline.send("rankings", ballots("s", 2000) + ballots("still", 100), partition=0)
     first = pipeline.start("refit", window_ballots=600, **QUICK)
     assert ids_by_last_item(await_mixture(pipeline, first, "s", 600)) == {"7": 1, "0": 2}
@@ -83,7 +85,7 @@ def test_a_restart_rebuilds_the_window_from_the_commit_and_keeps_the_ids(pipelin
     assert message["rankings"] == 600
     assert [camp["id"] for camp in message["components"]] == [2, 1]  # heaviest first
     assert ids_by_last_item(message) == {"7": 1, "0": 2}
-    assert second.metric("rankdrift_refit_records_total") == 600 + 100 + 400
+    assert second.metric("rankdrift_refit_records_total") == 2000 + 100 + 400
     assert [m["stream"] for m in pipeline.messages("mixtures")].count("still") == 1
 
     lower = second.metric("rankdrift_mixture_weight", stream="s", component="2", bound="lower")
@@ -94,6 +96,75 @@ def test_a_restart_rebuilds_the_window_from_the_commit_and_keeps_the_ids(pipelin
     assert second.metric("rankdrift_mixture_age_seconds", stream="still") > 0
     assert second.metric("rankdrift_refit_overdue_seconds") == 0
     assert second.status("/readyz") == 200
+
+
+def test_camps_outlast_retention_an_import_and_growth_and_follow_corrections(pipeline, tmp_path):
+    def once():
+        result = pipeline.run("refit", "--once")
+        assert result.returncode == 0, result.stderr
+        return latest(pipeline)
+
+    def pass_retention():
+        pipeline.drain(worker)
+        places = pipeline.partitions("rankings")
+        for place, end in zip(places, pipeline.ends(places), strict=True):
+            pipeline.delete_records("rankings", place.partition, end)
+
+    def summary(name):
+        message = once()[name]
+        return message["rankings"], ids_by_last_item(message), message["notes"]
+
+    name, camps = "s", {"7": 1, "0": 2}
+    first = [
+        (name, {"ranking": r, "id": n}) for n, r in enumerate(draw(2000, 0, weights=(0.7, 0.3)))
+    ]
+    pipeline.send("rankings", [*first, *ballots("deleted", 20), *ballots("spam", 20, voter="x")])
+    assert all(once()[stream] for stream in (name, "deleted", "spam"))
+    worker = pipeline.start("worker")
+    pipeline.send(
+        "rankings",
+        [encode_change("deleted", Delete())],
+        partition=latest(pipeline)["deleted"]["partition"],
+    )
+    pass_retention()
+    pipeline.send("rankings", ballots(name, 5))
+    assert summary(name) == (2005, camps, [])
+    assert latest(pipeline)["deleted"] is None
+
+    pipeline.send("rankings", [(name, {"retract": n}) for n in range(100)])
+    pipeline.send(
+        "rankings",
+        [encode_change("spam", Ban("x"))],
+        partition=latest(pipeline)["spam"]["partition"],
+    )
+    assert summary(name) == (1905, camps, [])
+    assert latest(pipeline)["spam"] is None
+
+    pipeline.run("streams", "export", tmp_path / "backup", check=True)
+    pipeline.send("rankings", ballots(name, 50))
+    pipeline.run("streams", "import", tmp_path / "backup", "--yes", check=True)
+    pipeline.send("rankings", ballots(name, 1))
+    pass_retention()
+    assert summary(name) == (1906, camps, [])
+
+    home = latest(pipeline)[name]["partition"]
+    assert worker.stop() == 0
+    pipeline.run("topics", "--grow", "--partitions", 5, "--yes", check=True)
+    assert summary(name) == (1906, camps, [])
+    assert latest(pipeline)[name]["partition"] != home
+
+
+def test_camps_stay_if_retention_passes_before_any_checkpoint(pipeline):
+    pipeline.send("rankings", ballots("s", 200), partition=0)
+    pipeline.run("refit", "--once", check=True)
+    good = latest(pipeline)["s"]
+    pipeline.delete_records("rankings", 0, 200)
+    pipeline.send("rankings", ballots("s", 5), partition=0)
+    process = pipeline.start("refit", **QUICK)
+    process.wait_for_log("keeps its last mixture, as its journal has only 5 ballots")
+    assert latest(pipeline)["s"] == good
+    pipeline.send("rankings", ballots("s", 95), partition=0)
+    assert "last 100 ballots" in await_mixture(pipeline, process, "s", 100)["notes"][-1]
 
 
 def test_two_instances_share_the_partitions_and_one_takes_over_from_the_other(pipeline):
@@ -178,7 +249,7 @@ def test_a_split_stream_is_not_merged_and_an_idle_one_is_withdrawn(pipeline):
 def test_it_runs_on_the_embedded_broker(spawn):
     with embedded_broker("unused.") as address, closing(Pipeline(address, spawn)) as pipeline:
         producer = pipeline.producer()
-        for short in ("rankings", "mixtures"):
+        for short in REQUIRED:
             producer.list_topics(pipeline.name(short), timeout=10)
         pipeline.send("rankings", ballots("s", 100))
         process = pipeline.start("refit", **QUICK)

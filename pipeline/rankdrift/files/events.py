@@ -28,7 +28,8 @@ _encode = msgspec.json.Encoder().encode
 class FileEvent(Struct, gc=False):
     """A record as it would be produced to Kafka, and the line it came from.
 
-    Only a dump names a `topic`, or a partition other than 0. `ts` is the message's own time.
+    Only a dump names a `topic`, or a partition other than 0. `ts` is the message's own time,
+    unless it `corrects` an earlier ballot, which only JSON Lines mark.
     """
 
     kind: InputKind
@@ -37,6 +38,7 @@ class FileEvent(Struct, gc=False):
     line: int
     topic: str | None = None
     ts: int | None = None
+    corrects: bool = False
 
 
 @dataclass(frozen=True)

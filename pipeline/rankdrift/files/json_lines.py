@@ -23,6 +23,7 @@ from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import parse_time
 
 _NULL = Raw(b"null")
+_RETRACTION = {"retract", "stream", "topic", "ts", "id", "voter"}
 # A ranking of this many bytes is as large as a Kafka message, and is slow to decode.
 _LONGEST_WATCHED_RANKING = 1_000_000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -37,6 +38,8 @@ class _Envelope(Struct, gc=False):
     unranked: Raw = _NULL
     ranking: Raw = _NULL
     ts: Raw = _NULL
+    retract: Raw = _NULL
+    replaces: Raw = _NULL
 
 
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
@@ -51,12 +54,17 @@ def read_json_lines(lines: Iterator[str], options: FileOptions, problems: Proble
 
 
 def holds_plain_records(lines: list[str]) -> bool:
-    """Whether some lines are objects, and none is one of rankdrift's own messages."""
+    """Whether some lines are objects, and none is one of rankdrift's own ballots or examples.
+
+    Lines that are all retractions are rankdrift's own too.
+    """
     records = []
     for line in lines:
         with suppress(ValueError, RecursionError):
             records += [record] if isinstance(record := json.loads(line), dict) else []
-    return bool(records) and not any(
+    return not all(
+        record.keys() <= _RETRACTION and "retract" in record for record in records
+    ) and not any(
         isinstance(record.get("ranking"), list) or record.get("features") is not None
         for record in records
     )
@@ -95,7 +103,9 @@ def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> I
                 value = _append_unranked(value, options.unranked)
             elif incomplete.watching and (ranking := _ranking(envelope)):
                 incomplete.see(key, ranking, number)
-        yield FileEvent(kind, 0, Record(offset, None, key, value), number, None, _time(envelope))
+        corrects = kind == "rankings" and (envelope.retract != _NULL or envelope.replaces != _NULL)
+        record, time = Record(offset, None, key, value), None if corrects else _time(envelope)
+        yield FileEvent(kind, 0, record, number, None, time, corrects)
         offset += 1
 
 

@@ -16,14 +16,15 @@ from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import EARLIEST_MS, to_datetime
 
 _MOST_WATCHED_STREAMS = 1000
-_COLUMNS = "time, digest, step, kind, key, value, line"
-_EVENT = "SELECT time, kind, key, value, line"
+_COLUMNS = "correction, time, digest, step, kind, key, value, line"
+# Corrections come last, in the order of their lines, so that none is moved before its ballot.
+_EVENT = "SELECT CASE WHEN correction THEN NULL ELSE time END, kind, key, value, line"
 # Equal rows are spread over the whole order. Rows that share an id stay together, so that the
 # engine still remembers the first when it sees the repeats.
 _MIXED = f"""
     {_EVENT} FROM (SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM rows)
-    ORDER BY time, (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647,
-        digest, value
+    ORDER BY correction, time,
+        (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647, digest, value
 """
 
 
@@ -38,9 +39,11 @@ def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
         time = None
         for event in events:
             time = time if event.ts is None else event.ts
-            yield time, 0, 0, event.kind, event.record.key, event.record.value, event.line
+            key, value = event.record.key, event.record.value
+            yield event.corrects * event.line, time, 0, 0, event.kind, key, value, event.line
 
-    return _renumbered(query_on_disk(_COLUMNS, rows(), f"{_EVENT} FROM rows ORDER BY time, rowid"))
+    query = f"{_EVENT} FROM rows ORDER BY correction, time, rowid"
+    return _renumbered(query_on_disk(_COLUMNS, rows(), query))
 
 
 def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
@@ -52,7 +55,16 @@ def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
             event_id = _id(value)
             digest = int.from_bytes(blake2b(key + b"\0" + (event_id or value)).digest()[:8]) >> 1
             step = 0 if event_id else digest % 2**31
-            yield event.ts, digest, step, event.kind, key, value, event.line
+            yield (
+                event.corrects * event.line,
+                event.ts,
+                digest,
+                step,
+                event.kind,
+                key,
+                value,
+                event.line,
+            )
 
     return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
 

@@ -57,21 +57,24 @@ class RefitMetrics(Collector):
         self._seconds.observe(seconds)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        # Each dict is copied in one step, as the worker's place thread keeps changing it.
+        # Each dict is copied in one step, as the worker's main thread keeps changing it.
         partitions, now = dict(self._partitions), time.monotonic()
         streams = {
             (stream, number): fits
             for number, schedule in partitions.items()
             for stream, fits in dict(schedule.fits).items()
         }
-        windows = [w for s in partitions.values() for w in list(s.windows.streams.values())]
-        budgets = [schedule.windows.source.budget for schedule in partitions.values()]
+        names = [name for s in partitions.values() for name in list(s.engine.streams)]
+        budgets = [schedule.engine.source.budget for schedule in partitions.values()]
         totals = {
             "partitions": ("Partitions that this instance holds.", len(partitions)),
-            "streams": ("Streams with a window.", len(windows)),
-            "window_ballots": ("Ballots in all windows.", sum(map(len, windows))),
+            "streams": ("Streams that it holds.", len(names)),
+            "window_ballots": (
+                "Ballots in the journals, up to window_ballots for each stream.",
+                sum(s.window_ballots() for s in partitions.values()),
+            ),
             "state_ratio": (
-                "The share of its budget that the fullest partition's windows take.",
+                "The share of its budget that the fullest partition's streams take.",
                 max((budget.used / budget.limit for budget in budgets), default=0),
             ),
             "lag_records": (
@@ -88,10 +91,7 @@ class RefitMetrics(Collector):
             ),
             "split_streams": (
                 "Streams on more than one of this instance's partitions.",
-                sum(
-                    count > 1
-                    for count in collections.Counter(window.name for window in windows).values()
-                ),
+                sum(count > 1 for count in collections.Counter(names).values()),
             ),
         }
         for name, (text, value) in totals.items():

@@ -1,112 +1,66 @@
 """A stream's order over all its rows, whatever order they came in."""
 
-import pickle
-import sqlite3
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
-from rankdrift.engine.stream import Source
-from rankdrift.errors import UsageError
-from rankdrift.messages.outputs import Output
-from rankdrift.messages.records import Record
 from rankdrift.models.consensus import ConsensusLearner, ConsensusOptions
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import HEADER, NO_TIME, Run
-from rankdrift.settings.stream import StreamSettings
+from rankdrift.models.runs import Run
 
 COMPARED = 25
 _MUCH = 0.15
 """Two orders differ much if this share of the leaders' pairs is swapped."""
 
 
-class Spool:
-    """Streams' learned runs, in a temporary database that spills to disk."""
-
-    def __init__(self) -> None:
-        self.numbers = count()
-        self._database = sqlite3.connect("")
-        self._database.executescript(
-            "CREATE TABLE runs (stream, run); CREATE INDEX by_stream ON runs (stream)"
-        )
-
-    def add(self, number: int, run: Run) -> None:
-        headers = run.headers.view(np.uint8).copy().view(HEADER)  # Bytes copy faster than fields.
-        first, last = headers["start"][0], headers["truth_stop"][-1]
-        for name in "start", "stop", "truth_stop":
-            headers[name] -= first
-        copy = msgspec.structs.replace(
-            run, headers=headers, entries=run.entries[first:last], scratch={}
-        )
-        try:
-            self._database.execute(
-                "INSERT INTO runs VALUES (?, ?)", (number, pickle.dumps(copy, 5))
-            )
-        except sqlite3.OperationalError as error:
-            raise UsageError(f"cannot keep the ballots in a temporary file: {error}") from None
-
-    def runs(self, number: int) -> Iterator[Run]:
-        query = "SELECT run FROM runs WHERE stream = ? ORDER BY rowid"
-        return (pickle.loads(data) for (data,) in self._database.execute(query, (number,)))
-
-    def close(self) -> None:
-        self._database.close()
+def holds_all_rows(stream: BallotStream) -> bool:
+    """False if the user's `journal_ballots` or `max_state_megabytes` has cut its journal."""
+    return stream.journaled.ballots.held > 0 and not stream.journaled.ballots.dropped
 
 
-class KeptStream(BallotStream):
-    """Spools the ballots that it learns. Unless `dated`, it stops at the first with a time."""
+def settle(stream: BallotStream) -> None:
+    """Give a stream that forgets nothing the scores of a fit to all its ballots."""
+    if Forgetting.parse(stream.settings.forgetting).rho == 1:
+        _fit_at_once(stream.model, stream)
 
-    __slots__ = ("_dated", "_number", "_spool")
 
-    def __init__(
-        self, name: str, source: Source, settings: StreamSettings, spool: Spool, *, dated: bool
-    ) -> None:
-        super().__init__(name, source, settings)
-        self._spool: Spool | None = spool
-        self._number, self._dated = next(spool.numbers), dated
+def other_order(stream: BallotStream) -> list[str] | None:
+    """The leaders over all rows, if the order of undated rows has led to much different ones."""
+    model, limit = stream.model, stream.settings.max_live_items
+    if not model.events or model.summary(1).ts is not None:
+        return None
+    whole = ConsensusLearner.restore(
+        model.snapshot(), forgetting=1, alerts=False, max_items=limit, inactive_after="never"
+    )
+    if not _fit_at_once(whole, stream):
+        whole = ConsensusLearner(ConsensusOptions(1, model.model, False, limit))
+        for run in stream.journaled.counted_runs():
+            whole.learn(run)
+    overall = whole.summary(COMPARED)
+    scores = dict(zip(overall.ordering, overall.scores, strict=True))
+    places = {item: place for place, item in enumerate(model.predict_one())}
+    ranked = [(score, places.get(item, len(places))) for item, score in scores.items()]
+    swapped = [a[1] > b[1] for a in ranked for b in ranked if a[0] > b[0] + 1e-4]
+    leader = model.predict_one(1)
+    new_leader = leader and scores.get(leader[0], -np.inf) < overall.scores[0] - 1e-4
+    return overall.ordering if new_leader or sum(swapped) > _MUCH * len(swapped) else None
 
-    def _learn(
-        self, records: list[Record], outputs: list[Output], run: Run, indices: Sequence[int]
-    ) -> None:
-        super()._learn(records, outputs, run, indices)
-        if not self._dated and np.any(run.headers["ts"] != NO_TIME):
-            self._spool = None
-        if self._spool:
-            self._spool.add(self._number, run)
 
-    def settle(self) -> None:
-        """Give a stream that forgets nothing the scores of a fit to all its ballots."""
-        if self._spool and Forgetting.parse(self.settings.forgetting).rho == 1:
-            self.model.fit_at_once(self._spool.runs(self._number))
+def _fit_at_once(learner: ConsensusLearner, stream: BallotStream) -> bool:
+    return bool(learner.events) and learner.fit_at_once(_weighed_runs(stream))
 
-    def other_order(self) -> list[str] | None:
-        """The leaders over all rows, if the order of the rows has led to much different ones."""
-        if self._spool is None:
-            return None
-        limit = self.settings.max_live_items
-        whole = ConsensusLearner.restore(
-            self.model.snapshot(),
-            forgetting=1,
-            alerts=False,
-            max_items=limit,
-            inactive_after="never",
-        )
-        if not whole.fit_at_once(self._spool.runs(self._number)):
-            whole = ConsensusLearner(ConsensusOptions(1, self.model.model, False, limit))
-            for run in self._spool.runs(self._number):
-                whole.learn(run)
-        overall = whole.summary(COMPARED)
-        scores = dict(zip(overall.ordering, overall.scores, strict=True))
-        places = {item: place for place, item in enumerate(self.model.predict_one())}
-        ranked = [(score, places.get(item, len(places))) for item, score in scores.items()]
-        swapped = [a[1] > b[1] for a in ranked for b in ranked if a[0] > b[0] + 1e-4]
-        leader = self.model.predict_one(1)
-        new_leader = leader and scores.get(leader[0], -np.inf) < overall.scores[0] - 1e-4
-        return overall.ordering if new_leader or sum(swapped) > _MUCH * len(swapped) else None
+
+def _weighed_runs(stream: BallotStream) -> Iterator[Run]:
+    """Its ballots with each one's `influence`, which only learning them again can tell."""
+    journaled = stream.journaled
+    signed = any(run.headers["voter"].any() for run in journaled.counted_runs())
+    learner = ConsensusLearner(journaled.options)
+    for run in journaled.counted_runs():
+        if signed:
+            learner.learn(run)
+        yield run
 
 
 def row_order_note(stream: AnyStream, overall: list[str]) -> list[str]:

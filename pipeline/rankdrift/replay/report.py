@@ -1,6 +1,5 @@
 """`--report`: the web page for a file, with its data inside."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import compress
@@ -8,13 +7,11 @@ from pathlib import Path
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.mixtures.fitting import check_settings, fit_window
-from rankdrift.engine.mixtures.windows import Windows
+from rankdrift.engine.mixtures.windows import Window
 from rankdrift.errors import UsageError
-from rankdrift.files import FileEvent
 from rankdrift.kafka.follower import Arrival
 from rankdrift.messages.outputs import Output, encode_output
 from rankdrift.models.mixture import MixtureError
-from rankdrift.replay.feeding import Feeder
 from rankdrift.replay.overall import row_order_note
 from rankdrift.replay.run import Replay
 from rankdrift.replay.sampling import MOST_STREAMS, Samplers
@@ -36,18 +33,10 @@ class Report:
 
     def __init__(self, settings: Settings) -> None:
         check_settings(settings.mixtures)
-        self._board, topic = Board(_HISTORY_BYTES), settings.connection.name("rankings")
-        self._windows = Feeder(lambda event: Windows(topic, event.partition, settings.for_a_file()))
+        self._board, self._mixtures = Board(_HISTORY_BYTES), settings.mixtures
 
     def add(self, message: Output) -> None:
         self._board.add(Arrival(message, encode_output(message)))
-
-    def watch(self, events: Iterable[FileEvent]) -> Iterator[FileEvent]:
-        for event in events:
-            if event.kind == "rankings" and self._windows.add(event) and self._windows.full:
-                self._windows.flush()
-            yield event
-        self._windows.flush()
 
     def write(self, path: Path, file: str, run: Replay, samplers: Samplers | None) -> None:
         board, streams = self._board, sorted(run.streams(), key=lambda s: -s.model.events)
@@ -92,7 +81,6 @@ class Report:
         summary = stream.model.summary(1)
         if summary.inactive > _MOST_INACTIVE * summary.items:
             return  # Its camps would only tell early ballots from late ones.
-        for (_, number), windows in self._windows.partitions.items():
-            if number == stream.source.partition and stream.name in windows.streams:
-                with suppress(MixtureError):  # It may have too few ballots.
-                    self.add(fit_window(windows.snapshot(stream.name), datetime.now(UTC)).message)
+        window = Window.of(stream, self._mixtures.of(stream.name))
+        with suppress(MixtureError):  # It may have too few ballots.
+            self.add(fit_window(window, datetime.now(UTC)).message)

@@ -3,9 +3,6 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-
-import msgspec
 
 from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
@@ -15,27 +12,14 @@ from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileEvent
 from rankdrift.files.problems import Problems
 from rankdrift.messages.changes import is_change
-from rankdrift.messages.outputs import Consensus, Drift, Expired, Output, Rejected
-from rankdrift.replay.feeding import Feeder
-from rankdrift.replay.overall import KeptStream, Spool
+from rankdrift.messages.outputs import Consensus, Corrected, Drift, Expired, Output, Rejected
+from rankdrift.replay.feeding import Feeder, with_whole_journals
+from rankdrift.replay.overall import holds_all_rows, other_order, settle
 from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
 
 MOST_SPLIT_WARNINGS = 10
 MOST_COMPARED = 100
-
-
-class _KeepingPartition(Partition):
-    """Spools ballots: every stream's if `unordered`, or else the first streams' undated ones."""
-
-    spool: Spool
-    unordered: bool
-
-    def _new_stream(self, name: str) -> AnyStream:
-        if self.kind != "rankings" or not (self.unordered or len(self.streams) < MOST_COMPARED):
-            return super()._new_stream(name)
-        settings = self._settings.streams.of(name)
-        return KeptStream(name, self.source, settings, self.spool, dated=self.unordered)
 
 
 class Replay:
@@ -58,25 +42,28 @@ class Replay:
     ) -> None:
         self.other_orders: dict[AnyStream, list[str]] = {}
         self._unordered = unordered
-        self._spool = Spool() if unordered or events.ordered else None
+        self._compares, self._has_rows = events.ordered, True
+        self.corrections: Counter[str] = Counter()
+        """Those that changed something, by kind."""
         self.rejections: Counter[str] = Counter()
         self.alerts: Counter[tuple[str, int, str]] = Counter()
         self._file_name, self.listed_features = events.name, events.listed_features
-        self._settings = settings
         self._show, self._warn = show, warn
         self._every = every
-        self._histories = samplers
+        self._samplers = samplers
         self._problems = Problems(events.name, warn, events.unit, events.budget)
-        self._feeder = Feeder(self._new_partition)
+        # A dump keeps the worker's limits, so that it gives the worker's messages.
+        self._feeder = Feeder(with_whole_journals(settings, unless_set=not unordered), settings)
         self._partitions = self._feeder.partitions
         self._until_due: dict[tuple[Partition, bytes | None], int] = {}
         self._shown: dict[tuple[str, int, str], tuple[int, int]] = {}
 
     def feed(self, events: Iterable[FileEvent], idle: Callable[[], bool] | None) -> None:
         """`idle` says that a pipe's next event may be long in coming."""
-        watching, feeder = self._every or self._histories, self._feeder
+        watching, feeder = self._every or self._samplers, self._feeder
         try:
             for event in events:
+                self._has_rows = event.topic is None
                 if (partition := feeder.add(event)) is None:
                     cause = "skipped (offset already passed)"
                     self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
@@ -96,7 +83,9 @@ class Replay:
         if partition.timelines or is_change(key):
             return 1  # It may start a stream's count again.
         stream = partition.streams.get((key or b"").decode(errors="surrogateescape"))
-        waits = [self._histories.events_until_due(stream)] if self._histories else []
+        if stream and stream.rewinding:
+            return 1  # Asking for its count would cost a rewind for each correction.
+        waits = [self._samplers.events_until_due(stream)] if self._samplers else []
         if self._every and partition.kind == "rankings":
             waits.append(self._every - (stream.model.events if stream else 0) % self._every)
         return min(waits, default=sys.maxsize)
@@ -120,16 +109,18 @@ class Replay:
         counts = self.counts()
         if 2 * counts[IN_SECONDS] > counts["accepted"]:
             self._warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
-        for stream in self.streams():
-            if not isinstance(stream, KeptStream):
-                continue
-            if self._unordered:
-                stream.settle()
+        # The rows of a dump have the order of their offsets, whether they are dated or not.
+        rows = self._partitions.get(("rankings", 0)) if self._has_rows else None
+        for number, stream in enumerate(rows.streams.values() if rows else ()):
+            assert isinstance(stream, BallotStream)
+            if not holds_all_rows(stream):
+                if self._unordered:
+                    self._warn(f"stream {stream.name!r} is too large for a fit to all rows at once")
+            elif self._unordered:
+                settle(stream)
                 self._shown.pop(stream.place, None)
-            elif other := stream.other_order():
+            elif self._compares and number < MOST_COMPARED and (other := other_order(stream)):
                 self.other_orders[stream] = other
-        if self._spool:
-            self._spool.close()
 
     def counts(self) -> Counter[str]:
         """The engine's counts, over all partitions."""
@@ -141,11 +132,7 @@ class Replay:
         return {field: counts[name] for name, field in IGNORED.items() if counts[name]}
 
     def streams(self) -> list[AnyStream]:
-        return [
-            partition.streams[name]
-            for _, partition in sorted(self._partitions.items())
-            for name in sorted(partition.streams)
-        ]
+        return self._feeder.streams()
 
     def final_consensuses(self) -> Iterator[Consensus]:
         """Each stream's consensus, unless `every` has just shown that very message."""
@@ -154,36 +141,26 @@ class Replay:
             if isinstance(stream, BallotStream) and not (shown and shown[1] == stream.last_offset):
                 yield stream.consensus()
 
-    def _new_partition(self, event: FileEvent) -> Partition:
-        settings = self._settings
-        if event.topic is not None:
-            prefix = event.topic.removesuffix(event.kind)
-            connection = msgspec.structs.replace(settings.connection, prefix=prefix)
-            settings = replace(settings, connection=connection)
-        else:
-            settings = settings.for_a_file()
-        if event.topic is not None or self._spool is None:
-            return Partition(event.kind, event.partition, settings)
-        partition = _KeepingPartition(event.kind, event.partition, settings)
-        partition.spool, partition.unordered = self._spool, self._unordered
-        return partition
-
     def _note(self, output: Output, line: int) -> None:
         if isinstance(output, Rejected):
             self.rejections[output.reason] += 1
             cause = f"rejected ({output.reason})"
             self._problems.report(line, cause, f"{cause}: {output.detail}")
+        elif isinstance(output, Corrected) and output.changed:
+            self.corrections[output.change] += 1
         elif isinstance(output, Drift):
             self.alerts[output.topic, output.partition, output.stream] += 1
-            if self._histories:
-                self._histories.mark(output)
+            if self._samplers:
+                self._samplers.mark(output)
         elif isinstance(output, Expired):
             self.alerts.pop((output.topic, output.partition, output.stream), None)
             self._shown.pop((output.topic, output.partition, output.stream), None)
 
     def _watch(self, stream: AnyStream) -> None:
-        if self._histories:
-            self._histories.see(stream)
+        if stream.rewinding:
+            return  # It is seen after its next ballot, or at the end.
+        if self._samplers:
+            self._samplers.see(stream)
         if self._every and isinstance(stream, BallotStream):
             events = stream.model.events
             # A dropped repeat leaves the count where it was.

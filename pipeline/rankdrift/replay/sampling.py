@@ -60,9 +60,19 @@ class Sampler:
             self.alerts = list(slots.values())
 
     def samples(self) -> list[Sample]:
-        """All of them, and the present."""
+        """All of them, under the items' present names, and the present."""
         last = self._now()
-        return [*(sample for sample in self._samples if sample.events < last.events), last]
+        return [*(self._renamed(old) for old in self._samples if old.events < last.events), last]
+
+    def _renamed(self, sample: Sample) -> Sample:
+        if not isinstance(self.stream, BallotStream):
+            return sample
+        aliases, hidden = self.stream.journaled.aliases, self.stream.journaled.hidden
+        scores = {aliases.get(item, item): score for item, score in sample.scores.items()}
+        shown = sorted(scores.keys() - hidden, key=lambda item: (-scores[item], item))
+        return (
+            sample._replace(scores={n: scores[n] for n in shown}) if aliases or hidden else sample
+        )
 
     def _now(self) -> Sample:
         stream = self.stream

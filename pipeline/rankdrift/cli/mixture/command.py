@@ -1,5 +1,6 @@
 """The command: reads the ballots, fits each stream, and prints the fits."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -41,7 +42,13 @@ def mixture(
     """Find the camps in a file's ballots, and the preferences that each surely holds."""
     settings = load_settings(
         config,
-        defaults={"window_ballots": MAX_WINDOW_BALLOTS},
+        # The consensus is not shown, so it is learned in the cheapest way.
+        defaults={
+            "window_ballots": MAX_WINDOW_BALLOTS,
+            "forgetting": 1,
+            "alerts": False,
+            "history_every": "never",
+        },
         components=components,
         method=method,
         mixture_confidence=confidence,
@@ -55,7 +62,8 @@ def mixture(
         check_output_path("--assign", assign, file)
 
     from rankdrift.cli.mixture.table import describe_mixture
-    from rankdrift.engine.mixtures.fitting import check_settings, fit_streams
+    from rankdrift.engine.mixtures.fitting import check_settings, fit_window
+    from rankdrift.engine.mixtures.windows import Window
     from rankdrift.models.mixture import MixtureError
     from rankdrift.replay.windows import WindowReader
 
@@ -64,21 +72,29 @@ def mixture(
         reader = WindowReader(events, settings, warn, keep=assign is not None)
         with progress(events) as tracked:
             reader.feed(tracked)
-        partitions = reader.finish()
+        streams = reader.finish()
     if reader.examples:
         skipped = counted(reader.examples, "example")
         warn(f"{events.name}: skipped {skipped}; a mixture is fitted to ballots")
     messages, failures, fits = [], [], {}
-    for windows, stream, fitted in fit_streams(partitions, datetime.now(UTC)):
-        if isinstance(fitted, MixtureError):
-            failures.append(f"cannot fit stream {stream!r}: {fitted}")
+    homes, fitted_at = Counter(stream.name for stream in streams), datetime.now(UTC)
+    for stream in streams:
+        name, window = stream.name, Window.of(stream, settings.mixtures.of(stream.name))
+        try:
+            fitted = fit_window(window, fitted_at)
+        except MixtureError as error:
+            failures.append(f"cannot fit stream {name!r}: {error}")
             continue
+        if homes[name] > 1:
+            fitted.message.notes.append(
+                f"The stream is split; this is partition {window.partition}."
+            )
         if fitted.fit:
-            fits[windows.partition, stream] = fitted.fit
-        if windows.streams[stream].lacks_times:
-            warn(f"stream {stream!r} has no times, so window_age leaves no ballot out")
-        if wild := windows.streams[stream].wild_times:
-            warn(f"stream {stream!r}: window_age passed over {counted(wild, 'time')} far ahead")
+            fits[stream] = fitted.fit
+        if window.selection.lacks_times:
+            warn(f"stream {name!r} has no times, so window_age leaves no ballot out")
+        if wild := window.selection.wild_times:
+            warn(f"stream {name!r}: window_age passed over {counted(wild, 'time')} far ahead")
         messages.append(fitted.message)
         if json:
             print_json(fitted.message)

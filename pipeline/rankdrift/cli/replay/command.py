@@ -99,7 +99,7 @@ def replay(
             unordered=options.unordered,
         )
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
-            run.feed(page.watch(tracked) if page else tracked, None if events.size else events.idle)
+            run.feed(tracked, None if events.size else events.idle)
     run.finish()
     printer.finish(run, events.skipped)
     if report and page:

@@ -19,7 +19,14 @@ from rankdrift.replay.run import Replay
 from rankdrift.terminal.common import console, counted, plain, print_json, warn
 
 # Rejections are left out because stderr reports them, by line.
-MOST_LINES = {"prediction": 5, "drift": 20, "expired": 5, "rejected": 0, "history": 0}
+MOST_LINES = {
+    "prediction": 5,
+    "drift": 20,
+    "expired": 5,
+    "corrected": 5,
+    "rejected": 0,
+    "history": 0,
+}
 MOST_ITEMS = 25
 _CARRIERS = {"candidates": "record"}
 MOST_TABLES = 5
@@ -81,8 +88,11 @@ class TextPrinter:
                 f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)",
             )
         unused = run.counts()[UNUSED_FEATURES]
-        if skipped or unused or run.rejections or run.ignored():
+        if skipped or unused or run.corrections or run.rejections or run.ignored():
             out.print()
+        if run.corrections:
+            kinds = (f"{count:,} {kind}" for kind, count in run.corrections.most_common())
+            _print_line(out, "", f"Corrections: {', '.join(kinds)}")
         if skipped:
             _print_line(out, "", f"Skipped: {counted(skipped, 'row')}")
         if ignored := run.ignored():

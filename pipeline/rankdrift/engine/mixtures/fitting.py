@@ -1,11 +1,9 @@
 """From a window to a `mixture` message, for the refit worker and for files alike."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from rankdrift.engine.mixtures.windows import Snapshot, Windows
+from rankdrift.engine.mixtures.windows import Window
 from rankdrift.errors import UsageError
 from rankdrift.messages.outputs import CampGain, Component, Interval, Mixture
 from rankdrift.models.mixture import Bounds, Camp, MixtureError, MixtureFit, Prior
@@ -32,11 +30,11 @@ def check_settings(settings: PerStream[MixtureSettings]) -> None:
 
 
 def fit_window(
-    window: Snapshot, fitted_at: datetime, previous: Mixture | None = None, first_new_id: int = 1
+    window: Window, fitted_at: datetime, previous: Mixture | None = None, first_new_id: int = 1
 ) -> Fitted:
     """Raises `MixtureError` where the ballots admit no fit."""
     camps = camps_of(previous) if previous else []
-    fit = fit_ballots(window.ballots(), _options(window.settings), camps, first_new_id)
+    fit = fit_ballots(window.selection.ballots, _options(window.settings), camps, first_new_id)
     message = Mixture(
         stream=window.stream,
         topic=window.topic,
@@ -53,25 +51,12 @@ def fit_window(
         voters=fit.voters,
         evidence=[CampGain(*gain) for gain in fit.evidence],
     )
+    if window.short:
+        message.notes.append(
+            f"Only the stream's last {window.held:,} ballots could be fitted, as its journal "
+            "holds no earlier ones."
+        )
     return Fitted(message, fit.held_out_log_likelihood, fit)
-
-
-def fit_streams(
-    partitions: Sequence[Windows], fitted_at: datetime
-) -> Iterator[tuple[Windows, str, Fitted | MixtureError]]:
-    """Fit every stream once. Yields its partition, its name, and its fit or why it has none."""
-    homes = Counter(stream for windows in partitions for stream in windows.streams)
-    for windows in partitions:
-        for stream in sorted(windows.streams):
-            try:
-                fitted = fit_window(windows.snapshot(stream), fitted_at)
-            except MixtureError as error:
-                yield windows, stream, error
-                continue
-            if homes[stream] > 1:
-                note = f"The stream is split; this is partition {windows.partition}."
-                fitted.message.notes.append(note)
-            yield windows, stream, fitted
 
 
 def camps_of(message: Mixture) -> list[Camp]:

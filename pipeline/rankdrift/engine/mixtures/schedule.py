@@ -4,13 +4,16 @@
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.mixtures.fitting import Fitted
-from rankdrift.engine.mixtures.windows import Snapshot, Windows
+from rankdrift.engine.mixtures.windows import Window
+from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import Expired, Mixture, Moved
 from rankdrift.messages.records import Record
+from rankdrift.settings.load import Settings
 
 
 @dataclass
@@ -27,6 +30,8 @@ class StreamFits:
     failed: bool = False
     due_since: float | None = None
     """When a newer mixture fell, or will fall, due. None while the last one is current."""
+    lost_ballots: bool = False
+    """Whether retention deleted ballots of the stream that no checkpoint holds."""
 
     def overdue_seconds(self, now: float) -> float:
         due_since = self.due_since
@@ -38,102 +43,148 @@ class StreamFits:
 
 
 class Schedule:
-    """Nothing is due until the windows have reached `end` and earlier mixtures are recalled."""
+    """Follows a partition as a worker does. Nothing is due until it has been read up to `end`."""
 
-    def __init__(self, windows: Windows, start: int, end: int, same_settings: bool) -> None:
-        self.windows = windows
-        self.position = self._start = start
+    def __init__(self, engine: Partition, settings: Settings, end: int = 0) -> None:
+        self.engine = engine
+        self.position = engine.position
+        """How far the partition has been read. Of those records, the `waiting` are not applied."""
+        self.waiting: list[Record] = []
         self.end = self.newest_end = end
-        self.recalled = False
         self.fits: dict[str, StreamFits] = {}
-        self._same_settings = same_settings
-        self._changed: dict[str, None] = {}
+        self._settings = settings.mixtures
+        self._changed = dict.fromkeys(engine.streams)
         self._ended: dict[str, Expired] = {}
+        self._elsewhere: dict[str, Mixture] = {}
 
     @property
     def ready(self) -> bool:
-        return self.recalled and self.position >= self.end
+        return (self.waiting[0].offset if self.waiting else self.position) >= self.end
 
-    def add(self, records: Iterable[Record]) -> None:
-        windows = self.windows
-        for output in windows.apply(records):  # the worker alone publishes rejections
-            if isinstance(output, Expired):
-                self._ended[output.stream] = output
-        self.position = max(self.position, windows.position)
-        self._changed |= dict.fromkeys(sorted(window.name for window in windows.touched))
-        windows.touched.clear()
+    @property
+    def busy(self) -> bool:
+        return bool(self.waiting or self.engine.rewinding)
 
-    def recall(self, published: Mapping[str, Mixture]) -> None:
+    def step(self) -> None:
+        """Apply the waiting records that need no rewind, and take a short step in any rewind."""
+        engine = self.engine
+        if count := self.waiting and engine.ready(self.waiting):
+            for output in engine.apply(self.waiting[:count]):  # The workers publish these.
+                if isinstance(output, Expired):
+                    self._ended[output.stream] = output
+            del self.waiting[:count]
+        engine.catch_up()
+        self._changed |= dict.fromkeys(sorted(stream.name for stream in engine.touched))
+        engine.touched.clear()
+
+    def recall(self, published: Iterable[Mixture], *, same_settings: bool) -> None:
         """Resume from the mixtures published earlier. Under other settings, none is current."""
-        for stream, message in published.items():
-            fits = self.fits[stream] = StreamFits()
+        for message in published:
+            if message.partition != self.engine.number:
+                self._elsewhere[message.stream] = message
+                continue
+            tried = message.offset if same_settings else -1
+            fits = self.fits[message.stream] = StreamFits(tried_offset=tried)
             fits.keep(message)
-            fits.tried_offset = message.offset if self._same_settings else -1
-        self.recalled = True
+
+    def note_loss(self, start: int) -> None:
+        """Retention has deleted some unread records, from this offset on."""
+        for fits in self.fits.values():
+            fits.lost_ballots |= fits.message is not None and fits.message.offset >= start
 
     def due(self, now: float) -> list[str]:
         """The streams that changed since their last fit, and whose period has passed."""
         due = []
-        for stream in list(self._changed):
-            window = self.windows.streams.get(stream)
-            if window is None:
-                del self._changed[stream]
+        for name in list(self._changed):
+            stream = self.engine.streams.get(name)
+            if stream is None:
+                del self._changed[name]
                 continue
-            fits = self.fits.setdefault(stream, StreamFits())
-            if window.offset == fits.tried_offset:
-                del self._changed[stream]
+            fits = self.fits.setdefault(name, StreamFits())
+            if stream.moved_from and not fits.message and name in self._elsewhere:
+                fits.keep(self._elsewhere[name])  # Its camps keep their ids.
+            if stream.last_offset == fits.tried_offset:
+                del self._changed[name]
                 continue
-            due_at = max(fits.tried_at + window.mixture.refit_seconds, now)
+            due_at = max(fits.tried_at + self._settings.of(name).refit_seconds, now)
             fits.due_since = due_at if fits.due_since is None else fits.due_since
             if due_at <= now:
-                due.append(stream)
+                due.append(name)
+        self._elsewhere.clear()
         return due
 
-    def begin(self, stream: str, now: float) -> Snapshot:
-        snapshot, fits = self.windows.snapshot(stream), self.fits[stream]
-        fits.tried_offset, fits.tried_at = snapshot.offset, now
-        return snapshot
+    def can_fit(self, name: str) -> bool:
+        return name in self.engine.streams and not self.engine.streams[name].rewinding
 
-    def is_current(self, stream: str, fits: StreamFits) -> bool:
+    def begin(self, name: str, now: float) -> Window:
+        window, fits = Window.of(self._stream(name), self._settings.of(name)), self.fits[name]
+        window.incomplete |= fits.lost_ballots
+        fits.tried_offset, fits.tried_at = window.offset, now
+        return window
+
+    def awaits_ballots(self, window: Window) -> bool:
+        """Whether the last mixture should stay, as the journal is still filling up after a loss.
+
+        It stays until the window has half as many ballots, so intervals widen by 41% at most.
+        A journal that has been cut may never grow that far, so it is not waited for.
+        """
+        stream, fits = self._stream(window.stream), self.fits[window.stream]
+        if fits.message is None or stream.journaled.ballots.dropped:
+            return False
+        replaced = fits.message.offset < stream.epoch and not stream.moved_from
+        if replaced and not fits.lost_ballots:
+            return False
+        wanted = min(fits.message.rankings, window.settings.window_ballots) / 2
+        return window.held < min(wanted, stream.journaled.most_ballots) and window.short
+
+    def is_current(self, name: str, fits: StreamFits) -> bool:
         """False if the stream has ended since these fits began, though it may be back."""
-        return stream not in self._ended and self.fits.get(stream) is fits
+        return name not in self._ended and self.fits.get(name) is fits
 
-    def finish(self, stream: str, fitted: Fitted | None, seconds: float) -> None:
+    def finish(self, name: str, fitted: Fitted | None, seconds: float) -> None:
         """Note a fit that needs no repeating. None says that there were too few ballots."""
-        fits = self.fits[stream]
+        fits = self.fits[name]
         fits.failed, fits.due_since = False, None
         if fitted is not None:
             fits.keep(fitted.message)
             fits.held_out_log_likelihood, fits.fit_seconds = fitted.held_out_log_likelihood, seconds
 
-    def redo(self, stream: str) -> None:
-        if stream in self.fits:
-            self.fits[stream].tried_offset = -1
-            self._changed[stream] = None
+    def redo(self, name: str) -> None:
+        if name in self.fits:
+            self.fits[name].tried_offset = -1
+            self._changed[name] = None
+
+    def note_end(self, end: Expired) -> None:
+        self._ended[end.stream] = end
 
     def expire(self) -> list[str]:
         """Forget the streams that have ended. Returns those whose mixture is to be withdrawn."""
         withdrawn, ended, self._ended = [], self._ended, {}
-        for stream, end in ended.items():
-            fits = self.fits.get(stream)
+        for name, end in ended.items():
+            fits = self.fits.get(name)
             if fits and fits.message and fits.message.offset > end.offset:
-                continue  # it has since begun again
-            self.fits.pop(stream, None)
-            self._changed[stream] = None
+                continue  # It has since begun again.
+            self.fits.pop(name, None)
+            self._changed[name] = None
             # Its mixture may be one from before it moved here.
-            withdrawn += [] if isinstance(end, Moved) else [stream]
-        for stream in self.fits.keys() - self.windows.streams.keys():
-            message = self.fits[stream].message
-            # Lacking a window is not enough: retention may have deleted a live stream's ballots.
-            if message is None or message.offset < self.windows.floor_of(stream):
-                del self.fits[stream]
-                withdrawn += [stream] if message else []
+            withdrawn += [] if isinstance(end, Moved) else [name]
+        for name in self.fits.keys() - self.engine.streams.keys():
+            message = self.fits[name].message
+            # Its absence is not enough: retention may have deleted a live stream's ballots.
+            if message is None or message.offset < self.engine.floor_of(name):
+                del self.fits[name]
+                withdrawn += [name] if message else []
         return withdrawn
 
-    def rebuild_from(self) -> int:
-        """Where a successor must start reading to hold the same windows."""
-        # From later on, a refused stream could take another's place, or an ending be missed.
-        if self.windows.overflowed or self._ended:
-            return self._start
-        windows = self.windows.streams.values()
-        return min((window.rebuild_from() for window in windows), default=self.position)
+    def window_ballots(self) -> int:
+        """About how many ballots the windows hold, before `window_age`. Any thread may ask."""
+        return sum(
+            min(stream.journaled.ballots.held, self._settings.of(stream.name).window_ballots)
+            for stream in list(self.engine.streams.values())
+            if isinstance(stream, BallotStream)
+        )
+
+    def _stream(self, name: str) -> BallotStream:
+        stream = self.engine.streams[name]
+        assert isinstance(stream, BallotStream)
+        return stream

@@ -1,4 +1,4 @@
-"""The refit worker: keeps windows of recent ballots, and publishes each stream's mixture."""
+"""The refit worker: follows the streams of ballots, and publishes each stream's mixture."""
 
 from rankdrift.kafka.refit.worker import RefitWorker
 

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from rankdrift.engine.mixtures.fitting import Fitted, fit_window
 from rankdrift.engine.mixtures.schedule import Schedule, StreamFits
+from rankdrift.engine.mixtures.windows import Window
 from rankdrift.kafka.clients import Publisher
 from rankdrift.kafka.topic_configs import largest_batch, largest_value
 from rankdrift.messages.outputs import encode_output
@@ -42,7 +43,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 @dataclass(frozen=True)
 class _Running:
     schedule: Schedule
-    stream: str
+    window: Window
     fits: StreamFits
     started: float
     result: Future[Fitted]
@@ -71,9 +72,7 @@ class Fitter:
         for schedule in schedules:
             for stream in schedule.expire():
                 logger.info("stream %r has ended; withdrawing its mixture", stream)
-                self.publisher.send(self._topic, stream.encode(), None)
-                for other in self._partitions.values():
-                    other.redo(stream)  # a split stream's other part has lost its mixture too
+                self._withdraw(stream)
         now = time.monotonic()
         self._queue.extend((s, stream) for s in schedules for stream in s.due(now))
 
@@ -81,35 +80,48 @@ class Fitter:
         """Start the next fit if none runs, and wait up to this long for its result."""
         while self._running is None and self._queue:
             schedule, stream = self._queue.popleft()
-            if self._holds(schedule, stream):
+            # A stream that is rewinding stays due, and so is in a later round.
+            if self._holds(schedule) and schedule.can_fit(stream):
                 self._running = self._start(schedule, stream)
         if (running := self._running) and wait([running.result], seconds).done:
-            self._running = None
-            if self._holds(running.schedule, running.stream) and running.schedule.is_current(
-                running.stream, running.fits
-            ):
+            self._running, schedule = None, running.schedule
+            if self._holds(schedule) and schedule.is_current(running.window.stream, running.fits):
                 self._finish(running)
 
-    def _holds(self, schedule: Schedule, stream: str) -> bool:
-        """False once the partition has moved or the stream has expired."""
-        windows = schedule.windows
-        return self._partitions.get(windows.partition) is schedule and stream in windows.streams
+    def _holds(self, schedule: Schedule) -> bool:
+        """False once the partition has moved."""
+        return self._partitions.get(schedule.engine.number) is schedule
 
-    def _start(self, schedule: Schedule, stream: str) -> _Running:
+    def _withdraw(self, stream: str, *, spared: Schedule | None = None) -> None:
+        self.publisher.send(self._topic, stream.encode(), None)
+        for other in self._partitions.values():
+            if other is not spared:
+                other.redo(stream)  # A split stream's other part has lost its mixture too.
+
+    def _start(self, schedule: Schedule, stream: str) -> _Running | None:
         started, fits = time.monotonic(), schedule.fits[stream]
         window, previous, next_id = schedule.begin(stream, started), fits.message, fits.next_id
+        if schedule.awaits_ballots(window):
+            text = "stream %r keeps its last mixture, as its journal has only %d ballots so far"
+            logger.info(text, stream, window.held)
+            schedule.finish(stream, None, 0)
+            self._metrics.count_fit("too_few_ballots", 0)
+            return None
         # Stamped at the start, so that a slow fit of old ballots never looks like the newer one.
         fitted_at = datetime.now(UTC)
         result = in_background(lambda: fit_window(window, fitted_at, previous, next_id))
-        return _Running(schedule, stream, fits, started, result)
+        return _Running(schedule, window, fits, started, result)
 
     def _finish(self, running: _Running) -> None:
-        stream, seconds = running.stream, time.monotonic() - running.started
+        stream, seconds = running.window.stream, time.monotonic() - running.started
         try:
             fitted = running.result.result()
         except TooFewBallotsError as error:
             logger.info("stream %r waits for more ballots: %s", stream, error)
             running.schedule.finish(stream, None, seconds)
+            if running.fits.message and not running.window.selection.cut_by_age:
+                running.fits.message = None  # The ballots that it rested on no longer count.
+                self._withdraw(stream, spared=running.schedule)
             self._metrics.count_fit("too_few_ballots", seconds)
         except Exception as error:
             unexpected = not isinstance(error, MixtureError)
@@ -127,7 +139,7 @@ class Fitter:
             logger.info("fitted stream %r: %d ballots, %d camps, %.2f s", stream, *sizes)
 
     def _warn_if_split(self, stream: str, partition: int) -> list[str]:
-        homes = sorted(n for n, s in self._partitions.items() if stream in s.windows.streams)
+        homes = sorted(n for n, s in self._partitions.items() if stream in s.engine.streams)
         if len(homes) < 2:
             return []
         note = (

@@ -1,7 +1,7 @@
 """The refit worker's loop: reads ballots, follows rebalances, and commits.
 
-This thread only polls, and never waits long for a fit or for reading back earlier mixtures. So
-neither costs the worker its place in the group. Its consumer is there for the group alone.
+This thread only polls, and never waits long for a fit, a rewind or a checkpoint's recovery. So
+none costs the worker its place in the group. Its consumer is there for the group alone.
 """
 
 import logging
@@ -14,22 +14,15 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from rankdrift.engine.mixtures.fitting import check_settings
 from rankdrift.engine.mixtures.schedule import Schedule
-from rankdrift.engine.mixtures.windows import Windows
 from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.clients import connect, new_consumer
 from rankdrift.kafka.fetching.cursors import Cursor, TruncatedError
 from rankdrift.kafka.fetching.reader import Reader
 from rankdrift.kafka.fetching.slices import Slicer
 from rankdrift.kafka.refit.fits import Fitter, in_background
-from rankdrift.kafka.refit.recovery import (
-    GROUP,
-    read_published,
-    resume,
-    settings_digest,
-)
+from rankdrift.kafka.refit.recovery import GROUP, recover, settings_digest
 from rankdrift.kafka.topic_configs import check_policies
-from rankdrift.kafka.topics import count_partitions
-from rankdrift.messages.outputs import Mixture
+from rankdrift.kafka.topics import require_topics
 from rankdrift.monitoring.refit_metrics import RefitMetrics
 from rankdrift.monitoring.service import Health, serve
 from rankdrift.settings.load import Settings
@@ -49,14 +42,15 @@ class RefitWorker:
         check_settings(settings.mixtures)
         self._settings, self._once = settings, once
         self._topic = settings.connection.name("rankings")
-        counts = count_partitions(settings.connection, "rankings", "mixtures")
-        self._partition_count = counts["rankings"]
-        check_policies(settings.connection, connect(settings.connection), ["rankings"])
+        admin = connect(settings.connection)
+        self._topics = require_topics(settings.connection, admin)
+        check_policies(settings.connection, admin, ["rankings"])
         self._reader, self._slicer = Reader(settings), Slicer("rankings", settings)
         self._cursors: dict[int, Cursor] = {}
         self._digest = settings_digest(settings)
         self._partitions: dict[int, Schedule] = {}
-        self._recalls: list[tuple[list[Schedule], Future[list[Mixture]]]] = []
+        self._recovering: dict[int, Future[list[Schedule]]] = {}
+        """By partition. Those that were assigned together share one recovery."""
         self._round: list[Schedule] = []
         self._fitted_once: set[Schedule] = set()
         self._next_round = self._next_commit = 0.0
@@ -69,7 +63,7 @@ class RefitWorker:
         self._consumer = new_consumer(
             settings.connection,
             GROUP,
-            # A rebalance then leaves most partitions, and their windows, where they are.
+            # A rebalance then leaves most partitions, and their streams, where they are.
             partition_assignment_strategy="cooperative-sticky",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 5,
@@ -80,8 +74,8 @@ class RefitWorker:
         """Work until `stopping()`. A fit that is under way then is abandoned."""
         try:
             if self._once:
-                everything = [TopicPartition(self._topic, n) for n in range(self._partition_count)]
-                self._on_assign(self._consumer, everything)
+                numbers = range(self._topics["rankings"].partitions)
+                self._on_assign(self._consumer, [TopicPartition(self._topic, n) for n in numbers])
             else:
                 callbacks = {"on_assign": self._on_assign, "on_revoke": self._on_revoke}
                 self._consumer.subscribe([self._topic], **callbacks)
@@ -99,16 +93,18 @@ class RefitWorker:
             raise RankdriftError("stopped before every stream was fitted")
 
     def _finished(self) -> bool:
-        return self._once and len(self._fitted_once) == len(self._partitions)
+        return self._once and len(self._fitted_once) == self._topics["rankings"].partitions
 
     def _step(self) -> None:
         fitter = self._fitter
-        behind = self._read(0 if fitter.busy else _TICK_SECONDS)
-        self._finish_recalls()
+        behind = self._read(0 if fitter.busy or self._rewinding() else _TICK_SECONDS)
+        self._finish_recoveries()
         now = time.monotonic()
         if not fitter.busy and now >= self._next_round:
             self._next_round = now + _ROUND_SECONDS
-            self._round = [schedule for schedule in self._partitions.values() if schedule.ready]
+            self._round = [
+                s for s in self._partitions.values() if s.ready and not (self._once and s.busy)
+            ]
             fitter.start_round(self._round)
         fitter.advance(0 if behind else _TICK_SECONDS)
         if not fitter.busy:
@@ -118,11 +114,15 @@ class RefitWorker:
             self._next_commit = now + _COMMIT_SECONDS
             self._commit()
         fitter.publisher.check()
-        self._health.ready = self._joined and all(s.ready for s in self._partitions.values())
+        caught_up = all(schedule.ready for schedule in self._partitions.values())
+        self._health.ready = self._joined and caught_up and not self._recovering
         self._health.beat()
 
+    def _rewinding(self) -> bool:
+        return any(schedule.busy for schedule in self._partitions.values())
+
     def _read(self, seconds: float) -> bool:
-        """True if more records are waiting."""
+        """True if more work is waiting."""
         self._poll_group(0 if self._cursors else seconds)
         cursors = {(self._topic, number): cursor for number, cursor in self._cursors.items()}
         try:
@@ -131,15 +131,14 @@ class RefitWorker:
             )
         except TruncatedError as error:
             logger.warning("%s; reading it again", error)
-            first, end = self._reader.spans([error.place])[error.place]
-            self._fitted_once.discard(self._partitions[number := error.place[1]])
-            self._take([Schedule(Windows(self._topic, number, self._settings), first, end, False)])
-        waiting = [number for number, cursor in self._cursors.items() if cursor.fetch]
+            self._drop([error.place[1]])
+            self._recover({error.place[1]: None})
+        waiting = [n for n, c in self._cursors.items() if c.fetch or self._partitions[n].busy]
         for number in waiting:
             self._apply(
                 self._partitions[number], self._cursors[number], _TICK_SECONDS / len(waiting)
             )
-        return any(cursor.fetch for cursor in self._cursors.values())
+        return self._rewinding() or any(cursor.fetch for cursor in self._cursors.values())
 
     def _poll_group(self, seconds: float) -> None:
         if (event := self._consumer.poll(seconds)) is not None and (error := event.error()):
@@ -148,70 +147,84 @@ class RefitWorker:
             logger.warning("reading %s: %s", self._topic, error.str())
 
     def _apply(self, schedule: Schedule, cursor: Cursor, seconds: float) -> None:
-        assert cursor.fetch is not None
-        with self._slicer.slice(cursor.fetch.records, seconds) as records:
-            schedule.add([r for r in records if r.offset < schedule.end] if self._once else records)
-        self._metrics.records.inc(len(records))
-        cursor.move_to(records[-1].offset + 1 if records else cursor.fetch.end)
-        schedule.position, schedule.newest_end = cursor.position, cursor.position + cursor.lag
+        """Work on one partition for about this long."""
+        deadline = time.monotonic() + seconds
+        if (fetch := cursor.fetch) and not schedule.waiting:
+            if fetch.deleted:
+                schedule.note_loss(cursor.position)
+            with self._slicer.slice(fetch.records, seconds) as records:
+                schedule.waiting += [
+                    r for r in records if r.offset < schedule.end or not self._once
+                ]
+                schedule.step()
+            self._metrics.records.inc(len(records))
+            cursor.move_to(records[-1].offset + 1 if records else fetch.end)
+            schedule.position, schedule.newest_end = cursor.position, cursor.position + cursor.lag
+        while schedule.busy and time.monotonic() < deadline:
+            schedule.step()
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        schedules = resume(consumer, self._reader, partitions, self._settings, self._digest)
+        commits: dict[int, int | None] = dict.fromkeys(p.partition for p in partitions)
+        timeout = self._settings.connection.connect_timeout
+        try:
+            for commit in consumer.committed(partitions, timeout=timeout) if partitions else []:
+                commits[commit.partition] = (
+                    commit.offset if commit.metadata == self._digest else None
+                )
+        except KafkaException as error:
+            logger.warning("cannot read the group's offsets; fitting all: %s", error.args[0].str())
         consumer.incremental_assign([])
         self._joined = True
-        if schedules:
-            self._take(schedules)
-            logger.info("took partitions %s", sorted(s.windows.partition for s in schedules))
+        if commits:
+            self._recover(commits)
+            logger.info("took partitions %s", sorted(commits))
 
     def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         consumer.incremental_unassign([])
         # The next owner reads these mixtures back for their ids.
         self._fitter.publisher.flush()
-        for partition in partitions:
-            self._partitions.pop(partition.partition, None)
-            self._cursors.pop(partition.partition, None)
+        self._drop(numbers := sorted(partition.partition for partition in partitions))
+        logger.info("gave up partitions %s", numbers)
+
+    def _drop(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self._partitions.pop(number, None)
+            self._cursors.pop(number, None)
+            self._recovering.pop(number, None)
         held = self._partitions.values()
         self._round = [schedule for schedule in self._round if schedule in held]
         self._fitted_once.intersection_update(held)
-        logger.info("gave up partitions %s", sorted(p.partition for p in partitions))
 
-    def _take(self, schedules: list[Schedule]) -> None:
-        self._partitions.update({schedule.windows.partition: schedule for schedule in schedules})
-        self._cursors |= {
-            schedule.windows.partition: Cursor(schedule.position) for schedule in schedules
-        }
-        self._start_recall(schedules)
+    def _recover(self, commits: dict[int, int | None]) -> None:
+        recovery = in_background(partial(recover, self._settings, self._topics, commits))
+        self._recovering |= dict.fromkeys(commits, recovery)
 
-    def _start_recall(self, schedules: list[Schedule]) -> None:
-        numbers = {schedule.windows.partition for schedule in schedules}
-        read = partial(read_published, self._settings, numbers)
-        self._recalls.append((schedules, in_background(read)))
-
-    def _finish_recalls(self) -> None:
-        for schedules, future in [recall for recall in self._recalls if recall[1].done()]:
-            self._recalls.remove((schedules, future))
+    def _finish_recoveries(self) -> None:
+        for recovery in {recovery for recovery in self._recovering.values() if recovery.done()}:
+            numbers = [number for number, its in self._recovering.items() if its is recovery]
             try:
-                published = future.result()
+                schedules = {schedule.engine.number: schedule for schedule in recovery.result()}
             except BrokerAwayError as error:
                 if self._once:
                     raise
                 logger.warning("%s; trying again", error)
-                self._start_recall(schedules)
+                self._recover(dict.fromkeys(numbers))
                 continue
-            for schedule in schedules:
-                mixtures = (m for m in published if m.partition == schedule.windows.partition)
-                schedule.recall({message.stream: message for message in mixtures})
+            for number in numbers:
+                del self._recovering[number]
+                self._partitions[number] = schedules[number]
+                self._cursors[number] = Cursor(schedules[number].position)
 
     def _commit(self) -> None:
         """A commit says that all mixtures have these settings, so it waits for a full round."""
         self._fitter.publisher.flush()
         offsets = [
-            TopicPartition(self._topic, number, schedule.rebuild_from(), self._digest)
+            TopicPartition(self._topic, number, schedule.position, self._digest)
             for number, schedule in self._partitions.items()
             if schedule in self._fitted_once
         ]
         try:
             if offsets:
                 self._consumer.commit(offsets=offsets)
-        except KafkaException as error:  # costs only a longer rebuild
+        except KafkaException as error:  # It costs only some needless fits after a restart.
             logger.debug("offsets not committed: %s", error.args[0].str())

@@ -38,6 +38,11 @@ class Ballots:
         return np.bincount(np.maximum(self.entries, ~self.entries), counts, len(self.names))
 
 
+def short_voter_keys(keys: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """The mixture groups ballots by the low 32 bits of each `voter_key`, as the other models do."""
+    return keys.astype(np.uint32)
+
+
 class _Codes(dict[str, int]):
     def __missing__(self, name: str) -> int:
         code = self[name] = len(self)
@@ -45,33 +50,18 @@ class _Codes(dict[str, int]):
 
 
 class BallotLog:
+    """Packs rankings, each with weight 1 and no voter."""
+
     def __init__(self) -> None:
         self._codes = _Codes()
         self._entries = array("i")
         self._lengths = array("i")
         self._below = array("b")
-        self._weights = array("d")
-        self._voters = array("I")
 
     def __len__(self) -> int:
         return len(self._lengths)
 
-    @property
-    def name_count(self) -> int:
-        return len(self._codes)
-
-    @property
-    def entry_count(self) -> int:
-        return len(self._entries)
-
-    def append(
-        self,
-        ordering: Sequence[str],
-        ties: Sequence[int] | None,
-        below: bool,
-        weight: float,
-        voter: int = 0,
-    ) -> None:
+    def append(self, ordering: Sequence[str], ties: Sequence[int] | None, below: bool) -> None:
         codes = list(map(self._codes.__getitem__, ordering))
         if ties is not None:
             follows = (place > 0 for size in ties for place in range(size))
@@ -79,11 +69,9 @@ class BallotLog:
         self._entries.fromlist(codes)
         self._lengths.append(len(codes))
         self._below.append(below)
-        self._weights.append(weight)
-        self._voters.append(voter)
 
     def extend(self, rankings: Iterable[Ranking], below: bool) -> None:
-        """Append rankings in the library's form, with weight 1."""
+        """Append rankings in the library's form."""
         known: dict[Any, int] = {}
         rows = map(np.ndarray.tolist, rankings) if isinstance(rankings, np.ndarray) else rankings
         remaining = iter(rows)
@@ -92,11 +80,9 @@ class BallotLog:
                 self._entries.frombytes(entries)
                 self._lengths.fromlist(list(map(len, chunk)))
                 self._below += array("b", [below]) * len(chunk)
-                self._weights += array("d", [1.0]) * len(chunk)
-                self._voters += array("I", [0]) * len(chunk)
             else:
                 for ranking in chunk:
-                    self.append(*flatten(ranking), below, 1.0)
+                    self.append(*flatten(ranking), below)
 
     def freeze(self) -> Ballots:
         """A copy that later changes do not reach."""
@@ -105,8 +91,8 @@ class BallotLog:
             np.array(self._entries, np.int32),
             np.array(self._lengths, np.int32),
             np.array(self._below, np.bool_),
-            np.array(self._weights, np.float64),
-            np.array(self._voters, np.uint32),
+            np.ones(len(self)),
+            np.zeros(len(self), np.uint32),
         )
 
     def _encode_plain(self, rankings: list[Any], known: dict[Any, int]) -> bytes | None:

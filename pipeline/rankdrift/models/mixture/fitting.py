@@ -116,7 +116,7 @@ def fit_mixture(
     )
     if previous is not None and not isinstance(previous, MixtureFit):
         raise MixtureError(f"previous must be an earlier fit, not {type(previous).__name__}")
-    ballots, meaning_given = packed(rankings, unranked, voters, weights, counts)
+    ballots, meaning_given = packed(rankings, unranked, voters, weights, counts, drop_repeats=True)
     longest = ballots.lengths.max(initial=0)
     if not meaning_given and longest > 2 and ballots.lengths.min() < len(ballots.names):
         warnings.warn(

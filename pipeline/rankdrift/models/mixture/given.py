@@ -1,5 +1,6 @@
 """Rankings as a caller of the library gives them, checked and packed."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from rankdrift.messages.inputs import Unranked, check_unranked, check_weight
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.arguments import as_records, check_many
-from rankdrift.models.mixture.ballots import BallotLog, Ballots
+from rankdrift.models.mixture.ballots import BallotLog, Ballots, short_voter_keys
 from rankdrift.models.mixture.errors import MixtureError
 from rankdrift.models.rankings import Ranking
 from rankdrift.models.runs import voter_key
@@ -20,7 +21,8 @@ Rankings = Iterable[Ranking] | Iterable[Mapping[str, Any]]
 """Or the records of `read_events`."""
 Voters = Iterable[str | int | None]
 
-_FIELDS = {"ranking", "unranked", "weight", "voter"}
+_FIELDS = {"ranking", "unranked", "weight", "voter", "id", "retract", "replaces"}
+_CONTENT = "ranking", "unranked", "weight", "voter"
 
 
 def _check(rule: Callable[[Any], None], value: object) -> None:
@@ -38,7 +40,34 @@ def _is_top_k(unranked: str) -> bool:
 def _key_of(voter: object) -> int:
     """0 for a missing or empty voter, who is nobody in particular."""
     missing = type(voter).__name__ == "NAType" or voter in (None, "") or voter != voter
-    return 0 if missing else voter_key(str(voter)) & 0xFFFFFFFF
+    return 0 if missing else voter_key(str(voter))
+
+
+def counted(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """The ballots that count once repeats are dropped and corrections are made, as in a stream.
+
+    A record that a stream would reject for its id gets a warning, and changes nothing.
+    """
+    ballots: dict[object, Mapping[str, Any] | None] = {}
+    versions: dict[object, list[object]] = {}
+    for number, record in enumerate(records):
+        field = next((f for f in ("retract", "replaces", "id") if record.get(f) is not None), None)
+        key = number if field is None else str(record[field])
+        content = [record.get(name) for name in _CONTENT]
+        if field in (None, "id") and key not in ballots:
+            ballots[key], versions[key] = record, [content]
+        elif key not in ballots:
+            warnings.warn(f"`{field}` names no earlier ballot: {key!r}", stacklevel=4)
+        elif field == "retract":
+            ballots[key] = None
+        elif field == "replaces":
+            # A late copy of a replacement does not bring back a ballot that was retracted since.
+            if ballots[key] is not None or content not in versions[key][1:]:
+                ballots[key] = record
+                versions[key].append(content)
+        elif content not in versions[key]:
+            warnings.warn(f"an earlier ballot has the id {key!r} and other content", stacklevel=4)
+    return [record for record in ballots.values() if record is not None]
 
 
 def packed(
@@ -47,8 +76,13 @@ def packed(
     voters: Voters | None = None,
     weights: ArrayLike | None = None,
     counts: ArrayLike | None = None,
+    *,
+    drop_repeats: bool = False,
 ) -> tuple[Ballots, bool]:
-    """Also returns whether anything said what unlisted items mean."""
+    """Also returns whether anything said what unlisted items mean.
+
+    Records lose their repeats if any is a correction, or if asked and no column is given beside.
+    """
     if not isinstance(rankings, np.ndarray):
         check_many(rankings)
         rest = iter(rankings)
@@ -56,6 +90,10 @@ def packed(
         rankings = chain([] if first is None else [first], rest)
         if isinstance(first, Mapping):
             records = list(as_records(rankings, _FIELDS))
+            beside = any(column is not None for column in (voters, weights, counts))
+            corrects = any(record.keys() & {"retract", "replaces"} for record in records)
+            if corrects or (drop_repeats and not beside and isinstance(unranked, str | None)):
+                records = counted(records)
             rankings = (record.get("ranking") for record in records)
             if any("unranked" in record for record in records):
                 usual = unranked if isinstance(unranked, str) else "unknown"
@@ -70,7 +108,7 @@ def packed(
     if unranked is not None and not isinstance(unranked, str):
         columns["below"] = np.array([*map(_is_top_k, unranked)], np.bool_)
     if voters is not None:
-        columns["voters"] = np.fromiter(map(_key_of, voters), np.uint32)
+        columns["voters"] = short_voter_keys(np.fromiter(map(_key_of, voters), np.uint64))
     for name, values in ("weights", weights), ("counts", counts):
         if values is not None:
             columns[name] = np.array(values, np.float64)
