@@ -26,6 +26,10 @@ MEANINGS = {
     "with other content is rejected as `id_conflict`.",
     "replaces": "The id of an earlier ballot. This one takes its place, its id and, unless it has "
     "its own, its `ts`.",
+    "upsert": "If true, the ballot is added if its id is unknown, and otherwise replaces the one "
+    "with that id, even a retracted one.",
+    "recorded": "Epoch milliseconds that stand in for the record's timestamp. Unlike `ts`, it may "
+    "differ in a repeat.",
     "retract": "The id of an earlier ballot, which then never counted.",
     "RetractionMessage.ranking": "Must be left out, or null.",
     "BallotMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
@@ -162,6 +166,11 @@ def schema_of(kind: type) -> Schema:
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | inline(root)
 
 
+def _with(fields: list[str]) -> Schema:
+    """Matches a message in which all these fields are given, and are not null."""
+    return {"required": fields, "properties": {name: {"not": {"type": "null"}} for name in fields}}
+
+
 def input_schemas() -> dict[str, Schema]:
     """They leave out the limits that are settings, and that an item may be listed only once."""
     ballot, example = schema_of(inputs.BallotMessage), schema_of(inputs.ExampleMessage)
@@ -169,11 +178,7 @@ def input_schemas() -> dict[str, Schema]:
     bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
     example["properties"]["features"] |= {"minItems": 1, "items": bounded}
     example["properties"]["features"]["additionalProperties"] = bounded
-    given = {"not": {"type": "null"}}
-    example["anyOf"] = [
-        {"required": fields, "properties": dict.fromkeys(fields, given)}
-        for fields in (["features"], ["id", "ranking"])
-    ]
+    example["anyOf"] = [_with(["features"]), _with(["id", "ranking"])]
     for schema in (ballot, example):
         schema["title"] = schema["title"].removesuffix("Message")
         schema["properties"]["id"]["minLength"] = 1
@@ -183,7 +188,9 @@ def input_schemas() -> dict[str, Schema]:
             rules["minItems"] = 1
             rules["items"] |= {"minItems": 1, "minLength": 1}
     ballot["properties"]["replaces"]["minLength"] = 1
-    ballot["not"] = {"required": ["retract"], "properties": {"retract": given}}
+    ballot["not"] = _with(["retract"])
+    ballot["if"] = {"required": ["upsert"], "properties": {"upsert": {"const": True}}}
+    ballot["then"] = {"anyOf": [_with(["id"]), _with(["replaces"])]}
     retraction = schema_of(inputs.RetractionMessage) | {"title": "Retraction"}
     retraction["properties"]["retract"]["minLength"] = 1
     retraction["properties"]["ranking"]["type"] = "null"

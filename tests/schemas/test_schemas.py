@@ -84,6 +84,8 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
         ("ballot", {"ranking": ["a"], "replaces": 7, "retract": None}, True),
         ("ballot", {"ranking": ["a"], "replaces": ""}, False),
         ("ballot", {"ranking": ["a"], "retract": "m"}, False),
+        ("ballot", {"ranking": ["a"], "id": 1, "upsert": True, "recorded": 5}, True),
+        ("ballot", {"ranking": ["a"], "upsert": True}, False),
         ("retraction", {"retract": "m", "ranking": None}, True),
         ("retraction", {"retract": ""}, False),
         ("retraction", {"retract": "m", "ranking": ["a"]}, False),

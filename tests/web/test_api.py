@@ -139,6 +139,7 @@ def test_refusals_are_clear_and_write_nothing(pipeline):
             (server.post("s", "/examples", {"features": []}), 422, "bad_feature"),
             (server.post("s", "/examples", {"features": [1]}), 504, "no_answer"),
             (server.post("s", "/ballots", [good | {"replaces": "m"}]), 422, "bad_field"),
+            (server.post("s", "/ballots", good | {"id": "m", "upsert": True}), 422, "bad_field"),
             (server.post("s", "/ballots", {"retract": "m"}), 422, "bad_field"),
             (server.write("PUT", "s", "/ballots/m", good | {"id": "n"}), 422, "bad_field"),
             (server.write("PUT", "s", "/ballots/m", {"retract": "m"}), 422, "bad_field"),

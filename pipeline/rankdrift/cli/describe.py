@@ -60,7 +60,8 @@ def _details(message: Output) -> str:
             if message.distance is not None:
                 line += f"  ({counted(message.distance, 'pair')} wrong)"
             if message.unused_features:
-                line += f"  (could not use {', '.join(message.unused_features)})"
+                names = ", ".join(map(repr, message.unused_features))
+                line += f"  (features that it could not use: {names})"
             return line
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"

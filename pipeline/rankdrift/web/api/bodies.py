@@ -44,8 +44,12 @@ async def new_ballots(body: bytes, limits: Limits) -> list[bytes]:
     for index, value in enumerate(values):
         with refusing(index if many else None):
             ballot = check_ballot(value, limits)
-            if not isinstance(ballot, BallotMessage) or ballot.replaces is not None:
-                detail = "For `replaces`, use PUT /ballots/ID, and for `retract`, DELETE."
+            if (
+                not isinstance(ballot, BallotMessage)
+                or ballot.replaces is not None
+                or ballot.upsert
+            ):
+                detail = "For `replaces` or `upsert`, use PUT /ballots/ID; for `retract`, DELETE."
                 raise BadRecordError(Reason.BAD_FIELD, detail)
         if index % 50 == 49:
             await asyncio.sleep(0)
