@@ -9,12 +9,12 @@ from rankdrift.engine import copies
 from rankdrift.engine.copies import StreamCopy
 from rankdrift.engine.inspection import open_as_stored
 from rankdrift.engine.partition import Partition
+from rankdrift.kafka.state.facts import _details, _facts
 from rankdrift.kafka.state.gathering import GatheredStream
-from rankdrift.messages.changes import MARK, Delete, Retire, encode_change
+from rankdrift.messages.changes import MARK, Ban, Delete, Hide, Rename, Retire, encode_change
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
-from tests.engine import feeding
-from tests.engine.feeding import BALLOT, Feed, restored, state
+from tests.engine.feeding import BALLOT, Feed, learned, restored, state
 from tests.fuzzing import encode
 from tests.traffic import Traffic
 
@@ -25,10 +25,6 @@ KINDS = pytest.mark.parametrize(("kind", "name"), [("rankings", "b0"), ("example
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(copies, "_BATCH_BYTES", 4000)
-
-
-def learned(stream):
-    return feeding.learned(stream)
 
 
 def copied(kind, name, saved):
@@ -87,6 +83,44 @@ def test_a_copy_that_lacks_a_part_or_has_anothers_changes_nothing():
     for pieces in ours[:1] + ours[2:], ours[:1] + theirs[1:]:
         reasons = {rejected.reason for piece in pieces for rejected in send.change(piece)}
         assert (reasons, state(send.partition)) == ({"bad_change"}, before)
+
+
+@pytest.mark.parametrize("saved", [0, 60, 62, 65])  # The last two are in the middle of a rewind.
+def test_a_copy_carries_the_journal_and_every_correction(saved):
+    def duel(n, **fields):
+        ranking = ["abcd"[n % 4], "abcd"[(n + 1 + n % 3) % 4]]
+        return {"ranking": ranking, "id": n, "voter": f"v{n % 5}", "ts": 10**12 + n} | fields
+
+    pairs = [(b"s", encode(message)) for message in [*map(duel, range(60)), {"retract": 7}]]
+    pairs += [encode_change("s", change) for change in (Ban("v1"), Rename("a", "z"), Hide("d"))]
+    pairs.append((b"s", encode({"replaces": 8, "ranking": ["c", "b"]})))
+    records, first = [Record(n, 0, *pair) for n, pair in enumerate(pairs)], Feed("rankings")
+    first.partition.apply(records[:saved])
+    snapshot = state(first.partition).get("s", b"")
+    gathered = GatheredStream("rankings", "s", 0)
+    opened = gathered.start_from(StreamCopy(snapshot))
+    if saved > 60:
+        assert (_facts(opened, "rankings", 0).events, _details(opened)["bans"]) == (None, 1)
+        assert opened.rewinding
+    for record in records[saved:]:
+        gathered.take(record, growing=False)
+    second = Feed("rankings")
+    for piece in gathered.copy.pieces(3000):
+        assert second.change(piece) == []
+
+    assert [second(duel(n)) for n in range(60)] == [[]] * 60
+    assert second({"retract": 9})[0].ballots == 1
+    for n in range(60, 70):
+        second(duel(n))
+    clean = Feed("rankings")
+    for n in range(70):
+        ballot = duel(n, ranking=["c", "b"], voter=None) if n == 8 else duel(n)
+        if n not in (7, 9) and ballot["voter"] != "v1":
+            clean(ballot | {"ranking": [item.replace("a", "z") for item in ballot["ranking"]]})
+    clean.change(Hide("d"))
+    ours, theirs = second.partition.consensus("s"), clean.partition.consensus("s")
+    assert (ours.events, ours.scores) == (theirs.events, theirs.scores)
+    assert (ours.events, sorted(ours.ranking)) == (54, ["b", "c", "z"])
 
 
 def test_a_piece_of_version_1_is_a_whole_import():

@@ -17,6 +17,7 @@ from rankdrift.messages.records import Record
 from rankdrift.settings.load import Settings, load_settings
 from support.pipeline import Pipeline
 from support.processes import http_get, run, wait_until
+from tests.engine.feeding import learned
 from tests.kafka.audit import audit, repeating, stored_state
 from tests.programs import need_programs
 from tests.traffic import Traffic
@@ -53,10 +54,6 @@ def listed(server):
     return {own["name"]: own for own in page(server)["streams"]}
 
 
-def learned(stream):
-    return stream.model.snapshot(), list(stream.ids), stream.repeats
-
-
 class Sent:
     """Dated traffic, and the models that it gives when each stream is learned whole."""
 
@@ -84,7 +81,7 @@ class Sent:
             ]
             expected = [(name, learned(stream)) for name, stream in whole.streams.items()]
             assert sorted(name for name, _ in stored) == sorted(whole.streams)
-            assert sorted(stored) == sorted(expected)
+            assert dict(stored) == dict(expected)
 
 
 def test_changes_survive_a_kill_and_replay_the_refit_worker_and_the_page_follow(pipeline, tmp_path):

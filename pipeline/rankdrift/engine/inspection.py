@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 
-from rankdrift.engine.partition import AnyStream, Partition, learn_batch
+from rankdrift.engine.copies import records_of
+from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.errors import RankdriftError
-from rankdrift.messages.records import InputKind
+from rankdrift.messages.outputs import Output
+from rankdrift.messages.records import InputKind, Record
 from rankdrift.models.consensus import JournaledConsensus
 from rankdrift.models.kfc import stored as stored_kfc
 from rankdrift.models.storage import split
@@ -39,11 +41,24 @@ def open_as_stored(
 
 def preview(kind: InputKind, name: str, parts: Iterable[bytes]) -> AnyStream | None:
     """About what a worker will make of a `StreamCopy`: enough to check a command, never to keep."""
+    return _previewed(kind, name, parts).streams.get(name)
+
+
+def preview_outputs(
+    name: str, parts: Iterable[bytes], records: Iterable[tuple[bytes, bytes]]
+) -> list[Output]:
+    """About what these keys and values will cause, if they follow a copy of a stream of ballots."""
+    alone = _previewed("rankings", name, parts)
+    return alone.apply(Record(n, None, *pair) for n, pair in enumerate(records, alone.position))
+
+
+def _previewed(kind: InputKind, name: str, parts: Iterable[bytes]) -> Partition:
     snapshot, *batches = parts
     settings = _settings_of(kind, name, snapshot, _WIDEST_LIMITS.max_id_bytes)
+    alone = Partition.alone(kind, settings, name, snapshot)
     for batch in batches:
-        snapshot = learn_batch(kind, settings, name, snapshot, batch)
-    return Partition(kind, 0, settings).open(name, snapshot) if snapshot else None
+        alone.apply(records_of(name, batch, alone.position))
+    return alone
 
 
 def _model_of(snapshot: bytes) -> bytes:

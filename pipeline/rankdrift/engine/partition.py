@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
+from typing import Self
 
 import msgspec
 from msgspec import Struct
@@ -51,6 +52,19 @@ class Partition(Admission[AnyStream]):
         self.kind = kind
         self.number = number
         self.upload: Upload | None = None
+
+    @classmethod
+    def alone(cls, kind: InputKind, settings: Settings, name: str, snapshot: bytes) -> Self:
+        """One that holds this stream, or none if the snapshot is empty, with no expiry or budget.
+
+        Those belong to a real partition, and apply again once the stream is on one.
+        """
+        self = cls(kind, 0, settings.without_budget())
+        self.timelines = {}
+        if snapshot:
+            self._keep(stream := self.open(name, snapshot))
+            self.position = stream.last_offset + 1
+        return self
 
     @property
     def shared(self) -> Shared:
@@ -146,15 +160,9 @@ class Partition(Admission[AnyStream]):
 def learn_batch(
     kind: InputKind, settings: Settings, name: str, snapshot: bytes, batch: bytes
 ) -> bytes:
-    """The snapshot after one batch of a `StreamCopy`. An empty snapshot means no stream.
-
-    Expiry and the budget belong to a partition, and apply again once the stream is on one.
-    """
-    alone = Partition(kind, 0, settings.without_budget())
-    alone.restore(0, Shared(), [(name, snapshot)] if snapshot else [])
-    alone.timelines = {}
-    first = alone.streams[name].last_offset + 1 if snapshot else 0
-    outputs = alone.apply(records_of(name, batch, first))
+    """The snapshot after one batch of a `StreamCopy`."""
+    alone = Partition.alone(kind, settings, name, snapshot)
+    outputs = alone.apply(records_of(name, batch, alone.position))
     if reasons := Counter(output.reason for output in outputs if isinstance(output, Rejected)):
         logger.warning("rejected records that came with stream %r: %s", name, dict(reasons))
     return alone.streams[name].snapshot() if name in alone.streams else b""

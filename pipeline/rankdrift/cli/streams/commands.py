@@ -1,15 +1,23 @@
 """The commands. The models load only once one runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from rankdrift.cli.streams.flags import Input, Name, Names, PartitionerFlag, Yes, confirm
+from rankdrift.cli.streams import corrections
+from rankdrift.cli.streams.flags import (
+    Input,
+    Name,
+    Names,
+    PartitionerFlag,
+    Yes,
+    confirm,
+    open_deployment,
+)
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.changes import Delete, Retire
 from rankdrift.messages.outputs import Rejected
-from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import (
     Brokers,
     Config,
@@ -21,21 +29,9 @@ from rankdrift.terminal.common import (
     warn,
 )
 
-if TYPE_CHECKING:
-    from rankdrift.kafka.state.deployment import Deployment
-
-app = new_app("Look at, delete, back up and move one stream at a time.")
+app = new_app("Look at, correct, delete, back up and move one stream at a time.")
 
 Backup = Annotated[Path, typer.Argument(metavar="FILE")]
-
-
-def _open(
-    config: Path | None, brokers: str | None, prefix: str | None, kind: Input
-) -> "Deployment":
-    settings = load_settings(config, brokers=brokers, prefix=prefix)
-    from rankdrift.kafka.state.deployment import Deployment
-
-    return Deployment(settings, kind, warn)
 
 
 def _report(refused: list[Rejected] | None, done: str) -> None:
@@ -62,7 +58,7 @@ def list_streams(
     config: Config = None,
 ) -> None:
     """List the streams, as of the last checkpoint."""
-    with _open(config, brokers, prefix, kind) as deployment:
+    with open_deployment(config, brokers, prefix, kind) as deployment:
         from rankdrift.cli.streams.listing import print_list
         from rankdrift.kafka.state import facts
 
@@ -80,7 +76,7 @@ def show(
     config: Config = None,
 ) -> None:
     """Describe one stream, as of the last checkpoint."""
-    with _open(config, brokers, prefix, kind) as deployment:
+    with open_deployment(config, brokers, prefix, kind) as deployment:
         from rankdrift.cli.streams.listing import print_stream
         from rankdrift.kafka.state import facts
 
@@ -97,10 +93,11 @@ def delete(
     config: Config = None,
 ) -> None:
     """Forget a stream. A later record starts it afresh."""
-    with _open(config, brokers, prefix, kind) as deployment:
+    with open_deployment(config, brokers, prefix, kind) as deployment:
         found = deployment.find(name)
-        events = counted(sum(state.model.events for _, state in found), "event")
-        confirm(f"Delete {name!r}, and all that it has learned from {events}?", yes)
+        if not yes:  # Counting would finish any rewind.
+            events = counted(sum(state.model.events for _, state in found), "event")
+            confirm(f"Delete {name!r}, and all that it has learned from {events}?", yes)
         _report(deployment.change(found, Delete()), f"deleted {name!r}")
 
 
@@ -115,7 +112,7 @@ def retire(
     config: Config = None,
 ) -> None:
     """Forget one item of a stream. If it is listed again, it is a newcomer."""
-    with _open(config, brokers, prefix, kind) as deployment:
+    with open_deployment(config, brokers, prefix, kind) as deployment:
         found = deployment.find_item(name, item)
         confirm(f"Retire {item!r} from {name!r}, and forget its results?", yes)
         _report(deployment.change(found, Retire(item)), f"retired {item!r} from {name!r}")
@@ -132,7 +129,7 @@ def export(
     config: Config = None,
 ) -> None:
     """Write streams to a file, with all that has been sent to them. No worker need run."""
-    with _open(config, brokers, prefix, kind) as deployment:
+    with open_deployment(config, brokers, prefix, kind) as deployment:
         count = deployment.export(file, names or [])
     print(f"exported {counted(count, 'stream')} to {printable(str(file))}")
 
@@ -152,9 +149,13 @@ def import_streams(
     from rankdrift.kafka.state.backup import BackupFile
     from rankdrift.kafka.state.importing import StreamImport
 
-    with BackupFile(file) as backup, _open(config, brokers, prefix, kind) as deployment:
+    with BackupFile(file) as backup, open_deployment(config, brokers, prefix, kind) as deployment:
         plan = StreamImport(deployment, backup, names or [], partitioner)
         if plan.replaced:
             examples = ", ".join(repr(name) for _, name in list(plan.replaced)[:3])
             confirm(f"Replace {counted(len(plan.replaced), 'stream')}, such as {examples}?", yes)
         _report(plan.run(), f"imported {counted(len(plan.chosen), 'stream')}")
+
+
+for command in corrections.COMMANDS:
+    app.command()(command)

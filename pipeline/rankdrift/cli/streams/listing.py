@@ -10,18 +10,29 @@ from rankdrift.cli.describe import order
 from rankdrift.kafka.state.facts import StreamFacts
 from rankdrift.terminal.common import console, plain
 
+_COLUMNS = {
+    "partition": "partition",
+    "events": "events",
+    "items": "items",
+    "state": "bytes",
+    "reach": "journal_reach",
+    "journal": "journal_bytes",
+}
+
 
 def print_list(found: list[StreamFacts], as_json: bool) -> None:
     if as_json:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(found))
         return
     table = Table("stream", "input", box=None)
-    for heading in "partition", "events", "items", "state", "":
+    for heading in *_COLUMNS, "":
         table.add_column(heading, justify="right")
     table.columns[0].overflow = "fold"
     for row in found:
-        numbers = [f"{number:,}" for number in (row.partition, row.events, row.items)]
-        table.add_row(plain(row.stream), row.input, *numbers, _size(row.bytes), "split" * row.split)
+        facts = {key: getattr(row, key) for key in _COLUMNS.values()}
+        cells = ["" if value is None else _words(key, value) for key, value in facts.items()]
+        notes = ["split"] * row.split + ["rewinding"] * (row.events is None)
+        table.add_row(plain(row.stream), row.input, *cells, ", ".join(notes))
     console().print(table if found else "No worker has saved a stream yet.")
 
 
@@ -32,19 +43,24 @@ def print_stream(parts: list[dict[str, object]], as_json: bool) -> None:
     for details in parts:
         table = Table(show_header=False, box=None)
         for key, value in details.items():
-            table.add_row(key.replace("bytes", "state"), plain(_words(key, value)))
+            if value is not None or not key.startswith("journal"):
+                table.add_row("state" if key == "bytes" else key, plain(_words(key, value)))
         table.columns[1].overflow = "fold"
         console().print(table, "")
 
 
 def _words(key: str, value: object) -> str:
     match value:
+        case list() if key == "hidden":
+            return ", ".join(value) or "none"
         case list():
             return order(value) if key == "ranking" else order(value).replace(" > ", ", ")
+        case dict():
+            return ", ".join(f"{old} → {new}" for old, new in value.items()) or "none"
         case bool():
             return "yes" if value else "no"
         case int():
-            return _size(value) if key == "bytes" else f"{value:,}"
+            return _size(value) if key.endswith("bytes") else f"{value:,}"
         case float():
             return f"{value:.3g}"
         case datetime():

@@ -31,8 +31,6 @@ class BackupEntry(Struct):
     input: InputKind
     partitions: Annotated[list[Annotated[int, Meta(ge=0)]], Meta(min_length=1)]
     among: Annotated[int, Meta(ge=1)]
-    events: int
-    """Those in its snapshot."""
     parts: Annotated[int, Meta(ge=1)] = 1
 
 

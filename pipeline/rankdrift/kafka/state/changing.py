@@ -18,7 +18,7 @@ from rankdrift.messages.records import InputKind
 from rankdrift.settings.load import Settings
 
 _MOST_PIECE_BYTES = 256 * 1024
-_WAIT_SECONDS = 180.0
+WAIT_SECONDS = 180.0
 
 
 class ChangeSender:
@@ -65,7 +65,7 @@ class ChangeSender:
     def _await_checkpoints(self) -> bool:
         spans = self._reader.spans({(topic, partition) for topic, partition, _ in self._sent})
         ends = {place: end for place, (_, end) in spans.items()}
-        deadline, timeout = time.monotonic() + _WAIT_SECONDS, self._connection.connect_timeout
+        deadline, timeout = time.monotonic() + WAIT_SECONDS, self._connection.connect_timeout
         with closing(new_consumer(self._connection, WORKER_GROUP)) as group:
             while ends and time.monotonic() < deadline:
                 try:

@@ -32,9 +32,9 @@ class Deployment:
         self, settings: Settings, kind: InputKind | None, warn: Callable[[str], None]
     ) -> None:
         self.kinds, self.warn = (kind,) if kind else INPUTS, warn
-        self._settings = settings
-        self._admin = connect(settings.connection)
-        self.topics = require_topics(settings.connection, self._admin)
+        self.settings = settings
+        self.admin = connect(settings.connection)
+        self.topics = require_topics(settings.connection, self.admin)
         self.reader = whole_record_reader(settings)
 
     def __enter__(self) -> Self:
@@ -75,8 +75,8 @@ class Deployment:
             return sender.outcome()
 
     def sender(self) -> closing[ChangeSender]:
-        check_topics(self._settings.connection, self._admin)
-        return closing(ChangeSender(self._settings, self.reader))
+        check_topics(self.settings.connection, self.admin)
+        return closing(ChangeSender(self.settings, self.reader))
 
     def export(self, path: Path, names: Collection[str]) -> int:
         """Returns the number of streams."""
@@ -92,7 +92,6 @@ class Deployment:
                     input=stream.kind,
                     partitions=sorted(stream.starts),
                     among=gathering.placed_among,
-                    events=stream.saved_events,
                     parts=copy.part_count,
                 )
                 yield entry, copy

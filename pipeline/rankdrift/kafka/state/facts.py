@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
 from msgspec import Struct, structs
 
@@ -14,19 +15,27 @@ from rankdrift.kafka.state.deployment import Deployment, nearest
 from rankdrift.kafka.state.stored import stored_partitions
 from rankdrift.kafka.topics import changelog
 from rankdrift.messages.records import InputKind
+from rankdrift.messages.times import to_datetime
 
 
 class StreamFacts(Struct):
-    """Of one stream on one partition. `bytes` is what it counts for in the budget."""
+    """Of one stream on one partition. `bytes` is what it counts for in the budget.
+
+    `events` and `items` are None if it was saved during a rewind. Corrections reach its last
+    `journal_reach` ballots, of which the oldest has the time `journal_since`.
+    """
 
     stream: str
     input: InputKind
     partition: int
-    events: int
-    items: int
+    events: int | None
+    items: int | None
     bytes: int
     offset: int
     split: bool = False
+    journal_reach: int | None = None
+    journal_since: datetime | None = None
+    journal_bytes: int | None = None
 
 
 def list_streams(deployment: Deployment) -> list[StreamFacts]:
@@ -58,8 +67,18 @@ def _saved(
             for name, snapshot in stored.snapshots():
                 if name != UPLOAD and is_wanted(name):
                     stream = open_as_stored(kind, name, snapshot, manifest.shared.max_id_bytes)
-                    counts = stream.model.events, len(stream.items), stream.measure()
-                    yield StreamFacts(name, kind, number, *counts, stream.last_offset), stream
+                    yield _facts(stream, kind, number), stream
+
+
+def _facts(stream: AnyStream, kind: InputKind, partition: int) -> StreamFacts:
+    events, items = (None, None) if stream.rewinding else (stream.model.events, len(stream.items))
+    facts = StreamFacts(
+        stream.name, kind, partition, events, items, stream.measure(), stream.last_offset
+    )
+    if isinstance(stream, BallotStream):
+        facts.journal_reach, since = stream.journaled.reach()
+        facts.journal_since, facts.journal_bytes = to_datetime(since), stream.journal_size
+    return facts
 
 
 def _mark_splits(found: list[StreamFacts]) -> None:
@@ -69,12 +88,18 @@ def _mark_splits(found: list[StreamFacts]) -> None:
 
 
 def _details(stream: AnyStream) -> dict[str, object]:
-    error = stream.model.error
     details: dict[str, object] = {
         "repeats": stream.repeats,
         "forgetting": stream.settings.forgetting,
-        "error": error.recent if error.scored else None,
     }
+    if isinstance(stream, BallotStream):
+        journaled = stream.journaled
+        details |= {"bans": len(journaled.banned), "hidden": sorted(journaled.hidden)}
+        details |= {"renamed": journaled.aliases, "rewinding": stream.rewinding}
+    if stream.rewinding:
+        return details
+    error = stream.model.error
+    details["error"] = error.recent if error.scored else None
     if not isinstance(stream, BallotStream):
         return details | {"labels": stream.items, "features": list(stream.model.feature_weights)}
     consensus = stream.consensus()

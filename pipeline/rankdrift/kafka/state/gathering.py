@@ -14,6 +14,7 @@ from typing import assert_never
 from rankdrift.engine import uploads
 from rankdrift.engine.copies import StreamCopy
 from rankdrift.engine.inspection import open_as_stored
+from rankdrift.engine.partition import AnyStream
 from rankdrift.engine.uploads import UPLOAD, Upload
 from rankdrift.errors import RankdriftError
 from rankdrift.kafka.fetching.cursors import Cursor, TruncatedError
@@ -39,7 +40,6 @@ class GatheredStream:
     """Each partition that it is on, with the first offset that its snapshot does not cover."""
     copy: StreamCopy | None = None
     """None if it was deleted, or if its import has not ended."""
-    saved_events: int = 0
     moved_from: list[Stay] = field(default_factory=list)
     upload: Upload | None = None
     _arriving: StreamCopy | None = None
@@ -64,7 +64,7 @@ class GatheredStream:
                 if self.copy:
                     self.copy.add_record(record)
             case changes.Delete():
-                self.copy, self.saved_events, self.moved_from = None, 0, []
+                self.copy, self.moved_from = None, []
             case changes.Leave():
                 pass  # the stream goes on, on another partition
             case changes.Piece():
@@ -76,12 +76,11 @@ class GatheredStream:
             case _:
                 assert_never(change)
 
-    def start_from(self, copy: StreamCopy) -> int:
-        """Returns the epoch that the snapshot holds."""
+    def start_from(self, copy: StreamCopy) -> AnyStream | None:
+        """Returns what its snapshot holds."""
         stream = open_as_stored(self.kind, self.name, copy.snapshot) if copy.snapshot else None
-        self.copy, self.saved_events = copy, stream.model.events if stream else 0
-        self.moved_from = stream.moved_from if stream else []
-        return stream.epoch if stream else -1
+        self.copy, self.moved_from = copy, stream.moved_from if stream else []
+        return stream
 
     def _take_piece(self, piece: changes.Piece, offset: int) -> None:
         upload = self.upload = uploads.extended(self.upload, self.name, piece, offset)
@@ -158,9 +157,13 @@ class Gathering:
     def _joined(self, name: str, snapshots: dict[int, bytes]) -> GatheredStream:
         """The largest part's snapshot is kept, and the others' records are read again."""
         parts = {number: GatheredStream(self.kind, name, number) for number in snapshots}
+        events = dict.fromkeys(parts, 0)
         for number, part in parts.items():
-            part.epoch = part.start_from(StreamCopy(snapshots[number]))
-        largest = max(parts.values(), key=lambda part: (part.saved_events, len(part.moved_from)))
+            if saved := part.start_from(StreamCopy(snapshots[number])):
+                # Counting finishes any rewind, so it is done only if there is a choice to make.
+                events[number] = saved.model.events if len(parts) > 1 else 0
+                part.epoch = saved.epoch
+        largest = max(parts.values(), key=lambda part: (events[part.home], len(part.moved_from)))
         starts = {number: part.epoch for number, part in parts.items()}
         starts[largest.home] = self._saved(largest.home)
         for stay in largest.moved_from:
