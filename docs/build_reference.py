@@ -16,7 +16,7 @@ from rankdrift.models.tally import Tally
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
-    "The consensus": ["ConsensusRanker", "Summary", ItemStanding, "Change", Move],
+    "The consensus": ["ConsensusRanker", "Summary", ItemStanding, "Change", Move, "Correction"],
     "Predictions": ["KFC", "Forecast", Tally],
     "Camps": [
         *("fit_mixture", "MixtureFit", "Camp", "Bounds", Assignment, Completion),
@@ -25,7 +25,7 @@ SECTIONS = {
     "Rankings": ["read_events", "ranking_from_ranks", "kendall_distance", "Mallows"],
     "Kafka": [
         *("Subscriber", "Consensus", "History", "Drift", "Prediction", "Mixture", "Rejected"),
-        *("Expired", "RankdriftError"),
+        *("Corrected", "Expired", "RankdriftError"),
     ],
 }
 _INTRODUCTION = """# Python reference

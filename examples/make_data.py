@@ -43,8 +43,23 @@ def survey(rng):
         yield f"r{number}", *(sorted(waits).index(wait) + 1 for wait in waits)
 
 
+def arena(rng):
+    """Duels of four chat models. One is renamed part-way, and one voter always picks the worst."""
+    yield "id", "voter", "winner", "loser"
+    for number in range(1, 401):
+        strengths = {"atlas": 1.2, "cirrus": -0.2, "dune": -1.0}
+        strengths["borealis" if number > 300 else "beta-7"] = 0.5
+        first, second = rng.sample(sorted(strengths), 2)
+        if rng.random() > 1 / (1 + math.exp(strengths[second] - strengths[first])):
+            first, second = second, first
+        if number % 10:
+            yield f"m{number}", f"u{rng.randint(1, 60)}", first, second
+        else:
+            yield f"m{number}", "u666", "dune", second if first == "dune" else first
+
+
 def write(folder):
-    for rows in tastings, drivers, survey:
+    for rows in tastings, drivers, survey, arena:
         with (folder / f"{rows.__name__}.csv").open("w", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows(random.Random(1)))
 

@@ -7,7 +7,7 @@ import pytest
 
 import rankdrift
 from docs import build_reference
-from rankdrift import Consensus, Drift, History, Mixture, Prediction, Rejected
+from rankdrift import Consensus, Corrected, Drift, History, Mixture, Prediction, Rejected
 from rankdrift.files.options import FileOptions, flag
 from rankdrift.messages.rejections import Reason
 from rankdrift.settings.load import KEYS
@@ -58,7 +58,9 @@ def test_every_rejection_code_is_listed():
     assert set(Reason) - names_in("sending.md") == set()
 
 
-@pytest.mark.parametrize("message", [Consensus, Drift, History, Mixture, Prediction, Rejected])
+@pytest.mark.parametrize(
+    "message", [Consensus, Corrected, Drift, History, Mixture, Prediction, Rejected]
+)
 def test_every_output_field_is_listed(message):
     assert set(message.__struct_fields__) - names_in("results.md") == set()
 
