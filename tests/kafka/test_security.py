@@ -193,6 +193,9 @@ def test_each_command_works_with_only_its_documented_rights(secured, observer, s
     backup = secured.folder / "backup"
     for command in ("export", backup), ("delete", "mixture", "--yes"), ("import", backup):
         assert "sent" not in succeed("operator", "rankdrift", "streams", *command)
+    assert "learned again" in succeed(
+        "operator", "rankdrift", "streams", "rebuild", "mixture", "-y"
+    )
     assert worker.stop() == 0
     succeed("grower", "rankdrift", "topics", "--grow", 4, "--partitioner", "murmur2")
     assert "created" in succeed(
