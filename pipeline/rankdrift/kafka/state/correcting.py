@@ -98,7 +98,7 @@ class StreamCorrector:
         cause = f"have not answered in {seconds:.0f} s" if running else "stopped before answering"
         raise RankdriftError(
             f"it was sent, but the workers {cause}. They will apply or reject it when they reach "
-            "it: see `rankdrift tail corrected` and `rankdrift tail rejected`"
+            "it: see `rankdrift tail corrections` and `rankdrift tail rejected`"
         )
 
     def _encode(self, request: Request) -> tuple[bytes, bytes]:
