@@ -6,6 +6,7 @@ Whatever the times say, a correction goes after its ballot, which may be in anot
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,7 @@ class PartitionBuffer:
         """How often `release` has run."""
         self.last_idle_round = -1
         self._times: list[int] = []
+        self._ids: set[object] = set()
         self._room, self._bytes = room, 0
 
     def add(self, translation: Translation) -> bool:
@@ -43,6 +45,11 @@ class PartitionBuffer:
         time = translation.time
         if time is None:
             time = self._times[-1] if self._times else EARLIEST_MS
+        elif translation.id in self._ids:
+            # A second snapshot's old times must not make the records before it look early.
+            time = max(time, self._times[-1])
+        elif translation.id is not None:
+            self._ids.add(translation.id)
         self._times.append(time)
         self.held.append(translation)
         translation.round = self.rounds
@@ -77,6 +84,7 @@ class PartitionBuffer:
     def take(self, count: int) -> list[Translation]:
         taken = self.held[:count]
         del self.held[:count], self._times[:count]
+        self._ids.difference_update(map(attrgetter("id"), taken))
         self._bytes = self._bytes - sum(map(_size, taken)) if self.held else 0
         if taken:
             self.position = Position(taken[-1].offset + 1, taken[-1].epoch)
