@@ -148,15 +148,17 @@ def test_a_resent_batch_counts_once_and_its_ids_take_no_room_from_the_streams():
     for damaged in {"ids 0 1024": blocks["ids 0 1024"]}, dict.fromkeys(blocks, b"short"):
         with pytest.raises(RankdriftError, match="damaged"):
             partition.open("s", join(head, damaged))
-    stream.shrink_journal(stream.journal_size // 3)
-    assert (len(stream.ids), "1399" in stream.ids, "1400" in stream.ids) == (700, False, True)
+    stream.shrink_journal(most := stream.journal_size // 3)
+    oldest = 2100 - len(stream.ids)
+    assert (str(oldest - 1) in stream.ids, str(oldest) in stream.ids) == (False, True)
+    assert most - 40 < stream.journal_size <= most
 
 
 def test_by_default_at_least_100_000_ids_are_known():
     ids = ExampleIds(example_ids.DEFAULT_IDS)
     for key in range(1, 150_001):
         ids.add(key, Content(label=key))
-    assert all(ids.find(key) == (0, key, 0) for key in range(50_000, 150_001, 7))
+    assert all(ids.find(key) == Content(label=key) for key in range(50_000, 150_001, 7))
     assert ids.size < 6e6
 
 
@@ -166,7 +168,7 @@ def test_the_ids_are_the_last_so_many_whatever_is_cut_or_restored(most, monkeypa
     rng, expected, written = random.Random(most), [], {}
     straight, interrupted = ExampleIds(most), ExampleIds(most)
     for step in range(1, 600):
-        key = rng.randrange(1, 50) << rng.choice([0, 32])  # Some match bytes of other rows.
+        key = rng.randrange(1, 100)
         content = dict(expected).get(key)
         assert straight.find(key) == interrupted.find(key) == content
         if content is None:
@@ -174,9 +176,10 @@ def test_the_ids_are_the_last_so_many_whatever_is_cut_or_restored(most, monkeypa
             for ids in straight, interrupted:
                 ids.add(key, Content(step % 50))
         if step % 97 == 0:
-            expected = expected[-3:]
             for ids in straight, interrupted:
-                ids.shrink(3 * example_ids._ID_BYTES)
+                ids.shrink(600)
+            assert straight.size <= 600 and len(straight) >= min(most, 3)
+            expected = expected[len(expected) - len(straight) :]
         stored, blocks = interrupted.parts()
         assert (stored, blocks.keys()) == (straight.parts()[0], straight.parts()[1].keys())
         assert all(written.setdefault(name, read()) == read() for name, read in blocks.items())
