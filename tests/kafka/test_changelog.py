@@ -112,6 +112,16 @@ def test_only_the_current_versions_outlive_compaction_even_after_a_crash():
     assert contents(compacted(log)) == contents(checkpoint(Changelog(), 0, 40))
 
 
+def test_a_worker_spares_the_later_revision_that_a_stalled_one_is_about_to_name():
+    log = list(checkpoint(Changelog(), 0, 13))
+    stalled = list(checkpoint(recover(log)[0], 13, 16))
+    manifest_at = [parse_key(key)[0].stream for key, _ in stalled].index(None)
+    log += stalled[:manifest_at]
+    log += checkpoint(recover(log)[0], 13, 14)
+    _, position, snapshots = recover(log + stalled[manifest_at:])
+    assert (position, snapshots["2"]) == (16, parts("2", 16).joined())
+
+
 def test_a_block_is_written_once_unless_other_settings_gave_it_other_bytes():
     log = list(checkpoint(Changelog(), 0, 12))
 

@@ -17,6 +17,8 @@ from rankdrift.kafka.state.backup import BackupFile
 from rankdrift.kafka.state.versions import FORMAT
 from rankdrift.kafka.topics import INPUTS, Topic
 from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.messages.changes import Ban, Hide, Rename, encode_change
+from rankdrift.messages.outputs import Rejected
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from tests.engine.feeding import Feed
@@ -24,7 +26,8 @@ from tests.fuzzing import encode
 from tests.traffic import Traffic
 
 FOLDER = Path(__file__).with_name("stored")
-COUNT = 500
+COUNT = 1500
+FIRST_END = 501, 499_000  # the position and the clock of the samples that do not state theirs
 
 
 def recovered(kind, entries, relevance=False):
@@ -52,11 +55,12 @@ def what_it_knows(owned):
     known = {}
     for name, stream in owned.engine.streams.items():
         known[name] = {"events": stream.model.events, "repeats": stream.repeats}
-        known[name] |= {"ids": list(stream.ids), "error": stream.model.error.total}
+        known[name] |= {"error": stream.model.error.total}
         if owned.kind == "rankings":
             consensus = stream.consensus()
             fields = "ranking", "scores", "model", "epoch", "offset", "effective_events", "rho"
             known[name] |= {field: getattr(consensus, field) for field in fields}
+            known[name] |= {"journal": consensus.journal.ballots}
         else:
             known[name] |= {"ranking": stream.model.predict_one([0.2, 0.7])}
     return known
@@ -70,12 +74,13 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
     owned = recovered(kind, sample["changelog"], relevance)
 
     (timeline,) = owned.engine.timelines.values()
-    assert (owned.cursor.position, timeline.clock) == (COUNT + 1, (COUNT - 1) * 1000)
+    assert (owned.cursor.position, timeline.clock) == tuple(sample.get("end", FIRST_END))
     known = what_it_knows(owned)
     assert known.keys() == sample["known"].keys()
     for name, facts in sample["known"].items():
-        for fact in facts.keys() & {"events", "repeats", "ids", "model", "epoch", "offset"}:
+        for fact in facts.keys() & {"events", "repeats", "model", "epoch", "offset"}:
             assert known[name][fact] == facts[fact], (name, fact)
+        assert known[name].get("journal", 0) == facts.get("journal", 0)
         assert known[name]["error"] == pytest.approx(facts["error"])
         if relevance and kind == "examples":  # other experts now order the labels
             assert sorted(known[name]["ranking"]) == sorted(facts["ranking"])
@@ -87,10 +92,23 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
             for fact in "scores", "effective_events", "rho":
                 assert known[name][fact] == pytest.approx(facts[fact], rel=0.02, abs=0.01)
 
+    # Formats 1 and 2 stored ids without their content, so anything under one is a repeat.
+    resent = sample.get("resent") or [
+        (name.encode(), encode({"id": stored_id, "ranking": ["b", "a"]}))
+        for name, facts in sample["known"].items()
+        for stored_id in facts["ids"]
+    ]
+    assert apply(owned, resent) == []
+    assert owned.engine.source.counts["repeats"] == len(resent)
+
     # A ballot, or the label of a query that was waiting.
     name = "b0" if kind == "rankings" else "e0"
     assert apply(owned, [(name.encode(), encode({"id": "late", "ranking": ["b", "a"]}))]) == []
     assert what_it_knows(owned)[name]["events"] == known[name]["events"] + 1
+    if kind == "rankings":
+        new, old = apply(owned, [(b"b0", encode({"retract": which})) for which in ("late", 2)])
+        assert (new.changed, isinstance(old, Rejected)) == (True, number < 3)
+        assert what_it_knows(owned)[name]["events"] == known[name]["events"] - (number >= 3)
 
 
 def test_an_export_of_format_1_imports_whole():
@@ -109,7 +127,9 @@ def test_an_export_of_format_1_imports_whole():
             found[entry.name] = {
                 "events": stream.model.events,
                 "repeats": stream.repeats,
-                "ids": len(list(stream.ids)),
+                "ids": stream.journaled.ballots.held
+                if entry.input == "rankings"
+                else len(stream.ids),
                 "ranking": stream.consensus().ranking
                 if entry.input == "rankings"
                 else stream.model.predict_one([0.2, 0.7]),
@@ -118,15 +138,38 @@ def test_an_export_of_format_1_imports_whole():
 
 
 def write_sample():
-    traffic, sample = Traffic(streams=3), {}
+    """It has blocks, corrections of several kinds, and a stream in mid-rewind."""
+    traffic, sample = Traffic(streams=3, bad_share=0), {}
+    ballots = [
+        (b"b0", encode({"id": f"v{n}", "voter": n % 3, "ranking": ["a", "b"]})) for n in range(9)
+    ]
+    corrections = [
+        (b"b0", encode({"replaces": 5, "ranking": ["h", "a"]})),
+        encode_change("b0", Ban(voter="1")),
+        encode_change("b1", Rename(item="a", to="z")),
+        encode_change("b1", Hide(item="b")),
+        (b"b2", encode({"ranking": ["a", "b"]})),
+        (b"b1", encode({"ranking": ["a", "c"]})),
+        (b"b0", encode({"ranking": ["a", "c"]})),
+        (b"b2", encode({"retract": 7})),
+    ]
+    examples = [
+        (b"e1", encode({"id": n, "features": [n % 7, n % 5], "ranking": ["a", "b"]}))
+        for n in range(1100)
+    ]
     query = b"e0", encode({"id": "late", "features": [0.1, 0.1]})
-    inputs = traffic.ballots(COUNT + 1), [*traffic.examples(COUNT), query]
-    for kind, pairs in zip(INPUTS, inputs, strict=True):
+    inputs = {
+        "rankings": ([*traffic.ballots(COUNT), *ballots, *corrections], ballots),
+        "examples": ([*examples, *traffic.examples(COUNT // 3), query], examples[::100]),
+    }
+    for kind, (pairs, resent) in inputs.items():
         owned = recovered(kind, [])
         apply(owned, pairs)
         owned.take_touched()
         entries = [*owned.stream_entries(), *owned.manifest_entries()]
-        sample[kind] = {"changelog": entries, "known": what_it_knows(owned)}
+        (timeline,) = owned.engine.timelines.values()
+        sample[kind] = {"changelog": entries, "known": what_it_knows(owned), "resent": resent}
+        sample[kind]["end"] = owned.cursor.position, timeline.clock
     with (FOLDER / f"format{FORMAT}.msgpack").open("xb") as file:
         file.write(msgspec.msgpack.encode(sample))
 
