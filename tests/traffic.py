@@ -33,7 +33,7 @@ BAD_KEYS = {"no_key": None, "bad_key": b"\xff\xfe", "id_too_long": b"k" * 257}
 class Traffic:
     """Each stream reverses its taste every 150 events. Some send top-k lists, some subsets.
 
-    With a `corrected_share`, ballots have voters, and that share are corrections or repeats.
+    With a `corrected_share`, ballots have voters, and that share are corrections or conflicts.
     """
 
     def __init__(self, seed=0, streams=6, bad_share=0.03, features=2, corrected_share=0):
@@ -53,17 +53,14 @@ class Traffic:
 
     def _ballot_or_correction(self):
         chance = self._random
-        if not (self._corrected_share and self._last and chance.random() < self._corrected_share):
-            key, value = self._record(self._ballot, "b", BAD_BALLOTS)
-            if key in self._sent:
-                self._last[key] = value
-            return key, value
-        key = chance.choice(sorted(self._last))
+        if not (self._corrected_share and self._sent and chance.random() < self._corrected_share):
+            return self._record(self._ballot, "b", BAD_BALLOTS)
+        key = chance.choice(sorted(key for key in self._sent if key.startswith(b"b")))
         name, earlier = key.decode(), chance.randrange(self._sent[key])
         voter, item = f"v{chance.randrange(7)}", chance.choice(ITEMS[:2])
         return chance.choice(
             [
-                (key, self._last[key]),
+                (key, b'{"id": 0, "ranking": ["b", "a"]}'),
                 (key, b'{"retract": "never sent"}'),
                 (key, json.dumps({"retract": earlier}).encode()),
                 (key, json.dumps({"replaces": earlier, "ranking": ITEMS[:3]}).encode()),
@@ -88,10 +85,14 @@ class Traffic:
         self._sent[key] = sent + 1
         direction = -1 if sent // 150 % 2 else 1
         ordering = sorted(ITEMS, key=lambda i: direction * ord(i) + self._random.gauss(0, 1.5))
-        return key, json.dumps(make(number, sent, ordering)).encode()
+        message = make(number, sent, ordering)
+        resent = sent % 20 == 19 if stem == "b" else sent % 10 == 6
+        if not resent:
+            self._last[key] = json.dumps(message).encode()
+        return key, self._last[key]
 
     def _ballot(self, number, sent, ordering):
-        ballot = {"ranking": ordering, "id": sent - 1 if sent % 20 == 19 else sent}
+        ballot = {"ranking": ordering, "id": sent}
         if number % 3 == 1:
             ballot |= {"ranking": ordering[:4], "unranked": "below"}
         elif number % 3 == 2:
@@ -106,6 +107,6 @@ class Traffic:
         ranking = ordering if features[0] < 0.5 else ordering[::-1]
         if sent % 10 == 1:
             return {"id": f"q{sent}", "features": features}
-        if sent % 10 in (5, 6):  # a late label, then its repeat
+        if sent % 10 == 5:  # a late label, which is then sent again
             return {"id": f"q{sent // 10 * 10 + 1}", "ranking": ranking}
         return {"features": features, "ranking": ranking}

@@ -95,6 +95,15 @@ def test_a_checkpoint_writes_what_is_new_and_expects_as_much(long_journal):
     assert state(Worker(worker.stored()).owned.engine) == state(worker.owned.engine)
 
 
+def test_a_journal_that_keeps_growing_does_not_put_its_checkpoint_off(long_journal):
+    worker, owed = Worker(long_journal), set()
+    for first in 40_000, 45_000:
+        worker.work(duels(5000, first))
+        worker.owned.take_touched()
+        owed.add(worker.owned.unsaved_bytes())
+    assert len(owed) == 1
+
+
 def test_a_stream_that_starts_again_shares_no_block_with_its_past(long_journal):
     worker = Worker(long_journal)
     worker.work(duels(1, 40_000))

@@ -29,7 +29,7 @@ def wait_for_work(worker):
 
 def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
     often = {"history_every": "1s"}
-    with live_traffic(pipeline, Traffic(bad_share=0.15, corrected_share=0.02)):
+    with live_traffic(pipeline, Traffic(bad_share=0.15, corrected_share=0.01)):
         for stage in dying_worker.STAGES * SCALE:
             program = ("python", dying_worker.__file__, stage)
             worker = pipeline.start("worker", program=program, checkpoint_seconds=0.2, **often)

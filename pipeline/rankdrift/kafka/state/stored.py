@@ -1,6 +1,6 @@
 """Reads a partition's state as of its last checkpoint, outside any worker."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -31,10 +31,14 @@ def whole_record_reader(settings: Settings) -> Reader:
 
 
 def stored_partitions(
-    reader: Reader, kind: InputKind, topic: Topic, batch_bytes: int = USUAL_BATCH_BYTES
+    reader: Reader,
+    kind: InputKind,
+    topic: Topic,
+    batch_bytes: int = USUAL_BATCH_BYTES,
+    only: Container[int] | None = None,
 ) -> Iterator[StoredPartition]:
-    """Those of this changelog that have had a checkpoint, one at a time."""
-    places = [(topic.name, number) for number in range(topic.partitions)]
+    """Those of this changelog that have had a checkpoint, one at a time; or `only` these."""
+    places = [(topic.name, n) for n in range(topic.partitions) if only is None or n in only]
     for place, (first, end) in reader.spans(places).items():
         changelog = Changelog(batch_bytes)
         with naming_the_changelog(kind, place):

@@ -54,6 +54,7 @@ class OwnedPartition:
         """The bytes that its next checkpoint may write, earned by waiting."""
         self._density: float | None = None
         self._saved_journals: dict[str, int] = {}
+        self._gain: int | None = None
         self._rewinding_since: float | None = None
         self._slicer = Slicer(kind, settings)
 
@@ -143,7 +144,9 @@ class OwnedPartition:
     def unsaved_bytes(self) -> float:
         """About what a checkpoint would write: the heads, and what the journals have gained.
 
-        Heads are judged by how the last ones compared with their streams' sizes.
+        Heads are judged by how the last ones compared with their streams' sizes. The gain is taken
+        once, when the wait begins: journals that outgrow the rate would otherwise put the
+        checkpoint off for as long as they grew. What they gain meanwhile becomes a debt.
         """
         if not self.changed:
             return 0.0
@@ -152,10 +155,11 @@ class OwnedPartition:
             largest = max(streams, key=lambda stream: stream.size)
             self._density = len(largest.parts().head) / largest.size
         heads = sum([stream.size for stream in streams]) * (self._density or 0)
-        saved = self._saved_journals
-        gained = sum([max(s.journal_size - saved.get(s.name, 0), 0) for s in streams])
+        if self._gain is None:
+            saved = self._saved_journals
+            self._gain = sum([max(s.journal_size - saved.get(s.name, 0), 0) for s in streams])
         uploaded = len(upload.data) if upload and upload.last_offset >= self.saved_position else 0
-        return heads + gained + uploaded
+        return heads + self._gain + uploaded
 
     def stream_entries(self) -> Iterator[Entry]:
         write = partial(self.changelog.write_stream, position=self.cursor.position)
@@ -185,7 +189,7 @@ class OwnedPartition:
         return self.changelog.tombstones({stream.name for stream in self.engine.rewinding.values()})
 
     def mark_saved(self) -> None:
-        self.saved_position = self.cursor.position
+        self.saved_position, self._gain = self.cursor.position, None
         self.unsaved.clear()
         for name in self._saved_journals.keys() - self.engine.streams.keys():
             del self._saved_journals[name]
