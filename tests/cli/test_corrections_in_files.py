@@ -103,3 +103,14 @@ def test_the_library(write):
 
 def test_a_file_of_retractions_alone_is_not_taken_for_a_table(write):
     assert read_events(write([{"retract": "a"}])) == [{"stream": "default", "retract": "a"}]
+
+
+def test_a_table_with_the_corrections_that_a_source_names(tmp_path):
+    table, config = tmp_path / "games.csv", tmp_path / "settings.toml"
+    table.write_text("id,won,lost,fixes,voids\n1,a,b,,\n2,c,a,,\n3,b,a,1,\n4,,,,2\n")
+    config.write_text(
+        '[sources.games]\ntopic = "games"\nstreams = ["games"]\nwinner = "won"\nloser = "lost"\n'
+        'id = "id"\nreplaces = "fixes"\nretract = "voids"\n'
+    )
+    consensus = last("replay", table, "--source", "games", "--config", config, "--unordered")
+    assert (consensus["events"], consensus["ranking"]) == (1, ["b", "a"])

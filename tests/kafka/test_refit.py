@@ -16,6 +16,7 @@ from rankdrift.settings.load import load_settings
 from support.mixtures import draw
 from support.pipeline import Pipeline
 from support.processes import ROOT
+from tests.kafka.test_streams import streams
 
 QUICK = {"refit_seconds": 0.1, "components": 2}
 
@@ -140,16 +141,16 @@ def test_camps_outlast_retention_an_import_and_growth_and_follow_corrections(pip
     assert summary(name) == (1905, camps, [])
     assert latest(pipeline)["spam"] is None
 
-    pipeline.run("streams", "export", tmp_path / "backup", check=True)
+    streams(pipeline, "export", tmp_path / "backup")
     pipeline.send("rankings", ballots(name, 50))
-    pipeline.run("streams", "import", tmp_path / "backup", "--yes", check=True)
+    streams(pipeline, "import", tmp_path / "backup", "--yes")
     pipeline.send("rankings", ballots(name, 1))
     pass_retention()
     assert summary(name) == (1906, camps, [])
 
     home = latest(pipeline)[name]["partition"]
     assert worker.stop() == 0
-    pipeline.run("topics", "--grow", "--partitions", 5, "--yes", check=True)
+    pipeline.run("topics", "--grow", 3, "--partitioner", "murmur2", check=True)
     assert summary(name) == (1906, camps, [])
     assert latest(pipeline)[name]["partition"] != home
 

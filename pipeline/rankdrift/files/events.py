@@ -12,7 +12,7 @@ from rankdrift.files.budget import FileBudget
 from rankdrift.files.problems import Problems
 from rankdrift.files.sampling import take_sample
 from rankdrift.mapping.errors import BadRowError
-from rankdrift.messages.inputs import BallotMessage, ExampleMessage, WireRanking
+from rankdrift.messages.inputs import BallotMessage, ExampleMessage, RetractionMessage, WireRanking
 from rankdrift.messages.records import InputKind, Record
 
 DEFAULT_STREAM = "default"
@@ -29,7 +29,7 @@ class FileEvent(Struct, gc=False):
     """A record as it would be produced to Kafka, and the line it came from.
 
     Only a dump names a `topic`, or a partition other than 0. `ts` is the message's own time,
-    unless it `corrects` an earlier ballot, which only JSON Lines mark.
+    unless it `corrects` an earlier ballot. A dump, which is never sorted, does not mark that.
     """
 
     kind: InputKind
@@ -112,10 +112,13 @@ class EventWriter:
         self._offset += 1
         return FileEvent("rankings", 0, Record(self._offset, None, key, value), line)
 
-    def event(self, message: BallotMessage | ExampleMessage, line: int, key: bytes) -> FileEvent:
-        kind: InputKind = "examples"
+    def event(
+        self, message: BallotMessage | RetractionMessage | ExampleMessage, line: int, key: bytes
+    ) -> FileEvent:
+        kind: InputKind = "examples" if isinstance(message, ExampleMessage) else "rankings"
+        corrects = isinstance(message, RetractionMessage)
         if isinstance(message, BallotMessage):
-            kind = "rankings"
+            corrects = message.replaces is not None
             if self._incomplete.watching:
                 self._incomplete.see(key, message.ranking, line)
         try:
@@ -128,8 +131,8 @@ class EventWriter:
             self._budget.spend("bytes", len(value), "Give the items shorter names")
             self._budget.spend("items and features", value.count(b","))
         self._offset += 1
-        ts: Any = message.ts
-        return FileEvent(kind, 0, Record(self._offset, None, key, value), line, None, ts)
+        ts: Any = None if corrects else getattr(message, "ts", None)
+        return FileEvent(kind, 0, Record(self._offset, None, key, value), line, None, ts, corrects)
 
     def _undecoded(self, error: UnicodeError, line: int) -> Exception:
         # Any other surrogate is from an escape in JSON, which no encoding would mend.

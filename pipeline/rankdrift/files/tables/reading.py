@@ -66,7 +66,7 @@ def _events(
             yield writer.repeat(value, line, only_key)
             continue
         try:
-            message = mapping.message(rows)
+            message = mapping.retraction(cells) or mapping.message(rows)
             if only_key:  # This is the common case, which is kept cheap.
                 yield (event := writer.event(message, line, only_key))
                 if repeats and len(known) < _MOST_KNOWN and len(event.record.value or b"") < 200:

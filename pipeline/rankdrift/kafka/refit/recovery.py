@@ -14,7 +14,7 @@ from rankdrift.engine.mixtures.schedule import Schedule
 from rankdrift.engine.partition import Partition
 from rankdrift.engine.rehearsal import rehearse_ballots
 from rankdrift.kafka.fetching.reader import Reader
-from rankdrift.kafka.state.stored import stored_partitions, whole_record_reader
+from rankdrift.kafka.state.stored import stored_partitions
 from rankdrift.kafka.topics import Topic, changelog
 from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Expired, Mixture, Moved
 from rankdrift.settings.load import Settings
@@ -48,7 +48,7 @@ def recover(
     `commits` has each partition's committed offset, or None if that is of other settings.
     """
     rehearse_ballots(settings.streams.default)  # Compiling must not hold up the caller's thread.
-    with whole_record_reader(settings) as reader:
+    with Reader(settings) as reader:
         engines = _stored_engines(reader, settings, topics, commits)
         source = topics["rankings"].name
         published = [m for m in _published(reader, topics["mixtures"]) if m.topic == source]
