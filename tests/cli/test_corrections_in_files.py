@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from rankdrift import ConsensusRanker, fit_mixture, read_events
 from rankdrift.cli.main import app
+from rankdrift.messages.changes import Hide, Rename, encode_change
 from rankdrift.models.consensus.journal.rewinding import Past
 from support.mixtures import draw
 from support.processes import run
@@ -101,6 +102,20 @@ def test_the_library(write):
         assert fit_mixture([*clean, {"retract": "typo"}], 2).components == expected
 
 
+def test_a_report_of_a_dump_names_no_item_that_was_renamed_or_hidden(write):
+    lines = dumped([{"ranking": ["former-name", "hidden-name", "third"]}] * 32)
+    for line, change in (
+        (lines[20], Rename("former-name", "alias")),
+        (lines[21], Hide("hidden-name")),
+    ):
+        key, value = encode_change("default", change)
+        line |= {"key": key.decode(errors="surrogateescape"), "payload": value.decode()}
+    page = write(lines).with_suffix(".html")
+    output("replay", write(lines), "--report", page)
+    shown = [name in page.read_text() for name in ('"alias"', "former-name", "hidden-name")]
+    assert shown == [True, False, False]
+
+
 def test_a_file_of_retractions_alone_is_not_taken_for_a_table(write):
     assert read_events(write([{"retract": "a"}])) == [{"stream": "default", "retract": "a"}]
 
@@ -109,7 +124,7 @@ def test_a_table_with_the_corrections_that_a_source_names(tmp_path):
     table, config = tmp_path / "games.csv", tmp_path / "settings.toml"
     table.write_text("id,won,lost,fixes,voids\n1,a,b,,\n2,c,a,,\n3,b,a,1,\n4,,,,2\n")
     config.write_text(
-        '[sources.games]\ntopic = "games"\nstreams = ["games"]\nwinner = "won"\nloser = "lost"\n'
+        '[sources.games]\ntopic = "games"\nstreams = ["games"]\nranking = ["won", "lost"]\n'
         'id = "id"\nreplaces = "fixes"\nretract = "voids"\n'
     )
     consensus = last("replay", table, "--source", "games", "--config", config, "--unordered")

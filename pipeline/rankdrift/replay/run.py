@@ -148,6 +148,8 @@ class Replay:
             self._problems.report(line, cause, f"{cause}: {output.detail}")
         elif isinstance(output, Corrected) and output.changed:
             self.corrections[output.change] += 1
+            if self._samplers:
+                self._samplers.correct(output)
         elif isinstance(output, Drift):
             self.alerts[output.topic, output.partition, output.stream] += 1
             if self._samplers:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import AnyStream
-from rankdrift.messages.outputs import Drift
+from rankdrift.messages.outputs import Corrected, Drift
 from rankdrift.messages.times import to_datetime
 from rankdrift.models.tally import Tally
 
@@ -59,20 +59,23 @@ class Sampler:
             }
             self.alerts = list(slots.values())
 
-    def samples(self) -> list[Sample]:
-        """All of them, under the items' present names, and the present."""
-        last = self._now()
-        return [*(self._renamed(old) for old in self._samples if old.events < last.events), last]
+    def rename(self, old: str, new: str) -> None:
+        """Where a merge finds both items in a sample, the one that stays keeps its score."""
+        for index, sample in enumerate(self._samples):
+            name = new if new not in sample.scores else None
+            scores = {name if item == old else item: x for item, x in sample.scores.items()}
+            self._samples[index] = sample._replace(scores={i: x for i, x in scores.items() if i})
 
-    def _renamed(self, sample: Sample) -> Sample:
-        if not isinstance(self.stream, BallotStream):
-            return sample
-        aliases, hidden = self.stream.journaled.aliases, self.stream.journaled.hidden
-        scores = {aliases.get(item, item): score for item, score in sample.scores.items()}
-        shown = sorted(scores.keys() - hidden, key=lambda item: (-scores[item], item))
-        return (
-            sample._replace(scores={n: scores[n] for n in shown}) if aliases or hidden else sample
-        )
+    def samples(self) -> list[Sample]:
+        """All of them, without the items that are hidden now, and the present."""
+        stream, last = self.stream, self._now()
+        hidden = stream.journaled.hidden if isinstance(stream, BallotStream) else set()
+        earlier = [
+            sample._replace(scores={i: x for i, x in sample.scores.items() if i not in hidden})
+            for sample in self._samples
+            if sample.events < last.events
+        ]
+        return [*earlier, last]
 
     def _now(self) -> Sample:
         stream = self.stream
@@ -101,6 +104,11 @@ class Samplers:
     def mark(self, alert: Drift) -> None:
         if sampler := self._latest.get((alert.topic, alert.partition, alert.stream)):
             sampler.mark(alert)
+
+    def correct(self, done: Corrected) -> None:
+        sampler = self._latest.get((done.topic, done.partition, done.stream))
+        if sampler and done.item and done.to:
+            sampler.rename(done.item, done.to)
 
     def see(self, stream: AnyStream) -> None:
         sampler = self.of.get(stream)
