@@ -4,7 +4,6 @@ It expires idle streams, applies an operator's changes, opens new streams as far
 and the budget allow, and has a codec decode each stream's records.
 """
 
-import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
@@ -16,6 +15,7 @@ from typing import Any, Generic, TypeVar, assert_never
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
 from rankdrift.codecs.redaction import withhold_names
+from rankdrift.engine import rewinds
 from rankdrift.engine.expiry import timelines_for
 from rankdrift.engine.journal_room import JournalRoom
 from rankdrift.engine.stream import Source, Stream
@@ -29,11 +29,7 @@ from rankdrift.settings.load import Settings
 
 S = TypeVar("S", bound=Stream[Any])
 
-_offset, _key, _value = map(attrgetter, ("offset", "key", "value"))
-# A rough test, as it decides only when a rewind is done, which changes no result.
-_CORRECTS = re.compile(rb'"re(?:tract|places)"\s*:\s*[^n\s]').search
-_STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
-_MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
+_offset = attrgetter("offset")
 
 
 class Admission(ABC, Generic[S]):
@@ -89,31 +85,17 @@ class Admission(ABC, Generic[S]):
         If that is none, call `catch_up` and ask again. A caller that can wait need not ask.
         """
         waiting = {key for key, stream in self.rewinding.items() if stream.rewinding}
-        if not (waiting or _may_correct(records)):
+        if not (waiting or rewinds.may_correct(records)):
             return len(records)
         review, _ = self.journal_room.until_review(records)
-        corrections = 0
-        for index, record in enumerate(records):
-            key, value = record.key or b"", record.value or b""
-            if index + 1 == review and waiting:
-                return index
-            if changes.is_change(key):
-                key, corrections = key.removeprefix(changes.MARK), corrections + 1
-                if corrections > _MOST_CHANGES or (key in waiting and b'"retire"' in value[:100]):
-                    return index
-                waiting.add(key)
-            elif _CORRECTS(value):
-                waiting.add(key)
-            elif key in waiting:
-                return index
-        return len(records)
+        return rewinds.count_ready(records, self._by_key, waiting, review)
 
     def catch_up(self) -> None:
         """Take one short step in each rewind in turn. A stream whose rewind ends is `touched`."""
         if (key := next(iter(self.rewinding), None)) is None:
             return
         stream = self.rewinding.pop(key)
-        stream.catch_up(_STEP_WORDS)
+        stream.catch_up(rewinds.STEP_WORDS)
         if stream.rewinding:
             self.rewinding[key] = stream
         else:
@@ -318,9 +300,3 @@ class Admission(ABC, Generic[S]):
     def _ended(self, kind: type[Expired], name: str, offset: int) -> Expired:
         source = self.source
         return kind(stream=name, topic=source.topic, partition=source.partition, offset=offset)
-
-
-def _may_correct(records: list[Record]) -> bool:
-    """A quick test of a whole batch, which runs no Python for each record."""
-    keys, values = (b"".join(filter(None, map(part, records))) for part in (_key, _value))
-    return changes.MARK in keys or b'"retract"' in values or b'"replaces"' in values

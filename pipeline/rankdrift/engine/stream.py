@@ -135,6 +135,10 @@ class Stream(ABC, Generic[Batch]):
         """The names that a correction has hidden or replaced, which no output may hold."""
         return frozenset()
 
+    def holds(self, ballot_id: str) -> bool:
+        """Whether its journal has a ballot with this id."""
+        return False
+
     @property
     def rewinding(self) -> bool:
         """Whether a correction has left it with ballots to learn again."""
