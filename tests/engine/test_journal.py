@@ -291,3 +291,9 @@ def test_a_rejection_holds_no_name_that_was_renamed_or_hidden(change):
     _, outputs = learned([{"ranking": ["Ada", "b"]}, change, *bad, {"ranking": ["b", "b"]}])
     assert "Ada" not in repr(outputs[1:])
     assert [rejected.value for rejected in outputs[1:]] == [None, None, '{"ranking":["b","b"]}']
+
+
+def test_a_new_upsert_waits_for_the_rewind_that_a_known_one_began():
+    partition, _ = learned(duels(100))
+    events = [{"ranking": ["a", "z"], "upsert": True, "id": n} for n in (100, 0, 1, 101)]
+    assert partition.ready(records_of(events, first=100)) == 3

@@ -37,7 +37,7 @@ from rankdrift.models.consensus import (
 )
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.stored import load_bare_ids
-from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run
+from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run, id_keys
 from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
 
@@ -120,6 +120,9 @@ class BallotStream(Stream[BallotBatch]):
     @property
     def unpublished_names(self) -> Set[str]:
         return self.journaled.aliases.keys() | self.journaled.hidden
+
+    def holds(self, ballot_id: str) -> bool:
+        return self.journaled.ballots.find(id_keys([ballot_id]).item()) is not None
 
     @property
     def rewinding(self) -> bool:
