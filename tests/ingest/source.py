@@ -40,8 +40,8 @@ class SourceTopic:
         def lines(values):
             return [f"{k} = {json.dumps(v)}" for k, v in values.items() if v is not None]
 
-        own = lines({"topic": self.topic} | table | changes)
-        self.config.write_text("\n".join([*lines(settings or {}), "[sources.arena]", *own]))
+        keys = lines({"topic": self.topic} | table | changes)
+        self.config.write_text("\n".join([*lines(settings or {}), "[sources.arena]", *keys]))
 
     def send(self, events, **options):
         self.pipeline.send("votes", ((None, event) for event in events), self._producer, **options)
@@ -94,5 +94,5 @@ class SourceTopic:
         copies = self.pipeline.read("rankings")
         assert Counter((r.key().decode(), json.loads(r.value())["id"]) for r in copies) == expected
         rejected = self.pipeline.messages("rejected")
-        assert Counter((own["partition"], own["offset"]) for own in rejected) == bad
+        assert Counter((message["partition"], message["offset"]) for message in rejected) == bad
         assert expected and bad

@@ -20,7 +20,9 @@ def test_a_backfill_ends_as_a_replay_of_the_sorted_events(source, pipeline, tmp_
     for n, start in enumerate(range(0, len(events), 250)):
         source.send(events[start : start + 250], partition=n * n % 7 % 5)
     source.copy(program=patched("rankdrift.kafka.ingest.merge", HELD_BYTES=held_bytes))
-    assert [own["id"] for own in source.ballots()] == [own["battle_id"] for own in events]
+    assert [message["id"] for message in source.ballots()] == [
+        event["battle_id"] for event in events
+    ]
 
     pipeline.drain(pipeline.start("worker"))
     (file := tmp_path / "votes.jsonl").write_text("".join(f"{json.dumps(e)}\n" for e in events))
@@ -68,9 +70,9 @@ def test_an_event_that_does_not_fit_is_rejected_with_its_place_and_field(source,
 
     rejected = pipeline.messages("rejected")
     assert [(r["reason"], r.get("field")) for r in rejected] == [fault[1:] for fault in faults]
-    for offset, own in enumerate(rejected):
-        check_output(own)
-        place = own["source"], own["topic"], own["partition"], own["offset"]
+    for offset, message in enumerate(rejected):
+        check_output(message)
+        place = message["source"], message["topic"], message["partition"], message["offset"]
         assert place == ("arena", source.topic, 4, offset)
     for private in BATTLE["judge"], "nobody", "soon", "xxx":
         assert private not in json.dumps(rejected) + log
@@ -87,7 +89,7 @@ def test_only_committed_events_are_copied(source, pipeline):
         pipeline.send("votes", [(None, BATTLE | {"battle_id": name})], producer, partition=0)
         end(60)
     source.copy()
-    assert [own["id"] for own in source.ballots()] == ["kept"]
+    assert [message["id"] for message in source.ballots()] == ["kept"]
 
 
 def test_features_make_examples_and_a_record_lends_its_time(source):

@@ -296,3 +296,17 @@ def test_a_rejection_shows_the_items_and_nothing_else_of_a_record(registry, tran
         for private in SECRET, SECRET.encode().hex()[:8], "1337":
             assert private not in published
     assert "sampled do not fit" in caplog.text
+
+
+def test_debeziums_avro_envelope_is_followed(registry, translator):
+    row_type = avro_record("Value", id="long", order=ITEMS)
+    schema = avro_record(
+        "Envelope", before=["null", row_type], after=["null", "Value"], op="string"
+    )
+    prefix, row = register(registry, schema), {"id": 7, "order": ["a", "b"]}
+    events = {"before": row, "after": row, "op": "u"}, {"before": row, "after": None, "op": "d"}
+    mapped = translator(ranking="order", id="id")
+    assert [translate(mapped, prefix + avro_bytes(schema, event)) for event in events] == [
+        {"ranking": ["a", "b"], "replaces": "7", "upsert": True, "recorded": NOW},
+        {"retract": "7"},
+    ]

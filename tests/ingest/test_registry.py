@@ -78,8 +78,8 @@ def test_a_record_that_fits_no_schema_is_rejected(source, pipeline, registry):
     }
     source.send([*faults, good], partition=0)
     source.copy()
-    for own, cause in zip(pipeline.messages("rejected"), faults.values(), strict=True):
-        assert (own["reason"], cause in own["detail"]) == ("bad_schema", True), own
+    for message, cause in zip(pipeline.messages("rejected"), faults.values(), strict=True):
+        assert (message["reason"], cause in message["detail"]) == ("bad_schema", True), message
     assert source.ballots() == [BALLOT] * 2
 
 
@@ -174,9 +174,9 @@ def test_the_manual_takes_an_avro_topic_to_leaderboards(source, pipeline, regist
     source.copy()
     pipeline.drain(pipeline.start("worker"))
 
-    boards = {own["stream"]: own for own in pipeline.messages("consensus")}
-    assert {name: own["events"] for name, own in boards.items()} == {
+    boards = {message["stream"]: message for message in pipeline.messages("consensus")}
+    assert {name: message["events"] for name, message in boards.items()} == {
         "arena": 600,
         **{f"arena-{language}": 200 for language in ("en", "de", "ja")},
     }
-    assert all(own["ranking"][0] in ("m000", "m001", "m002") for own in boards.values())
+    assert all(message["ranking"][0] in ("m000", "m001", "m002") for message in boards.values())

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from hashlib import blake2b
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from rankdrift.kafka.ingest.decoding import decode_json
 from rankdrift.mapping.text import cell_of
@@ -21,7 +23,7 @@ _OPERATIONS: dict[str, Operation] = {
 }
 
 
-class RowChange(NamedTuple):
+class RowChange(Struct, gc=False):
     """`operation` is None for a plain event. The rest are what a source's fields are read from.
 
     `row` is the row as it now is or, if it was deleted, as it last was. `before` is what an update
@@ -34,6 +36,8 @@ class RowChange(NamedTuple):
 
 
 def row_change(event: Event) -> RowChange:
+    if not ("op" in event or "payload" in event or "__op" in event or "__deleted" in event):
+        return RowChange(None, event)
     payload = _payload(event)
     if operation := _operation(payload.get("op")):
         before, after = payload.get("before"), payload.get("after")

@@ -76,6 +76,7 @@ class Translator:
         self._limits, self._most_bytes = settings.limits, most_bytes
         self._column_of = _columns_by_field(self.mapping)
         self._tombstone_due: dict[int, bytes | None] = {}
+        self._may_retract = bool(self.source.retract or self.source.deleted)
         self._warned = False
 
     def event(self, record: Fetched) -> Event:
@@ -153,7 +154,7 @@ class Translator:
             self._add_deletion(result, self._row_id(record, cells, deleted=True), cells)
         elif operation and self.kind == "rankings" and not mapping.corrects_another(cells):
             self._add_row(result, record, change, cells)
-        elif retraction := mapping.retraction(cells):
+        elif self._may_retract and (retraction := mapping.retraction(cells)):
             self._add_deletion(result, str(retraction.retract), cells)
         else:
             message = self._message(record, cells)
@@ -228,14 +229,15 @@ class Translator:
     def _add(
         self, result: Translation, message: InputMessage | RetractionMessage, streams: list[str]
     ) -> None:
-        keys, value = [name.encode() for name in streams], _encode(message)
+        value = _encode(message)
+        messages = [(name.encode(), value) for name in streams]
         message.check(self._limits)
-        for key in keys:
+        for key, _ in messages:
             if len(key) > self._limits.max_id_bytes:  # Nothing else can be wrong with it.
                 checks.stream_name(key, self._limits)
         if len(value) > self._most_bytes:
             raise BadRecordError(Reason.TOO_LARGE, "Its message would be too large for Kafka.")
-        result.messages += [(key, value) for key in keys]
+        result.messages += messages
         # A correction gets no time, as its ballot's would seem to put the partition out of order.
         if isinstance(message, RetractionMessage):
             result.id, result.corrects = message.retract, True
