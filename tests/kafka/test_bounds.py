@@ -38,8 +38,8 @@ def test_records_that_unpack_to_a_gigabyte_are_refused_by_every_consumer(pipelin
     pipeline.drain(worker)
     refit.wait_for(lambda: refit.metric("rankdrift_refit_window_ballots") == 26, "the ballots")
 
-    assert [own["reason"] for own in pipeline.messages("rejected")] == ["too_large"] * 24
-    events = {own["stream"]: own["events"] for own in pipeline.messages("consensus")}
+    assert [message["reason"] for message in pipeline.messages("rejected")] == ["too_large"] * 24
+    events = {message["stream"]: message["events"] for message in pipeline.messages("consensus")}
     assert events == {"s": 13, "arena": 13}
     assert max(map(peak_megabytes, (worker, refit, ingest))) < 700
 
@@ -56,8 +56,10 @@ def test_a_full_partition_refuses_growth_exactly_as_replay_does_across_a_kill(pi
         )
         worker.stop(signal.SIGKILL)
     replayed = audit(pipeline, **settings)
-    assert {own["reason"] for own in replayed if own["type"] == "rejected"} == {"state_full"}
-    assert [own["events"] for own in replayed if own["stream"] == "known"] == [4]
+    assert {message["reason"] for message in replayed if message["type"] == "rejected"} == {
+        "state_full"
+    }
+    assert [message["events"] for message in replayed if message["stream"] == "known"] == [4]
 
 
 def test_votes_on_large_streams_keep_to_the_rate_and_hold_up_no_small_partition(pipeline):
@@ -73,7 +75,9 @@ def test_votes_on_large_streams_keep_to_the_rate_and_hold_up_no_small_partition(
         pipeline.send("rankings", [("small", BALLOT)], partition=1)
         worker.wait_for(lambda: pipeline.uncommitted() == 4, "the small one's checkpoint")
     assert worker.metric("rankdrift_checkpoint_bytes_total") < 100_000
-    assert {own["stream"]: own["events"] for own in pipeline.messages("consensus")}["s3"] == 4
+    assert {message["stream"]: message["events"] for message in pipeline.messages("consensus")}[
+        "s3"
+    ] == 4
     assert worker.stop() == 0
     audit(pipeline)
 
@@ -108,4 +112,4 @@ def test_a_rebalance_keeps_a_partition_unless_another_has_written_its_state(pipe
     first.wait_for_log(r"(?s)kept partitions.*recovered 2 streams on partitions \[0, 1\]")
     pipeline.send("rankings", [(f"s{kept}", BALLOT)], partition=kept)
     pipeline.drain(first)
-    assert sum(own["events"] for own in audit(pipeline)) == 5
+    assert sum(message["events"] for message in audit(pipeline)) == 5

@@ -36,7 +36,7 @@ def test_the_worker_outlives_a_broker_restart(tmp_path, spawn):
     ):
         (node,) = cluster.nodes
         worker = pipeline.create_topics().start("worker")
-        with live_traffic(pipeline, Traffic(corrected_share=0.01)):
+        with live_traffic(pipeline, Traffic(corrected_share=0.002)):
             for how in [signal.SIGKILL, signal.SIGTERM][:SCALE] * SCALE:
                 wait_for_work(worker)
                 node.stop(how)

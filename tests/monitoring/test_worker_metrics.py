@@ -67,12 +67,16 @@ def test_scores_have_bounds_and_a_drift_names_its_item():
     partition = Partition("rankings", 0, load_settings())
     metrics.count_outputs("rankings", feed(partition, "s", 100) + feed(partition, "s", 50, "bca"))
     assert list(scrape(metrics, [partition], "last_move_timestamp_seconds")) == [("s", "a")]
-    own, labels = partition.consensus("s"), {"stream": "s", "partition": "0", "item": "b"}
+    consensus, labels = partition.consensus("s"), {"stream": "s", "partition": "0", "item": "b"}
     exported = [
         metrics.registry.get_sample_value("rankdrift_item_score", labels | {"bound": bound})
         for bound in ("lower", "estimate", "upper")
     ]
-    assert exported == [own.standings[0].lower, own.scores["b"], own.standings[0].upper]
+    assert exported == [
+        consensus.standings[0].lower,
+        consensus.scores["b"],
+        consensus.standings[0].upper,
+    ]
 
 
 def test_an_inactive_item_loses_its_series_and_an_ignored_field_is_counted():
