@@ -27,13 +27,14 @@ def print_list(found: list[StreamFacts], as_json: bool) -> None:
     table = Table("stream", "input", box=None)
     for heading in *_COLUMNS, "":
         table.add_column(heading, justify="right")
-    table.columns[0].overflow = "fold"
     for row in found:
         facts = {key: getattr(row, key) for key in _COLUMNS.values()}
         cells = ["" if value is None else _words(key, value) for key, value in facts.items()]
         notes = ["split"] * row.split + ["rewinding"] * (row.events is None)
         table.add_row(plain(row.stream), row.input, *cells, ", ".join(notes))
-    console().print(table if found else "No worker has saved a stream yet.")
+    screen = console()
+    screen.width = 10_000  # so that a long name cuts no number short
+    screen.print(table if found else "No worker has saved a stream yet.")
 
 
 def print_stream(parts: list[dict[str, object]], as_json: bool) -> None:
