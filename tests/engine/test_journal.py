@@ -297,3 +297,19 @@ def test_a_new_upsert_waits_for_the_rewind_that_a_known_one_began():
     partition, _ = learned(duels(100))
     events = [{"ranking": ["a", "z"], "upsert": True, "id": n} for n in (100, 0, 1, 101)]
     assert partition.ready(records_of(events, first=100)) == 3
+
+
+def test_a_full_partition_takes_corrections_that_need_no_room():
+    partition, _ = learned([{"ranking": [*range(400)]}, *duels(20), changes.Retire("a")])
+    partition = restarted(partition, load_settings(max_state_megabytes=0.6))
+    events = [
+        {"retract": 0},
+        {"ranking": ["b", "c"], "replaces": 1},
+        {"ranking": ["b", "new"], "replaces": 2},
+        {"ranking": ["b", "c"], "id": 50, "upsert": True},
+        {"ranking": ["b", "a"], "id": 51, "upsert": True},
+    ]
+    outputs = partition.apply(records_of(events, first=100))
+    refused = [(o.offset, o.reason) for o in outputs if isinstance(o, Rejected)]
+    assert refused == [(102, "state_full"), (104, "state_full")]
+    assert partition.consensus("s").events == 21

@@ -16,14 +16,15 @@ from rankdrift.codecs.verdicts import check_ballot
 from rankdrift.messages.inputs import BallotMessage, ItemId
 from rankdrift.messages.records import Record
 from rankdrift.messages.rejections import BadRecordError
-from rankdrift.models.consensus.journal.words import REPLACING_UPSERT, UPSERT
 from rankdrift.models.runs import (
     BALLOT,
     HEADER,
     NO_HOME,
     NO_TIME,
     REPLACEMENT,
+    REPLACING_UPSERT,
     RETRACTION,
+    UPSERT,
     Records,
     Run,
     id_keys,

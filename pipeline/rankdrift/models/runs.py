@@ -16,7 +16,11 @@ Records = NDArray[Any]
 
 NO_TIME = -(2**63)
 NO_HOME = -1
-BALLOT, REPLACEMENT, RETRACTION = range(3)
+BALLOT, REPLACEMENT, RETRACTION, UPSERT, REPLACING_UPSERT = range(5)
+"""What a record does. Both upserts replace the ballot that has their id, even a retracted one.
+
+If there is none, UPSERT is a new ballot. So is REPLACING_UPSERT, if the journal has lost no ballot.
+"""
 
 _LONGEST_PLAIN_ID = 40
 
@@ -33,7 +37,7 @@ HEADER = np.dtype(
         ("home", "i4"),  # an index into `Run.ids`, or NO_HOME
         ("below", "?"),  # it is a top-k list
         ("dated", "?"),  # its sender gave `ts`, so that is not the time of its record
-        ("action", "u1"),  # BALLOT, REPLACEMENT or RETRACTION
+        ("action", "u1"),  # BALLOT, or one of the corrections listed with it
         ("verdict", "u1"),  # written by the journal
     ],
     align=True,

@@ -25,7 +25,7 @@ from rankdrift.models.consensus.results import Correction
 from rankdrift.models.consensus.storage.footprint import Footprint
 from rankdrift.models.consensus.storage.snapshot import FORMAT, damaged, format_of
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import BALLOT, RETRACTION, Run
+from rankdrift.models.runs import BALLOT, REPLACING_UPSERT, RETRACTION, UPSERT, Run
 from rankdrift.models.storage import Parts
 
 JOURNAL_BALLOTS = 1_000_000
@@ -199,7 +199,7 @@ class JournaledConsensus:
         if grow != self._grow:
             journal.pause_at(0, 0)
         if not self.most_ballots:  # No id is kept, so an upsert must not find one of this run.
-            run.headers["action"][run.headers["action"] == words.UPSERT] = BALLOT
+            run.headers["action"][run.headers["action"] == UPSERT] = BALLOT
         while index < count:
             start = index
             index, reason, all_counted = journal.append(run, arrivals, index)
@@ -286,7 +286,9 @@ class JournaledConsensus:
 
     def ballots_needing_room(self, run: Run) -> list[int]:
         """The indices of those that would add an item. A correction must be a run of its own."""
-        if run.headers["action"].item(0):
+        key, action = run.headers[["id", "action"]].item(0)
+        is_new = action in (UPSERT, REPLACING_UPSERT) and self.ballots.find(key) is None
+        if action != BALLOT and not is_new:
             return [0] * (not all(self.ballots.knows(run.ids[item]) for item in run.items(0)))
         return self.learner.ballots_needing_room(self._under_present_names(run))
 
@@ -340,7 +342,7 @@ class JournaledConsensus:
     def _is_missed_insert(self, run: Run, index: int) -> bool:
         """Whether it is a `REPLACING_UPSERT` of a ballot that the stream has surely never had."""
         key, action = run.headers[["id", "action"]].item(index)
-        if action != words.REPLACING_UPSERT or self.ballots.find(key) is not None:
+        if action != REPLACING_UPSERT or self.ballots.find(key) is not None:
             return False
         if states := self.past.states:
             return states[0].address == 0 and states[0].data == b""  # The model was then empty.
@@ -360,7 +362,7 @@ class JournaledConsensus:
         address = journal.find(key)
         if address is not None and action == RETRACTION and journal.is_retracted(address):
             return self.correction(0, changed=False)
-        if action == words.UPSERT:
+        if action == UPSERT:
             assert address is not None
             if journal.reads_as(address, run, arrivals, index):
                 return None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankdrift.models.compiling import routine, short_kernel
-from rankdrift.models.runs import BALLOT, NO_HOME, RETRACTION, Record, Records
+from rankdrift.models.runs import BALLOT, NO_HOME, UPSERT, Record, Records
 
 Words = NDArray[np.uint32]
 Starts = NDArray[np.int64]
@@ -28,11 +28,6 @@ _START_BITS = 28
 _START = (1 << _START_BITS) - 1
 MOST_WORDS = 1 << (_START_BITS - 1)
 
-UPSERT, REPLACING_UPSERT = RETRACTION + 1, RETRACTION + 2
-"""Two more actions, which replace the ballot that has their id, even a retracted one.
-
-If there is none, the first is a new ballot. So is the second, if the journal has lost no ballot.
-"""
 COUNTED, REPEATED, BANNED = range(3)
 """The verdicts that `append` writes to a ballot's header."""
 DONE, NEEDS_ROOM, PAUSE_DUE, CORRECTION, OTHER_CONTENT = range(5)
