@@ -21,6 +21,8 @@ def test_a_file_gives_the_same_consensus_through_kafka_as_in_replay(pipeline):
     replayed = lines(run("rankdrift", "replay", path, "--forgetting", "1", "--json"))[-1]
     for field in ("topic", "partition", "ts"):
         del live[field], replayed[field]
+    assert live["journal"]["since"]
+    live["journal"]["since"] = None
     for standing in live["standings"]:  # like `ts`, from Kafka's timestamps
         assert standing["last_seen"]
         standing["last_seen"] = None
