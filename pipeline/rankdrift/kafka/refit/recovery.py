@@ -67,8 +67,8 @@ def _stored_engines(
     reader: Reader, settings: Settings, topics: Mapping[str, Topic], numbers: Collection[int]
 ) -> dict[int, Partition]:
     engines, log = {}, topics[changelog("rankings")]
-    for number, manifest, stored in stored_partitions(reader, "rankings", log):
-        if number in numbers and topics["rankings"].may_be(manifest.topic_id):
+    for number, manifest, stored in stored_partitions(reader, "rankings", log, only=numbers):
+        if topics["rankings"].may_be(manifest.topic_id):
             engines[number] = Partition("rankings", number, settings)
             engines[number].restore(manifest.position, manifest.shared, stored.snapshots())
     return engines
