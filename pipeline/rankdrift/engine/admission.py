@@ -6,11 +6,11 @@ and the budget allow, and has a codec decode each stream's records.
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Generic, TypeVar, assert_never
+from typing import Any, Generic, NamedTuple, TypeVar, assert_never
 
 from rankdrift.codecs.checks import stream_name
 from rankdrift.codecs.codec import Codec, Refusal
@@ -29,7 +29,19 @@ from rankdrift.settings.load import Settings
 
 S = TypeVar("S", bound=Stream[Any])
 
+_Groups = dict[bytes | None, list[Record]]
+_Decoded = tuple[list[Any], list[Refusal], Counter[str]]
+
 _offset = attrgetter("offset")
+
+
+class _Ahead(NamedTuple):
+    """The work that `ready` has done on the records that `apply` is about to get."""
+
+    records: list[Record]
+    review: tuple[int | None, int]
+    groups: _Groups
+    decoded: _Decoded
 
 
 class Admission(ABC, Generic[S]):
@@ -53,6 +65,7 @@ class Admission(ABC, Generic[S]):
         """Whether it has reached `max_streams` or its budget."""
         self._by_key: dict[bytes | None, S] = {}
         self._codec = codec
+        self._ahead: _Ahead | None = None
         self._settings = settings
 
     @abstractmethod
@@ -71,7 +84,9 @@ class Admission(ABC, Generic[S]):
         del batch[: bisect_left(batch, self.position, key=_offset)]
         outputs: list[Output] = []
         while batch:
-            count, self.journal_room.input_bytes = self.journal_room.until_review(batch)
+            ahead = self._decoded_ahead(batch)
+            review = ahead.review if ahead else self.journal_room.until_review(batch)
+            count, self.journal_room.input_bytes = review
             outputs += self._expire_and_admit(batch[:count])
             if count is None:
                 break
@@ -82,13 +97,20 @@ class Admission(ABC, Generic[S]):
     def ready(self, records: list[Record]) -> int:
         """How many of these records `apply` can take without finishing a rewind, which is slow.
 
-        If that is none, call `catch_up` and ask again. A caller that can wait need not ask.
+        It may name fewer than it could. If that is none, call `catch_up` and ask again.
+        A caller that can wait need not ask.
         """
+        review = self.journal_room.until_review(records)
         waiting = {key for key, stream in self.rewinding.items() if stream.rewinding}
-        if not (waiting or rewinds.may_correct(records)):
-            return len(records)
-        review, _ = self.journal_room.until_review(records)
-        return rewinds.count_ready(records, self._by_key, waiting, review)
+        if not waiting:
+            # Decoding finds corrections at no extra cost, and `apply` takes up its result.
+            plain = records[: review[0]]
+            groups = _grouped_by_key(plain)
+            if not any(map(changes.is_change, groups.keys() - self._by_key.keys())):
+                self._ahead = _Ahead(plain, review, groups, self._decode(groups))
+                if not any(getattr(batch, "corrects", False) for batch in self._ahead.decoded[0]):
+                    return len(plain)
+        return rewinds.count_ready(records, self._by_key, waiting, review[0])
 
     def catch_up(self) -> None:
         """Take one short step in each rewind in turn. A stream whose rewind ends is `touched`."""
@@ -124,9 +146,8 @@ class Admission(ABC, Generic[S]):
         """Streams share nothing but their limits, so each takes all its records at once."""
         if not records:
             return []
-        groups: defaultdict[bytes | None, list[Record]] = defaultdict(list)
-        for record in records:
-            groups[record.key].append(record)
+        ahead, self._ahead = self._decoded_ahead(records), None
+        groups = ahead.groups if ahead else _grouped_by_key(records)
         new_keys = [key for key in groups if key not in self._by_key]
         if any(map(changes.is_change, new_keys)):
             return self._admit_around_changes(records)
@@ -150,14 +171,13 @@ class Admission(ABC, Generic[S]):
                 opened[key] = self._open(key)
             except BadRecordError as error:
                 refusals += [(record, error) for record in groups.pop(key)]
-        counts = self.source.counts.copy()
-        batches, undecoded = self._codec.decode(list(groups.values()))
+        batches, undecoded, counts = (
+            ahead.decoded if ahead and not refusals else self._decode(groups)
+        )
         streams = [opened[key] if key in opened else self._by_key[key] for key in groups]
         growths = [stream.growth(batch) for stream, batch in zip(streams, batches, strict=True)]
         most = sum(growths) + sum([stream.measure() for stream in opened.values()])
         if not budget.full and budget.used + most >= budget.limit and len(records) > 1:
-            self.source.counts.clear()
-            self.source.counts.update(counts)
             return self._admit_apart(records, len(records) // 2)
 
         outputs: list[Output] = [self.source.reject(*refusal) for refusal in refusals + undecoded]
@@ -174,8 +194,20 @@ class Admission(ABC, Generic[S]):
         for rejected in rejections:
             if (known := self.streams.get(rejected.stream or "")) is not None:
                 withhold_names(rejected, known.unpublished_names)
-        self.source.counts["accepted"] += len(records) - len(rejections)
+        self.source.counts.update(counts, accepted=len(records) - len(rejections))
         return sorted(outputs, key=_offset)
+
+    def _decode(self, groups: _Groups) -> _Decoded:
+        """What the codec counts is returned, as it must count only if the records are taken."""
+        counts, earlier = self.source.counts, self.source.counts.copy()
+        batches, undecoded = self._codec.decode(list(groups.values()))
+        added = counts - earlier
+        counts.subtract(added)
+        return batches, undecoded, added
+
+    def _decoded_ahead(self, records: list[Record]) -> _Ahead | None:
+        ahead = self._ahead
+        return ahead if ahead and ahead.records == records else None
 
     def _admit_apart(self, records: list[Record], border: int) -> list[Output]:
         return self._admit(records[:border]) + self._admit(records[border:])
@@ -300,3 +332,10 @@ class Admission(ABC, Generic[S]):
     def _ended(self, kind: type[Expired], name: str, offset: int) -> Expired:
         source = self.source
         return kind(stream=name, topic=source.topic, partition=source.partition, offset=offset)
+
+
+def _grouped_by_key(records: list[Record]) -> _Groups:
+    groups: _Groups = defaultdict(list)
+    for record in records:
+        groups[record.key].append(record)
+    return groups

@@ -260,7 +260,7 @@ class BallotStream(Stream[BallotBatch]):
             self.epoch = records[indices[0]].offset
         start = 0
         if self._period_ms:
-            for stop, end in self._periods.follow(run.headers["ts"].tolist(), self._period_ms):
+            for stop, end in self._periods.follow(run.headers["ts"], self._period_ms):
                 if stop:
                     self._learn_stretch(records, outputs, run.part(start, stop), indices[start:])
                 outputs.append(self._history(records[indices[stop]].offset, end))

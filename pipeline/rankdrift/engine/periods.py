@@ -2,7 +2,9 @@
 
 from functools import cache
 
+import numpy as np
 from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from rankdrift.messages.times import LATEST_MS
 from rankdrift.models.clock import Caution, Clock
@@ -10,6 +12,7 @@ from rankdrift.models.runs import NO_TIME
 
 # A few more than a late batch of ballots usually has, and few enough to lose little history.
 _MOST_TO_UNDO = 8
+_LONG_RUN = 64
 
 
 class Periods(Struct, gc=False):
@@ -21,18 +24,18 @@ class Periods(Struct, gc=False):
     clock: Clock = field(default_factory=Clock)
     ended: bool = False
 
-    def follow(self, times: list[int], length: int) -> list[tuple[int, int]]:
+    def follow(self, ts: NDArray[np.int64], length: int) -> list[tuple[int, int]]:
         """The end of each period that these ballots close, after the index of the one that does."""
-        clock, latest = self.clock, max(times)
-        if (
-            clock.now is not None
-            and min(times) // length == latest // length == clock.now // length
-        ):
-            clock.agree(latest, len(times))
+        clock, count = self.clock, len(ts)
+        # NumPy finds the extremes of a long run sooner, and Python those of a short one.
+        span = [int(ts.min()), int(ts.max())] if count > _LONG_RUN else ts.tolist()
+        latest = max(span)
+        if clock.now is not None and min(span) // length == latest // length == clock.now // length:
+            clock.agree(latest, count)
             return []
         end = None if clock.now is None else _end_of(clock.now, length)
         closed, caution = [], _caution(length)
-        for index, time in enumerate(times):
+        for index, time in enumerate(ts.tolist()):
             if time == NO_TIME:
                 continue
             undone = clock.observe(time, caution).leap

@@ -7,7 +7,6 @@ apart by a rough look at their bytes, at little cost.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,7 +19,6 @@ STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
 _MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
 
 _corrects = re.compile(rb'"re(?:tract|places)"\s*:\s*[^n\s]').search
-_key, _value = attrgetter("key"), attrgetter("value")
 
 
 class _Upsert(msgspec.Struct):
@@ -29,13 +27,6 @@ class _Upsert(msgspec.Struct):
 
 
 _decode_upsert = msgspec.json.Decoder(_Upsert).decode
-
-
-def may_correct(records: list[Record]) -> bool:
-    """A quick test of a whole batch, which runs no Python for each record."""
-    keys, values = (b"".join(filter(None, map(part, records))) for part in (_key, _value))
-    words = b'"retract"', b'"replaces"', b'"upsert"'
-    return changes.MARK in keys or any(word in values for word in words)
 
 
 def count_ready(

@@ -20,6 +20,7 @@ PAGE_WORDS = 1 << 18
 _MOST_VERSIONS = 4  # of one ballot that are remembered, so that late copies of them change nothing
 # What Python and the index take for each, beside the bytes of a name or a version.
 _ID_BYTES, _NAME_BYTES, _EDIT_BYTES = 11, 150, 300
+_END, _BALLOTS, _IDS, _NAMES = range(4)  # the first fields of CURSOR
 _CODE = np.dtype(np.int64)
 _NOBODY = np.zeros(0, np.uint64)
 
@@ -55,6 +56,7 @@ class BallotJournal:
     __slots__ = (
         "_arrays",
         "_codes",
+        "_counts",
         "_earliest_edit",
         "_python_bytes",
         "dropped",
@@ -77,6 +79,8 @@ class BallotJournal:
         self._codes: dict[str, int] = {}
         self._earliest_edit = math.inf
         cursor = np.zeros(1, packing.CURSOR)
+        # A view of the cursor's fields as plain numbers, which is read ten times as fast.
+        self._counts = cursor.view(np.int64).data
         cursor["window"] = -1 if recent_ids is None else recent_ids
         self._arrays = JournalArrays(
             np.zeros(0, np.uint32), np.zeros(1, np.uint32), cursor, _NOBODY
@@ -84,22 +88,22 @@ class BallotJournal:
 
     @property
     def end(self) -> int:
-        return self.first + self._count("end")
+        return self.first + self._counts[_END]
 
     @property
     def held(self) -> int:
         """The number of ballots, with those that are retracted. `dropped` came before them."""
-        return self._count("ballots")
+        return self._counts[_BALLOTS]
 
     @property
     def words(self) -> Words:
-        return self._arrays.words[: self._count("end")]
+        return self._arrays.words[: self._counts[_END]]
 
     @property
     def size(self) -> int:
         """The bytes that it takes at most, with spare room. It depends on the contents alone."""
-        end, _, ids, *_ = self._arrays.cursor.item(0)
-        return int(4 * (end + _spare_words(end)) + ids * _ID_BYTES + self._python_bytes)
+        end, ids = self._counts[_END], self._counts[_IDS]
+        return 4 * (end + _spare_words(end)) + ids * _ID_BYTES + self._python_bytes
 
     def load(self, words: Words, names: list[str], edits: Iterable[tuple[int, Edit]]) -> None:
         """Replace the contents, which begin at `first`. Raises ValueError if they are damaged."""
@@ -117,8 +121,8 @@ class BallotJournal:
         self.edit_counts = {page: self.edit_counts.get(page, 0) for page in self.edits}
         self._arrays = self._arrays._replace(words=words.copy())
         self._reindex(len(words), len(words) // 5)  # A ballot with an id has at least five words.
-        if 8 * self._count("ids") < 3 * len(self._arrays.slots):
-            self._reindex(len(words), self._count("ids"))
+        if 8 * self._counts[_IDS] < 3 * len(self._arrays.slots):
+            self._reindex(len(words), self._counts[_IDS])
 
     def set_banned(self, voters: Collection[int]) -> None:
         self._arrays = self._arrays._replace(banned=np.array(sorted(voters), np.uint64))
@@ -305,10 +309,6 @@ class BallotJournal:
     def all_edits(self) -> list[tuple[int, Edit]]:
         return [pair for page in self.edits.values() for pair in page.items()]
 
-    def _count(self, name: str) -> int:
-        count: int = self._arrays.cursor[name].item()
-        return count
-
     def _starts(self) -> Starts:
         starts = np.empty(self.held, np.int64)
         packing.list_starts(self.words, 0, len(self.words), starts)
@@ -327,7 +327,7 @@ class BallotJournal:
     def _encode(self, run: Run, arrivals: Arrivals, index: int, *, name: bool) -> Words:
         words = np.zeros(2 * run.longest + packing.MOST_FIXED_WORDS, np.uint32)
         size = packing.encode(self._arrays, arrivals, index, words, name)
-        if self._count("names") > len(self.names):
+        if self._counts[_NAMES] > len(self.names):
             self._name_new_codes(run, arrivals)
         return words[:size]
 
@@ -341,7 +341,7 @@ class BallotJournal:
         self._python_bytes += len(names) * _NAME_BYTES + sum(map(len, names))
 
     def _make_room(self, words: int) -> None:
-        end, _, ids, *_ = self._arrays.cursor.item(0)
+        end, ids = self._counts[_END], self._counts[_IDS]
         if end + words > len(self._arrays.words):
             larger = np.zeros(end + words + _spare_words(end), np.uint32)
             larger[:end] = self.words
@@ -358,7 +358,7 @@ class BallotJournal:
 
 def _spare_words(end: int) -> int:
     """A short journal grows by half, so that it is seldom copied, and a long one by an eighth."""
-    return max(end // 8, min(end // 2 + 64, 4096)) if end else 0
+    return end // 8 if end > 32_768 else min(end // 2 + 128, 4096)
 
 
 def _as_words(data: bytes) -> Words:

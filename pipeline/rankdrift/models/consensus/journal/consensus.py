@@ -298,7 +298,10 @@ class JournaledConsensus:
 
     @property
     def journal_size(self) -> int:
-        return self.ballots.size + self.past.size
+        size = self.ballots.size
+        for state in self.past.states:
+            size += state.size
+        return size
 
     def shrink(self, most_bytes: int) -> None:
         """Drop the oldest ballots until `journal_size` is within this.

@@ -65,10 +65,6 @@ class Past(Struct, gc=False):
     interruptions: list[Interruption] = []
 
     @property
-    def size(self) -> int:
-        return sum([state.size for state in self.states])
-
-    @property
     def addresses(self) -> list[int]:
         return [*map(_address, self.states), *map(_address, self.interruptions)]
 
