@@ -258,7 +258,9 @@ class BallotJournal:
         entries["item"] = indices[entries["item"]]
         homes[homes != NO_HOME] = indices[homes[homes != NO_HOME]]
         lengths = np.diff([headers["start"], headers["stop"], headers["truth_stop"]], axis=0)
-        counted = (lengths[0] > 0) & ~np.isin(headers["voter"], self._arrays.banned)
+        # NumPy 2.0 overflows on 64-bit keys unless it is told to sort.
+        banned = np.isin(headers["voter"], self._arrays.banned, kind="sort")
+        counted = (lengths[0] > 0) & ~banned
         ids = [self.names[code] for code in np.flatnonzero(used).tolist()]
         return Run(ids, headers[counted], entries, int(lengths.max(initial=0)))
 
