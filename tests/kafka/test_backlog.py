@@ -24,7 +24,8 @@ def test_a_worker_stays_responsive_deep_in_one_fetch(pipeline):
 
     for run in (1, 2):  # the second resumes in the middle of a producer's batch
         before = max(saved(), 0)
-        worker = pipeline.start("worker")
+        # These ballots fill a journal faster than checkpoints are allowed to write by default.
+        worker = pipeline.start("worker", changelog_megabytes_per_second=100)
         worker.wait_for(lambda before=before: saved() > before, "a checkpoint in the backlog", 150)
         pipeline.send("rankings", [("other", BALLOT)], partition=other.partition)
         worker.wait_for(lambda run=run: events("other") == run, "the other partition's answer")

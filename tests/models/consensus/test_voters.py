@@ -89,7 +89,7 @@ def test_the_table_is_bounded_and_keeps_a_repeater_among_strangers():
         if at > 30_000:
             ranker.learn_one(["b", "a"], voter="repeater")
         if at % 10_000 == 9999:
-            sizes.append(len(ranker.snapshot()))
+            sizes.append(len(ranker._learner.snapshot()))
     assert max(sizes) < min(1.01 * sizes[0], 210_000)
     assert ranker.win_probability("b", "a") < 0.505
     assert b"repeater" not in ranker.snapshot()

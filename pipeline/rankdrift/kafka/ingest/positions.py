@@ -7,6 +7,7 @@ empty for `offsets.retention.minutes`, so a copy goes to a compacted topic.
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -62,7 +63,7 @@ class Positions:
         self.topic, self.copies_topic = topic, connection.name(INGEST_POSITIONS)
         self._source, self._reader, self._waiting = source, reader, waiting
         self._admin, self._timeout = connect(connection), connection.connect_timeout
-        self._checked_at = time.monotonic()
+        self._connection, self._checked_at = connection, time.monotonic()
 
     def load(self, consumer: Consumer, partitions: list[int]) -> dict[int, Position]:
         """A partition that was never copied starts at its oldest record."""
@@ -89,7 +90,13 @@ class Positions:
             return
         name, before = self.topic.name, self.topic
         names = TopicCollection([name])
-        now = self._admin.describe_topics(names, request_timeout=self._timeout)[name].result()
+        try:
+            now = self._admin.describe_topics(names, request_timeout=self._timeout)[name].result()
+        except KafkaException:
+            # A client goes on asking the broker that it took for the controller, even a dead one.
+            with suppress(RankdriftError):  # No broker answers, which may pass.
+                self._admin = connect(self._connection)
+            raise
         self._checked_at = time.monotonic()
         self.topic = Topic(name, len(now.partitions), str(now.topic_id))
         if not self.topic.may_be(before.id):
