@@ -121,9 +121,13 @@ def corrections(bench, arena, count):
 def flood(bench, arena, count):
     """A new ballot follows each correction of an old one, so each needs a whole rewind."""
     elsewhere = (arena.first.partition + 1) % PARTITIONS
+    oldest = count // 4 + 1  # The first new ballot makes the full journal drop a quarter.
     for n, ballot in enumerate(duels(2000, first=count)):
         arena.send(
-            [(STREAM, {"ranking": ["model-0", "model-1"], "replaces": f"vote-{n + 2}"}), ballot]
+            [
+                (STREAM, {"ranking": ["model-0", "model-1"], "replaces": f"vote-{oldest + n}"}),
+                ballot,
+            ]
         )
     delays = []
     for n in range(20):
@@ -132,6 +136,7 @@ def flood(bench, arena, count):
         arena.wait(f"other-{n}", 1)
         delays.append(time.monotonic() - started)
     assert arena.pipeline.uncommitted() > 1000, "the flood was over too soon"
+    assert not arena.pipeline.read("rejected"), "the flood's corrections were refused"
     figure = f"{max(delays):.2f} s at most"
     bench.report("under a flood, another partition is answered in", figure, max(delays) < 2)
     started = time.monotonic()
