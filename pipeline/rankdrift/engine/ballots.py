@@ -16,6 +16,7 @@ from rankdrift.messages.outputs import (
     Consensus,
     Corrected,
     Drift,
+    Effect,
     History,
     InactiveItem,
     ItemShift,
@@ -37,6 +38,7 @@ from rankdrift.models.consensus import (
 )
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.stored import load_bare_ids
+from rankdrift.models.consensus.results import Absence
 from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run, id_keys
 from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
@@ -72,6 +74,10 @@ def _decode(head: bytes) -> _Stored:
     end = msgspec.convert(fields.get("periods", [None]), list[int | None])[0]
     fields["periods"] = {} if end is None else {"clock": [end - 1, 1]}
     return msgspec.convert(fields, _Stored)
+
+
+def _left_out(items: list[Absence]) -> list[InactiveItem]:
+    return [InactiveItem(item, ballots, to_datetime(ts)) for item, ballots, ts in items]
 
 
 class BallotStream(Stream[BallotBatch]):
@@ -214,11 +220,18 @@ class BallotStream(Stream[BallotBatch]):
             theta=summary.theta,
             ts=to_datetime(summary.ts),
             items=summary.items,
-            standings=[Standing(*line[:-1], dates[line.last_seen]) for line in summary.standings],
+            standings=[
+                Standing(*line[:6], dates[line.last_seen], *line[7:]) for line in summary.standings
+            ],
             inactive=summary.inactive,
-            inactive_items=[InactiveItem(item, n, to_datetime(ts)) for item, n, ts in absent],
+            inactive_items=_left_out(absent),
             moved_from=self.moved_from,
             journal=JournalReach(reach, to_datetime(since)),
+            provisional=summary.provisional,
+            provisional_items=_left_out(summary.provisional_items),
+            groups=summary.groups,
+            effects=[Effect(*effect) for effect in summary.effects],
+            tie_odds=summary.tie_odds,
         )
 
     def parts(self) -> Parts:

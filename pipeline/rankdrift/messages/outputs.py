@@ -38,10 +38,22 @@ class Standing(Struct, gc=False):
     worst_rank: int
     ballots: int
     last_seen: datetime | None
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+
+
+class Effect(Struct, gc=False):
+    """The lead that one more unit of a covariate gives a side, with its 95% interval."""
+
+    name: str
+    estimate: float
+    lower: float
+    upper: float
 
 
 class InactiveItem(Struct, gc=False):
-    """An item that is left out of the ranking for being long unlisted."""
+    """An item that is left out of the ranking, as it is inactive or provisional."""
 
     item: str
     ballots: int
@@ -84,6 +96,11 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     moved_from: list[Stay] = []
     truncated: bool = False
     journal: JournalReach | None = None
+    provisional: int = 0
+    provisional_items: list[InactiveItem] = []
+    groups: int = 1
+    effects: list[Effect] = []
+    tie_odds: float | None = None
 
 
 class History(Output, kw_only=True, tag="history"):

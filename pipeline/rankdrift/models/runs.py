@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
@@ -34,7 +35,11 @@ HEADER = np.dtype(
         ("influence", "f8"),  # written as it is learned: under 1 if its voter votes too often
         ("voter", "u8"),  # a `voter_key`, or 0
         ("id", "u8"),  # from `id_keys`, or 0. A correction has that of the ballot that it corrects.
-        ("home", "i4"),  # an index into `Run.ids`, or NO_HOME
+        ("address", "i8"),  # its place in the journal, which writes this
+        ("values_start", "i4"),  # its covariates are values_start:values_stop of `Run.values`
+        ("values_stop", "i4"),
+        ("home", "i4"),  # an index into `Run.ids`, of an item of the side at home, or NO_HOME
+        ("teams", "?"),  # a side has several items, so its entries' `teammate` is to be read
         ("below", "?"),  # it is a top-k list
         ("dated", "?"),  # its sender gave `ts`, so that is not the time of its record
         ("action", "u1"),  # BALLOT, or one of the corrections listed with it
@@ -47,8 +52,19 @@ ENTRY = np.dtype(
     [
         ("item", "i4"),  # an index into `Run.ids`
         ("end", "i4"),  # the first position of its ballot that is ranked strictly lower
+        ("teammate", "?"),  # it is on the side of the entry before it
+    ],
+    align=True,
+)
+
+VALUE = np.dtype(
+    [
+        ("covariate", "i4"),  # an index into `Run.covariates`
+        ("position", "i4"),  # in its ballot, of the first item of the side that has this value
+        ("value", "f8"),
     ]
 )
+NO_VALUES = np.zeros(0, VALUE)
 
 
 class Ballot(NamedTuple):
@@ -131,12 +147,14 @@ class Run(Struct, gc=False):
     entries: Records
     longest: int
     scratch: dict[object, Any] = {}
+    covariates: list[str] = []
+    values: Records = NO_VALUES
 
     @classmethod
     def of(cls, ballots: Iterable[tuple[Ballot, int | None, list[str] | None]]) -> "Run":
         """A run of these ballots, each of which is given with its time and its truth."""
         codes: dict[str, int] = {}
-        headers, entries, longest = [], list[tuple[int, int]](), 0
+        headers, entries, longest = [], list[tuple[int, int, bool]](), 0
         for (ordering, ties, below, weight, voter, home), ts, truth in ballots:
             ends = list(range(1, len(ordering) + 1))
             if ties:
@@ -146,16 +164,18 @@ class Run(Struct, gc=False):
                     ends += [len(ordering)] * size
             truth, start = truth or [], len(entries)
             listed = [codes.setdefault(item, len(codes)) for item in ordering + truth]
-            entries += zip(listed, [*ends, *range(1, len(truth) + 1)], strict=True)
+            entries += zip(listed, [*ends, *range(1, len(truth) + 1)], repeat(False))
             time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
             stops = start + len(ordering), len(entries)
             flags = below, ts is not None, BALLOT, 0
-            headers.append((start, *stops, time, weight, 1.0, voter, 0, side, *flags))
+            headers.append(
+                (start, *stops, time, weight, 1.0, voter, 0, 0, 0, 0, side, False, *flags)
+            )
             longest = max(longest, len(ordering), len(truth))
         return cls(list(codes), np.array(headers, HEADER), np.array(entries, ENTRY), longest)
 
     def part(self, start: int, stop: int | None) -> "Run":
-        return Run(self.ids, self.headers[start:stop], self.entries, self.longest, self.scratch)
+        return replace(self, headers=self.headers[start:stop])
 
     def time(self, index: int) -> int | None:
         ts: int = self.headers["ts"].item(index)
@@ -170,7 +190,9 @@ class Run(Struct, gc=False):
     def ballots(self, start: int = 0) -> Iterator[Ballot]:
         items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
         for index in range(start, len(self.headers)):
-            first, stop, _, _, weight, _, voter, _, home, below, *_ = self.headers.item(index)
+            first, stop, _, _, weight, _, voter, *_, home, _, below, _, _, _ = self.headers.item(
+                index
+            )
             ends = all_ends[first:stop].tolist()
             tied = len(set(ends)) < len(ends)
             ties = [len(list(group)) for _, group in groupby(ends)] if tied else None

@@ -4,13 +4,43 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from rankdrift.model_names import ModelName
+from rankdrift.models.runs import Records
+
+STATUSES = "ranked", "provisional", "inactive"
+RANKED, PROVISIONAL, INACTIVE = range(3)
+
+LINE = np.dtype(
+    [
+        ("row", "i8"),  # an index into `ItemTable.ids`
+        ("status", "i8"),  # an index into STATUSES
+        *((name, "f8") for name in ("score", "lower", "upper")),
+        *((name, "i8") for name in ("best_rank", "worst_rank")),  # 0 unless it is ranked
+        *((name, "i8") for name in ("ballots", "last_ts", "wins", "ties", "losses")),
+        ("group", "i8"),  # equal for items that a chain of ballots links
+        ("confidence", "f8"),  # that it is truly above the next, if both are ranked
+    ]
+)
+
+
+class ItemTable(NamedTuple):
+    """A LINE for every item that is not hidden, in order of status, and then best first.
+
+    So a ranked item's rank is its position plus one. `last_ts` may be NO_TIME. An item keeps its
+    `row` until it or another item is forgotten.
+    """
+
+    ids: list[str]
+    lines: Records
 
 
 class ItemStanding(NamedTuple):
     """An item's 95% interval on the scale of the scores, and the ranks that it allows.
 
-    `ballots` listed it, the last of them at `last_seen` in epoch milliseconds.
+    `ballots` listed it, the last of them at `last_seen` in epoch milliseconds. In `wins`, `ties`
+    and `losses`, a longer ballot counts once for each other side.
     """
 
     item: str
@@ -20,10 +50,22 @@ class ItemStanding(NamedTuple):
     worst_rank: int
     ballots: int
     last_seen: int | None
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+
+
+class CovariateEffect(NamedTuple):
+    """The lead that one more unit of a covariate gives a side, with its 95% interval."""
+
+    name: str
+    estimate: float
+    lower: float
+    upper: float
 
 
 class Absence(NamedTuple):
-    """An inactive item, the ballots that listed it, and the time of the last of them."""
+    """An item that is not ranked, the ballots that listed it, and the time of the last of them."""
 
     item: str
     ballots: int
@@ -39,7 +81,11 @@ class Summary:
     number of equally weighted ballots that the memory is worth. `rho` is None under a half-life,
     and `theta`, the Mallows spread, where recent ballots are not complete. `ts` is the latest
     ballot's, in epoch milliseconds. `items` counts all live items, of which `inactive` are left out
-    for being long unlisted.
+    for being long unlisted, and `provisional` for their little evidence. `provisional_items` are
+    the latest of those.
+
+    `groups` counts the sets of ranked items that never met each other. `effects` are those of
+    `home` and of each covariate. Between equals, `tie_odds` is the odds of a tie against a win.
     """
 
     ordering: list[str]
@@ -53,6 +99,11 @@ class Summary:
     items: int
     standings: list[ItemStanding] = field(repr=False)
     inactive: int
+    provisional: int = 0
+    provisional_items: list[Absence] = field(default_factory=list, repr=False)
+    groups: int = 1
+    effects: list[CovariateEffect] = field(default_factory=list)
+    tie_odds: float | None = None
 
     def records(self) -> list[dict[str, object]]:
         """A row for each item, as `pandas.DataFrame` takes them."""

@@ -109,7 +109,7 @@ class BallotJournal:
         """Replace the contents, which begin at `first`. Raises ValueError if they are damaged."""
         self.names, self._codes, self._python_bytes = [], {}, 0
         self._add_names(names)
-        self._arrays.cursor["names"] = len(names)
+        self._arrays.cursor[["names", "first"]] = len(names), self.first
         self.edits, self.retracted, self._earliest_edit = {}, 0, math.inf
         for address, edit in edits:
             self.edits.setdefault(address // PAGE_WORDS, {})[address] = edit
@@ -252,6 +252,7 @@ class BallotJournal:
             np.empty(len(stretch.words), ENTRY),
         )
         entries = entries[: packing.unpack(stretch.words, stretch.starts, headers, entries)]
+        headers["address"] = stretch.addresses
         used = np.zeros(len(self.names), np.bool_)
         used[entries["item"]] = True
         indices, homes = used.cumsum() - 1, headers["home"]

@@ -38,6 +38,7 @@ CURSOR = np.dtype(
         (name, "i8")
         for name in (
             *("end", "ballots", "ids", "names"),  # how many words, and so on, are held
+            "first",  # the address of the first word
             *("pause_at_end", "pause_at_ballots"),
             # Only the last `window` ids mark a repeat, if that is not negative. The ballots from
             # `horizon` on have them, and `recent` counts them.
@@ -90,6 +91,7 @@ def append(journal: JournalArrays, run: Arrivals, first: int) -> tuple[int, int,
             return number, PAUSE_DUE, cursor.names, all_counted
         _give_codes(cursor, run, header)
         size = _write(words[cursor.end :], run, number)
+        header.address = cursor.first + cursor.end
         _enter(journal, header.id, slot, size)
         header.verdict = BANNED if _is_among(header.voter, journal.banned) else COUNTED
         all_counted &= header.verdict == COUNTED
