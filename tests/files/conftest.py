@@ -16,7 +16,7 @@ def read(tmp_path):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         warnings = []
         file = read_events(path, FileOptions(**options), warnings.append, mapped_by)
-        events = list(file)
+        events = list(file) if file.ordered else sorted(file, key=lambda event: event.line)
         messages = [_message(event.record.value) for event in events]
         return SimpleNamespace(
             file=file,

@@ -12,7 +12,8 @@ def test_counts_become_ballots_of_names(read):
     result = read(HEADER + "2: 3, {1, 2}\n\n1: 2\n", unranked="below")
     assert result.rankings == [["Cy", ["Ada: the first", "Bo"]]] * 2 + [["Bo"]]
     assert {message["unranked"] for message in result.messages} == {"below"}
-    assert [(e.line, e.record.offset) for e in result.events] == [(6, 0), (6, 1), (8, 2)]
+    assert result.lines == [6, 6, 8]
+    assert sorted(event.record.offset for event in result.events) == [0, 1, 2]
     assert not result.file.ordered
     assert result.warnings == []
 

@@ -135,4 +135,4 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
 def test_public_files_load_by_detection(name, count, first):
     events = list(read_events(data_file(name), FileOptions(), print))
     assert len(events) == count
-    assert first in events[0].record.value
+    assert first in min(events, key=lambda event: event.line).record.value

@@ -48,6 +48,7 @@ class FileReading:
     description: str
     events: Iterator[FileEvent]
     ordered: bool = True
+    """Whether the file says that its rows are in time order. `EventFile` applies the flags."""
     listed_features: tuple[str, ...] = ()
     """The names of the columns that a list of features comes from."""
 

@@ -12,7 +12,8 @@ from rankdrift.settings.sources import check_time_format
 Format = Literal["jsonl", "kcat", "preflib", "csv", "parquet", "xlsx"]
 Layout = Literal["orderings", "ranks", "long", "pairs"]
 
-_FOR_EVERY_FORMAT = {"unranked", "stream", "format", "encoding", "unordered", "sort_by_time"}
+_ORDERS = ("in_order", "unordered", "sort_by_time")
+_FOR_EVERY_FORMAT = {"unranked", "stream", "format", "encoding", *_ORDERS}
 _FORMATS_OF = {"separator": ["csv"], "no_header": ["csv", "xlsx"], "sheet": ["xlsx"]}
 # A source says where things are, but not how a file spells them.
 _SPELLING = {*_FORMATS_OF, "source", "decimal", "time_format", "missing"}
@@ -37,7 +38,8 @@ class FileOptions:
     stream: str | None = _option("The stream of events that name none. Default: default.", "NAME")
     format: Format | None = _option("Default: by the file's name and content.")
     encoding: str | None = _option("Such as cp1252. Default: UTF-8 or UTF-16.", "NAME")
-    unordered: bool = _switch("The rows' order means nothing: all count alike.")
+    in_order: bool = _switch("The rows are in time order, although the table has no times.")
+    unordered: bool = _switch("All rows count alike, although they have times.")
     sort_by_time: bool = _switch("Learn in time order, not in the order of the rows.")
 
     source: str | None = _option(
@@ -97,6 +99,9 @@ class FileOptions:
                 raise UsageError(f"is read as {file_format}, and {flag(name)} is for {meant}")
             if self.source and name not in _SPELLING:
                 raise UsageError(f"--source says where everything is: leave out {flag(name)}")
+        if self.in_order and (self.unordered or self.sort_by_time):
+            other = "--unordered" if self.unordered else "--sort-by-time"
+            raise UsageError(f"pass --in-order or {other}, not both")
         if file_format == "kcat" and (self.unordered or self.sort_by_time):
             raise UsageError("is a dump, which is learned in the order of its offsets")
         try:

@@ -16,20 +16,25 @@ from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import EARLIEST_MS, to_datetime
 
 _MOST_WATCHED_STREAMS = 1000
-_COLUMNS = "correction, time, digest, step, kind, key, value, line"
-# Corrections come last, in the order of their lines, so that none is moved before its ballot.
-_EVENT = "SELECT CASE WHEN correction THEN NULL ELSE time END, kind, key, value, line"
+_COLUMNS = "last, time, digest, step, kind, key, value, line"
+# Corrections come last, in the order of their lines, so that none is moved before its ballot. So do
+# the queries of a mixed table, which are then answered from all its examples.
+_EVENT = "SELECT CASE WHEN last THEN NULL ELSE time END, kind, key, value, line"
 # Equal rows are spread over the whole order. Rows that share an id stay together, so that the
 # engine still remembers the first when it sees the repeats.
 _MIXED = f"""
     {_EVENT} FROM (SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM rows)
-    ORDER BY correction, time,
+    ORDER BY last, time,
         (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647, digest, value
 """
 
 
-class _Identified(Struct):
+class _Fields(Struct):
     id: Raw = Raw()
+    ranking: object = None
+
+
+_NO_FIELDS = _Fields()
 
 
 def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
@@ -42,39 +47,35 @@ def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
             key, value = event.record.key, event.record.value
             yield event.corrects * event.line, time, 0, 0, event.kind, key, value, event.line
 
-    query = f"{_EVENT} FROM rows ORDER BY correction, time, rowid"
+    query = f"{_EVENT} FROM rows ORDER BY last, time, rowid"
     return _renumbered(query_on_disk(_COLUMNS, rows(), query))
 
 
-def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
-    """A mixed order that depends on the events alone, and so is the same for any shuffle."""
+def in_canonical_order(events: Iterator[FileEvent], *, by_time: bool) -> Iterator[FileEvent]:
+    """A mixed order that depends on the events alone, and so is the same for any shuffle.
+
+    With `by_time`, only the events of one time are mixed.
+    """
 
     def rows() -> Iterator[tuple[object, ...]]:
         for event in events:
             key, value = event.record.key or b"", event.record.value or b""
-            event_id = _id(value)
+            fields = _fields(value) if event.kind == "examples" or b'"id"' in value else _NO_FIELDS
+            event_id = b"" if bytes(fields.id) == b"null" else bytes(fields.id)
             digest = int.from_bytes(blake2b(key + b"\0" + (event_id or value)).digest()[:8]) >> 1
             step = 0 if event_id else digest % 2**31
-            yield (
-                event.corrects * event.line,
-                event.ts,
-                digest,
-                step,
-                event.kind,
-                key,
-                value,
-                event.line,
-            )
+            last = event.corrects or (event.kind == "examples" and not fields.ranking)
+            time = event.ts if by_time else None
+            yield last * event.line, time, digest, step, event.kind, key, value, event.line
 
     return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
 
 
-def _id(value: bytes) -> bytes:
+def _fields(value: bytes) -> _Fields:
     try:
-        found = bytes(msgspec.json.decode(value, type=_Identified).id) if b'"id"' in value else b""
+        return msgspec.json.decode(value, type=_Fields)
     except (ValueError, RecursionError):
-        return b""
-    return b"" if found == b"null" else found
+        return _NO_FIELDS
 
 
 def _renumbered(

@@ -42,9 +42,10 @@ class EventFile:
     """A file's events, to be iterated once. It closes itself at their end.
 
     `description` says how the file was understood. `ordered` is False where the ballots have no
-    arrival order. `position` of `size` bytes (None for a pipe) have been read, and `skipped` rows
-    could not become a record. `unit` is what an event's `line` counts, and `budget` bounds what
-    the file may expand to.
+    arrival order, and they then come in a mixed order that no shuffle of the rows changes.
+    `position` of `size` bytes (None for a pipe) have been read, and `skipped` rows could not become
+    a record. `unit` is what an event's `line` counts, and `budget` bounds what the file may expand
+    to.
     """
 
     def __init__(
@@ -66,13 +67,15 @@ class EventFile:
                 self.close()
                 raise
         events = reading.events
-        if options.unordered:
-            events = order.in_canonical_order(events)
+        self.ordered = not options.unordered and (
+            reading.ordered or options.in_order or options.sort_by_time
+        )
+        if not self.ordered:
+            events = order.in_canonical_order(events, by_time=options.sort_by_time)
         elif options.sort_by_time:
             events = order.in_time_order(events)
         self._events = order.watched(events, self._problems)
         self.description, self.unit = reading.description, self._problems.unit
-        self.ordered = reading.ordered and not options.unordered
         self.size, self.listed_features = self._opened.size, reading.listed_features
 
     @property

@@ -1,6 +1,5 @@
 """`--assign`: each ballot's camp, as CSV."""
 
-import csv
 import warnings
 from collections import defaultdict
 from itertools import groupby
@@ -14,6 +13,7 @@ from rankdrift.engine.ballots import BallotStream
 from rankdrift.errors import UsageError
 from rankdrift.files import FileEvent
 from rankdrift.messages.inputs import WireRanking, usable_id
+from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.models.mixture import MixtureFit
 from rankdrift.models.mixture.given import counted
 from rankdrift.models.runs import voter_key
@@ -44,11 +44,11 @@ def write_assignments(
         camps = fit.assign(unnamed, warn=False) if ballots else []
         for ballot, (camp, probability) in zip(ballots, camps, strict=True):
             ballot_id = ballot["id"] if ballot["replaces"] is None else ballot["replaces"]
-            names = map(_as_text, (stream.name, ballot_id, ballot["voter"]))
+            names = stream.name, ballot_id, ballot["voter"]
             rows.append((ballot["line"], *names, camp, f"{probability:.4f}"))
     try:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([_COLUMNS, *sorted(rows, key=lambda row: row[0])])
+        text = csv_text([_COLUMNS, *sorted(rows, key=lambda row: row[0])])
+        path.write_text(text, encoding="utf-8", newline="")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
@@ -79,9 +79,3 @@ def _renamed(ranking: WireRanking, aliases: dict[str, str]) -> list[Any]:
         for item in map(str, entry if isinstance(entry, list) else [entry]):
             places.setdefault(aliases.get(item, item), place)
     return [list(tied) for _, tied in groupby(places, places.get)]
-
-
-def _as_text(name: object) -> str:
-    """Quote a name that a spreadsheet would run as a formula."""
-    text = "" if name is None else str(name)
-    return f"'{text}" if isinstance(name, str) and text[:1] in tuple("=+-@\t\r") else text

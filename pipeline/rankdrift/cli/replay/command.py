@@ -32,7 +32,7 @@ InactiveAfter = Annotated[
 ]
 
 # Equal ballots arrive in runs there, and each run would look like a change of mind.
-UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False}
+UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False, "inactive_after": "never"}
 
 
 @file_flags
@@ -96,7 +96,7 @@ def replay(
             warn,
             every=every,
             samplers=samplers,
-            unordered=options.unordered,
+            unordered=not events.ordered,
         )
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(tracked, None if events.size else events.idle)
@@ -112,7 +112,7 @@ def replay(
 
 def _explain_unordered(*, user_chose: bool) -> None:
     print(
-        "Its ballots have no arrival order, so the default is no forgetting and no alerts.",
+        "All its rows count alike. If they are in time order, pass --in-order.",
         file=sys.stderr,
     )
     if user_chose:

@@ -10,7 +10,6 @@ from rankdrift.files.tables import checks
 from rankdrift.files.tables.find_duels import find_duels
 from rankdrift.files.tables.find_long import find_long
 from rankdrift.files.tables.find_notation import set_feature_kinds, set_missing, set_notation
-from rankdrift.files.tables.find_positions import is_election
 from rankdrift.files.tables.find_roles import add_home, add_number_roles, find_roles
 from rankdrift.files.tables.find_wide import find_wide, label_ranking_features
 from rankdrift.files.tables.table import Table
@@ -18,6 +17,13 @@ from rankdrift.mapping.layouts import CastVotes
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
 from rankdrift.settings.sources import SourceSettings
+
+# Google Forms starts with this column. The other survey tools each add some of the rest.
+_FORMS_TIME = "Timestamp"
+_SURVEY_COLUMNS = (
+    "(respondent|response|collector|submission)( id)?|(completion|recorded|submit) (date|time)"
+    "( utc)?|submitted at|date submitted"
+)
 
 
 class Plan(NamedTuple):
@@ -49,12 +55,9 @@ def plan_table(table: Table, options: FileOptions, problems: Problems) -> Plan:
     checks.check_zeros(table, options, layout)
     checks.check_spelling(table, layout, problems)
     set_notation(table, options, mapping)
-    # An election's records are sorted by precinct or by machine.
-    grouped = "count" in roles or (
-        isinstance(layout, CastVotes) and is_election(table, layout.columns)
-    )
+    ordered = "time" in roles and (duels or not _is_survey(table))
     table.read_only(mapping.columns)
-    return Plan(mapping, duels, "time" in roles or not grouped)
+    return Plan(mapping, duels, ordered)
 
 
 def plan_for_source(
@@ -75,7 +78,12 @@ def plan_for_source(
     if options.stream:
         mapping.streams = [[options.stream]]
     set_notation(table, options, mapping)
-    return Plan(mapping, source.pair is not None, ordered=True)
+    return Plan(mapping, source.pair is not None, ordered="time" in mapping.roles)
+
+
+def _is_survey(table: Table) -> bool:
+    """A survey's times say when each answer came in, and late answers count no more than others."""
+    return table.header[0] == _FORMS_TIME or bool(table.named(_SURVEY_COLUMNS))
 
 
 def _find_layout(

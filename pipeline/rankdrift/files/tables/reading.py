@@ -40,7 +40,9 @@ def read_table(
     rows = table.rows(budget)
     ballots: Iterator[Sequence[Row]] = zip(rows)
     if isinstance(mapping.layout, Long):
-        ballots = _gather(rows, mapping, table.names(mapping.layout.ballot), options, problems)
+        names = table.names(mapping.layout.ballot)
+        in_order = (ordered or options.in_order) and not options.unordered
+        ballots = _gather(rows, mapping, names, problems, in_order=in_order)
     watch = not duels and mapping.unranked is None
     writer = EventWriter(problems, budget, watch=watch, encoding=options.encoding)
     if "count" in mapping.roles:
@@ -95,7 +97,7 @@ def _counted_events(
 
 
 def _gather(
-    rows: Iterator[Row], mapping: Mapping, names: str, options: FileOptions, problems: Problems
+    rows: Iterator[Row], mapping: Mapping, names: str, problems: Problems, *, in_order: bool
 ) -> Iterator[list[Row]]:
     """The rows of each ballot, which need not be adjacent, in order of first appearance."""
     layout, streams = mapping.layout, mapping.stream_columns
@@ -120,7 +122,7 @@ def _gather(
         "key, line INTEGER PRIMARY KEY, cells",
         keyed(),
         "SELECT min(line) OVER (PARTITION BY key) AS first, line, cells FROM rows "
-        f"ORDER BY first, {'cells' if options.unordered else 'line'}",
+        f"ORDER BY first, {'line' if in_order else 'cells'}",
     )
     for first, group in groupby(gathered, itemgetter(0)):
         ballot: list[Any] = [
