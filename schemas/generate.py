@@ -79,7 +79,7 @@ MEANINGS = {
     "groups": "How many sets of ranked items never met each other. It is 1 if all are linked.",
     "effects": "The advantage of `home`, and that of one more unit of each covariate.",
     "Effect.name": "`home`, or the covariate's name.",
-    "estimate": "The lead that it gives a side, on the scale of `scores`.",
+    "Effect.estimate": "The lead that it gives a side, on the scale of `scores`.",
     "tie_odds": "Between equals, the odds of a tie against a win. Null under `fborda`.",
     "wins": "The sides that it has beaten. A longer ballot counts once for each other side.",
     "ties": "The sides that it has tied with.",
@@ -102,6 +102,9 @@ MEANINGS = {
     "ballots": "The ballots that listed it.",
     "last_seen": "The time of the last of them.",
     "Prediction.id": "The id of the example or query.",
+    "Checked.id": "The id of the query.",
+    "Checked.distance": "The pairs that the query's answer had out of order.",
+    "alerts": "False if the stream's drift alerts are turned off.",
     "distance": "Pairs out of order against the label, where that came with the example.",
     "since_events": "The estimated onset, as a count of ballots.",
     "Drift.before": "The consensus until the onset.",
@@ -146,7 +149,7 @@ MEANINGS = {
     "merged": "True if an item had that name already, so that the two are now one.",
 }
 LATER = {
-    "consensus": ("standings", "inactive", "inactive_items", "moved_from", "journal"),
+    "consensus": ("alerts", "standings", "inactive", "inactive_items", "moved_from", "journal"),
     "prediction": ("error", "constant_error", "scores", "confidence", "unused_features"),
     "mixture": ("voters", "evidence"),
     "drift": ("items", "after", "since_ts"),

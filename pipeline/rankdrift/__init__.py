@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rankdrift.kafka.subscriber import Subscriber
     from rankdrift.library import read_events
     from rankdrift.messages.outputs import (
+        Checked,
         Consensus,
         Corrected,
         Drift,
@@ -34,6 +35,7 @@ __all__ = [
     "Bounds",
     "Camp",
     "Change",
+    "Checked",
     "Consensus",
     "ConsensusRanker",
     "Corrected",
@@ -63,6 +65,7 @@ _MODULES = {
     "errors": ["RankdriftError"],
     "kafka.subscriber": ["Subscriber"],
     "messages.outputs": [
+        "Checked",
         "Consensus",
         "Corrected",
         "Drift",

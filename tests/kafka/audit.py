@@ -67,6 +67,7 @@ def audit(pipeline, **settings):
     replayed = _replay(pipeline, inputs, settings)
     for kind, topic in {
         "prediction": "predictions",
+        "checked": "checks",
         "history": "history",
         "drift": "drift",
         "corrected": "corrections",

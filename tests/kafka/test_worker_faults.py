@@ -41,6 +41,7 @@ def test_kill_at_each_stage_of_a_checkpoint_loses_nothing(pipeline):
         "consensus",
         "history",
         "prediction",
+        "checked",
         "drift",
         "corrected",
         "rejected",

@@ -19,7 +19,7 @@ def test_the_committed_files_are_what_the_generator_writes():
 
 def test_every_channel_points_to_a_valid_schema():
     channels = load("asyncapi")["channels"]
-    assert len(channels) == 9
+    assert len(channels) == 10
     messages = {n: m for channel in channels.values() for n, m in channel["messages"].items()}
     assert messages.keys() == {*generate.input_schemas(), *generate.output_schemas()} - {"expired"}
     for name, message in messages.items():
@@ -39,13 +39,16 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
         for event in events:
             Draft7Validator(load(name)).validate(event)
 
+    query = {"stream": examples[0]["stream"], "id": "q"}
+    examples += [query | {field: examples[0][field]} for field in ("features", "ranking")]
+
     # As a topic dump, whose timestamps let the first stream expire.
     odd = [{"stream": "late", "ranking": ["a", "b"], "ts": 10**12 + n * 10**7} for n in range(120)]
     odd += [{"stream": "late", "ranking": []}, {"stream": "late", "ranking": ["a"], "id": 1}]
     odd.append({"stream": "late", "retract": 1})
     records = [
         {
-            "topic": "rankdrift.examples" if "features" in event else "rankdrift.rankings",
+            "topic": "rankdrift.examples" if event in examples else "rankdrift.rankings",
             "partition": 0,
             "offset": offset,
             "ts": 10**12 + (10**9 if event["stream"] == "late" else 0),

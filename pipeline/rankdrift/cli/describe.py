@@ -1,6 +1,7 @@
 """One readable line for each output message."""
 
 from rankdrift.messages.outputs import (
+    Checked,
     Consensus,
     Corrected,
     Drift,
@@ -63,6 +64,8 @@ def _details(message: Output) -> str:
                 names = ", ".join(map(repr, message.unused_features))
                 line += f"  (features that it could not use: {names})"
             return line
+        case Checked():
+            return f"{message.id}: {counted(message.distance, 'pair')} wrong"
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
             moves = [_move(message, shift) for shift in message.items[:2]]

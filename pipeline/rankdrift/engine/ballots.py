@@ -232,6 +232,7 @@ class BallotStream(Stream[BallotBatch]):
             groups=summary.groups,
             effects=[Effect(*effect) for effect in summary.effects],
             tie_odds=summary.tie_odds,
+            alerts=self.settings.alerts,
         )
 
     def parts(self) -> Parts:

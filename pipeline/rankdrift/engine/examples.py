@@ -12,7 +12,7 @@ from rankdrift.engine.queries import Queries, Query
 from rankdrift.engine.stream import Source, Stream, missing_time
 from rankdrift.errors import RankdriftError
 from rankdrift.messages.inputs import Example
-from rankdrift.messages.outputs import Output, Prediction, Stay
+from rankdrift.messages.outputs import Checked, Output, Prediction, Stay
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.models.clock import Clock
 from rankdrift.models.kfc import KFCLearner, Labelled, Options
@@ -288,36 +288,42 @@ class ExampleStream(Stream[ExampleBatch]):
             unused_features=forecast.unused_features,
         )
 
-    def _learn(self, pending: list[_Pending]) -> list[Prediction]:
-        """Returns a prediction for each but the late labels, whose queries had theirs."""
+    def _learn(self, pending: list[_Pending]) -> list[Output]:
+        """Returns each example's prediction, and for a late label, how its query's one fared."""
         outcomes = self.model.learn_many([labelled for _, _, labelled in pending])
         self._count_unused(sum(len(outcome.unused_features) for outcome in outcomes))
         topic, partition, stream = self.place
-        return [
-            Prediction(
-                stream=stream,
-                topic=topic,
-                partition=partition,
-                offset=offset,
-                id=example.id,
-                ranking=ranking,
-                distance=distance,
-                error=None if isnan(errors[0]) else errors[0],
-                constant_error=None if isnan(errors[1]) else errors[1],
-                scores=dict(zip(ranking, scores, strict=True)),
-                confidence=confidence,
-                unused_features=unused,
-            )
-            for (offset, example, _), (
-                ranking,
-                scores,
-                confidence,
-                distance,
-                errors,
-                unused,
-            ) in zip(pending, outcomes, strict=True)
-            if example.features is not None
-        ]
+        outputs: list[Output] = []
+        for (offset, example, _), outcome in zip(pending, outcomes, strict=True):
+            ranking, scores, confidence, distance, errors, unused = outcome
+            error = None if isnan(errors[0]) else errors[0]
+            constant_error = None if isnan(errors[1]) else errors[1]
+            if example.features is not None:
+                prediction = Prediction(
+                    stream=stream,
+                    topic=topic,
+                    partition=partition,
+                    offset=offset,
+                    id=example.id,
+                    ranking=ranking,
+                    distance=distance,
+                    error=error,
+                    constant_error=constant_error,
+                    scores=dict(zip(ranking, scores, strict=True)),
+                    confidence=confidence,
+                    unused_features=unused,
+                )
+                outputs.append(prediction)
+            elif distance is not None:
+                checked = Checked(
+                    **self._identity(offset),
+                    id=example.id,
+                    distance=distance,
+                    error=error,
+                    constant_error=constant_error,
+                )
+                outputs.append(checked)
+        return outputs
 
     def _count_unused(self, count: int) -> None:
         if count:

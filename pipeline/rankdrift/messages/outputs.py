@@ -101,6 +101,7 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     groups: int = 1
     effects: list[Effect] = []
     tie_odds: float | None = None
+    alerts: bool = True
 
 
 class History(Output, kw_only=True, tag="history"):
@@ -127,6 +128,16 @@ class Prediction(Output, kw_only=True, tag="prediction"):
     scores: dict[str, float] = {}
     confidence: list[float] = []
     unused_features: list[str] = []
+
+
+class Checked(Output, kw_only=True, tag="checked"):
+    """How the answer to a query fared against its late label."""
+
+    stream: str
+    id: str | None
+    distance: int
+    error: float | None
+    constant_error: float | None
 
 
 class PairShift(Struct):
@@ -250,7 +261,9 @@ RESET_OFFSET = -1
 """The offset of an `Expired` that a reset sent. The stream's offsets may then start again."""
 
 
-AnyOutput = Consensus | History | Prediction | Drift | Mixture | Rejected | Corrected | Expired
+AnyOutput = (
+    Consensus | History | Prediction | Checked | Drift | Mixture | Rejected | Corrected | Expired
+)
 
 _encoder = msgspec.json.Encoder()
 decode_output = msgspec.json.Decoder(AnyOutput).decode

@@ -22,7 +22,16 @@ from rankdrift.settings.service import ServiceSettings
 
 logger = logging.getLogger(__name__)
 
-_OUTPUT_TYPES = ("consensus", "history", "prediction", "drift", "corrected", "rejected", "expired")
+_OUTPUT_TYPES = (
+    "consensus",
+    "history",
+    "prediction",
+    "checked",
+    "drift",
+    "corrected",
+    "rejected",
+    "expired",
+)
 _CORRECTIONS = ("retract", "replace", "ban", "unban", "rename", "hide", "unhide", "rebuild")
 _PARTITION_GAUGES = {
     "lag_records": "Offsets not yet read.",

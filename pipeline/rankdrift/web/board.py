@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from rankdrift.kafka.follower import Arrival, Withdrawn
 from rankdrift.messages.outputs import (
+    Checked,
     Consensus,
     Corrected,
     Drift,
@@ -67,7 +68,7 @@ class Board:
             self._rejections.append(_public(message, value))
             return True
         stream = self._stream(message.stream or "")
-        if isinstance(message, Prediction):
+        if isinstance(message, Prediction | Checked):
             return stream.add_prediction(message, source)
         if isinstance(message, Withdrawn):
             stream.drop_mixture()

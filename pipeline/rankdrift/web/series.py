@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from rankdrift.messages.outputs import Prediction
+from rankdrift.messages.outputs import Checked, Prediction
 
 _ENTRY_BYTES = 60  # This is what Python adds to each entry.
 _MOST_ERRORS, _WIDEST_SPACING = 240, 256
@@ -68,7 +68,7 @@ def thinned(times: "array[int] | list[int]", most: int) -> list[bool]:
 
 
 class Errors:
-    """KFC's error and the constant ranking's, at evenly spaced recent predictions."""
+    """KFC's error and the constant ranking's, at evenly spaced recent checked predictions."""
 
     __slots__ = ("_latest", "_pairs", "_spacing", "count")
 
@@ -77,14 +77,17 @@ class Errors:
         self._pairs = array("f")
         self._latest: tuple[float, ...] = ()
 
-    def add(self, prediction: Prediction) -> None:
-        self.count += 1
-        if prediction.error is None or prediction.constant_error is None:
+    def add(self, message: Prediction | Checked, *, outdated: bool) -> None:
+        if message.error is None or message.constant_error is None:
             return
-        self._latest = prediction.error, prediction.constant_error
+        if not outdated:
+            self._latest = message.error, message.constant_error
+        if message.distance is None:
+            return
+        self.count += 1
         if self.count % self._spacing:
             return
-        self._pairs.extend(self._latest)
+        self._pairs.extend((message.error, message.constant_error))
         if len(self._pairs) < 2 * _MOST_ERRORS:
             return
         if self._spacing == _WIDEST_SPACING:

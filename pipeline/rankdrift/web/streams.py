@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from rankdrift.messages.outputs import (
     RESET_OFFSET,
+    Checked,
     Consensus,
     Corrected,
     Drift,
@@ -261,13 +262,16 @@ class StreamResults:
         places = [part.place for part in self.live_parts()]
         return [*places, self._examples] if self.errors and self._examples else places
 
-    def add_prediction(self, message: Prediction, source: bytes | None) -> bool:
+    def add_prediction(self, message: Prediction | Checked, source: bytes | None) -> bool:
         place = source, message.partition, message.offset
         if place[:2] == self._ended[:2] and message.offset <= self._ended[2]:
             return False
-        self._predicted, self.errors = place, self.errors or Errors()
+        # Predictions and checks are on two topics, so an older message can follow a newer one.
+        outdated = place[:2] == self._predicted[:2] and message.offset < self._predicted[2]
+        if self.errors is None or not outdated:
+            self._predicted, self.errors, outdated = place, self.errors or Errors(), False
         self._examples = message.topic, message.partition
-        self.errors.add(message)
+        self.errors.add(message, outdated=outdated)
         return True
 
     def end_predictions(self, message: Expired, source: bytes | None) -> None:

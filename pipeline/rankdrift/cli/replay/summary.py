@@ -26,6 +26,7 @@ MOST_LINES = {
     "corrected": 5,
     "rejected": 0,
     "history": 0,
+    "checked": 0,
 }
 MOST_ITEMS = 25
 _CARRIERS = {"candidates": "record"}

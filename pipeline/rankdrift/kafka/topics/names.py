@@ -10,6 +10,7 @@ OUTPUTS = {
     "consensus": "consensus",
     "history": "history",
     "prediction": "predictions",
+    "checked": "checks",
     "drift": "drift",
     "mixture": "mixtures",
     "rejected": "rejected",

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-TAILS = {"predictions": 50_000, "rejected": 2000}
+TAILS = {"predictions": 50_000, "checks": 50_000, "rejected": 2000}
 PROBE_SECONDS = 1.0
 _PROBE_TIMEOUT_SECONDS = 3.0
 _RECHECK_SECONDS = 0.1
