@@ -46,13 +46,13 @@ def test_the_order_is_ash_elm_yew(name):
     [
         ("short_ballots.csv", "--unranked below --forgetting 1", ["Ash"]),
         ("short_ballots_spelled_out.jsonl", "--forgetting 1", ["Ash"]),
-        ("win_lowers_score.csv", "", ["a"]),
+        ("win_lowers_score.csv", "--in-order", ["a"]),
         ("winner_opponent.csv", "--columns winner,opponent", ["Ash"]),
         ("ties_skips.csv", "", ["Ash"]),
         ("ranks_empty_column.csv", "", ["Anna Berg"]),
-        ("sorted_ballots.csv", "--unordered", ["Ash"]),
-        ("grouped_battles.csv", "--unordered", ["strong", "weak"]),
-        ("chain.csv", "--unordered", [f"p{n}" for n in range(10)]),
+        ("sorted_ballots.csv", "", ["Ash"]),
+        ("grouped_battles.csv", "", ["strong", "weak"]),
+        ("chain.csv", "", [f"p{n}" for n in range(10)]),
     ],
 )
 def test_leaders(name, flags, leaders):
@@ -60,19 +60,36 @@ def test_leaders(name, flags, leaders):
 
 
 def test_one_win_and_four_losses_are_mid_table():
-    assert 2 <= consensus(CASES / "switch_overshoot.csv")["ranking"].index("Ash") <= 5
+    assert 2 <= consensus(CASES / "switch_overshoot.csv", "--in-order")["ranking"].index("Ash") <= 5
 
 
-@pytest.mark.parametrize(
-    ("name", "overall"),
-    [("sorted_ballots.csv", "Ash > Elm > Yew"), ("grouped_battles.csv", "strong > weak > base")],
-)
-def test_it_says_when_the_rows_order_decides_the_winner(name, overall):
-    for text in replay(CASES / name).stdout, replay(CASES / name, "--json").stderr:
-        assert "their order decides the winner" in text
-        assert overall in text
-        assert "--unordered" in text
-    assert "decides" not in replay(CASES / name, "--unordered").output
+@pytest.mark.parametrize("flags", ["--in-order", "--forgetting auto", "--forgetting 0.9"])
+def test_rows_count_in_their_order_only_when_the_user_says_so(flags):
+    path = CASES / "sorted_ballots.csv"
+    assert "--in-order" in replay(path).stderr
+    assert "--in-order" not in replay(path, *flags.split()).stderr
+    assert consensus(path, *flags.split())["ranking"][0] != consensus(path)["ranking"][0]
+
+
+def test_a_late_bloc_does_not_decide_a_poll(tmp_path):
+    rows = [f"3/14/2024 9:{n:02}:00,{'1,2,3' if n < 40 else '3,2,1'}\n" for n in range(60)]
+    (path := tmp_path / "form.csv").write_text(
+        "Timestamp,Q [Ash],Q [Elm],Q [Yew]\n" + "".join(rows)
+    )
+    messages = [json.loads(line) for line in replay(path, "--json").stdout.splitlines()]
+    assert [(m["type"], m["ranking"][0]) for m in messages] == [("consensus", "Ash")]
+    assert (messages[0]["effective_events"], messages[0]["ts"]) == (60, "2024-03-14T09:59:00Z")
+    assert consensus(path, "--in-order")["ranking"][0] == "Yew"
+
+
+def test_no_item_of_an_unordered_table_is_inactive(tmp_path):
+    blocks = [
+        (item, "ab"[n % 10 < wins]) for wins, item in enumerate("zyxw", 3) for n in range(200)
+    ]
+    rows = [f"ref,{item},{winner}\n" for item, winner in blocks[::-1]]
+    (path := tmp_path / "blocks.csv").write_text("model_a,model_b,winner\n" + "".join(rows))
+    assert [item for item in consensus(path)["ranking"] if item != "ref"] == list("wxyz")
+    assert consensus(path, "--in-order")["inactive"] > 0
 
 
 def shuffled(path, folder, seed, most=1500):
@@ -82,29 +99,45 @@ def shuffled(path, folder, seed, most=1500):
     return folder / "shuffled.csv"
 
 
-def test_it_is_silent_where_the_order_matters_little(tmp_path):
-    path = shuffled(CASES / "sorted_ballots.csv", tmp_path, 0)
-    assert "decides" not in replay(path).output
-
-
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
         ("sorted_ballots.csv", ""),
         ("grouped_battles.csv", ""),
         ("switch_overshoot.csv", ""),
-        ("out_of_order.csv", ""),
+        ("out_of_order.csv", "--unordered"),
         ("streams/llmfao_crowd_pairs_no_time.csv", "--voter-column worker"),
-        ("streams/f1_race_results_2000_2025.csv", ""),
+        ("streams/f1_race_results_2000_2025.csv", "--unordered"),
     ],
 )
 def test_unordered_rows_give_the_same_messages_in_any_order(tmp_path, name, flags):
     path = data_file(name) if "/" in name else CASES / name
     outputs = {
-        replay(shuffled(path, tmp_path, seed), "--unordered", "--json", *flags.split()).stdout
-        for seed in range(3)
+        replay(shuffled(path, tmp_path, seed), "--json", *flags.split()).stdout for seed in range(3)
     }
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_table_without_times_gives_the_same_messages_in_any_order(tmp_path, seed):
+    """Complete ballots, subsets, ties, repeated rows and a voter who casts half of them all."""
+    draw, items = random.Random(seed), [*"abcdef"][: 3 + seed % 4]
+    rows = []
+    for _ in range(draw.randrange(5, 120)):
+        listed = items if draw.random() > seed / 10 else draw.sample(items, 2)
+        ranks = [str(draw.randint(1, len(listed))) if item in listed else "" for item in items]
+        rows += [",".join([draw.choice(["u", f"u{len(rows)}"]), *ranks])] * draw.randint(1, 3)
+    (path := tmp_path / "ranks.csv").write_text("\n".join([",".join(["who", *items]), *rows]))
+    flags = ["--json", "--layout", "ranks", "--columns", ",".join(items), "--voter-column", "who"]
+    expected = replay(path, *flags).stdout
+    assert replay(shuffled(path, tmp_path, seed), *flags).stdout == expected
+
+
+def test_queries_in_an_unordered_table_are_answered_from_all_its_examples(tmp_path):
+    rows = "20,,\n60,,\n" + "21,a,b\n" * 20 + "59,b,a\n" * 20
+    (path := tmp_path / "people.csv").write_text(f"age,1st,2nd\n{rows}")
+    *_, young, old = map(json.loads, replay(path, "--json", "--features", "age").stdout.split())
+    assert (young["ranking"], old["ranking"]) == (["a", "b"], ["b", "a"])
 
 
 def test_unordered_rows_still_drop_repeated_ids(tmp_path):

@@ -84,16 +84,16 @@ def test_a_file_without_arrival_order_neither_forgets_nor_alerts(run):
     result = run(PREFLIB, "--json")
     (consensus,) = result.messages
     assert (consensus["ranking"], consensus["rho"]) == (list("12345"), 1)
-    assert "no arrival order" in result.err
+    assert "All its rows count alike" in result.err
 
 
 def test_own_settings_beat_the_defaults_for_such_a_file(run, tmp_path):
     config = tmp_path / "settings.toml"
-    config.write_text("alerts = true")
-    result = run(PREFLIB, "--json", "--forgetting", 0.9, "--config", config)
-    assert [message["type"] for message in result.messages] == ["drift", "consensus"]
-    assert result.messages[-1]["ranking"] == list("54321")
+    config.write_text("forgetting = 0.9")
+    result = run(PREFLIB, "--json", "--config", config)
+    assert result.messages[-1]["rho"] == 0.9
     assert "your own settings apply" in result.err
+    assert "warning" not in run(PREFLIB, "--forgetting", 1, "--inactive-after", "never").err
 
 
 def test_a_dump_keeps_its_places_and_a_split_stream_is_loud(run):

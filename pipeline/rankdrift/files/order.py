@@ -19,7 +19,7 @@ _MOST_WATCHED_STREAMS = 1000
 _COLUMNS = "last, time, digest, step, kind, key, value, line"
 # Corrections come last, in the order of their lines, so that none is moved before its ballot. So do
 # the queries of a mixed table, which are then answered from all its examples.
-_EVENT = "SELECT CASE WHEN last THEN NULL ELSE time END, kind, key, value, line"
+_EVENT = "SELECT CASE WHEN last THEN NULL ELSE time END, kind, key, value, line, last > 0"
 # Equal rows are spread over the whole order. Rows that share an id stay together, so that the
 # engine still remembers the first when it sees the repeats.
 _MIXED = f"""
@@ -51,10 +51,10 @@ def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     return _renumbered(query_on_disk(_COLUMNS, rows(), query))
 
 
-def in_canonical_order(events: Iterator[FileEvent], *, by_time: bool) -> Iterator[FileEvent]:
+def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     """A mixed order that depends on the events alone, and so is the same for any shuffle.
 
-    With `by_time`, only the events of one time are mixed.
+    Events that have times come in time order, so that a stream's dates and history are right.
     """
 
     def rows() -> Iterator[tuple[object, ...]]:
@@ -65,8 +65,7 @@ def in_canonical_order(events: Iterator[FileEvent], *, by_time: bool) -> Iterato
             digest = int.from_bytes(blake2b(key + b"\0" + (event_id or value)).digest()[:8]) >> 1
             step = 0 if event_id else digest % 2**31
             last = event.corrects or (event.kind == "examples" and not fields.ranking)
-            time = event.ts if by_time else None
-            yield last * event.line, time, digest, step, event.kind, key, value, event.line
+            yield last * event.line, event.ts, digest, step, event.kind, key, value, event.line
 
     return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
 
@@ -79,10 +78,10 @@ def _fields(value: bytes) -> _Fields:
 
 
 def _renumbered(
-    rows: Iterator[tuple[int | None, InputKind, bytes, bytes, int]],
+    rows: Iterator[tuple[int | None, InputKind, bytes, bytes, int, bool]],
 ) -> Iterator[FileEvent]:
-    for offset, (time, kind, key, value, line) in enumerate(rows):
-        yield FileEvent(kind, 0, Record(offset, None, key, value), line, ts=time)
+    for offset, (time, kind, key, value, line, last) in enumerate(rows):
+        yield FileEvent(kind, 0, Record(offset, None, key, value), line, ts=time, corrects=last)
 
 
 def watched(events: Iterator[FileEvent], problems: Problems) -> Iterator[FileEvent]:

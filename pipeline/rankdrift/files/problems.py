@@ -1,5 +1,6 @@
 """Tells the user what is wrong with a file's lines, in a bounded number of warnings."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Self
@@ -27,6 +28,7 @@ class Problems:
         self._budget = budget
         self.unit = unit
         self.counts: Counter[str] = Counter()
+        self.lines = array("q")
         self._file_name = file_name
         self._warn = warn
         self._later_lines: defaultdict[str, list[int]] = defaultdict(list)
@@ -41,6 +43,7 @@ class Problems:
         if self._budget:
             self._budget.spend("bad rows", 1, "See the warnings for what is wrong with them")
         self.counts[cause] += 1
+        self.lines.append(line)
         if self.counts[cause] <= SHOWN_IN_FULL:
             self._warn(f"{self._file_name}, {self.unit} {line}: {message}")
         elif len(self._later_lines[cause]) < LISTED_BY_NUMBER:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -71,7 +71,7 @@ class EventFile:
             reading.ordered or options.in_order or options.sort_by_time
         )
         if not self.ordered:
-            events = order.in_canonical_order(events, by_time=options.sort_by_time)
+            events = order.in_canonical_order(events)
         elif options.sort_by_time:
             events = order.in_time_order(events)
         self._events = order.watched(events, self._problems)
@@ -85,6 +85,10 @@ class EventFile:
     @property
     def skipped(self) -> int:
         return self._problems.counts.total()
+
+    @property
+    def skipped_lines(self) -> Sequence[int]:
+        return self._problems.lines
 
     def idle(self) -> bool:
         """Whether this is a pipe whose writer has sent nothing further."""

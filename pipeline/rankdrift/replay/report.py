@@ -12,7 +12,6 @@ from rankdrift.errors import UsageError
 from rankdrift.kafka.follower import Arrival
 from rankdrift.messages.outputs import Output, encode_output
 from rankdrift.models.mixture import MixtureError
-from rankdrift.replay.overall import row_order_note
 from rankdrift.replay.run import Replay
 from rankdrift.replay.sampling import MOST_STREAMS, Samplers
 from rankdrift.settings.load import Settings
@@ -65,10 +64,7 @@ class Report:
             "file": file.encode(errors="replace").decode(),
             "streams": [results.listing() for results in found],
             "views": list(views.values()),
-            "remarks": {
-                stream.name: " ".join(row_order_note(stream, overall))
-                for stream, overall in run.other_orders.items()
-            },
+            "remarks": {},
             "rejected": board.rejections(None),
             "omitted": len(names) - len(shown),
         }

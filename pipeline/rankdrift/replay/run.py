@@ -14,19 +14,17 @@ from rankdrift.files.problems import Problems
 from rankdrift.messages.changes import is_change
 from rankdrift.messages.outputs import Consensus, Corrected, Drift, Expired, Output, Rejected
 from rankdrift.replay.feeding import Feeder, with_whole_journals
-from rankdrift.replay.overall import holds_all_rows, other_order, settle
+from rankdrift.replay.overall import holds_all_rows, settle
 from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
 
 MOST_SPLIT_WARNINGS = 10
-MOST_COMPARED = 100
 
 
 class Replay:
     """`show` gets each message as it arises, with a consensus after `every` so many ballots.
 
-    With `unordered`, the last consensus weighs all rows alike. For rows that have an order but no
-    dates, `finish` fills `other_orders` with the streams where that would change the result much.
+    If the events are unordered, `finish` gives each stream a consensus that weighs all rows alike.
     """
 
     def __init__(
@@ -38,11 +36,8 @@ class Replay:
         *,
         every: int | None = None,
         samplers: Samplers | None = None,
-        unordered: bool = False,
     ) -> None:
-        self.other_orders: dict[AnyStream, list[str]] = {}
-        self._unordered = unordered
-        self._compares, self._has_rows = events.ordered, True
+        self.ordered = events.ordered
         self.corrections: Counter[str] = Counter()
         """Those that changed something, by kind."""
         self.rejections: Counter[str] = Counter()
@@ -53,7 +48,7 @@ class Replay:
         self._samplers = samplers
         self._problems = Problems(events.name, warn, events.unit, events.budget)
         # A dump keeps the worker's limits, so that it gives the worker's messages.
-        self._feeder = Feeder(with_whole_journals(settings, unless_set=not unordered), settings)
+        self._feeder = Feeder(with_whole_journals(settings, unless_set=self.ordered), settings)
         self._partitions = self._feeder.partitions
         self._until_due: dict[tuple[Partition, bytes | None], int] = {}
         self._shown: dict[tuple[str, int, str], tuple[int, int]] = {}
@@ -63,7 +58,6 @@ class Replay:
         watching, feeder = self._every or self._samplers, self._feeder
         try:
             for event in events:
-                self._has_rows = event.topic is None
                 if (partition := feeder.add(event)) is None:
                     cause = "skipped (offset already passed)"
                     self._problems.report(event.line, cause, f"{cause}: {event.record.offset}")
@@ -109,18 +103,12 @@ class Replay:
         counts = self.counts()
         if 2 * counts[IN_SECONDS] > counts["accepted"]:
             self._warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
-        # The rows of a dump have the order of their offsets, whether they are dated or not.
-        rows = self._partitions.get(("rankings", 0)) if self._has_rows else None
-        for number, stream in enumerate(rows.streams.values() if rows else ()):
-            assert isinstance(stream, BallotStream)
-            if not holds_all_rows(stream):
-                if self._unordered:
-                    self._warn(f"stream {stream.name!r} is too large for a fit to all rows at once")
-            elif self._unordered:
+        for stream in [] if self.ordered else self.ballot_streams():
+            if holds_all_rows(stream):
                 settle(stream)
                 self._shown.pop(stream.place, None)
-            elif self._compares and number < MOST_COMPARED and (other := other_order(stream)):
-                self.other_orders[stream] = other
+            else:
+                self._warn(f"stream {stream.name!r} is too large for a fit to all rows at once")
 
     def counts(self) -> Counter[str]:
         """The engine's counts, over all partitions."""
@@ -134,11 +122,14 @@ class Replay:
     def streams(self) -> list[AnyStream]:
         return self._feeder.streams()
 
+    def ballot_streams(self) -> list[BallotStream]:
+        return [stream for stream in self.streams() if isinstance(stream, BallotStream)]
+
     def final_consensuses(self) -> Iterator[Consensus]:
         """Each stream's consensus, unless `every` has just shown that very message."""
-        for stream in self.streams():
+        for stream in self.ballot_streams():
             shown = self._shown.get(stream.place)
-            if isinstance(stream, BallotStream) and not (shown and shown[1] == stream.last_offset):
+            if not (shown and shown[1] == stream.last_offset):
                 yield stream.consensus()
 
     def _note(self, output: Output, line: int) -> None:

@@ -65,9 +65,12 @@ def mixture(
     from rankdrift.engine.mixtures.fitting import check_settings, fit_window
     from rankdrift.engine.mixtures.windows import Window
     from rankdrift.models.mixture import MixtureError
+    from rankdrift.replay.settings import taken_in_order
     from rankdrift.replay.windows import WindowReader
 
     check_settings(settings.mixtures)
+    if "window_ballots" in settings.given:
+        options = taken_in_order(options)
     with open_events(file, options, config) as events:
         reader = WindowReader(events, settings, warn, keep=assign is not None)
         with progress(events) as tracked:

@@ -31,8 +31,7 @@ InactiveAfter = Annotated[
     ),
 ]
 
-# Equal ballots arrive in runs there, and each run would look like a change of mind.
-UNORDERED_DEFAULTS = {"forgetting": 1, "alerts": False, "inactive_after": "never"}
+_UNORDERED_NOTICE = "All its rows count alike. If later ones should count more, pass --in-order."
 
 
 @file_flags
@@ -56,27 +55,28 @@ def replay(
     from rankdrift.cli.replay.summary import JsonPrinter, TextPrinter
     from rankdrift.replay.run import Replay
     from rankdrift.replay.sampling import Samplers
-    from rankdrift.settings.load import load_settings
+    from rankdrift.replay.settings import forgets, replay_settings, taken_in_order
 
     if plot:
         check_plot_path(plot, file)
     if report:
         check_output_path("--report", report, file)
+    if forgets(forgetting):
+        options = taken_in_order(options)
     with open_events(file, options, config) as events:
-        unread = {} if json or report else {"history_every": "never"}
-        settings = load_settings(
+        if not (events.ordered or options.unordered):
+            print(_UNORDERED_NOTICE, file=sys.stderr)
+        settings = replay_settings(
             config,
-            defaults=unread if events.ordered else {**UNORDERED_DEFAULTS, **unread},
+            warn,
+            ordered=events.ordered,
+            history=bool(json or report),
             forgetting=forgetting,
             scale=scale,
             max_live_items=max_live_items,
             inactive_after=inactive_after,
             prefix=prefix,
         )
-        if not events.ordered:
-            _explain_unordered(user_chose=not settings.given.isdisjoint(UNORDERED_DEFAULTS))
-            if plot:
-                warn("the plot follows the order of learning, which is not an order in time")
         printer = JsonPrinter(live=events.size is None) if json else TextPrinter()
         samplers, page = Samplers() if plot or report else None, None
         if report:
@@ -89,15 +89,7 @@ def replay(
             if page:
                 page.add(message)
 
-        run = Replay(
-            events,
-            settings,
-            show,
-            warn,
-            every=every,
-            samplers=samplers,
-            unordered=not events.ordered,
-        )
+        run = Replay(events, settings, show, warn, every=every, samplers=samplers)
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(tracked, None if events.size else events.idle)
     run.finish()
@@ -108,12 +100,3 @@ def replay(
         from rankdrift.cli.replay.plot import draw
 
         draw(samplers, Path(events.name).name, plot)
-
-
-def _explain_unordered(*, user_chose: bool) -> None:
-    print(
-        "All its rows count alike. If they are in time order, pass --in-order.",
-        file=sys.stderr,
-    )
-    if user_chose:
-        warn("your own settings apply; any forgetting or alerts follow an order that means nothing")

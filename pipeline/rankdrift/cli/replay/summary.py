@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from rich.console import Console
 from rich.table import Table
@@ -14,9 +13,8 @@ from rankdrift.engine.examples import UNUSED_FEATURES, ExampleStream
 from rankdrift.engine.partition import AnyStream
 from rankdrift.messages.outputs import Consensus, Output
 from rankdrift.models.tally import Tally
-from rankdrift.replay.overall import row_order_note
 from rankdrift.replay.run import Replay
-from rankdrift.terminal.common import console, counted, plain, print_json, warn
+from rankdrift.terminal.common import console, counted, plain, print_json
 
 # Rejections are left out because stderr reports them, by line.
 MOST_LINES = {
@@ -47,8 +45,6 @@ class JsonPrinter:
     def finish(self, run: Replay, skipped: int) -> None:
         for consensus in run.final_consensuses():
             print_json(consensus)
-        for stream, overall in islice(run.other_orders.items(), MOST_TABLES):
-            warn(f"stream {stream.name!r}: {' '.join(row_order_note(stream, overall))}")
 
 
 class TextPrinter:
@@ -79,9 +75,6 @@ class TextPrinter:
                 _print_examples(out, name, stream, run.listed_features)
             else:
                 _print_line(out, "\n" * (place == MOST_TABLES), _one_line(stream))
-            if overall := run.other_orders.get(stream):
-                for line in row_order_note(stream, overall):
-                    _print_line(out, "", f"  {line}", "yellow")
         if len(streams) > MOST_STREAMS:
             _print_line(
                 out,
