@@ -64,19 +64,59 @@ class Truth:
 
     def clean(self):
         for key, ballot in self.ballots.items():
-            ranking, sent = self._renamed(ballot["ranking"]), sum(map(len, ballot["ranking"]))
-            pointless = sum(map(len, ranking)) == 1 < sent and ballot["unranked"] != "below"
-            if not (key in self.retracted or ballot["voter"] in self.banned or pointless):
-                truth = [item for (item,) in self._renamed([[i] for i in ballot["truth"] or []])]
-                home = self.names.get(ballot["home"], ballot["home"])
-                yield ballot | {"ranking": ranking, "truth": truth or None, "home": home}
+            if key in self.retracted or ballot["voter"] in self.banned:
+                continue
+            ranking, teams = self._renamed(ballot["ranking"], ballot["teams"])
+            if len(teams) == 1 < sum(map(len, ballot["ranking"])) and ballot["unranked"] != "below":
+                continue
+            truth = dict.fromkeys(self.names.get(item, item) for item in ballot["truth"] or [])
+            home = ballot["home"]
+            if (
+                home
+                and home not in teams
+                and max(map(len, ballot["teams"].values()), default=1) == 1
+            ):
+                (item,) = ballot["teams"].get(home, [home])
+                home = next(side for side in teams if teams[side] == [self.names.get(item, item)])
+            # A side may now have the name of an item that it no longer holds.
+            name = "the {}".format
+            yield ballot | {
+                "ranking": [[*map(name, tie)] for tie in ranking],
+                "teams": {name(side): members for side, members in teams.items()},
+                "covariates": {
+                    covariate: {name(side): values[side] for side in values if side in teams}
+                    for covariate, values in ballot["covariates"].items()
+                },
+                "truth": [*truth] or None,
+                "home": home and name(home),
+            }
 
-    def _renamed(self, ranking):
-        seen, ties = set(), []
+    def _renamed(self, ranking, teams):
+        """The ranking of the sides that are left, and their members."""
+        seen, left = set(), {}
         for tie in ranking:
-            ties.append(sorted({self.names.get(item, item) for item in tie} - seen))
-            seen.update(ties[-1])
-        return [tie for tie in ties if tie]
+            for members, side in sorted((sorted(teams.get(side, [side])), side) for side in tie):
+                if members := {self.names.get(item, item) for item in members} - seen:
+                    left[side] = sorted(members)
+                    seen |= members
+        ties = ([side for side in tie if side in left] for tie in ranking)
+        return [tie for tie in ties if tie], left
+
+
+def with_teams_and_covariates(ballot, rng):
+    """Some ballots' items are dealt into teams, and some sides get values."""
+    ranking, teams, covariates = ballot["ranking"], {}, {}
+    if ballot["unranked"] != "below" and rng.random() < 0.3:
+        items, ranking = [item for tie in ranking for item in tie], []
+        rng.shuffle(items)
+        while items:
+            size, side = rng.randint(1, 3), f"side {len(items)}"
+            teams[side], items = items[:size], items[size:]
+            ranking += [ranking.pop() + [side] if ranking and rng.random() < 0.3 else [side]]
+    for name in rng.sample(["length", "a", "style"], rng.choice([0, 0, 0, 1, 3])):
+        sides = [side for tie in ranking for side in tie if rng.random() < 0.8]
+        covariates[name] = {side: rng.choice([None, True, rng.gauss(0, 50)]) for side in sides}
+    return ballot | {"ranking": ranking, "teams": teams, "covariates": covariates}
 
 
 def mistakes_and_corrections(seed, count, reach):
@@ -85,6 +125,7 @@ def mistakes_and_corrections(seed, count, reach):
     spare = messy_ballots(seed, 2 * count)
 
     def dressed(ballot):
+        ballot = with_teams_and_covariates(ballot, rng)
         home = rng.choice([None, ballot["ranking"][0][0]])
         return ballot | {"voter": rng.choice([None, *"uvwxyz"]), "home": home}
 
@@ -113,7 +154,8 @@ def mistakes_and_corrections(seed, count, reach):
                 events.append((changes.Unban if voter in truth.banned else changes.Ban)(voter))
                 truth.banned ^= {voter}
             else:
-                item, other = old["ranking"][0][0], old["ranking"][-1][-1]
+                sides = old["ranking"][0][0], rng.choice(old["ranking"])[-1]
+                item, other = (rng.choice(old["teams"].get(side, [side])) for side in sides)
                 name, taken = truth.names.get(item, item), truth.names.get(other, other)
                 to = rng.choice([f"{rng.choice('az')}{len(events)}", taken])
                 if to != name:
@@ -121,6 +163,11 @@ def mistakes_and_corrections(seed, count, reach):
                     truth.names = {name: name} | truth.names
                     truth.names = {a: to if b == name else b for a, b in truth.names.items()}
     return events, truth
+
+
+def counted_ballots(partition):
+    runs = partition.streams["s"].journaled.counted_runs()
+    return [ballot for run in runs for ballot in run.ballots()]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -139,6 +186,9 @@ def test_a_corrected_stream_equals_one_that_never_held_the_mistakes(
 
     clean, _ = learned(truth.clean(), **options)
     assert corrected.streams["s"].model.snapshot() == clean.streams["s"].model.snapshot()
+
+    if limit > 100:
+        assert counted_ballots(corrected) == counted_ballots(clean)
 
     at_once = Partition("rankings", 0, settings)
     assert at_once.apply(records_of(events)) == outputs

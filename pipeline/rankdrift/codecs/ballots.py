@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rankdrift.codecs import checks, columns, optional
 from rankdrift.codecs.codec import Refusal
+from rankdrift.codecs.lineups import read_lineups, write_lineups
 from rankdrift.codecs.names import NULL, Integers, read_rankings
 from rankdrift.codecs.verdicts import check_ballot
 from rankdrift.messages.inputs import BallotMessage, ItemId
@@ -48,6 +49,8 @@ class _PlainBallot(_RawBallot):
     retract: None = None
     upsert: None = None
     recorded: None = None
+    teams: None = None
+    covariates: None = None
 
 
 _raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_PlainBallot)
@@ -56,7 +59,7 @@ _raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_Plain
 # with no change here. The fields that are subtracted are checked faster, a column at a time.
 _UNSCREENED_FIELDS = set(BallotMessage.__struct_fields__) - {
     *("ranking", "truth", "unranked", "ts", "weight", "id", "voter", "home"),
-    *("replaces", "upsert", "recorded"),
+    *("replaces", "upsert", "recorded", "teams", "covariates"),
 }
 
 
@@ -123,6 +126,7 @@ class BallotCodec:
         if event_ids.count(None) < len(event_ids):
             headers["id"] = id_keys(columns.ids(event_ids, self._limits, suspects))
         corrects = not plain and _read_actions(messages, headers, suspects)
+        lineups = {} if plain else read_lineups(messages, self._limits, suspects)
         ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
         headers["home"], ignored = NO_HOME, {}
@@ -146,6 +150,8 @@ class BallotCodec:
             )
             for group, names, span in zip(groups, ids, spans, strict=True)
         ]
+        if lineups:
+            write_lineups(lineups, headers, [batch.run for batch in batches])
         errors = {index: error for index in suspects if (error := self._fault(records[index]))}
         if errors:
             valid = np.ones(len(records), np.bool_)

@@ -4,12 +4,13 @@ The worker, ingest, the API, the file readers and the library all take their ver
 To add a field, declare it in its message and put its rule in that message's `check`.
 """
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Collection
-from itertools import chain
+from itertools import chain, islice
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, get_args
 
 from msgspec import Meta, Struct
 
@@ -19,6 +20,7 @@ from rankdrift.messages.times import LATEST_MS, parse_time
 MIN_WEIGHT = 1e-6
 MAX_WEIGHT = 1e6
 MAX_FEATURE = 1e30
+MAX_COVARIATES = 16
 _MAX_BYTES_PER_CHARACTER = 4
 
 ItemId = str | int
@@ -34,6 +36,14 @@ WireRecorded = Annotated[
         le=LATEST_MS,
         description="Epoch milliseconds, which stand in for the Kafka record's timestamp.",
     ),
+]
+WireTeams = Annotated[
+    dict[str, list[ItemId]],
+    Meta(description="The members of sides that `ranking` names. The members are the items."),
+]
+WireCovariates = Annotated[
+    dict[str, dict[str, float | bool | None] | None],
+    Meta(description="By name, each side's value of something that sways the vote."),
 ]
 WireFeatures = list[float] | dict[str, float | bool | str | None]
 Unranked = Literal["unknown", "below"]
@@ -56,6 +66,24 @@ class FlatRanking(NamedTuple):
 
     ordering: list[str]
     ties: list[int] | None
+
+
+class Lineup(NamedTuple):
+    """Who a valid ballot ranks: its items, best first, with each team's members side by side.
+
+    Members are in the order of their ids, and tied sides in that of their first members, so that
+    their order on the ballot cannot matter.
+    """
+
+    ordering: list[str]
+    ties: list[int] | None
+    """The sizes of the groups of items that share a place, as teammates do, if any do."""
+    home: str | None
+    """The first item of the side at home."""
+    teams: list[int] | None = None
+    """The size of each side, if any has several items."""
+    covariates: list[tuple[str, int, float]] | None = None
+    """Sorted: a covariate's name, the position of a side's first item, and that side's value."""
 
 
 class Example(Struct, gc=False):
@@ -89,9 +117,11 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
     replaces: ItemId | None = None
     upsert: bool | None = None
     recorded: WireRecorded | None = None
+    teams: WireTeams | None = None
+    covariates: WireCovariates | None = None
 
-    def check(self, limits: InputLimits = NO_LIMITS) -> FlatRanking:
-        """Return the ranking, or raise `BadRecordError` for the first rule that is broken."""
+    def check(self, limits: InputLimits = NO_LIMITS) -> Lineup:
+        """Return who is ranked, or raise `BadRecordError` for the first rule that is broken."""
         ranking = flatten_ranking(self.ranking, limits)
         check_unranked(self.unranked)
         check_weight(self.weight)
@@ -102,7 +132,35 @@ class BallotMessage(Struct, omit_defaults=True, gc=False):
             raise BadRecordError(Reason.BAD_FIELD, "`upsert` needs `id` or `replaces`.", "upsert")
         if self.truth is not None:
             flatten_ranking(self.truth, limits, "truth")
-        return ranking
+        return self.lineup(ranking, limits)
+
+    def lineup(self, sides: FlatRanking, limits: InputLimits) -> Lineup:
+        """The part of `check` that applies `teams`, `covariates` and `home` to a valid ranking."""
+        home = None if self.home is None else usable_id(self.home, limits)
+        if not (self.teams or self.covariates):
+            return Lineup(*sides, home if home in sides.ordering else None)
+        if self.teams:
+            (ordering, ties), teams, positions = _members(sides, self.teams, limits)
+            self._check_beside_teams(self.teams.keys() - ordering, teams is not None, limits)
+        else:
+            (ordering, ties), teams = sides, None
+            positions = {side: position for position, side in enumerate(ordering)}
+        covariates = None
+        if self.covariates:
+            if self.home is not None and "home" in self.covariates:
+                detail = "`home` and a covariate called home are one effect. Give only one of them."
+                raise BadRecordError(Reason.BAD_FIELD, detail, "covariates")
+            covariates = _covariate_values(self.covariates, positions, limits) or None
+        home = ordering[positions[home]] if home in positions else None
+        return Lineup(ordering, ties, home, teams, covariates)
+
+    def _check_beside_teams(self, names: set[str], several: bool, limits: InputLimits) -> None:
+        if several and self.unranked == "below":
+            detail = "A ballot with `teams` is no top-k list, as the unlisted items have no teams."
+            raise BadRecordError(Reason.BAD_FIELD, detail, "unranked")
+        if self.truth and names.intersection(flatten_ranking(self.truth, limits, "truth").ordering):
+            detail = "`truth` lists a team. It ranks items, which are the teams' members."
+            raise BadRecordError(Reason.BAD_FIELD, detail, "truth")
 
 
 class RetractionMessage(Struct, omit_defaults=True, gc=False):
@@ -169,11 +227,7 @@ def flatten_ranking(
         reason = Reason.TOO_MANY_LABELS if labels else Reason.TOO_MANY_ITEMS
         detail = f"`{field}` lists {len(ordering):,} ids; the limit is {limit:,}."
         raise BadRecordError(reason, detail, field)
-    check_ids(ordering, limits, "An item id", field)
-    if len(set(ordering)) < len(ordering):
-        item = min(item for item, count in Counter(ordering).items() if count > 1)
-        detail = f"`{field}` lists {item!r} more than once."
-        raise BadRecordError(Reason.REPEATED_ITEM, detail, field)
+    _check_items(ordering, limits, field)
     return FlatRanking(ordering, sizes if 0 < len(sizes) < len(ordering) else None)
 
 
@@ -208,6 +262,70 @@ def check_weight(weight: Any) -> None:
     is_number = isinstance(weight, (float, Real))  # Testing for `float` first is much quicker.
     if weight is not None and not (is_number and MIN_WEIGHT <= weight <= MAX_WEIGHT):
         raise BadRecordError(Reason.BAD_WEIGHT, "`weight` must be from 1e-6 to 1e6.", "weight")
+
+
+def _check_items(items: list[str], limits: InputLimits, field: str) -> None:
+    check_ids(items, limits, "An item id", field)
+    if len(set(items)) < len(items):
+        item = min(item for item, count in Counter(items).items() if count > 1)
+        subject = "The ballot" if field == "teams" else f"`{field}`"
+        detail = f"{subject} lists {item!r} more than once."
+        raise BadRecordError(Reason.REPEATED_ITEM, detail, field)
+
+
+def _members(
+    sides: FlatRanking, teams: WireTeams, limits: InputLimits
+) -> tuple[FlatRanking, list[int] | None, dict[str, int]]:
+    """The ranking of the sides' members, `Lineup.teams`, and each side's first position."""
+    if unranked := teams.keys() - sides.ordering:
+        _refuse_side(min(unranked), limits, "teams")
+    if not all(teams.values()):
+        raise BadRecordError(Reason.EMPTY_RANKING, "`teams` holds an empty team.", "teams")
+    count = len(sides.ordering) - len(teams) + sum(map(len, teams.values()))
+    if count > (limit := limits.max_ballot_items):
+        detail = f"With its teams' members, the ballot lists {count:,} ids; the limit is {limit:,}."
+        raise BadRecordError(Reason.TOO_MANY_ITEMS, detail, "teams")
+    ordering: list[str] = []
+    ties, sizes, positions = [], [], {}
+    rosters = iter([(sorted(map(str, teams.get(side, (side,)))), side) for side in sides.ordering])
+    for tied in sides.ties or [1] * len(sides.ordering):
+        start = len(ordering)
+        for members, side in sorted(islice(rosters, tied)):
+            positions[side] = len(ordering)
+            ordering += members
+            sizes.append(len(members))
+        ties.append(len(ordering) - start)
+    _check_items(ordering, limits, "teams")
+    ranking = FlatRanking(ordering, ties if len(ties) < count else None)
+    return ranking, sizes if len(sizes) < count else None, positions
+
+
+def _covariate_values(
+    covariates: WireCovariates, positions: dict[str, int], limits: InputLimits
+) -> list[tuple[str, int, float]]:
+    if len(covariates) > MAX_COVARIATES:
+        detail = f"`covariates` has {len(covariates):,} names; the limit is {MAX_COVARIATES}."
+        raise BadRecordError(Reason.TOO_MANY_COVARIATES, detail, "covariates")
+    check_ids(covariates, limits, "A covariate's name", "covariates")
+    rows = []
+    for name, values in covariates.items():
+        for side, value in values.items() if values else ():
+            if side not in positions:
+                _refuse_side(side, limits, "covariates")
+            if value is None:
+                continue
+            if not math.isfinite(value):
+                detail = "A covariate's value must be finite."
+                raise BadRecordError(Reason.BAD_FIELD, detail, "covariates")
+            rows.append((name, positions[side], value + 0.0))  # This makes -0.0 and False 0.0.
+    return sorted(rows)
+
+
+def _refuse_side(side: str, limits: InputLimits, field: str) -> NoReturn:
+    """Ignoring a misspelt side would rank a team's name, or leave a covariate uncontrolled."""
+    check_ids([side], limits, "A side's name", field)
+    detail = f"`{field}` has the side {side!r}, which `ranking` does not name."
+    raise BadRecordError(Reason.BAD_FIELD, detail, field)
 
 
 def _event_time(ts: str | float | None) -> int | None:

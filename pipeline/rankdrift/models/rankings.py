@@ -5,11 +5,24 @@ from itertools import groupby
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from rankdrift.messages.inputs import NO_LIMITS, FlatRanking, WireRanking, flatten_ranking, is_id
+from rankdrift.messages.inputs import (
+    NO_LIMITS,
+    FlatRanking,
+    WireCovariates,
+    WireRanking,
+    WireTeams,
+    flatten_ranking,
+    is_id,
+)
 
 Ranking = Sequence[str | int | Sequence[str | int]] | NDArray[Any]
+Teams = Mapping[Any, Iterable[str | int]]
+"""The members of each side."""
+Covariates = Mapping[str, Mapping[Any, float | None]]
+"""By name, each side's value. None and NaN are missing values."""
 
 _ADVICE = "a ranking is a list of item ids, best first"
 
@@ -26,12 +39,11 @@ def ranking_from_ranks(ranks: Mapping[Any, float | None]) -> list[str | list[str
         raise TypeError("ranks are a dict or a Series from item to rank")
     known: list[tuple[Any, str]] = []
     for item, rank in ranks.items():
-        if rank is None or type(rank).__name__ == "NAType":
+        if _is_missing(rank):
             continue
         if not isinstance(rank, Real):
             raise TypeError(f"the rank of {item!r} must be a number, not {rank!r}")
-        if rank == rank:
-            known.append((rank, _item_id(item)))
+        known.append((rank, _item_id(item)))
     ties = [[item for _, item in tie] for _, tie in groupby(sorted(known), lambda pair: pair[0])]
     return [tie if len(tie) > 1 else tie[0] for tie in ties]
 
@@ -61,6 +73,47 @@ def wire_ranking(ranking: Ranking) -> WireRanking:
         else _item_id(entry)
         for entry in ranking
     ]
+
+
+def wire_teams(teams: Teams | None) -> WireTeams | None:
+    """As `wire_ranking`, for a ballot's teams."""
+    if teams is None:
+        return None
+    return {side: [*item_ids(team)] for side, team in _by_name(teams, "teams", "a side's members")}
+
+
+def wire_covariates(covariates: Covariates | None) -> WireCovariates | None:
+    """As `wire_ranking`, for a ballot's covariates."""
+    if covariates is None:
+        return None
+    return {
+        name: {
+            side: _covariate_value(value, name)
+            for side, value in _by_name(values, f"the covariate {name!r}", "a side's value")
+        }
+        for name, values in _by_name(covariates, "covariates", "a covariate's values")
+        if values is not None
+    }
+
+
+def _by_name(mapping: Any, subject: str, content: str) -> list[tuple[str, Any]]:
+    if not hasattr(mapping, "items"):
+        raise TypeError(f"{subject} must be a dict of {content} by name, not {mapping!r:.60}")
+    return [(_item_id(name), value) for name, value in mapping.items()]
+
+
+def _covariate_value(value: Any, name: str) -> float | None:
+    if _is_missing(value):
+        return None
+    if not isinstance(value, (float, int, Real, np.bool_)):
+        raise TypeError(f"the covariate {name!r} takes numbers or booleans, not {value!r:.60}")
+    return float(value)
+
+
+def _is_missing(value: Any) -> bool:
+    """True for None, NaN and the NA of pandas."""
+    is_nan = isinstance(value, (float, np.floating)) and value != value
+    return bool(is_nan) or value is None or type(value).__name__ == "NAType"
 
 
 def _check_ordered(ranking: Any) -> None:

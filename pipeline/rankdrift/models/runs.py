@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import groupby, repeat
+from itertools import accumulate, chain, groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,15 +62,14 @@ VALUE = np.dtype(
         ("covariate", "i4"),  # an index into `Run.covariates`
         ("position", "i4"),  # in its ballot, of the first item of the side that has this value
         ("value", "f8"),
-    ]
+    ],
+    align=True,
 )
 NO_VALUES = np.zeros(0, VALUE)
 
 
 class Ballot(NamedTuple):
-    """`ordering` holds distinct items, best first. `ties` holds the sizes of its consecutive groups
-    of equals, or is None when nothing is tied. `below` marks a top-k list.
-    """
+    """`below` marks a top-k list. The fields that it shares with `Lineup` are described there."""
 
     ordering: list[str]
     ties: list[int] | None
@@ -78,6 +77,8 @@ class Ballot(NamedTuple):
     weight: float
     voter: int = 0
     home: str | None = None
+    teams: list[int] | None = None
+    covariates: list[tuple[str, int, float]] | None = None
 
     def renamed(self, old: str, new: str) -> "Ballot":
         if new in self.ordering:  # It would list that twice.
@@ -135,11 +136,11 @@ def _short(text: str) -> bytes:
 
 
 class Run(Struct, gc=False):
-    """A header for each ballot, and an entry for each item listed, best first.
+    """A header for each ballot, an entry for each item listed, and a row for each covariate value.
 
-    Tied items are in the order of their ids, so that their order on a ballot cannot matter. No
-    ranking or truth is longer than `longest`. Runs that were decoded together share their
-    `entries`, and their `scratch`, where learning keeps its work space.
+    A ballot's entries and values are in the order of its `Lineup`. No ranking or truth is longer
+    than `longest`. Runs that were decoded together share their `entries` and `values`, and their
+    `scratch`, where learning keeps its work space. Some `ids` and `covariates` may be unused.
     """
 
     ids: list[str]
@@ -153,26 +154,31 @@ class Run(Struct, gc=False):
     @classmethod
     def of(cls, ballots: Iterable[tuple[Ballot, int | None, list[str] | None]]) -> "Run":
         """A run of these ballots, each of which is given with its time and its truth."""
-        codes: dict[str, int] = {}
-        headers, entries, longest = [], list[tuple[int, int, bool]](), 0
-        for (ordering, ties, below, weight, voter, home), ts, truth in ballots:
-            ends = list(range(1, len(ordering) + 1))
+        codes, names = dict[str, int](), dict[str, int]()
+        headers, entries, values, longest = [], list[Any](), list[Any](), 0
+        for (ordering, ties, below, weight, voter, home, teams, covariates), ts, truth in ballots:
+            ends: Iterable[int] = range(1, len(ordering) + 1)
             if ties:
-                unsorted, ordering, ends = ordering, [], []
-                for size in ties:
-                    ordering += sorted(unsorted[len(ends) : len(ends) + size])
-                    ends += [len(ordering)] * size
-            truth, start = truth or [], len(entries)
+                ends = place_ends(ties)
+                # A rename may have left a held ballot's ties out of order.
+                if not (teams or covariates):
+                    ordering = [item for _, item in sorted(zip(ends, ordering, strict=True))]
+            truth, start, first_value = truth or [], len(entries), len(values)
             listed = [codes.setdefault(item, len(codes)) for item in ordering + truth]
-            entries += zip(listed, [*ends, *range(1, len(truth) + 1)], repeat(False))
+            mates = chain(teammates(teams), repeat(False)) if teams else repeat(False)
+            entries += zip(listed, [*ends, *range(1, len(truth) + 1)], mates, strict=False)
+            for name, position, value in covariates or ():
+                values.append((names.setdefault(name, len(names)), position, value))
             time, side = NO_TIME if ts is None else ts, NO_HOME if home is None else codes[home]
-            stops = start + len(ordering), len(entries)
+            spans = start, start + len(ordering), len(entries)
+            sides = first_value, len(values), side, bool(teams)
             flags = below, ts is not None, BALLOT, 0
-            headers.append(
-                (start, *stops, time, weight, 1.0, voter, 0, 0, 0, 0, side, False, *flags)
-            )
+            headers.append((*spans, time, weight, 1.0, voter, 0, 0, *sides, *flags))
             longest = max(longest, len(ordering), len(truth))
-        return cls(list(codes), np.array(headers, HEADER), np.array(entries, ENTRY), longest)
+        run = cls(list(codes), np.array(headers, HEADER), np.array(entries, ENTRY), longest)
+        if values:
+            run.covariates, run.values = list(names), np.array(values, VALUE)
+        return run
 
     def part(self, start: int, stop: int | None) -> "Run":
         return replace(self, headers=self.headers[start:stop])
@@ -188,15 +194,28 @@ class Run(Struct, gc=False):
         return items
 
     def ballots(self, start: int = 0) -> Iterator[Ballot]:
-        items, all_ends, name = self.entries["item"], self.entries["end"], self.ids.__getitem__
-        for index in range(start, len(self.headers)):
-            first, stop, _, _, weight, _, voter, *_, home, _, below, _, _, _ = self.headers.item(
-                index
-            )
-            ends = all_ends[first:stop].tolist()
+        name = self.ids.__getitem__
+        for header in self.headers[start:]:
+            first, stop, _, _, weight, _, voter, _, _, *rest = header.item()
+            first_value, value_stop, home, has_teams, below, *_ = rest
+            entries = self.entries[first:stop]
+            ordering, ends = [*map(name, entries["item"].tolist())], entries["end"].tolist()
             tied = len(set(ends)) < len(ends)
             ties = [len(list(group)) for _, group in groupby(ends)] if tied else None
-            ordering = list(map(name, items[first:stop].tolist()))
-            yield Ballot(
-                ordering, ties, below, weight, voter, None if home == NO_HOME else name(home)
-            )
+            teams = None
+            if has_teams:
+                teams = np.diff(np.flatnonzero(~entries["teammate"]), append=len(ends)).tolist()
+            values = self.values[first_value:value_stop].tolist()
+            covariates = [(self.covariates[code], at, value) for code, at, value in values]
+            side = None if home == NO_HOME else name(home)
+            yield Ballot(ordering, ties, below, weight, voter, side, teams, covariates or None)
+
+
+def place_ends(ties: list[int]) -> list[int]:
+    """Each entry's `end`, from the sizes of the groups that share a place."""
+    return [end for end, size in zip(accumulate(ties), ties, strict=True) for _ in range(size)]
+
+
+def teammates(teams: list[int]) -> list[bool]:
+    """Each entry's `teammate`, from the sizes of the sides."""
+    return [member > 0 for size in teams for member in range(size)]

@@ -16,24 +16,21 @@ from rankdrift.models.consensus.learner import ConsensusLearner
 from rankdrift.models.consensus.options import ConsensusOptions
 from rankdrift.models.consensus.results import Change, Correction, Summary
 from rankdrift.models.consensus.storage.snapshot import damaged
-from rankdrift.models.rankings import Ranking, flatten, wire_ranking
+from rankdrift.models.rankings import (
+    Covariates,
+    Ranking,
+    Teams,
+    flatten,
+    wire_covariates,
+    wire_ranking,
+    wire_teams,
+)
 from rankdrift.models.runs import BALLOT, REPLACEMENT, RETRACTION, Ballot, Run, id_keys, voter_key
 from rankdrift.models.storage import split
 from rankdrift.models.tally import Tally
 
 _RUN_LENGTH = 1000
-_FIELDS = {
-    "ranking",
-    "unranked",
-    "weight",
-    "ts",
-    "voter",
-    "home",
-    "truth",
-    "id",
-    "replaces",
-    "retract",
-}
+_FIELDS = {*BallotMessage.__struct_fields__, "retract"} - {"upsert", "recorded"}
 
 
 class _Checked(NamedTuple):
@@ -138,6 +135,8 @@ class ConsensusRanker:
         ts: Time | None = None,
         voter: str | int | None = None,
         home: str | int | None = None,
+        teams: Teams | None = None,
+        covariates: Covariates | None = None,
         truth: Ranking | None = None,
         id: str | int | None = None,
         replaces: str | int | None = None,
@@ -145,9 +144,13 @@ class ConsensusRanker:
         """Learn one ballot: item ids, best first, where an inner list is a tie.
 
         Give `unranked="below"` for a top-k list. `ts` is epoch milliseconds or a datetime.
-        `voter` bounds one account's influence. `home` is the listed item that had the side's
-        advantage. Either is ignored if it is no such id. `truth` is the true ranking, if you know
-        it, and feeds `truth_error` alone.
+        `voter` bounds one account's influence. `home` is the side that played at home. Either is
+        ignored if it is no such id. `truth` is the true ranking of items, if you know it, and feeds
+        `truth_error` alone.
+
+        `teams` gives the members of sides that the ranking names, as in `{"red": ["ada", "bo"]}`.
+        The members are then the items. `covariates` gives each side's value of something that sways
+        the vote but is not merit, as in `{"length": {"gpt": 812, "mix": 240}}`.
 
         A ballot that repeats an earlier one's `id` and content is ignored, and one with that id and
         other content raises ValueError. With `replaces`, it takes the place and the id of the
@@ -158,7 +161,8 @@ class ConsensusRanker:
         message = BallotMessage(
             wire_ranking(ranking), unranked, None, weight, id, None, voter, home
         )
-        message.replaces = replaces
+        message.replaces, message.teams = replaces, wire_teams(teams)
+        message.covariates = wire_covariates(covariates)
         changes, _ = self._take([self._checked(message, ts, truth)])
         return changes[0] if changes else None
 
@@ -211,16 +215,19 @@ class ConsensusRanker:
             return _retraction(record["retract"])
         fields: dict[str, Any] = {"unranked": unranked, **record}
         ts, truth, ranking = (fields.pop(name, None) for name in ("ts", "truth", "ranking"))
+        fields["teams"] = wire_teams(fields.get("teams"))
+        fields["covariates"] = wire_covariates(fields.get("covariates"))
         return self._checked(BallotMessage(wire_ranking(ranking), **fields), ts, truth)
 
     def _checked(self, message: BallotMessage, ts: Time | None, truth: Ranking | None) -> _Checked:
-        ordering, ties = message.check()
+        message.truth = None if truth is None else wire_ranking(truth)
+        ordering, ties, home, teams, covariates = message.check()
         if ts is None and message.replaces is None and self.needs_time:
             raise ValueError("a half-life needs each ballot's ts, in epoch milliseconds")
-        voter, side = usable_id(message.voter), usable_id(message.home)
-        extras = voter_key(voter) if voter else 0, side if side in ordering else None
+        voter = usable_id(message.voter)
+        extras = voter_key(voter) if voter else 0, home, teams, covariates
         below, weight = message.unranked == "below", float(message.weight or 1)
-        true_order, tied = (None, None) if truth is None else flatten(truth)
+        true_order, tied = (None, None) if message.truth is None else flatten(message.truth)
         action = BALLOT if message.replaces is None else REPLACEMENT
         given_id = message.replaces if action else message.id
         return _Checked(

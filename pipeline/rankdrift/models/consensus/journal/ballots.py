@@ -12,7 +12,16 @@ from msgspec import Struct
 from rankdrift.models.compiling import entry_point
 from rankdrift.models.consensus.journal import words as packing
 from rankdrift.models.consensus.journal.words import Arrivals, JournalArrays, Starts, Words
-from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, NO_TIME, REPLACEMENT, Run
+from rankdrift.models.runs import (
+    ENTRY,
+    HEADER,
+    NO_HOME,
+    NO_TIME,
+    NO_VALUES,
+    REPLACEMENT,
+    VALUE,
+    Run,
+)
 
 PAGE_WORDS = 1 << 18
 """Edits are grouped, and the journal is read, in pages of this many words: about 29,000 duels."""
@@ -21,6 +30,8 @@ _MOST_VERSIONS = 4  # of one ballot that are remembered, so that late copies of 
 # What Python and the index take for each, beside the bytes of a name or a version.
 _ID_BYTES, _NAME_BYTES, _EDIT_BYTES = 11, 150, 300
 _END, _BALLOTS, _IDS, _NAMES = range(4)  # the first fields of CURSOR
+# A covariate's name is kept with this before it, so that it is not taken for an item's.
+_COVARIATE_MARK = "\0"
 _CODE = np.dtype(np.int64)
 _NOBODY = np.zeros(0, np.uint64)
 
@@ -135,8 +146,9 @@ class BallotJournal:
 
     def arrivals(self, run: Run) -> Arrivals:
         """A run as `append` takes it. It holds until ballots are dropped."""
-        codes = map(self._codes.get, run.ids, repeat(packing.NO_CODE))
-        return Arrivals(run.headers, run.entries, np.fromiter(codes, _CODE, len(run.ids)))
+        names = _names_of(run)
+        codes = np.fromiter(map(self._codes.get, names, repeat(packing.NO_CODE)), _CODE, len(names))
+        return Arrivals(run.headers, run.entries, run.values, codes)
 
     def append(self, run: Run, arrivals: Arrivals, index: int) -> tuple[int, int, bool]:
         """Add ballots from this index on, and write each one's `verdict` in its header.
@@ -151,7 +163,7 @@ class BallotJournal:
                 self._name_new_codes(run, arrivals)
             if reason != packing.NEEDS_ROOM:
                 return index, reason, all_counted
-            self._make_room(2 * run.longest + packing.MOST_FIXED_WORDS)
+            self._make_room(packing.most_words(run.headers[index]))
 
     def find(self, key: int) -> int | None:
         """The address of the last ballot that has this id."""
@@ -247,23 +259,25 @@ class BallotJournal:
 
     def run_of(self, stretch: Stretch) -> Run:
         """Without the ballots of banned voters, and with the names that were sent."""
-        headers, entries = (
-            np.zeros(len(stretch.starts), HEADER),
-            np.empty(len(stretch.words), ENTRY),
-        )
-        entries = entries[: packing.unpack(stretch.words, stretch.starts, headers, entries)]
-        headers["address"] = stretch.addresses
-        used = np.zeros(len(self.names), np.bool_)
-        used[entries["item"]] = True
-        indices, homes = used.cumsum() - 1, headers["home"]
+        words, headers = stretch.words, np.zeros(len(stretch.starts), HEADER)
+        entries = np.empty(len(words), ENTRY)
+        values = np.empty(len(words) // packing.VALUE_WORDS, VALUE)
+        listed, valued = packing.unpack(words, stretch.starts, headers, entries, values)
+        entries, values = entries[:listed], values[:valued]
+        headers["address"], homes = stretch.addresses, headers["home"]
+        ids, indices = self._names_among(entries["item"])
         entries["item"] = indices[entries["item"]]
         homes[homes != NO_HOME] = indices[homes[homes != NO_HOME]]
         lengths = np.diff([headers["start"], headers["stop"], headers["truth_stop"]], axis=0)
         # NumPy 2.0 overflows on 64-bit keys unless it is told to sort.
         banned = np.isin(headers["voter"], self._arrays.banned, kind="sort")
         counted = (lengths[0] > 0) & ~banned
-        ids = [self.names[code] for code in np.flatnonzero(used).tolist()]
-        return Run(ids, headers[counted], entries, int(lengths.max(initial=0)))
+        run = Run(ids, headers[counted], entries, int(lengths.max(initial=0)))
+        if valued:
+            names, indices = self._names_among(values["covariate"])
+            values["covariate"] = indices[values["covariate"]]
+            run.covariates, run.values = [n.removeprefix(_COVARIATE_MARK) for n in names], values
+        return run
 
     def addresses_with(self, *, voter: int = 0, names: Iterable[str] = ()) -> Starts:
         """Of the ballots that are not retracted, those that this voter cast or that list a name."""
@@ -295,7 +309,7 @@ class BallotJournal:
         edits = [(at, edit) for at, edit in self.all_edits() if at >= self.first]
         versions = [[*map(_as_words, edit.versions)] for _, edit in edits]
         arrays = [words, *(version for group in versions for version in group)]
-        used, masks = np.zeros(len(names), np.bool_), [*map(_item_words, arrays)]
+        used, masks = np.zeros(len(names), np.bool_), [*map(_name_words, arrays)]
         for array, mask in zip(arrays, masks, strict=True):
             used[array[mask] & packing.CODE] = True
         # New codes mean that every word is stored again, so a few unused names are let be.
@@ -317,6 +331,12 @@ class BallotJournal:
         packing.list_starts(self.words, 0, len(self.words), starts)
         return starts
 
+    def _names_among(self, codes: Any) -> tuple[list[str], Starts]:
+        """The names that these codes stand for, and the index among them of every code."""
+        used = np.zeros(len(self.names), np.bool_)
+        used[codes] = True
+        return [self.names[code] for code in np.flatnonzero(used).tolist()], used.cumsum() - 1
+
     def _edit_at(self, address: int) -> Edit:
         return self.edits.get(address // PAGE_WORDS, {}).get(address) or Edit()
 
@@ -328,15 +348,15 @@ class BallotJournal:
         page[address], self.edit_counts[number] = edit, self.edit_counts.get(number, 0) + 1
 
     def _encode(self, run: Run, arrivals: Arrivals, index: int, *, name: bool) -> Words:
-        words = np.zeros(2 * run.longest + packing.MOST_FIXED_WORDS, np.uint32)
+        words = np.zeros(packing.most_words(run.headers[index]), np.uint32)
         size = packing.encode(self._arrays, arrivals, index, words, name)
         if self._counts[_NAMES] > len(self.names):
             self._name_new_codes(run, arrivals)
         return words[:size]
 
     def _name_new_codes(self, run: Run, arrivals: Arrivals) -> None:
-        new = np.flatnonzero(arrivals.codes >= len(self.names))
-        self._add_names([run.ids[index] for index in new[arrivals.codes[new].argsort()].tolist()])
+        names, new = _names_of(run), np.flatnonzero(arrivals.codes >= len(self.names))
+        self._add_names([names[index] for index in new[arrivals.codes[new].argsort()].tolist()])
 
     def _add_names(self, names: list[str]) -> None:
         self._codes.update(zip(names, range(len(self.names), 2**30), strict=False))
@@ -359,6 +379,13 @@ class BallotJournal:
             raise ValueError("its journal's ballots do not fit together")
 
 
+def _names_of(run: Run) -> list[str]:
+    """In the order of `Arrivals.codes`."""
+    if not run.covariates:
+        return run.ids
+    return run.ids + [_COVARIATE_MARK + name for name in reversed(run.covariates)]
+
+
 def _spare_words(end: int) -> int:
     """A short journal grows by half, so that it is seldom copied, and a long one by an eighth."""
     return end // 8 if end > 32_768 else min(end // 2 + 128, 4096)
@@ -375,9 +402,9 @@ def _is_one_ballot(words: Words, names: int) -> bool:
     return packing.reindex(alone, len(words)) and cursor["ballots"].item() == 1
 
 
-def _item_words(words: Words) -> Any:
+def _name_words(words: Words) -> Any:
     mask = np.zeros(len(words), np.bool_)
-    packing.mark_item_words(words, mask)
+    packing.mark_name_words(words, mask)
     return mask
 
 
@@ -386,5 +413,5 @@ def _compiled_append() -> Callable[[JournalArrays, Arrivals, int], tuple[int, in
     """It is called for every run, so it is spared numba's check of its arguments' types."""
     words = np.zeros(0, np.uint32)
     journal = JournalArrays(words, words, np.zeros(0, packing.CURSOR), _NOBODY)
-    run = Arrivals(np.zeros(0, HEADER), np.zeros(0, ENTRY), np.zeros(0, np.int64))
+    run = Arrivals(np.zeros(0, HEADER), np.zeros(0, ENTRY), NO_VALUES, np.zeros(0, np.int64))
     return entry_point(packing.append, journal, run, 0)

@@ -1,8 +1,9 @@
 """Ballots packed into 32-bit words, and the kernels that write, index and read them.
 
 A ballot is a head word, with its length and flags, and its time. Then come those of its id, voter,
-weight and length of truth that it has, and a word for each item. A duel with an id and a voter
-takes nine words. An item's word holds the code of its name.
+weight, number of covariate values and length of truth that it has. Then come its name words, which
+each hold the code of a name: one for each item, and one for each value's covariate. Last come each
+value's position and number. A duel with an id and a voter takes nine words.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rankdrift.messages.inputs import MAX_COVARIATES
 from rankdrift.models.compiling import routine, short_kernel
 from rankdrift.models.runs import BALLOT, NO_HOME, UPSERT, Record, Records
 
@@ -17,10 +19,11 @@ Words = NDArray[np.uint32]
 Starts = NDArray[np.int64]
 
 LENGTH = (1 << 24) - 1
-BELOW, DATED, HAS_ID, HAS_VOTER, HAS_WEIGHT, HAS_TRUTH = (1 << bit for bit in range(24, 30))
-CODE, HOME, TIED_WITH_NEXT = (1 << 30) - 1, 1 << 30, 1 << 31
+BELOW, DATED, HAS_ID, HAS_VOTER, HAS_WEIGHT, HAS_TRUTH, HAS_VALUES = (1 << n for n in range(24, 31))
+CODE, TEAMMATE, HOME, TIED_WITH_NEXT = (1 << 29) - 1, 1 << 29, 1 << 30, 1 << 31
 NO_CODE = -1
-MOST_FIXED_WORDS = 10
+VALUE_WORDS = 4  # with its name word
+_MOST_FIXED_WORDS = 11
 
 # An entry of the index is one more than a ballot's start, under four bits of its id. Those bits
 # spare most probes a look at the ballot, which is seldom in the processor's cache.
@@ -58,10 +61,14 @@ class JournalArrays(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """A run's columns, and the code of each of its ids, which is NO_CODE until it gets one."""
+    """A run's columns, and the code of each of its names, which is NO_CODE until it gets one.
+
+    The codes of its ids come first. Those of its covariates are counted back from the last.
+    """
 
     headers: Records
     entries: Records
+    values: Records
     codes: NDArray[np.int64]
 
 
@@ -76,8 +83,8 @@ def append(journal: JournalArrays, run: Arrivals, first: int) -> tuple[int, int,
         is_new = header.action == UPSERT and not journal.slots[_slot_of(journal, header.id)]
         if header.action != BALLOT and not is_new:
             return number, CORRECTION, cursor.names, all_counted
-        most_words = cursor.end + MOST_FIXED_WORDS + header.truth_stop - header.start
-        if most_words > len(words) or (header.id and 4 * (cursor.ids + 1) > 3 * len(journal.slots)):
+        is_full = cursor.end + most_words(header) > len(words)
+        if is_full or (header.id and 4 * (cursor.ids + 1) > 3 * len(journal.slots)):
             return number, NEEDS_ROOM, cursor.names, all_counted
         slot = _slot_of(journal, header.id) if header.id else 0
         earlier = (journal.slots[slot] & _START) - 1
@@ -96,6 +103,12 @@ def append(journal: JournalArrays, run: Arrivals, first: int) -> tuple[int, int,
         header.verdict = BANNED if _is_among(header.voter, journal.banned) else COUNTED
         all_counted &= header.verdict == COUNTED
     return len(run.headers), DONE, cursor.names, all_counted
+
+
+@routine
+def most_words(header: Record) -> int:
+    values = header["values_stop"] - header["values_start"]
+    return int(_MOST_FIXED_WORDS + header["truth_stop"] - header["start"] + VALUE_WORDS * values)
 
 
 @short_kernel
@@ -128,9 +141,8 @@ def reindex(journal: JournalArrays, end: int) -> bool:
         if start + fixed > end or start + _size(words, start) > end:
             return False
         size = _size(words, start)
-        for word in words[start + fixed : start + size]:
-            if word & CODE >= cursor.names:
-                return False
+        if not _is_sound(words, start, cursor.names):
+            return False
         key = _read_wide(words, start + 3) if words[start] & HAS_ID else np.uint64(0)
         if key and cursor.ids + 1 >= len(journal.slots):
             return False
@@ -149,9 +161,11 @@ def list_starts(words: Words, start: int, stop: int, starts: Starts) -> tuple[in
 
 
 @short_kernel
-def unpack(words: Words, starts: Starts, headers: Records, entries: Records) -> int:
-    """Fill in a run's columns, with codes for its items. Returns the number of entries."""
-    used = 0
+def unpack(
+    words: Words, starts: Starts, headers: Records, entries: Records, values: Records
+) -> tuple[int, int]:
+    """Fill in a run's columns, with codes for names. Returns the numbers of entries and values."""
+    used = valued = 0
     for number, start in enumerate(starts):
         head, header, at = words[start], headers[number], start + 3
         header.ts, header.below = np.int64(_read_wide(words, start + 1)), head & BELOW != 0
@@ -161,18 +175,26 @@ def unpack(words: Words, starts: Starts, headers: Records, entries: Records) -> 
             header.voter, at = _read_wide(words, at), at + 2
         if head & HAS_WEIGHT:
             header.weight = np.uint64(_read_wide(words, at)).view(np.float64)
-        items = words[start + _fixed_size(head) : start + _size(words, start)]
-        length, end = head & LENGTH, 0
+        names, count = words[_names_at(words, start)], _value_count(words, start)
+        items, length, end = names[: len(names) - count], head & LENGTH, 0
         for position in range(len(items) - 1, -1, -1):
             word = items[position]
             if not word & TIED_WITH_NEXT:
                 end = position + 1 - length * (position >= length)
-            entries[used + position].item, entries[used + position].end = word & CODE, end
+            entry = entries[used + position]
+            entry.item, entry.end, entry.teammate = word & CODE, end, word & TEAMMATE != 0
+            header.teams |= entry.teammate
             if word & HOME:
                 header.home = word & CODE
         header.start, header.stop, header.truth_stop = used, used + length, used + len(items)
-        used += len(items)
-    return used
+        used, at = used + len(items), start + _fixed_size(head) + len(names)
+        header.values_start, header.values_stop = valued, valued + count
+        for code in names[len(items) :]:
+            value = values[valued]
+            value.covariate, value.position = code & CODE, words[at]
+            value.value = np.uint64(_read_wide(words, at + 1)).view(np.float64)
+            valued, at = valued + 1, at + 3
+    return used, valued
 
 
 @short_kernel
@@ -186,31 +208,69 @@ def mark_matches(
             at = start + 3 + 2 * (head & HAS_ID != 0)
             out[number] = head & HAS_VOTER != 0 and _read_wide(words, at) == voter
         else:
-            for word in words[start + _fixed_size(head) : start + _size(words, start)]:
+            for word in words[_names_at(words, start)]:
                 out[number] |= codes[word & CODE]
 
 
 @short_kernel
-def mark_item_words(words: Words, out: NDArray[np.bool_]) -> None:
+def mark_name_words(words: Words, out: NDArray[np.bool_]) -> None:
     start = 0
     while start < len(words):
-        stop = start + _size(words, start)
-        for position in range(start + _fixed_size(words[start]), stop):
+        names = _names_at(words, start)
+        for position in range(names.start, names.stop):
             out[position] = True
-        start = stop
+        start += _size(words, start)
 
 
 @routine
 def _fixed_size(head: int) -> int:
     wide = (head & HAS_ID != 0) + (head & HAS_VOTER != 0) + (head & HAS_WEIGHT != 0)
-    return 3 + 2 * wide + (head & HAS_TRUTH != 0)
+    return 3 + 2 * wide + (head & HAS_VALUES != 0) + (head & HAS_TRUTH != 0)
+
+
+@routine
+def _value_count(words: Words, start: int) -> int:
+    head = words[start]
+    at = start + _fixed_size(head) - 1 - (head & HAS_TRUTH != 0)
+    return int(words[at] if head & HAS_VALUES else 0)
 
 
 @routine
 def _size(words: Words, start: int) -> int:
     head = words[start]
     fixed = _fixed_size(head)
-    return int(fixed + (head & LENGTH) + (words[start + fixed - 1] if head & HAS_TRUTH else 0))
+    truth = words[start + fixed - 1] if head & HAS_TRUTH else 0
+    return int(fixed + (head & LENGTH) + truth + VALUE_WORDS * _value_count(words, start))
+
+
+@routine
+def _names_at(words: Words, start: int) -> slice:
+    """Where a ballot's name words are."""
+    stop = start + _size(words, start) - (VALUE_WORDS - 1) * _value_count(words, start)
+    return slice(start + _fixed_size(words[start]), stop)
+
+
+@routine
+def _is_sound(words: Words, start: int, known_names: int) -> bool:
+    """Whether all that the models use as an index is within bounds, as they check none."""
+    names, length = words[_names_at(words, start)], words[start] & LENGTH
+    tied = False
+    for position, word in enumerate(names):
+        if word & CODE >= known_names or (word & TEAMMATE and not tied):
+            return False
+        tied = word & TIED_WITH_NEXT != 0
+        if tied and position + 1 >= length:
+            return False
+    at, covariates = start + _fixed_size(words[start]) + len(names), 0
+    for number in range(len(names) - _value_count(words, start), len(names)):
+        is_next = not covariates or names[number] != names[number - 1]
+        side, value = words[at], np.uint64(_read_wide(words, at + 1)).view(np.float64)
+        if side >= length or names[side] & TEAMMATE or not np.isfinite(value):
+            return False
+        if not is_next and side <= words[at - 3]:
+            return False
+        at, covariates = at + 3, covariates + is_next
+    return covariates <= MAX_COVARIATES
 
 
 @routine
@@ -230,11 +290,15 @@ def _give_codes(cursor: Record, run: Arrivals, header: Record) -> None:
         if run.codes[entry.item] == NO_CODE:
             run.codes[entry.item] = cursor.names
             cursor.names += 1
+    for value in run.values[header.values_start : header.values_stop]:
+        if run.codes[-1 - value.covariate] == NO_CODE:
+            run.codes[-1 - value.covariate] = cursor.names
+            cursor.names += 1
 
 
 @routine
 def _write(words: Words, run: Arrivals, number: int) -> int:
-    """An item without a code gets one that no name has, so its ballot equals no other."""
+    """A name without a code gets one that no name has, so its ballot equals no other."""
     header = run.headers[number]
     length, truth = header.stop - header.start, header.truth_stop - header.stop
     head = length | BELOW * header.below | DATED * header.dated
@@ -246,6 +310,9 @@ def _write(words: Words, run: Arrivals, number: int) -> int:
     if header.weight != 1:
         bits = np.float64(header.weight).view(np.uint64)
         head, at = head | HAS_WEIGHT, _write_wide(words, at, bits)
+    values = run.values[header.values_start : header.values_stop]
+    if len(values):
+        head, words[at], at = head | HAS_VALUES, len(values), at + 1
     if truth:
         head, words[at], at = head | HAS_TRUTH, truth, at + 1
     words[0] = head
@@ -253,8 +320,13 @@ def _write(words: Words, run: Arrivals, number: int) -> int:
         word = run.codes[entry.item] & CODE
         if position < length:
             word |= TIED_WITH_NEXT * (entry.end > position + 1) | HOME * (entry.item == header.home)
+            word |= TEAMMATE * (header.teams and entry.teammate)
         words[at + position] = word
-    return int(at + length + truth)
+    name_at, at = at + length + truth, at + length + truth + len(values)
+    for offset, value in enumerate(values):
+        words[name_at + offset], words[at] = run.codes[-1 - value.covariate] & CODE, value.position
+        at = _write_wide(words, at + 1, np.float64(value.value).view(np.uint64))
+    return int(at)
 
 
 @routine
