@@ -34,7 +34,11 @@ MEANINGS = {
     "RetractionMessage.ranking": "Must be left out, or null.",
     "BallotMessage.ts": "RFC 3339, or epoch milliseconds. Default: the record's timestamp.",
     "voter": "Who cast it. Bounds one voter's influence, and is never published.",
-    "home": "The listed item that had the side's advantage. An unusable one is ignored.",
+    "home": "The side that played at home, or had some such advantage. An unusable one is ignored.",
+    "teams": "The members of sides that `ranking` names. The members are the items, and a side's "
+    "own name is not ranked. Any other side is one item.",
+    "covariates": "By name, each side's value of something that sways the vote but is not merit. "
+    "Null is a missing value.",
     "unranked": "Unlisted items: `unknown` (default) says nothing; `below` is a top-k list.",
     "truth": "The true ranking, if known. It feeds error metrics, never a model.",
     "ExampleMessage.ranking": "Label ids, best first. An inner list is a tie. A query has none.",
@@ -185,7 +189,7 @@ def _with(fields: list[str]) -> Schema:
 
 
 def input_schemas() -> dict[str, Schema]:
-    """They leave out the limits that are settings, and that an item may be listed only once."""
+    """They leave out the limits that are settings, and the rules that compare ids."""
     ballot, example = schema_of(inputs.BallotMessage), schema_of(inputs.ExampleMessage)
     ballot["properties"]["weight"] |= {"minimum": inputs.MIN_WEIGHT, "maximum": inputs.MAX_WEIGHT}
     bounded = {"minimum": -inputs.MAX_FEATURE, "maximum": inputs.MAX_FEATURE}
@@ -201,6 +205,10 @@ def input_schemas() -> dict[str, Schema]:
             rules["minItems"] = 1
             rules["items"] |= {"minItems": 1, "minLength": 1}
     ballot["properties"]["replaces"]["minLength"] = 1
+    nonempty = {"propertyNames": {"minLength": 1}}
+    members = {"minItems": 1, "items": {"minLength": 1}}
+    ballot["properties"]["teams"] |= nonempty | {"additionalProperties": members}
+    ballot["properties"]["covariates"] |= nonempty | {"maxProperties": inputs.MAX_COVARIATES}
     ballot["not"] = _with(["retract"])
     ballot["if"] = {"required": ["upsert"], "properties": {"upsert": {"const": True}}}
     ballot["then"] = {"anyOf": [_with(["id"]), _with(["replaces"])]}

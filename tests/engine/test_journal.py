@@ -112,7 +112,7 @@ def with_teams_and_covariates(ballot, rng):
         while items:
             size, side = rng.randint(1, 3), f"side {len(items)}"
             teams[side], items = items[:size], items[size:]
-            ranking += [ranking.pop() + [side] if ranking and rng.random() < 0.3 else [side]]
+            ranking += [[*ranking.pop(), side] if ranking and rng.random() < 0.3 else [side]]
     for name in rng.sample(["length", "a", "style"], rng.choice([0, 0, 0, 1, 3])):
         sides = [side for tie in ranking for side in tie if rng.random() < 0.8]
         covariates[name] = {side: rng.choice([None, True, rng.gauss(0, 50)]) for side in sides}
