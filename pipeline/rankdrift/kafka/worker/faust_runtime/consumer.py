@@ -21,9 +21,8 @@ from rankdrift.kafka.worker.shutdown import Shutdown
 # Long enough that a slice of a backlog holds several ballots for each of thousands of streams.
 TURN_SECONDS = 0.2
 ROUND_SECONDS = 0.8
-# A fetch costs about a millisecond however little it brings, so small ones are spaced out.
-FETCH_PACE_SECONDS = 0.03
-BACKLOG_RECORDS = 1000
+# A round with nothing to read may return at once, as in a rebalance, and must not spin.
+IDLE_ROUND_SECONDS = 0.03
 
 
 @dataclass
@@ -82,13 +81,8 @@ class PullConsumer(driver.Consumer):
             while not (self.should_stop or service.should_stop or self.shutdown.requested):
                 started = time.monotonic()
                 await self._fetch()
-                worked = await self._give_turns()
-                readable = self._readable().values()
-                behind = any(owned.has_work for owned in readable) or (
-                    sum(owned.cursor.lag for owned in readable) >= BACKLOG_RECORDS
-                )
-                if not (worked and behind):
-                    await asyncio.sleep(started + FETCH_PACE_SECONDS - time.monotonic())
+                if not await self._give_turns():
+                    await asyncio.sleep(started + IDLE_ROUND_SECONDS - time.monotonic())
 
     async def _fetch(self) -> None:
         async with self.pause:

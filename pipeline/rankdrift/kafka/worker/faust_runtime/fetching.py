@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 FAUST_LOGGER = logging.getLogger("faust")
 
 COMMIT_SECONDS = 5.0
+# A partition's turn costs half a millisecond however few records it has. So the broker holds a
+# fetch until it has this much, which is some thousands of ballots, or `FETCH_WAIT_MS` have passed.
+FULL_FETCH_BYTES = 256 * 1024
 
 
 class FetchThread(AIOKafkaConsumerThread):
@@ -27,8 +30,12 @@ class FetchThread(AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         """Faust's own waits 1.5 s for records, and reads aborted transactions."""
         conf, self._assignor = self.app.conf, self.app.assignor
+        options = self.consumer.options  # type: ignore[attr-defined]
+        # A backlog must fill a fetch under a user's lower limits too.
+        limits = [limit // 4 for name, limit in options.items() if name.endswith("_bytes")]
         consumer = AIOKafkaConsumer(
-            **self.consumer.options,  # type: ignore[attr-defined]
+            **options,
+            fetch_min_bytes=min([FULL_FETCH_BYTES, *limits]),
             group_id=conf.id,
             group_instance_id=conf.consumer_group_instance_id,
             partition_assignment_strategy=[self._assignor],
