@@ -44,8 +44,8 @@ def as_a_worker(records, settings, rng):
     """In slices of any length, with rewinds done bit by bit and restarts in their midst."""
     partition, outputs = Partition("rankings", 0, settings), []
     while records or partition.rewinding:
-        count = partition.ready(records[: rng.choice([1, 3, 40])])
-        outputs += partition.apply(records[:count])
+        outputs += partition.apply(records[: rng.choice([1, 3, 40])], until_rewind=True)
+        count = sum(record.offset < partition.position for record in records[:40])
         records = records[count:]
         for stream in partition.rewinding.values():
             stream.catch_up(rng.choice([1, 300]))
@@ -275,14 +275,15 @@ def test_a_run_of_corrections_waits_for_one_rewind_and_holds_up_no_other_stream(
     partition, _ = learned(duels(5000))
     records = records_of([{"retract": n} for n in range(100)], first=5000)
     records += records_of(duels(5), "other", 5100) + records_of(duels(1, 5000), first=5200)
-    assert partition.ready(records) == 105
-    outputs = partition.apply(records[:105])
+    outputs = partition.apply(records, until_rewind=True)
+    assert partition.position == 5105
     assert sum(isinstance(output, Corrected) for output in outputs) == 100
     steps = 0
-    while not partition.ready(records[105:]):
+    while partition.position < 5200:
         partition.catch_up()
+        partition.apply(records, until_rewind=True)
         steps += 1
-    assert (steps, partition.consensus("s").events) == (2, 4900)
+    assert (steps, partition.consensus("s").events) == (2, 4901)
 
 
 def test_a_blocks_name_never_stands_for_other_bytes_and_new_ballots_add_few():
@@ -346,7 +347,21 @@ def test_a_rejection_holds_no_name_that_was_renamed_or_hidden(change):
 def test_a_new_upsert_waits_for_the_rewind_that_a_known_one_began():
     partition, _ = learned(duels(100))
     events = [{"ranking": ["a", "z"], "upsert": True, "id": n} for n in (100, 0, 1, 101)]
-    assert partition.ready(records_of(events, first=100)) == 3
+    partition.apply(records_of(events, first=100), until_rewind=True)
+    assert partition.position == 103
+
+
+@pytest.mark.parametrize(
+    "correction",
+    [{"retract": 0}, {"ranking": ["z", "a"], "upsert": True, "id": 0}, changes.Rebuild()],
+)
+@pytest.mark.parametrize("waiting", [{"ranking": ["a", "b"]}, changes.Retire("a")])
+def test_a_stream_waits_for_a_rewind_that_begins_in_its_first_batch(correction, waiting):
+    partition = Partition("rankings", 0, load_settings())
+    events = [{"ranking": ["a", "b"], "id": n} for n in range(2)] + [correction, waiting]
+    for _ in range(2):
+        partition.apply(records_of(events), until_rewind=True)
+        assert (partition.position, partition.streams["s"].rewinding) == (3, True)
 
 
 def test_a_full_partition_takes_corrections_that_need_no_room():

@@ -4,44 +4,36 @@ It expires idle streams, applies an operator's changes, opens new streams as far
 and the budget allow, and has a codec decode each stream's records.
 """
 
+import math
 from abc import ABC, abstractmethod
-from bisect import bisect_left
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import filterfalse
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, TypeVar, assert_never
+from typing import Any, Generic, TypeVar
 
 from rankdrift.codecs.checks import stream_name
-from rankdrift.codecs.codec import Codec, Refusal
+from rankdrift.codecs.codec import Refusal
 from rankdrift.codecs.redaction import withhold_names
 from rankdrift.engine import rewinds
 from rankdrift.engine.expiry import timelines_for
+from rankdrift.engine.grouping import Decoder, GroupedRecords, NewCodec
 from rankdrift.engine.journal_room import JournalRoom
 from rankdrift.engine.stream import Source, Stream
 from rankdrift.messages import changes
 from rankdrift.messages.inputs import check_ids
 from rankdrift.messages.outputs import Expired, Moved, Output, Rejected
-from rankdrift.messages.records import Record
+from rankdrift.messages.records import Record, count_before
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.messages.times import usable_time
 from rankdrift.settings.load import Settings
 
 S = TypeVar("S", bound=Stream[Any])
 
-_Groups = dict[bytes | None, list[Record]]
-_Decoded = tuple[list[Any], list[Refusal], Counter[str]]
+# After a stop for a rewind, this many records are decoded at once, and then ever more. Otherwise a
+# whole slice would be decoded again for each correction in it.
+_LEAST_STRIDE, _STRIDE_GROWTH = 16, 4
 
 _offset = attrgetter("offset")
-
-
-class _Ahead(NamedTuple):
-    """The work that `ready` has done on the records that `apply` is about to get."""
-
-    records: list[Record]
-    review: tuple[int | None, int]
-    groups: _Groups
-    decoded: _Decoded
 
 
 class Admission(ABC, Generic[S]):
@@ -50,7 +42,7 @@ class Admission(ABC, Generic[S]):
     State and outputs depend on the records alone: not on a clock, nor on batch borders.
     """
 
-    def __init__(self, source: Source, settings: Settings, codec: Codec[Any]) -> None:
+    def __init__(self, source: Source, settings: Settings, new_codec: NewCodec) -> None:
         self.source = source
         self.position = 0
         """The offset of the next record. Earlier ones have been applied."""
@@ -64,8 +56,8 @@ class Admission(ABC, Generic[S]):
         self.overflowed = False
         """Whether it has reached `max_streams` or its budget."""
         self._by_key: dict[bytes | None, S] = {}
-        self._codec = codec
-        self._ahead: _Ahead | None = None
+        self._decoder = Decoder(new_codec, source.limits)
+        self._stride = math.inf
         self._settings = settings
 
     @abstractmethod
@@ -75,42 +67,39 @@ class Admission(ABC, Generic[S]):
     def _import(self, name: str, piece: changes.Piece, offset: int) -> list[Output]:
         """Raises `BadRecordError`."""
 
-    def apply(self, records: Iterable[Record]) -> list[Output]:
+    def apply(self, records: Iterable[Record], *, until_rewind: bool = False) -> list[Output]:
         """Apply records whose offsets rise, and return their outputs in that order.
 
-        Records before `position` are skipped.
+        Records before `position` are skipped. With `until_rewind` it stops before one that needs a
+        rewind to be finished, which is slow, and it may stop sooner. `position` then says where.
+        If it applied none, call `catch_up` and try again.
         """
         batch = list(records)
-        del batch[: bisect_left(batch, self.position, key=_offset)]
+        del batch[: count_before(batch, self.position)]
+        parts = GroupedRecords(batch, self._decoder).cut()
         outputs: list[Output] = []
-        while batch:
-            ahead = self._decoded_ahead(batch)
-            review = ahead.review if ahead else self.journal_room.until_review(batch)
-            count, self.journal_room.input_bytes = review
-            outputs += self._expire_and_admit(batch[:count])
-            if count is None:
-                break
-            self._cut_journals()
-            del batch[:count]
+        change_count = 0
+        while parts and not (until_rewind and change_count == rewinds.MOST_CHANGES):
+            part = parts.pop()
+            if until_rewind and len(part.records) > self._stride:
+                parts += reversed(part.cut(int(self._stride)))
+                continue
+            if len(part.records) > 1 and (alone := self._to_apply_alone(part)):
+                parts += reversed(part.cut(*(index + n for index in alone for n in (0, 1))))
+                continue
+            if until_rewind and (count := self._count_ready(part)) < len(part.records):
+                self._stride = max(2 * count, _LEAST_STRIDE)
+                return outputs + self.apply(part.records[:count])
+            if len(part.records) == self._stride:
+                self._stride *= _STRIDE_GROWTH
+            if changes.is_change(part.records[0].key):
+                outputs += self._admit_change(part.records[0])
+                change_count += 1
+            else:
+                outputs += self._expire_and_admit(part)
+            if self.journal_room.add_input(part.value_bytes):
+                self._cut_journals()
         return outputs
-
-    def ready(self, records: list[Record]) -> int:
-        """How many of these records `apply` can take without finishing a rewind, which is slow.
-
-        It may name fewer than it could. If that is none, call `catch_up` and ask again.
-        A caller that can wait need not ask.
-        """
-        review = self.journal_room.until_review(records)
-        waiting = {key for key, stream in self.rewinding.items() if stream.rewinding}
-        if not waiting:
-            # Decoding finds corrections at no extra cost, and `apply` takes up its result.
-            plain = records[: review[0]]
-            groups = _grouped_by_key(plain)
-            if not any(map(changes.is_change, groups.keys() - self._by_key.keys())):
-                self._ahead = _Ahead(plain, review, groups, self._decode(groups))
-                if not any(getattr(batch, "corrects", False) for batch in self._ahead.decoded[0]):
-                    return len(plain)
-        return rewinds.count_ready(records, self._by_key, waiting, review[0])
 
     def catch_up(self) -> None:
         """Take one short step in each rewind in turn. A stream whose rewind ends is `touched`."""
@@ -123,62 +112,71 @@ class Admission(ABC, Generic[S]):
         else:
             self.touched.add(stream)
 
-    def _expire_and_admit(self, batch: list[Record]) -> list[Output]:
-        outputs: list[Output] = []
-        start, timelines = 0, self.timelines.items()
-        for index, record in enumerate(batch if timelines else ()):
-            time = usable_time(record.timestamp)
-            # A change bears the operator's time, which would expire a backfill's streams.
-            if time is None or changes.is_change(record.key):
-                continue
-            if sum([line.advance(time, record.offset, limit) for limit, line in timelines]):
-                outputs += self._admit(batch[start:index])
-                outputs += self._expire(record.offset)
-                start = index
-        return outputs + self._admit(batch[start:] if start else batch)
-
     def floor_of(self, name: str) -> int:
         """A stream of this name has expired if its last record lies before this offset."""
         limit = self._settings.streams.of(name).expire_ms
         return self.timelines[limit].floor if limit else 0
 
-    def _admit(self, records: list[Record]) -> list[Output]:
-        """Streams share nothing but their limits, so each takes all its records at once."""
-        if not records:
+    def _to_apply_alone(self, part: GroupedRecords) -> list[int]:
+        """The index of the record that brings a review of the journals, or those of the changes."""
+        if part.value_bytes >= self.journal_room.bytes_to_review:
+            return [self.journal_room.last_before_review(part.records)]
+        if not any(map(changes.is_change, self._new_keys(part))):
             return []
-        ahead, self._ahead = self._decoded_ahead(records), None
-        groups = ahead.groups if ahead else _grouped_by_key(records)
-        new_keys = [key for key in groups if key not in self._by_key]
-        if any(map(changes.is_change, new_keys)):
-            return self._admit_around_changes(records)
+        return [index for index, record in enumerate(part.records) if changes.is_change(record.key)]
 
-        budget = self.source.budget
+    def _count_ready(self, part: GroupedRecords) -> int:
+        reviews = part.value_bytes >= self.journal_room.bytes_to_review
+        if reviews and any(stream.rewinding for stream in self.rewinding.values()):
+            return 0  # Cutting a journal finishes its rewind.
+        return rewinds.count_ready(part, self._by_key)
+
+    def _new_keys(self, part: GroupedRecords) -> list[bytes | None]:
+        return [*filterfalse(self._by_key.__contains__, part.by_key)]
+
+    def _expire_and_admit(self, part: GroupedRecords) -> list[Output]:
+        outputs: list[Output] = []
+        batch, start, timelines = part.records, 0, self.timelines.items()
+        for index, record in enumerate(batch if timelines else ()):
+            if (time := usable_time(record.timestamp)) is None:
+                continue
+            if sum([line.advance(time, record.offset, limit) for limit, line in timelines]):
+                if index:
+                    outputs += self._admit(GroupedRecords(batch[start:index], self._decoder))
+                outputs += self._expire(record.offset)
+                start = index
+        return outputs + self._admit(
+            GroupedRecords(batch[start:], self._decoder) if start else part
+        )
+
+    def _admit(self, part: GroupedRecords) -> list[Output]:
+        """Streams share nothing but their limits, so each takes all its records at once."""
+        records, new_keys, budget = part.records, self._new_keys(part), self.source.budget
         budget.review(records[0].offset)
         self.overflowed |= budget.full
         if budget.full and records[-1].offset >= budget.full_until:
-            border = bisect_left(records, budget.full_until, key=_offset)
+            border = count_before(records, budget.full_until)
             # Splitting at the middle or later keeps the recursion shallow.
-            return self._admit_apart(records, max(border, len(records) // 2))
+            return self._admit_apart(part, max(border, len(records) // 2))
         # Near a limit the order of the records decides who gets in, so the batch is halved.
         places = 0 if budget.full else self.source.limits.max_streams - len(self.streams)
         if 0 < places < len(new_keys):
-            return self._admit_apart(records, len(records) // 2)
+            return self._admit_apart(part, len(records) // 2)
 
         opened: dict[bytes | None, S] = {}
         refusals: list[Refusal] = []
+        groups = part.by_key.copy()
         for key in new_keys:
             try:
                 opened[key] = self._open(key)
             except BadRecordError as error:
                 refusals += [(record, error) for record in groups.pop(key)]
-        batches, undecoded, counts = (
-            ahead.decoded if ahead and not refusals else self._decode(groups)
-        )
+        batches, undecoded, counts = self._decoder.decode(groups) if refusals else part.decoded
         streams = [opened[key] if key in opened else self._by_key[key] for key in groups]
         growths = [stream.growth(batch) for stream, batch in zip(streams, batches, strict=True)]
         most = sum(growths) + sum([stream.measure() for stream in opened.values()])
         if not budget.full and budget.used + most >= budget.limit and len(records) > 1:
-            return self._admit_apart(records, len(records) // 2)
+            return self._admit_apart(part, len(records) // 2)
 
         outputs: list[Output] = [self.source.reject(*refusal) for refusal in refusals + undecoded]
         for stream, batch, growth in zip(streams, batches, growths, strict=True):
@@ -197,35 +195,18 @@ class Admission(ABC, Generic[S]):
         self.source.counts.update(counts, accepted=len(records) - len(rejections))
         return sorted(outputs, key=_offset)
 
-    def _decode(self, groups: _Groups) -> _Decoded:
-        """What the codec counts is returned, as it must count only if the records are taken."""
-        counts, earlier = self.source.counts, self.source.counts.copy()
-        batches, undecoded = self._codec.decode(list(groups.values()))
-        added = counts - earlier
-        counts.subtract(added)
-        return batches, undecoded, added
+    def _admit_apart(self, part: GroupedRecords, border: int) -> list[Output]:
+        return [output for piece in part.cut(border) for output in self._admit(piece)]
 
-    def _decoded_ahead(self, records: list[Record]) -> _Ahead | None:
-        ahead = self._ahead
-        return ahead if ahead and ahead.records == records else None
-
-    def _admit_apart(self, records: list[Record], border: int) -> list[Output]:
-        return self._admit(records[:border]) + self._admit(records[border:])
-
-    def _admit_around_changes(self, records: list[Record]) -> list[Output]:
-        outputs: list[Output] = []
-        for are_changes, run in groupby(records, lambda record: changes.is_change(record.key)):
-            if not are_changes:
-                outputs += self._admit(list(run))
-                continue
-            for record in run:
-                try:
-                    outputs += self._change(record)
-                except BadRecordError as error:
-                    outputs.append(self.source.reject(record, error))
-                else:
-                    self.source.counts["accepted"] += 1
-                self.position = record.offset + 1
+    def _admit_change(self, record: Record) -> list[Output]:
+        """A change bears the operator's time, which must not expire a backfill's streams."""
+        try:
+            outputs = self._change(record)
+        except BadRecordError as error:
+            outputs = [self.source.reject(record, error)]
+        else:
+            self.source.counts["accepted"] += 1
+        self.position = record.offset + 1
         return outputs
 
     def _change(self, record: Record) -> list[Output]:
@@ -248,14 +229,7 @@ class Admission(ABC, Generic[S]):
                     )
                 self._note_edit(stream, record.offset)
                 return []
-            case (
-                changes.Ban()
-                | changes.Unban()
-                | changes.Rename()
-                | changes.Hide()
-                | changes.Unhide()
-                | changes.Rebuild()
-            ):
+            case _:
                 if (stream := self.streams.get(name)) is None:
                     raise BadRecordError(Reason.BAD_CHANGE, "There is no stream of this name.")
                 if isinstance(change, changes.Rename):
@@ -263,8 +237,6 @@ class Admission(ABC, Generic[S]):
                 corrected = stream.correct(change, record.offset)
                 self._note_edit(stream, record.offset)
                 return [corrected]
-            case _:
-                assert_never(change)
 
     def _note_edit(self, stream: S, offset: int) -> None:
         """Have a stream that a change has edited saved and published, and count its size again."""
@@ -332,10 +304,3 @@ class Admission(ABC, Generic[S]):
     def _ended(self, kind: type[Expired], name: str, offset: int) -> Expired:
         source = self.source
         return kind(stream=name, topic=source.topic, partition=source.partition, offset=offset)
-
-
-def _grouped_by_key(records: list[Record]) -> _Groups:
-    groups: _Groups = defaultdict(list)
-    for record in records:
-        groups[record.key].append(record)
-    return groups

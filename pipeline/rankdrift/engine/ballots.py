@@ -39,7 +39,7 @@ from rankdrift.models.consensus import (
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.stored import load_bare_ids
 from rankdrift.models.consensus.results import Absence
-from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run, id_keys
+from rankdrift.models.runs import NO_TIME, REPLACEMENT, RETRACTION, Run
 from rankdrift.models.storage import Parts, split
 from rankdrift.settings.stream import StreamSettings
 
@@ -127,8 +127,8 @@ class BallotStream(Stream[BallotBatch]):
     def unpublished_names(self) -> Set[str]:
         return self.journaled.aliases.keys() | self.journaled.hidden
 
-    def holds(self, ballot_id: str) -> bool:
-        return self.journaled.ballots.find(id_keys([ballot_id]).item()) is not None
+    def holds(self, id_key: int) -> bool:
+        return self.journaled.ballots.find(id_key) is not None
 
     @property
     def rewinding(self) -> bool:

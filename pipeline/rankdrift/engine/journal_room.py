@@ -7,7 +7,6 @@ of the budget. At points that the records alone decide, the longest are cut to f
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
-from operator import attrgetter
 
 from rankdrift.engine.budget import Budget
 from rankdrift.messages.records import Record
@@ -18,8 +17,6 @@ _LEAST_SHARE = 1 / 4
 _REVIEWS_PER_BUDGET = 64  # so there is a review for every 4 MB of input, by default
 _CUT_TO = 7 / 8  # of the room, so that cutting is seldom needed
 
-_value = attrgetter("value")
-
 
 class JournalRoom:
     """`input_bytes` counts the bytes of records' values since the last review."""
@@ -28,17 +25,20 @@ class JournalRoom:
         self.input_bytes = 0
         self._budget = budget
 
-    def until_review(self, records: Sequence[Record]) -> tuple[int | None, int]:
-        """How many of these records come before the next review, and `input_bytes` after them.
+    @property
+    def bytes_to_review(self) -> int:
+        return self._budget.limit // _REVIEWS_PER_BUDGET - self.input_bytes
 
-        The number is None if no review is due among them.
-        """
-        left = self._budget.limit // _REVIEWS_PER_BUDGET - self.input_bytes
-        size = sum(map(len, filter(None, map(_value, records))))
-        if size < left or not records:
-            return None, self.input_bytes + size
-        sizes = [*accumulate(len(record.value or b"") for record in records)]
-        return bisect_left(sizes, left) + 1, 0
+    def last_before_review(self, records: Sequence[Record]) -> int:
+        """The index of the record whose value completes `bytes_to_review`."""
+        sizes = [*accumulate([len(record.value or b"") for record in records])]
+        return bisect_left(sizes, self.bytes_to_review)
+
+    def add_input(self, value_bytes: int) -> bool:
+        """Count records that were applied. True if a review is due now."""
+        due = value_bytes >= self.bytes_to_review
+        self.input_bytes = 0 if due else self.input_bytes + value_bytes
+        return due
 
     def cap(self, sizes: list[int]) -> int | None:
         """The size to which larger journals must be cut, or None if all fit."""

@@ -47,8 +47,7 @@ class Partition(Admission[AnyStream]):
 
     def __init__(self, kind: InputKind, number: int, settings: Settings) -> None:
         source = Source.of(settings.connection.name(kind), number, settings.limits)
-        codec = (BallotCodec if kind == "rankings" else ExampleCodec)(source.limits, source.counts)
-        super().__init__(source, settings, codec)
+        super().__init__(source, settings, BallotCodec if kind == "rankings" else ExampleCodec)
         self.kind = kind
         self.number = number
         self.upload: Upload | None = None
@@ -77,8 +76,8 @@ class Partition(Admission[AnyStream]):
             self.journal_room.input_bytes,
         )
 
-    def apply(self, records: Iterable[Record]) -> list[Output]:
-        outputs = super().apply(records)
+    def apply(self, records: Iterable[Record], *, until_rewind: bool = False) -> list[Output]:
+        outputs = super().apply(records, until_rewind=until_rewind)
         self.upload = uploads.awaited(self.upload, self.position)
         return outputs
 

@@ -1,70 +1,61 @@
 """Lets a service finish rewinds in short steps, so that one stream's corrections stall no others.
 
-Everything here decides only when a rewind is done, which changes no result. So records are told
-apart by a rough look at their bytes, at little cost.
+Everything here decides only when a rewind is done, which changes no result.
 """
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
+from rankdrift.codecs.ballots import BallotBatch
+from rankdrift.engine.grouping import GroupedRecords
 from rankdrift.engine.stream import Stream
 from rankdrift.messages import changes
-from rankdrift.messages.records import Record
+from rankdrift.messages.records import count_before
+from rankdrift.messages.rejections import BadRecordError
+from rankdrift.models.runs import BALLOT, REPLACING_UPSERT, UPSERT
 
 STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
-_MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
-
-_corrects = re.compile(rb'"re(?:tract|places)"\s*:\s*[^n\s]').search
+MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
 
 
-class _Upsert(msgspec.Struct):
-    id: str | int
-    upsert: bool
-
-
-_decode_upsert = msgspec.json.Decoder(_Upsert).decode
-
-
-def count_ready(
-    records: list[Record],
-    streams: Mapping[bytes | None, Stream[Any]],
-    waiting: set[bytes],
-    review: int | None,
-) -> int:
+def count_ready(part: GroupedRecords, streams: Mapping[bytes | None, Stream[Any]]) -> int:
     """How many records come before the first that needs a rewind to be finished.
 
-    `waiting` holds the keys of the streams that are rewinding, and gains those that will be. The
-    journals' room is reviewed after `review` records, which needs every rewind finished.
+    The part is one change, or holds none.
     """
-    change_count, upserted = 0, set[tuple[bytes, str]]()
-    for index, record in enumerate(records):
-        key, value = record.key or b"", record.value or b""
-        if index + 1 == review and waiting:
-            return index
-        if changes.is_change(key):
-            key, change_count = key.removeprefix(changes.MARK), change_count + 1
-            if change_count > _MOST_CHANGES or (key in waiting and b'"retire"' in value[:100]):
-                return index
-            corrects = True
-        elif (ballot_id := _upserted_id(value)) is not None:
+    if changes.is_change(key := part.records[0].key):
+        stream = streams.get((key or b"").removeprefix(changes.MARK))
+        return int(not (stream and stream.rewinding and _reads_learner(part.records[0].value)))
+    count = len(part.records)
+    for key, batch in zip(part.by_key, part.decoded.batches, strict=True):
+        if type(batch) is BallotBatch:
             stream = streams.get(key)
-            corrects = (key, ballot_id) in upserted or bool(stream and stream.holds(ballot_id))
-            upserted.add((key, ballot_id))
+            if (offset := _first_to_wait(batch, stream)) is not None:
+                count = min(count, count_before(part.records, offset))
+    return count
+
+
+def _reads_learner(change: bytes | None) -> bool:
+    with suppress(BadRecordError):
+        return isinstance(changes.decode_change(change), changes.Retire)
+    return False
+
+
+def _first_to_wait(batch: BallotBatch, stream: Stream[Any] | None) -> int | None:
+    """The offset of the first new ballot that follows a correction. Corrections need not wait."""
+    rewinding = stream is not None and stream.rewinding
+    if not batch.corrects:
+        return batch.records[0].offset if rewinding and batch.records else None
+    earlier: set[int] = set()
+    actions = batch.run.headers[["id", "action"]].tolist()
+    for record, (key, action) in zip(batch.records, actions, strict=True):
+        if action in (UPSERT, REPLACING_UPSERT):
+            corrects = key in earlier or (stream is not None and stream.holds(key))
         else:
-            corrects = bool(_corrects(value))
-        if corrects:
-            waiting.add(key)
-        elif key in waiting:
-            return index
-    return len(records)
-
-
-def _upserted_id(value: bytes) -> str | None:
-    if b'"upsert"' in value:
-        with suppress(ValueError, RecursionError):
-            return str(_decode_upsert(value).id)
+            corrects = action != BALLOT
+        if rewinding and not corrects:
+            return record.offset
+        rewinding |= corrects
+        earlier.add(key)
     return None

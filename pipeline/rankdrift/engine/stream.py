@@ -135,8 +135,8 @@ class Stream(ABC, Generic[Batch]):
         """The names that a correction has hidden or replaced, which no output may hold."""
         return frozenset()
 
-    def holds(self, ballot_id: str) -> bool:
-        """Whether its journal has a ballot with this id."""
+    def holds(self, id_key: int) -> bool:
+        """Whether its journal has a ballot whose id has this one of the `id_keys`."""
         return False
 
     @property

@@ -1,5 +1,8 @@
 """A raw input record, before it is decoded."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -14,3 +17,8 @@ class Record(Struct, gc=False):
     timestamp: int | None
     key: bytes | None
     value: bytes | None
+
+
+def count_before(records: Sequence[Record], offset: int) -> int:
+    """How many of these records, whose offsets rise, come before this offset."""
+    return bisect_left(records, offset, key=attrgetter("offset"))

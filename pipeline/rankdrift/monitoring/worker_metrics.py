@@ -14,6 +14,7 @@ from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
 from rankdrift.codecs.optional import IGNORED
 from rankdrift.engine.examples import UNUSED_FEATURES
 from rankdrift.engine.partition import Partition
+from rankdrift.messages.changes import Correction
 from rankdrift.messages.outputs import Corrected, Drift, Output, Rejected
 from rankdrift.messages.records import InputKind
 from rankdrift.messages.rejections import Reason
@@ -32,7 +33,7 @@ _OUTPUT_TYPES = (
     "rejected",
     "expired",
 )
-_CORRECTIONS = ("retract", "replace", "ban", "unban", "rename", "hide", "unhide", "rebuild")
+_CORRECTIONS = ("retract", "replace", *(c.__struct_config__.tag for c in get_args(Correction)))
 _PARTITION_GAUGES = {
     "lag_records": "Offsets not yet read.",
     "streams": "Live streams.",

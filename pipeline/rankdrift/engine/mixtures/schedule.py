@@ -12,7 +12,7 @@ from rankdrift.engine.mixtures.fitting import Fitted
 from rankdrift.engine.mixtures.windows import Window
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.outputs import Expired, Mixture, Moved
-from rankdrift.messages.records import Record
+from rankdrift.messages.records import Record, count_before
 from rankdrift.settings.load import Settings
 
 
@@ -68,11 +68,10 @@ class Schedule:
     def step(self) -> None:
         """Apply the waiting records that need no rewind, and take a short step in any rewind."""
         engine = self.engine
-        if count := self.waiting and engine.ready(self.waiting):
-            for output in engine.apply(self.waiting[:count]):  # The workers publish these.
-                if isinstance(output, Expired):
-                    self._ended[output.stream] = output
-            del self.waiting[:count]
+        for output in engine.apply(self.waiting, until_rewind=True):  # The workers publish these.
+            if isinstance(output, Expired):
+                self._ended[output.stream] = output
+        del self.waiting[: count_before(self.waiting, engine.position)]
         engine.catch_up()
         self._changed |= dict.fromkeys(sorted(stream.name for stream in engine.touched))
         engine.touched.clear()

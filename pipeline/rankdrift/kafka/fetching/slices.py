@@ -6,7 +6,7 @@ Outputs do not depend on where slices end, so a clock may decide that.
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from operator import attrgetter
@@ -93,20 +93,16 @@ class Slicer:
         self._weight_per_second: float | None = None
 
     @contextmanager
-    def slice(
-        self, backlog: Backlog, seconds: float, ready: Callable[[list[Record]], int] = len
-    ) -> Iterator[list[Record]]:
+    def slice(self, backlog: Backlog, seconds: float) -> Iterator[list[Record]]:
         """As many records as the block, which is timed, should get through in `seconds`.
 
-        `ready` says how many of them can be worked on now. The rest stay in the backlog.
+        If the block puts some back, it must also delete them from the list.
         """
         rate = self._weight_per_second
         limit = _FIRST_WEIGHT if rate is None else rate * seconds
         records, weight = backlog.take(min(limit, self._most))
-        started = perf_counter()
-        if (count := ready(records)) < len(records):
-            backlog.put_back(records[count:])
-            records, weight = records[:count], count + _weigh(records[:count])
+        started, taken = perf_counter(), len(records)
         yield records
         if records:
+            weight = weight if len(records) == taken else len(records) + _weigh(records)
             self._weight_per_second = weight / max(perf_counter() - started, 1e-6)

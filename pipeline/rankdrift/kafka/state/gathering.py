@@ -51,18 +51,12 @@ class GatheredStream:
             self.copy = self.copy or StreamCopy()
             self.copy.add_record(record)
             return
-        match change := changes.decode_change(record.value):
-            case (
-                changes.Retire()
-                | changes.Ban()
-                | changes.Unban()
-                | changes.Rename()
-                | changes.Hide()
-                | changes.Unhide()
-                | changes.Rebuild()
-            ):
-                if self.copy:
-                    self.copy.add_record(record)
+        change = changes.decode_change(record.value)
+        if isinstance(change, changes.Retire | changes.Correction):
+            if self.copy:
+                self.copy.add_record(record)
+            return
+        match change:
             case changes.Delete():
                 self.copy, self.moved_from = None, []
             case changes.Leave():

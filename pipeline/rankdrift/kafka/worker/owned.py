@@ -17,7 +17,7 @@ from rankdrift.kafka.state.stored import naming_the_changelog
 from rankdrift.kafka.state.versions import Entry
 from rankdrift.kafka.topics import Topic, changelog, grow_advice, lost_records_advice
 from rankdrift.messages.outputs import Corrected, Output
-from rankdrift.messages.records import InputKind, Record
+from rankdrift.messages.records import InputKind, Record, count_before
 from rankdrift.models.storage import Parts
 from rankdrift.settings.load import Settings
 
@@ -199,8 +199,11 @@ class OwnedPartition:
         assert fetch is not None
         if fetch.deleted and self.cursor.position > 0:
             self._report_lost(fetch.end)
-        with self._slicer.slice(fetch.records, seconds, self.engine.ready) as records:
+        with self._slicer.slice(fetch.records, seconds) as records:
             outputs = self._apply(records) if records else []
+            applied = count_before(records, self.engine.position)
+            fetch.records.put_back(records[applied:])
+            del records[applied:]
         if records or not fetch.records:
             self.cursor.move_to(records[-1].offset + 1 if records else fetch.end)
         return outputs
@@ -214,7 +217,7 @@ class OwnedPartition:
 
     def _apply(self, records: list[Record]) -> list[Output]:
         try:
-            return self.engine.apply(records)
+            return self.engine.apply(records, until_rewind=True)
         except Exception as error:
             raise RuntimeError(
                 f"the engine failed in {self.topic.name}[{self.number}], offsets "
