@@ -5,7 +5,10 @@ import sys
 
 import rankdrift.cli.main
 import rankdrift.kafka.refit
+import rankdrift.kafka.state.backup
+import rankdrift.kafka.state.correcting
 import rankdrift.kafka.worker
+import rankdrift.replay.run
 import rankdrift.web.api.server
 from rankdrift.engine.rehearsal import rehearse_ballots, rehearse_examples
 from rankdrift.settings.stream import StreamSettings

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.arenas import battles
-from support.processes import run
+from support.forking import run
 from tests.ingest.source import ARENA, final_consensus
 from tests.kafka.patching import patched
 from tests.schemas.validation import check_output

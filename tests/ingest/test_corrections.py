@@ -14,7 +14,7 @@ from rankdrift.messages.outputs import Rejected
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import Settings
 from rankdrift.settings.sources import SourceSettings
-from support.processes import run
+from support.forking import run
 from tests.ingest.source import final_consensus
 
 NOW = 1_700_000_000_000

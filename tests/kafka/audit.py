@@ -15,8 +15,8 @@ from rankdrift.kafka.topics import INPUTS, changelog
 from rankdrift.messages.changes import MARK, is_change
 from rankdrift.messages.outputs import encode_output
 from rankdrift.settings.load import load_settings
+from support.forking import run
 from support.pipeline import to_record
-from support.processes import run
 
 # `make faults` raises this: more records, and more rounds of each fault.
 SCALE = int(os.environ.get("FAULT_SCALE", "1"))

@@ -12,8 +12,9 @@ from deploy.kafka.local_kafka import Cluster, fetch_jars, free_port, missing_pro
 from rankdrift.kafka.clients import connect
 from rankdrift.kafka.topics import NO_TOPIC_ID, changelog, describe_topics
 from rankdrift.settings.connection import Connection
+from support.forking import run
 from support.pipeline import Pipeline
-from support.processes import run, wait_until
+from support.processes import wait_until
 from tests.ingest.source import SourceTopic
 from tests.kafka.audit import audit, stored_state
 from tests.kafka.test_broker_faults import QUICK_FAILOVER

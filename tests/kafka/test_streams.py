@@ -15,8 +15,9 @@ from rankdrift.kafka.topics import INPUTS, describe_topics
 from rankdrift.messages.changes import Retire
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import Settings, load_settings
+from support.forking import run
 from support.pipeline import Pipeline
-from support.processes import http_get, run, wait_until
+from support.processes import http_get, wait_until
 from tests.engine.feeding import learned
 from tests.kafka.audit import audit, repeating, stored_state
 from tests.programs import need_programs

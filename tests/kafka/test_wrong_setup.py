@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from rankdrift.errors import BrokerAwayError, RankdriftError
 from rankdrift.kafka.topics import changelog, check_topics, describe_topics
+from support.forking import run
 from support.pipeline import Pipeline
-from support.processes import run, wait_until
+from support.processes import wait_until
 from tests.kafka.patching import patched
 
 BALLOT = {"ranking": ["a", "b"]}
