@@ -54,8 +54,9 @@ class EventFile:
         options: FileOptions,
         warn: Callable[[str], None],
         source: SourceSettings | None = None,
+        name: str | None = None,
     ) -> None:
-        self.name = "standard input" if str(path) == "-" else str(path)
+        self.name = name or ("standard input" if str(path) == "-" else str(path))
         with self._named_errors():
             self._opened = InputFile(path, options.encoding)
             self.budget = self._opened.budget
