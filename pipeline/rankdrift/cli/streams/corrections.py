@@ -1,9 +1,7 @@
 """The commands that correct a stream of ballots. The models load only once one runs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -14,7 +12,16 @@ from rankdrift.messages import changes
 from rankdrift.messages.inputs import BallotMessage, RetractionMessage, WireRanking
 from rankdrift.messages.outputs import Corrected, Rejected
 from rankdrift.messages.sentences import correction_sentence
-from rankdrift.terminal.common import Brokers, Config, Prefix, counted, printable, warn
+from rankdrift.terminal.common import (
+    Brokers,
+    Config,
+    Prefix,
+    counted,
+    parameters_of,
+    printable,
+    warn,
+    with_parameters,
+)
 
 if TYPE_CHECKING:
     from rankdrift.kafka.state.correcting import Request, StreamCorrector
@@ -32,130 +39,89 @@ Id = Annotated[str, typer.Argument(metavar="ID", callback=_usable, help="The bal
 Voter = Annotated[str, typer.Argument(callback=_usable, help="As ballots give it in `voter`.")]
 Item = Annotated[str, typer.Argument(callback=_usable)]
 Ballot = Annotated[str, typer.Argument(callback=_usable, help="A ballot, or its ranking, as JSON.")]
+Requests = dict[str, "Request"]
+"""Keyed by what the user named."""
 
 
-def retract(
-    name: Name,
-    ids: Ids,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def retract(ids: Ids) -> Requests:
     """Take ballots back, as if they had never been sent."""
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {id: RetractionMessage(id) for id in ids})
+    return {id: RetractionMessage(id) for id in ids}
 
 
-def replace(
-    name: Name,
-    id: Id,
-    ballot: Ballot,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def replace(id: Id, ballot: Ballot) -> Requests:
     """Put a ballot in the place of another. Only the id and the time carry over."""
-    replacement = _parse_replacement(ballot, id)
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {id: replacement})
+    return {id: _parse_replacement(ballot, id)}
 
 
-def ban(
-    name: Name,
-    voter: Voter,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def ban(voter: Voter) -> Requests:
     """Count none of a voter's ballots, past or future."""
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {voter: changes.Ban(voter)})
+    return {voter: changes.Ban(voter)}
 
 
-def unban(
-    name: Name,
-    voter: Voter,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def unban(voter: Voter) -> Requests:
     """Count a voter's ballots again, with those cast during the ban."""
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {voter: changes.Unban(voter)})
+    return {voter: changes.Unban(voter)}
 
 
-def rename(
-    name: Name,
-    old: Item,
-    new: Item,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def rename(old: Item, new: Item) -> Requests:
     """Give an item's ballots, past and future, to a new name. If that exists, the two merge."""
-    change = changes.Rename(old, new)
-    with _open(name, config, brokers, prefix) as stream:
-        for verdict in [] if yes else stream.foresee([change]):
-            if isinstance(verdict, Corrected) and verdict.merged:
-                confirm(f"{new!r} exists. Merge {old!r} into it? That cannot be undone.", yes)
-        _correct(stream, {old: change})
+    return {old: changes.Rename(old, new)}
 
 
-def hide(
-    name: Name,
-    item: Item,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def hide(item: Item) -> Requests:
     """Stop publishing an item. Its games still count."""
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {item: changes.Hide(item)})
+    return {item: changes.Hide(item)}
 
 
-def unhide(
-    name: Name,
-    item: Item,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def unhide(item: Item) -> Requests:
     """Publish a hidden item again."""
-    with _open(name, config, brokers, prefix) as stream:
-        _correct(stream, {item: changes.Unhide(item)})
+    return {item: changes.Unhide(item)}
 
 
-def rebuild(
-    name: Name,
-    yes: Yes = False,
-    brokers: Brokers = None,
-    prefix: Prefix = None,
-    config: Config = None,
-) -> None:
+def rebuild() -> Requests:
     """Learn the journal again under the workers' present settings."""
-    with _open(name, config, brokers, prefix) as stream:
-        confirm(f"Replace what {name!r} has learned by what the present settings give?", yes)
-        _correct(stream, {name: changes.Rebuild()})
+    return {"rebuild": changes.Rebuild()}
 
 
-COMMANDS = retract, replace, ban, unban, rename, hide, unhide, rebuild
+def _as_command(requests_of: Callable[..., Requests]) -> Callable[..., None]:
+    """The command that takes a stream's name, this function's arguments and the shared flags."""
+
+    def command(
+        name: Name,
+        yes: Yes = False,
+        brokers: Brokers = None,
+        prefix: Prefix = None,
+        config: Config = None,
+        **arguments: Any,
+    ) -> None:
+        requests = requests_of(**arguments)
+        with open_deployment(config, brokers, prefix, "rankings") as deployment:
+            from rankdrift.kafka.state.correcting import StreamCorrector
+
+            stream = StreamCorrector(deployment, name)
+            for request in [] if yes else requests.values():
+                if question := _question(stream, name, request):
+                    confirm(question, yes)
+            _correct(stream, requests)
+
+    name, *flags = parameters_of(command, without="arguments")
+    command.__name__, command.__doc__ = requests_of.__name__, requests_of.__doc__
+    return with_parameters(command, [name, *parameters_of(requests_of, without="name"), *flags])
 
 
-@contextmanager
-def _open(
-    name: str, config: Path | None, brokers: str | None, prefix: str | None
-) -> Iterator["StreamCorrector"]:
-    with open_deployment(config, brokers, prefix, "rankings") as deployment:
-        from rankdrift.kafka.state.correcting import StreamCorrector
+_CORRECTIONS: list[Any] = [retract, replace, ban, unban, rename, hide, unhide, rebuild]
+COMMANDS = [*map(_as_command, _CORRECTIONS)]
 
-        yield StreamCorrector(deployment, name)
+
+def _question(stream: "StreamCorrector", name: str, request: "Request") -> str | None:
+    """What to ask first, if the correction cannot be undone."""
+    if isinstance(request, changes.Rebuild):
+        return f"Replace what {name!r} has learned by what the present settings give?"
+    if isinstance(request, changes.Rename):
+        (verdict,) = stream.foresee([request])
+        if isinstance(verdict, Corrected) and verdict.merged:
+            return f"{request.to!r} exists. Merge {request.item!r} into it? That cannot be undone."
+    return None
 
 
 def _parse_replacement(text: str, id: str) -> BallotMessage:
@@ -170,8 +136,8 @@ def _parse_replacement(text: str, id: str) -> BallotMessage:
     return ballot
 
 
-def _correct(stream: "StreamCorrector", requests: dict[str, "Request"]) -> None:
-    """Make the corrections, and say what each did. They are keyed by what the user named."""
+def _correct(stream: "StreamCorrector", requests: Requests) -> None:
+    """Make the corrections, and say what each did."""
     asked = list(requests.values())
     running = stream.workers_run()
     verdicts = stream.correct(asked) if running else stream.foresee(asked)
