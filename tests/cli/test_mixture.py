@@ -105,6 +105,23 @@ def test_bad_usage_names_its_cause(mixture, lines, flags, toml, cause):
         raise mixture(lines, *flags, toml=toml).exception
 
 
+def test_ballots_with_teams_are_left_out_with_a_note_as_in_the_library(mixture, tmp_path):
+    singles = [{"ranking": list("abcd"[:: 1 if n % 3 else -1])} for n in range(60)]
+    game = {"ranking": ["red", "a"], "teams": {"red": ["d", "e"]}}
+    alone = {"ranking": ["x", *"bcd"], "teams": {"x": ["a"]}, "covariates": {"n": {"x": 1}}}
+    lines = [game, *singles, game, alone]
+    result = mixture(lines, "--json", "--assign", tmp_path / "camps.csv")
+    message, fit = decode_output(result.stdout.encode()), fit_mixture(lines)
+    notes = ["Left out 2 ballots with teams, as camps compare single items."]
+    assert (message.notes, message.rankings) == (fit.notes, fit.rankings) == (notes, 61)
+    rankings = [camp.ranking for camp in message.components]
+    assert rankings == [camp.ranking for camp in fit.components] == [[*"abcd"], [*"dcba"]]
+    assert [camp for camp, _ in fit.assign(lines)[:3]] == [1, 2, 1]
+    rows = (tmp_path / "camps.csv").read_text().splitlines()[1:]
+    assert [int(row.split(",")[0]) for row in rows] == [*range(2, 62), 63]
+    assert "2 ballots have teams" in str(mixture([game, game]).exception)
+
+
 def test_assign_writes_each_ballots_camp_and_keeps_names_as_text(mixture, tmp_path):
     lines = [
         {"ranking": list("abcd"[:: 1 if n % 3 else -1]), "voter": f"=v{n % 30}"} for n in range(90)

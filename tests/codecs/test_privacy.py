@@ -15,7 +15,7 @@ from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from tests.traffic import BAD_BALLOTS, BAD_EXAMPLES, BAD_KEYS
 
-WORD, DIGITS = "s3cr3t", "73519"
+WORD, DIGITS = "s3cr3t", "7351972"
 SETTINGS = load_settings()
 # The secret as each type of JSON value, and inside text that imitates msgspec's own wording.
 SECRETS = [
@@ -23,8 +23,10 @@ SECRETS = [
     *(int(DIGITS), -float(DIGITS), float(f"{DIGITS}e40"), int(DIGITS * 9)),
     *([WORD], [[WORD], {WORD: WORD}], {WORD: WORD}, {WORD: [WORD]}, {WORD * 100: 1}),
     {WORD: float(f"{DIGITS}e40")},
+    *({WORD: {WORD: int(DIGITS)}}, {WORD: {"a": WORD}}, {"a": [WORD * 100]}),
 ]
 FIELDS = ["id", "ts", "weight", "voter", "home", "unranked", "features", "candidates", WORD]
+FIELDS += ["teams", "covariates"]
 BAD_VALUES = [
     *filter(None, [*BAD_BALLOTS.values(), *BAD_EXAMPLES.values()]),
     b'{"ranking": ["a", "b"]}',
@@ -50,7 +52,7 @@ def planted(value, fields):
 def assert_private(rejected):
     text = b"".join(map(encode_output, rejected)).decode()
     assert WORD not in text
-    assert DIGITS[1:] not in text  # as 7.3519e+44 too
+    assert DIGITS[1:] not in text  # as 7.351972e+46 too
 
 
 @pytest.mark.parametrize("kind", ["rankings", "examples"])

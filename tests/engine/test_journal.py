@@ -15,7 +15,7 @@ from rankdrift.models.runs import voter_key, voter_keys
 from rankdrift.models.storage import split
 from rankdrift.settings.load import load_settings
 from tests.fuzzing import encode
-from tests.models.consensus.voters import messy_ballots
+from tests.models.consensus.voters import messy_ballots, with_teams_and_covariates
 
 
 def records_of(events, stream="s", first=0):
@@ -101,22 +101,6 @@ class Truth:
                     seen |= members
         ties = ([side for side in tie if side in left] for tie in ranking)
         return [tie for tie in ties if tie], left
-
-
-def with_teams_and_covariates(ballot, rng):
-    """Some ballots' items are dealt into teams, and some sides get values."""
-    ranking, teams, covariates = ballot["ranking"], {}, {}
-    if ballot["unranked"] != "below" and rng.random() < 0.3:
-        items, ranking = [item for tie in ranking for item in tie], []
-        rng.shuffle(items)
-        while items:
-            size, side = rng.randint(1, 3), f"side {len(items)}"
-            teams[side], items = items[:size], items[size:]
-            ranking += [[*ranking.pop(), side] if ranking and rng.random() < 0.3 else [side]]
-    for name in rng.sample(["length", "a", "style"], rng.choice([0, 0, 0, 1, 3])):
-        sides = [side for tie in ranking for side in tie if rng.random() < 0.8]
-        covariates[name] = {side: rng.choice([None, True, rng.gauss(0, 50)]) for side in sides}
-    return ballot | {"ranking": ranking, "teams": teams, "covariates": covariates}
 
 
 def mistakes_and_corrections(seed, count, reach):

@@ -277,8 +277,8 @@ def _members(
     sides: FlatRanking, teams: WireTeams, limits: InputLimits
 ) -> tuple[FlatRanking, list[int] | None, dict[str, int]]:
     """The ranking of the sides' members, `Lineup.teams`, and each side's first position."""
-    if unranked := teams.keys() - sides.ordering:
-        _refuse_side(min(unranked), limits, "teams")
+    if teams.keys() - sides.ordering:
+        _refuse_side("teams")
     if not all(teams.values()):
         raise BadRecordError(Reason.EMPTY_RANKING, "`teams` holds an empty team.", "teams")
     count = len(sides.ordering) - len(teams) + sum(map(len, teams.values()))
@@ -311,7 +311,7 @@ def _covariate_values(
     for name, values in covariates.items():
         for side, value in values.items() if values else ():
             if side not in positions:
-                _refuse_side(side, limits, "covariates")
+                _refuse_side("covariates")
             if value is None:
                 continue
             if not math.isfinite(value):
@@ -321,10 +321,9 @@ def _covariate_values(
     return sorted(rows)
 
 
-def _refuse_side(side: str, limits: InputLimits, field: str) -> NoReturn:
+def _refuse_side(field: str) -> NoReturn:
     """Ignoring a misspelt side would rank a team's name, or leave a covariate uncontrolled."""
-    check_ids([side], limits, "A side's name", field)
-    detail = f"`{field}` has the side {side!r}, which `ranking` does not name."
+    detail = f"`{field}` has a side that `ranking` does not name. Check the spelling of both."
     raise BadRecordError(Reason.BAD_FIELD, detail, field)
 
 

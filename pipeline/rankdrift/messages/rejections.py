@@ -36,8 +36,8 @@ class Reason(StrEnum):
 class BadRecordError(ValueError):
     """A record cannot be used. It is raised before any state changes.
 
-    `detail` is published and logged, so the only values that it may quote are ids of items and
-    sides. `field` is the message's field at fault, if there is one.
+    `detail` is published and logged, so the only values that it may quote are item ids. `field`
+    is the message's field at fault, if there is one.
     """
 
     def __init__(self, reason: Reason, detail: str, field: str | None = None) -> None:

@@ -76,5 +76,21 @@ def messy_ballots(seed, count=120):
         }
 
 
+def with_teams_and_covariates(ballot, rng):
+    """Some ballots' items are dealt into teams, and some sides get values."""
+    ranking, teams, covariates = ballot["ranking"], {}, {}
+    if ballot["unranked"] != "below" and rng.random() < 0.3:
+        items, ranking = [item for tie in ranking for item in tie], []
+        rng.shuffle(items)
+        while items:
+            size, side = rng.randint(1, 3), f"side {len(items)}"
+            teams[side], items = items[:size], items[size:]
+            ranking += [[*ranking.pop(), side] if ranking and rng.random() < 0.3 else [side]]
+    for name in rng.sample(["length", "a", "style"], rng.choice([0, 0, 0, 1, 3])):
+        sides = [side for tie in ranking for side in tie if rng.random() < 0.8]
+        covariates[name] = {side: rng.choice([None, True, rng.gauss(0, 50)]) for side in sides}
+    return ballot | {"ranking": ranking, "teams": teams, "covariates": covariates}
+
+
 def ballots_of(ranker):
     return {line.item: line.ballots for line in ranker.summary(top=None).standings}

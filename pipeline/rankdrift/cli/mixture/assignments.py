@@ -15,7 +15,7 @@ from rankdrift.files import FileEvent
 from rankdrift.messages.inputs import WireRanking, usable_id
 from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.models.mixture import MixtureFit
-from rankdrift.models.mixture.given import counted
+from rankdrift.models.mixture.given import counted, ranking_of_items
 from rankdrift.models.runs import voter_key
 from rankdrift.settings.limits import Limits
 
@@ -30,7 +30,8 @@ def write_assignments(
 ) -> None:
     """`events` are the accepted ones, by topic, partition and offset.
 
-    Each ballot that counts gets a row. One that was replaced has the line of its replacement.
+    Each ballot that counts gets a row, unless it has teams. One that was replaced has the line of
+    its replacement.
     """
     by_stream: defaultdict[tuple[str, int, bytes | None], list[FileEvent]] = defaultdict(list)
     for (topic, partition, _), event in events.items():
@@ -63,10 +64,10 @@ def _counting(
         for event in events
         if event.record.offset >= stream.epoch
     ):
-        voter = usable_id(ballot["voter"], limits)
-        if not (voter and voter_key(voter) in journaled.banned):
-            ranking = _renamed(ballot["ranking"], journaled.aliases)
-            ballots.append({**ballot, "ranking": ranking, "voter": voter and ballot["voter"]})
+        voter, ranking = usable_id(ballot["voter"], limits), ranking_of_items(ballot)
+        if ranking and not (voter and voter_key(voter) in journaled.banned):
+            fields = {"ranking": _renamed(ranking, journaled.aliases), "teams": None}
+            ballots.append({**ballot, **fields, "voter": voter and ballot["voter"]})
     return ballots
 
 

@@ -28,13 +28,14 @@ class _Part(NamedTuple):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        """Items with an empty id are left out, and the ties among the others are kept."""
+        """Teams, and items with an empty id, are left out. The ties among the others are kept."""
         headers, count = run.headers, len(run.headers)
         lengths = headers["stop"] - headers["start"]
         owners = np.arange(count).repeat(lengths)
         shifts = headers["stop"] - lengths.cumsum()
         entries = run.entries[np.arange(len(owners)) + shifts[owners]]
         named = np.array([*map(bool, run.ids)], np.bool_)[entries["item"]]
+        named &= ~headers["teams"][owners]
         entries, owners = entries[named], owners[named]
         tied = (np.diff(owners, prepend=-1) == 0) & (np.diff(entries["end"], prepend=0) == 0)
         ballots = Ballots(
@@ -44,6 +45,7 @@ class _Part(NamedTuple):
             below=headers["below"].copy(),
             weights=headers["weight"].copy(),
             voters=short_voter_keys(headers["voter"]),
+            teams=headers["teams"].copy(),
         )
         return cls(ballots, headers["ts"].copy())
 
@@ -117,13 +119,14 @@ class Window:
         chosen = np.zeros(sum(len(part.times) for part in self.parts), np.bool_)
         chosen[indices] = True
         codes: dict[str, int] = {}
-        columns = [[np.zeros(0, kind) for kind in ("i4", "i4", "?", "f8", "u4")]]
+        columns = [[np.zeros(0, kind) for kind in ("i4", "i4", "?", "f8", "u4", "?")]]
         for ballots, times in self.parts:
-            kept, chosen = chosen[: len(times)] & (ballots.lengths > 0), chosen[len(times) :]
+            kept = chosen[: len(times)] & ((ballots.lengths > 0) | ballots.teams)
+            chosen = chosen[len(times) :]
             recoded = np.array([codes.setdefault(n, len(codes)) for n in ballots.names], np.int32)
             entries = ballots.entries[kept.repeat(ballots.lengths)]
             items = recoded[np.maximum(entries, ~entries)]
-            others = ballots.lengths, ballots.below, ballots.weights, ballots.voters
+            others = ballots.lengths, ballots.below, ballots.weights, ballots.voters, ballots.teams
             columns.append([np.where(entries < 0, ~items, items), *(c[kept] for c in others)])
         return Ballots(list(codes), *map(np.concatenate, zip(*columns, strict=True)))
 

@@ -22,6 +22,7 @@ class Ballots:
     """An entry is an index into `names`, or its complement (~) if tied with the entry before.
 
     `voters` holds keys, or 0 for nobody in particular. With `counts`, a ballot stands for so many.
+    `teams` marks the ballots between teams, which list nothing here.
     """
 
     names: list[str]
@@ -30,7 +31,12 @@ class Ballots:
     below: NDArray[np.bool_]
     weights: NDArray[np.float64]
     voters: NDArray[np.uint32]
+    teams: NDArray[np.bool_]
     counts: NDArray[np.float64] | None = None
+
+    def cast(self, among: NDArray[np.bool_] | slice = slice(None)) -> int:
+        """How many ballots these stand for."""
+        return len(self.lengths[among]) if self.counts is None else int(self.counts[among].sum())
 
     def mentions(self) -> NDArray[Any]:
         """How many ballots list each name."""
@@ -93,6 +99,7 @@ class BallotLog:
             np.array(self._below, np.bool_),
             np.ones(len(self)),
             np.zeros(len(self), np.uint32),
+            np.zeros(len(self), np.bool_),
         )
 
     def _encode_plain(self, rankings: list[Any], known: dict[Any, int]) -> bytes | None:

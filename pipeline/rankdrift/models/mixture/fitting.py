@@ -92,7 +92,8 @@ def fit_mixture(
     people cast each. With `voters`, one voter's rankings share a camp, and count as one witness.
     `confidence` and `simultaneous` (over all pairs and camps) apply to `robust`, and `dominance`
     to `interval-em`. A `previous` fit lends its camps as a start, and their ids. `held_out` also
-    measures the log-likelihood of unseen ballots. Raises `MixtureError`, a ValueError.
+    measures the log-likelihood of unseen ballots. Records with `teams` are left out, with a note.
+    Raises `MixtureError`, a ValueError.
 
     >>> fit = fit_mixture([list("abcd")] * 300 + [list("dcba")] * 200)
     >>> [(round(camp.weight.estimate, 1), camp.ranking) for camp in fit.components]
@@ -117,8 +118,8 @@ def fit_mixture(
     if previous is not None and not isinstance(previous, MixtureFit):
         raise MixtureError(f"previous must be an earlier fit, not {type(previous).__name__}")
     ballots, meaning_given = packed(rankings, unranked, voters, weights, counts, drop_repeats=True)
-    longest = ballots.lengths.max(initial=0)
-    if not meaning_given and longest > 2 and ballots.lengths.min() < len(ballots.names):
+    lengths = ballots.lengths[~ballots.teams]
+    if not meaning_given and lengths.max(initial=0) > 2 and lengths.min() < len(ballots.names):
         warnings.warn(
             "the rankings are incomplete, and are read as saying nothing of the items they leave "
             'out. Pass unranked="below" if they are top-k lists, or unranked="unknown" to confirm',
@@ -135,10 +136,15 @@ def fit_ballots(
     voters = None if table.firsts is None else table.units
     if options.method != "robust" and ballots.voters.any():
         notes.append(f"{options.method} takes no notice of voters.")
+    if teams := ballots.cast(ballots.teams):
+        notes.append(f"Left out {teams:,} ballots with teams, as camps compare single items.")
+        if not table.ballots:
+            raise TooFewBallotsError(
+                f"camps compare single items, and {teams:,} ballots have teams"
+            )
     _check_enough(table, options)
     check_supported(table, options.method)
-    cast = len(ballots.lengths) if ballots.counts is None else int(ballots.counts.sum())
-    if unused := cast - table.ballots:
+    if unused := ballots.cast() - teams - table.ballots:
         notes.append(f"Left out {unused:,} ballots that put none of these items above another.")
 
     search = Search(items, options.prior, np.random.default_rng(options.seed))

@@ -3,26 +3,26 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from rankdrift.messages.inputs import Unranked, check_unranked, check_weight
+from rankdrift.messages.inputs import BallotMessage, Unranked, check_unranked, check_weight
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.arguments import as_records, check_many
 from rankdrift.models.mixture.ballots import BallotLog, Ballots, short_voter_keys
 from rankdrift.models.mixture.errors import MixtureError
-from rankdrift.models.rankings import Ranking
+from rankdrift.models.rankings import Ranking, wire_ranking, wire_teams
 from rankdrift.models.runs import voter_key
 
 Rankings = Iterable[Ranking] | Iterable[Mapping[str, Any]]
 """Or the records of `read_events`."""
 Voters = Iterable[str | int | None]
 
-_FIELDS = {"ranking", "unranked", "weight", "voter", "id", "retract", "replaces"}
-_CONTENT = "ranking", "unranked", "weight", "voter"
+_CONTENT = "ranking", "unranked", "weight", "voter", "teams", "covariates"
+_FIELDS = {*_CONTENT, "id", "retract", "replaces"}
 
 
 def _check(rule: Callable[[Any], None], value: object) -> None:
@@ -70,6 +70,15 @@ def counted(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     return [record for record in ballots.values() if record is not None]
 
 
+def ranking_of_items(record: Mapping[str, Any]) -> Any:
+    """A record's ranking, with its member in place of each team of one. None if one is larger."""
+    if not (teams := wire_teams(record.get("teams"))):
+        return record.get("ranking")
+    lineup = BallotMessage(wire_ranking(record["ranking"]), teams=teams).check()
+    items, sizes = iter(lineup.ordering), lineup.ties or [1] * len(lineup.ordering)
+    return None if lineup.teams else [list(islice(items, size)) for size in sizes]
+
+
 def packed(
     rankings: Any,
     unranked: Unranked | Sequence[Unranked] | None,
@@ -83,6 +92,7 @@ def packed(
 
     Records lose their repeats if any is a correction, or if asked and no column is given beside.
     """
+    teams: list[bool] = []
     if not isinstance(rankings, np.ndarray):
         check_many(rankings)
         rest = iter(rankings)
@@ -94,7 +104,9 @@ def packed(
             corrects = any(record.keys() & {"retract", "replaces"} for record in records)
             if corrects or (drop_repeats and not beside and isinstance(unranked, str | None)):
                 records = counted(records)
-            rankings = (record.get("ranking") for record in records)
+            rankings = [*map(ranking_of_items, records)]
+            teams = [r is None and "teams" in old for r, old in zip(rankings, records, strict=True)]
+            rankings = compress(rankings, np.logical_not(teams))
             if any("unranked" in record for record in records):
                 usual = unranked if isinstance(unranked, str) else "unknown"
                 unranked = [record.get("unranked", usual) for record in records]
@@ -105,6 +117,9 @@ def packed(
     log = BallotLog()
     log.extend(rankings, isinstance(unranked, str) and _is_top_k(unranked))
     ballots, columns = log.freeze(), dict[str, Any]()
+    if any(teams):
+        ballots = _with_gaps(ballots, np.array(teams))
+    count = len(ballots.lengths)
     if unranked is not None and not isinstance(unranked, str):
         columns["below"] = np.array([*map(_is_top_k, unranked)], np.bool_)
     if voters is not None:
@@ -112,13 +127,21 @@ def packed(
     for name, values in ("weights", weights), ("counts", counts):
         if values is not None:
             columns[name] = np.array(values, np.float64)
-    if any(column.shape != (len(log),) for column in columns.values()):
+    if any(column.shape != (count,) for column in columns.values()):
         raise MixtureError(
-            f"weights, counts, voters and unranked need one value for each of {len(log)} rankings"
+            f"weights, counts, voters and unranked need one value for each of {count} rankings"
         )
     ballots = replace(ballots, **columns)
     _check_numbers(ballots)
     return ballots, unranked is not None
+
+
+def _with_gaps(ballots: Ballots, teams: NDArray[np.bool_]) -> Ballots:
+    """Adds an empty ballot for each with teams, so that columns and answers keep their places."""
+    lengths, below = np.zeros(len(teams), np.int32), np.zeros(len(teams), np.bool_)
+    lengths[~teams], below[~teams] = ballots.lengths, ballots.below
+    weights, voters = np.ones(len(teams)), np.zeros(len(teams), np.uint32)
+    return Ballots(ballots.names, ballots.entries, lengths, below, weights, voters, teams)
 
 
 def _check_numbers(ballots: Ballots) -> None:
