@@ -1,4 +1,5 @@
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from rankdrift.kafka.fetching import slices
 from rankdrift.kafka.fetching.slices import Backlog, Slicer
+from rankdrift.kafka.worker.turns import ROUND_SECONDS, plan_round
 from rankdrift.messages.records import Record
 from rankdrift.settings.load import load_settings
 from support.backlogs import ALL_TIED
@@ -24,11 +26,11 @@ def work(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(slices, "perf_counter", lambda: now[0])
 
-    def run(load, kind="rankings", **settings):
+    def run(load, kind="rankings", streams=1, **settings):
         backlog = backlog_of(value for value, _ in load)
         slicer, done = Slicer(kind, load_settings(**settings)), []
         while backlog:
-            with slicer.slice(backlog, 0.05) as records:
+            with slicer.slice(backlog, 0.05, streams) as records:
                 seconds = 1e-4 + sum(load[record.offset][1] for record in records)
                 now[0] += seconds
             done.append((len(records), seconds))
@@ -77,3 +79,31 @@ def test_a_jump_to_a_huge_window_is_foreseen(work):
 def test_slices_shrink_for_a_cost_that_nothing_foretold(work):
     _, seconds = work([(SMALL, 2e-3)] * 5000)
     assert max(seconds[1:]) < 0.06
+
+
+def test_many_streams_get_more_short_ballots_at_once_but_no_more_long_ones(work):
+    load = [(SMALL, 1e-6)] * 100_000 + [(ALL_TIED, 5e-3)] * 2000
+    (few, _), (many, seconds) = work(load, streams=8), work(load, streams=2500)
+    assert max(few) < 12_000 < 30_000 < max(many)
+    assert max(seconds) < 0.5
+
+
+def partition(lag, streams=1):
+    engine = SimpleNamespace(streams=range(streams))
+    return SimpleNamespace(behind=lag > 0, engine=engine, turn_at=0, turns=0)
+
+
+@pytest.mark.parametrize("streams", [1, 10_000])
+@pytest.mark.parametrize("quiet_count", [1, 200])
+def test_backlogs_take_turns_in_rotation_and_delay_no_other_partition(streams, quiet_count):
+    behind = [partition(1, streams) for _ in range(12)]
+    quiet = [partition(0) for _ in range(quiet_count)]
+    for _ in range(12):
+        turns = plan_round(behind + quiet)
+        assert not any(owned.behind for owned, _ in turns[:quiet_count])
+        assert sum(seconds for _, seconds in turns) <= 1.5 * ROUND_SECONDS
+        for owned, _ in turns:
+            owned.turns += 1
+    assert {owned.turns for owned in quiet} == {12}
+    counts = [owned.turns for owned in behind]
+    assert 0 < max(counts) <= min(counts) + 1

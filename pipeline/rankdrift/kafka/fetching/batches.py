@@ -23,7 +23,7 @@ CHUNK_RECORDS = 128
 
 _HEAD = struct.Struct(">qiib4xh")  # base offset, length, leader epoch, magic, attributes
 _PREAMBLE = 12  # the base offset and the length, which the length does not count
-_BULKY_BYTES = 1 << 20  # A slice ends once this much has been unpacked for it.
+_BULKY_BYTES = 4 << 20  # A slice ends once this much has been unpacked for it.
 
 
 class Unpacking(NamedTuple):

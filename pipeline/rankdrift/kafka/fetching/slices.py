@@ -22,6 +22,9 @@ _FIRST_WEIGHT = 64
 # A clock cannot foresee a jump from cheap records to costly ones, so these cap what one can cost.
 _MOST_BALLOT_WEIGHT = 12_000
 _MOST_EXAMPLES_COMPARED = 3_000_000
+# A stream's share of a slice costs as much as five ballots, however few it has. So with many
+# streams, this many ballots of each may come on top of the cap, if they are short.
+_BALLOTS_FOR_EACH_STREAM, _MOST_EXTRA_BALLOTS = 16, 40_000
 
 _value = attrgetter("value")
 
@@ -51,13 +54,18 @@ class Backlog:
             self._next = None
             yield from chunk
 
-    def take(self, limit: float) -> tuple[list[Record], float]:
-        """The next records, at least one, that weigh up to `limit` together; and their weight."""
+    def take(
+        self, limit: float, most: float = math.inf, extra: int = 0
+    ) -> tuple[list[Record], float]:
+        """The next records, at least one, that weigh up to `limit` together; and their weight.
+
+        They also weigh up to `most`, when the first `extra` of them count only for their length.
+        """
         taken: list[Record] = []
         total = 0.0
         while chunk := self._peek():
             weight = len(chunk) + _weigh(chunk)
-            if total + weight > limit:
+            if total + weight > min(limit, most + min(len(taken), extra)):
                 break
             taken += chunk
             total += weight
@@ -66,7 +74,7 @@ class Backlog:
                 break
         if chunk and not taken:
             totals = list(accumulate(1 + _weigh([record]) for record in chunk))
-            count = max(bisect_right(totals, limit), 1)
+            count = max(bisect_right(totals, min(limit, most)), 1)
             taken, total = chunk[:count], totals[count - 1]
             self._next = type(chunk)(chunk[count:]) or None
         return taken, total
@@ -87,20 +95,22 @@ class Slicer:
 
     def __init__(self, kind: InputKind, settings: Settings) -> None:
         self._most: float = _MOST_BALLOT_WEIGHT
+        self._most_extra = _MOST_EXTRA_BALLOTS if kind == "rankings" else 0
         if kind == "examples":
             window = max(stream.kfc_window for stream in settings.streams.all)
             self._most = min(self._most, _MOST_EXAMPLES_COMPARED / window)
         self._weight_per_second: float | None = None
 
     @contextmanager
-    def slice(self, backlog: Backlog, seconds: float) -> Iterator[list[Record]]:
+    def slice(self, backlog: Backlog, seconds: float, streams: int = 0) -> Iterator[list[Record]]:
         """As many records as the block, which is timed, should get through in `seconds`.
 
         If the block puts some back, it must also delete them from the list.
         """
         rate = self._weight_per_second
         limit = _FIRST_WEIGHT if rate is None else rate * seconds
-        records, weight = backlog.take(min(limit, self._most))
+        extra = min(streams * _BALLOTS_FOR_EACH_STREAM, self._most_extra)
+        records, weight = backlog.take(limit, self._most, extra)
         started, taken = perf_counter(), len(records)
         yield records
         if records:

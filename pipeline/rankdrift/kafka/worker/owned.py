@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 # Each correction may restart a rewind. After this long, records wait until the rewinds are over, so
 # that their results are seen. A rewind of a full journal takes less, so most time goes to records.
 _REWIND_PATIENCE_SECONDS = 10.0
+_BEHIND_RECORDS = 10_000  # about one slice
 
 
 class OwnedPartition:
@@ -39,7 +40,7 @@ class OwnedPartition:
         self.changelog_place = settings.connection.name(changelog(kind)), number
         self.engine = Partition(kind, number, settings)
         self.changelog = Changelog(batch_bytes)
-        self.assigned_at = self.saved_at = time.monotonic()
+        self.assigned_at = self.saved_at = self.turn_at = time.monotonic()
         self.recovered = self.announced = False
         self.cursor = Cursor()
         """Over the changelog until `recovered`, then over the input."""
@@ -70,6 +71,11 @@ class OwnedPartition:
     @property
     def has_work(self) -> bool:
         return bool(self.cursor.fetch or self.engine.rewinding)
+
+    @property
+    def behind(self) -> bool:
+        """Whether it has a backlog, so that what it would publish now is soon out of date."""
+        return self.cursor.lag >= _BEHIND_RECORDS
 
     def to_commit(self) -> tuple[int, str]:
         """The offset of its stored state, and metadata that says how far it really is.
@@ -199,7 +205,7 @@ class OwnedPartition:
         assert fetch is not None
         if fetch.deleted and self.cursor.position > 0:
             self._report_lost(fetch.end)
-        with self._slicer.slice(fetch.records, seconds) as records:
+        with self._slicer.slice(fetch.records, seconds, len(self.engine.streams)) as records:
             outputs = self._apply(records) if records else []
             applied = count_before(records, self.engine.position)
             fetch.records.put_back(records[applied:])

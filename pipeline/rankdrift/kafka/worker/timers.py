@@ -59,7 +59,8 @@ class Timers:
             self._checkpoint.back_off()
         elif self._publish_reordered.start_if_due():
             for owned in live:
-                self._outbox.send_reordered(owned)
+                if not owned.behind:  # Otherwise its consensuses wait for the next checkpoint.
+                    self._outbox.send_reordered(owned)
             self._publish_reordered.back_off()
         if self._republish.start_if_due():
             for owned in live:

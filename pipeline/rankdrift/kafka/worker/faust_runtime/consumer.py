@@ -17,10 +17,8 @@ from rankdrift.kafka.topics import lost_records_advice
 from rankdrift.kafka.worker.faust_runtime.fetching import FAUST_LOGGER, FetchThread
 from rankdrift.kafka.worker.owned import OwnedPartition
 from rankdrift.kafka.worker.shutdown import Shutdown
+from rankdrift.kafka.worker.turns import plan_round
 
-# Long enough that a slice of a backlog holds several ballots for each of thousands of streams.
-TURN_SECONDS = 0.2
-ROUND_SECONDS = 0.8
 # A round with nothing to read may return at once, as in a rebalance, and must not spin.
 IDLE_ROUND_SECONDS = 0.03
 
@@ -50,7 +48,7 @@ class TurnSchema(faust.Schema[None, Turn]):
 
 
 class PullConsumer(driver.Consumer):
-    """Works in rounds: fetches for the cursors that need it, then gives each partition one turn.
+    """Works in rounds: fetches for the cursors that need it, then gives partitions their turns.
 
     Stock Faust spends over a millisecond on each message, and around a rebalance it seeks and
     clears its queues in an order that drops records. Here a dropped turn leaves its records on the
@@ -102,9 +100,8 @@ class PullConsumer(driver.Consumer):
     async def _give_turns(self) -> bool:
         waiting = [owned for owned in self._readable().values() if owned.has_work]
         turns = []
-        for owned in waiting:
+        for owned, seconds in plan_round(waiting):
             if self._readable().get(owned.reading) is owned and owned.has_work:
-                seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))
                 turns.append(Turn(owned, owned.cursor, seconds))
                 await self.callback(self._as_message(turns[-1]))
         # The timeout covers a turn that Faust drops.

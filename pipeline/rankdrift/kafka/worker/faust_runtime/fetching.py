@@ -21,6 +21,8 @@ COMMIT_SECONDS = 5.0
 # A partition's turn costs half a millisecond however few records it has. So the broker holds a
 # fetch until it has this much, which is some thousands of ballots, or `FETCH_WAIT_MS` have passed.
 FULL_FETCH_BYTES = 256 * 1024
+# A slice lies within one fetch, and should have several ballots for each of thousands of streams.
+PARTITION_FETCH_BYTES = 4 << 20
 
 
 class FetchThread(AIOKafkaConsumerThread):
@@ -30,7 +32,8 @@ class FetchThread(AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         """Faust's own waits 1.5 s for records, and reads aborted transactions."""
         conf, self._assignor = self.app.conf, self.app.assignor
-        options = self.consumer.options  # type: ignore[attr-defined]
+        options: dict[str, Any] = {"max_partition_fetch_bytes": PARTITION_FETCH_BYTES}
+        options |= self.consumer.options  # type: ignore[attr-defined]
         # A backlog must fill a fetch under a user's lower limits too.
         limits = [limit // 4 for name, limit in options.items() if name.endswith("_bytes")]
         consumer = AIOKafkaConsumer(

@@ -1,0 +1,33 @@
+"""Shares the worker's time among the partitions that have work, one round at a time."""
+
+import time
+from operator import attrgetter
+
+from rankdrift.kafka.worker.owned import OwnedPartition
+
+ROUND_SECONDS = 0.8
+TURN_SECONDS = 0.2
+# A slice costs about 25 µs for each stream in it. With turns of this much for each stream, a
+# backlog spends under a fifth of its time on that.
+_SECONDS_FOR_EACH_STREAM = 160e-6
+_LONGEST_TURN_SECONDS = 0.4
+
+
+def plan_round(waiting: list[OwnedPartition]) -> list[tuple[OwnedPartition, float]]:
+    """The partitions that get a turn, and for how many seconds.
+
+    One that is not `behind` gets a turn in every round. The others take full turns in rotation, as
+    short ones would be wasteful and their new records must wait in any case.
+    """
+    turns, left = [], ROUND_SECONDS
+    for owned in sorted(waiting, key=attrgetter("behind", "turn_at")):
+        if not owned.behind:
+            seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))
+        else:
+            wanted = len(owned.engine.streams) * _SECONDS_FOR_EACH_STREAM
+            seconds = min(max(wanted, TURN_SECONDS), _LONGEST_TURN_SECONDS)
+            if left < seconds / 2 and turns[-1][0].behind:
+                break
+        turns.append((owned, seconds))
+        left, owned.turn_at = left - seconds, time.monotonic()
+    return turns
