@@ -350,7 +350,8 @@ def _check_features(features: WireFeatures, limits: InputLimits) -> None:
     if isinstance(features, dict):
         _check_lengths(features, limits, "A feature's name", "features")
         features = [value for value in features.values() if isinstance(value, float)]
-    if max(map(abs, features), default=0) > MAX_FEATURE:
+    # The first test is five times as quick, and passes nearly every example.
+    if not math.hypot(*features) <= MAX_FEATURE and max(map(abs, features)) > MAX_FEATURE:
         detail = f"A feature is beyond ±{MAX_FEATURE:g}."
         raise BadRecordError(Reason.BAD_FEATURE, detail, "features")
 

@@ -56,14 +56,16 @@ class ExampleWindow:
         """Fit the frame to the window, so that an outlier does harm only until it leaves."""
         features = self.features[:, self.filled]
         present = ~np.isnan(features) & ~categorical[:, None]
-        centre, counts = _centres(features, present), np.maximum(present.sum(axis=1), 1)
-        offsets = np.where(present, features - centre[:, None], 0)
+        centre, complete = _centres(features, present), present.all(axis=1)
+        offsets, counts = features - centre[:, None], np.full(len(features), max(self.count, 1))
+        if not complete.all():  # Masking would be a third of the work.
+            offsets[~present], counts = 0, np.maximum(present.sum(axis=1), 1)
         means = offsets.sum(axis=1) / counts
         factors = (
             _inverse_deviations(offsets, centre, counts) if standardise else _common_factor(offsets)
         )
         # A feature that has one value or is missing is not constant, as its presence may matter.
-        factors[(factors == 0) & ~present.all(axis=1)] = _LEAST_SPREAD
+        factors[(factors == 0) & ~complete] = _LEAST_SPREAD
         with np.errstate(over="ignore"):
             means = np.clip(means * factors, -FARTHEST, FARTHEST)
         self.frame[:] = centre, np.where(categorical, 1, factors), means
