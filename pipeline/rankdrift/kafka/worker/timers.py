@@ -19,17 +19,23 @@ class Timer:
     def __init__(self, period: float) -> None:
         self._period = period
         self._started = self._due_at = time.monotonic()
+        self._cpu_at_start = self._last_took = 0.0
 
     def start_if_due(self) -> bool:
         now = time.monotonic()
         if now < self._due_at:
             return False
         self._started, self._due_at = now, now + self._period
+        self._cpu_at_start = time.thread_time()
         return True
 
     def back_off(self) -> None:
-        """Call when the work is done: puts the next run off in proportion to what it took."""
-        wait = (time.monotonic() - self._started) * _BACKOFF_FACTOR
+        """Call when the work is done: puts the next run off in proportion to what it took.
+
+        Time spent waiting counts only if the last run was as slow, so one outage delays no more.
+        """
+        took, computed = time.monotonic() - self._started, time.thread_time() - self._cpu_at_start
+        wait, self._last_took = max(computed, min(took, self._last_took)) * _BACKOFF_FACTOR, took
         self._due_at = max(self._due_at, self._started + min(wait, _LONGEST_BACKOFF_SECONDS))
 
 
