@@ -25,7 +25,7 @@ SECTIONS = {
     "Rankings": ["read_events", "ranking_from_ranks", "kendall_distance", "Mallows"],
     "Kafka": [
         *("Subscriber", "Consensus", "History", "Drift", "Prediction", "Mixture", "Rejected"),
-        *("Checked", "Corrected", "Expired", "RankdriftError"),
+        *("Standings", "ItemHistory", "Checked", "Corrected", "Expired", "RankdriftError"),
     ],
 }
 _INTRODUCTION = """# Python reference

@@ -93,6 +93,24 @@ MEANINGS = {
     "Stay.partition": "One of them.",
     "Stay.first": "The offset at which its state began there.",
     "Stay.last": "The last offset before it left.",
+    "InactiveItem.lower": "The lower end of a 95% interval on its score.",
+    "InactiveItem.upper": "The upper end.",
+    "score": "Higher is better. Not comparable across models.",
+    "group": "Equal for items that a chain of ballots links.",
+    "page": "Its number, from 0. The pages of one `offset` belong together.",
+    "pages": "How many pages that `offset` has.",
+    "columns": "The items' standings.",
+    "status": "Whether it is ranked, or else why not.",
+    "rank": "1 is first. Null unless it is ranked, as are `best_rank` and `worst_rank`.",
+    "ItemColumns.lower": "The lower end of a 95% interval on its score.",
+    "ItemColumns.upper": "The upper end.",
+    "last_seen_ms": "The time of the last of them, in epoch milliseconds.",
+    "ItemColumns.confidence": "That it is truly above the next item, if both are ranked.",
+    "ItemHistory.ts": "The end of the period.",
+    "ItemHistory.offset": "That of the period's `history` message.",
+    "ItemHistory.items": "Ids.",
+    "ItemHistory.scores": "One for each of `items`.",
+    "ranks": "One for each of `items`. Null for an item that is not ranked.",
     "History.ts": "The end of the period.",
     "History.offset": "The offset of the ballot that ended the period. It is not yet counted.",
     "error": "The share of pairs that recent predictions had wrong. Null before any label.",
@@ -239,8 +257,9 @@ def asyncapi(schemas: dict[str, Schema]) -> Schema:
             "messages": {name: _message(name, schemas[name]) for name in names},
         }
         if CONFIGS[topic].get("cleanup.policy") == "compact":
+            ended = "the page is gone" if topic == "standings" else "the stream has ended"
             channels[topic] |= {
-                "description": "Compacted. A null value means that the stream has ended.",
+                "description": f"Compacted. A null value means that {ended}.",
                 "bindings": {"kafka": {"topicConfiguration": {"cleanup.policy": ["compact"]}}},
             }
         operations[topic] = {
@@ -266,6 +285,8 @@ def _message(name: str, schema: Schema) -> Schema:
     key = {"type": "string", "description": "The stream's name."}
     if name == "rejected":
         key = {"type": ["string", "null"], "description": "The stream's name, if it had one."}
+    if name == "standings":
+        key["description"] = "STREAM/PARTITION/PAGE, with the input partition."
     message = {
         "summary": schema["description"],
         "payload": {"$ref": f"./{name}.json"},

@@ -19,7 +19,7 @@ def test_the_committed_files_are_what_the_generator_writes():
 
 def test_every_channel_points_to_a_valid_schema():
     channels = load("asyncapi")["channels"]
-    assert len(channels) == 10
+    assert len(channels) == 12
     messages = {n: m for channel in channels.values() for n, m in channel["messages"].items()}
     assert messages.keys() == {*generate.input_schemas(), *generate.output_schemas()} - {"expired"}
     for name, message in messages.items():
@@ -62,7 +62,8 @@ def test_real_input_and_output_of_every_type_fits(tmp_path):
     camps.write_text("\n".join(map(json.dumps, ballots)))
     outputs = lines("rankdrift", "replay", dump, "--json", env={"RANKDRIFT_EXPIRE_AFTER": "1d"})
     outputs += lines("rankdrift", "mixture", camps, "--json", "--components", 2)
-    assert {message["type"] for message in outputs} == generate.output_schemas().keys()
+    paged = {"standings", "item_history"}  # tests/web/test_items.py checks a worker's.
+    assert {message["type"] for message in outputs} == generate.output_schemas().keys() - paged
     for message in outputs:
         check_output(message)
     with pytest.raises(ValidationError):

@@ -6,11 +6,13 @@ from rankdrift.messages.outputs import (
     Corrected,
     Drift,
     History,
+    ItemHistory,
     ItemShift,
     Mixture,
     Output,
     Prediction,
     Rejected,
+    Standings,
 )
 from rankdrift.messages.sentences import correction_sentence
 from rankdrift.terminal.common import counted, printable
@@ -52,6 +54,10 @@ def _details(message: Output) -> str:
         case Consensus():
             leaders = order(message.ranking) or "(no items)"
             return f"{leaders}  ({message.events:,} ballots, {message.model})"
+        case Standings():
+            return f"{order(message.columns.item) or '(no items)'}  ({message.events:,} ballots)"
+        case ItemHistory():
+            return f"{message.ts:%Y-%m-%d %H:%M:%S} UTC: {order(message.items)}"
         case History():
             when = f"{message.ts:%Y-%m-%d %H:%M:%S} UTC"
             return f"{when}: {order(message.ranking)}  ({message.events:,} ballots)"

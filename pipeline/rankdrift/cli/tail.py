@@ -14,8 +14,9 @@ import typer
 from rankdrift.cli.describe import describe
 from rankdrift.errors import RankdriftError, UsageError
 from rankdrift.kafka.follower import Arrival, Follower, Withdrawn
+from rankdrift.kafka.subscriber import WholeStandings, topics_of
 from rankdrift.kafka.topics import OUTPUTS
-from rankdrift.messages.outputs import Consensus, Expired, Mixture, Rejected, Stay
+from rankdrift.messages.outputs import Consensus, Expired, Mixture, Rejected, Standings, Stay
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import Brokers, Config, Json, Prefix, print_json, printable, warn
 
@@ -53,7 +54,10 @@ def tail(
     secrets = ["schema_registry_password"] if original else []
     settings = load_settings(config, secrets=secrets, brokers=brokers, prefix=prefix)
     connection, short = settings.connection, OUTPUTS[name]
-    follower = Follower(connection, [short], {short: 0} if new else {}, stream, marks_ends=True)
+    shorts = topics_of([name])
+    tails = dict.fromkeys(shorts, 0) if new else {}
+    follower = Follower(connection, shorts, tails, stream, marks_ends=True)
+    whole = WholeStandings() if name == "standings" else None
     with closing(follower), suppress(KeyboardInterrupt), ExitStack() as stack:
         originals = None
         if original:
@@ -63,15 +67,15 @@ def tail(
         arrivals: Iterator[Arrival] = iter(())
         if not new:
             ends = follower.ends(connection.connect_timeout)
-            arrivals = _arrivals(follower, done=lambda: follower.has_reached(ends))
+            arrivals = _arrivals(follower, whole, done=lambda: follower.has_reached(ends))
         if current:
-            arrivals = _current(arrivals)
+            arrivals = _current(arrivals, name)
         if stream and not new:
             notice = f"{connection.name(short)} holds nothing of a stream {stream!r}"
             arrivals = _report_if_empty(arrivals, notice, fatal=current)
         if not current:
-            arrivals = chain(arrivals, _arrivals(follower))
-        shown = (arrival for arrival in arrivals if not isinstance(arrival.message, Withdrawn))
+            arrivals = chain(arrivals, _arrivals(follower, whole))
+        shown = (arrival for arrival in arrivals if arrival.message.type in (name, "expired"))
         for message, _, source in islice(shown, count):
             if originals and isinstance(message, Rejected):
                 _print_with_original(message, source, originals, as_json=as_json)
@@ -97,26 +101,34 @@ def _print_with_original(
         print(describe(rejected) + ("" if text is None else f"\n  {printable(text)}"))
 
 
-def _arrivals(follower: Follower, done: Callable[[], bool] = lambda: False) -> Iterator[Arrival]:
+def _arrivals(
+    follower: Follower, whole: WholeStandings | None, done: Callable[[], bool] = lambda: False
+) -> Iterator[Arrival]:
     while not done():
-        yield from filter(None, map(follower.read, follower.fetch(0.25)))
+        arrivals = filter(None, map(follower.read, follower.fetch(0.25)))
+        yield from whole.among(arrivals) if whole else arrivals
 
 
-def _current(arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+def _current(arrivals: Iterator[Arrival], kind: str) -> Iterator[Arrival]:
     """Each live stream's latest message if the topic is compacted, and otherwise every message."""
     latest: dict[str, dict[int, Arrival]] = defaultdict(dict)
     stays: dict[str, list[Stay]] = {}
     for arrival in arrivals:
         match message := arrival.message:
             case Withdrawn():
-                latest[message.stream].clear()
+                if message.of == "mixture":
+                    latest[message.stream].clear()
             case Expired():
-                latest[message.stream].pop(message.partition, None)
+                held = latest[message.stream].get(message.partition)
+                if held and not 0 <= message.offset < held.message.offset:
+                    del latest[message.stream][message.partition]
             case Mixture():
                 latest[message.stream] = {message.partition: arrival}
-            case Consensus():
-                latest[message.stream][message.partition] = arrival
-                stays[message.stream] = message.moved_from or stays.get(message.stream, [])
+            case Consensus() | Standings():
+                if message.type == kind:
+                    latest[message.stream][message.partition] = arrival
+                if isinstance(message, Consensus) and message.moved_from:
+                    stays[message.stream] = message.moved_from
             case _:
                 yield arrival
     for name, by_partition in sorted(latest.items()):

@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from confluent_kafka import (
@@ -25,24 +25,30 @@ from rankdrift.messages.outputs import (
     MAX_OUTPUT_BYTES,
     RESET_OFFSET,
     Expired,
+    ItemHistory,
     Mixture,
     Output,
+    Standings,
     decode_output,
 )
+from rankdrift.messages.standings import parse_page_key
 from rankdrift.settings.connection import Connection
 
 logger = logging.getLogger(__name__)
 
 PARTITION_CHECK_SECONDS = 30.0
 REMEMBERED_STREAMS = 1_000_000
+# A topic that was just created answers so for a moment.
+_NO_LEADER_YET = KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE
 
 Offsets = dict[tuple[str, int], int]
 
 
 class Withdrawn(Output, kw_only=True, tag="withdrawn"):
-    """A null value on the mixtures topic, which names its stream alone."""
+    """A null value in place of a stream's mixture, or of the standings of one `partition`."""
 
     stream: str
+    of: Literal["mixture", "standings"] = "mixture"
     topic: str = ""
     partition: int = -1
     offset: int = -1
@@ -58,14 +64,19 @@ class Arrival(NamedTuple):
 
 def end_offsets(consumer: Consumer, places: Collection[tuple[str, int]], timeout: float) -> Offsets:
     """Where each partition ends now, at the consumer's isolation level."""
-    try:
-        asked = [TopicPartition(*place, OFFSET_END) for place in places]
-        found = consumer.offsets_for_times(asked, timeout)
-        if errors := [place.error for place in found if place.error]:
-            raise KafkaException(errors[0])
-    except KafkaException as error:
-        raise BrokerAwayError(f"cannot find the topics' ends: {error.args[0].str()}") from None
-    return {(place.topic, place.partition): place.offset for place in found}
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            asked = [TopicPartition(*place, OFFSET_END) for place in places]
+            found = consumer.offsets_for_times(asked, timeout)
+            if errors := [place.error for place in found if place.error]:
+                raise KafkaException(errors[0])
+            return {(place.topic, place.partition): place.offset for place in found}
+        except KafkaException as failure:
+            error = failure.args[0]
+        if error.code() not in _NO_LEADER_YET or time.monotonic() > deadline:
+            raise BrokerAwayError(f"cannot find the topics' ends: {error.str()}")
+        time.sleep(0.05)
 
 
 class Follower:
@@ -85,6 +96,7 @@ class Follower:
     ) -> None:
         self._connection = connection
         self._key = None if stream is None else stream.encode(errors="surrogateescape")
+        self._standings_topic = connection.name("standings")
         self._newest: OrderedDict[tuple[object, ...], Any] = OrderedDict()
         counts = count_partitions(connection, *shorts)
         self._read: Offsets = {
@@ -129,11 +141,16 @@ class Follower:
                 logger.warning("while reading %s: %s", record.topic(), error.str())
             return None
         self._read[place] = offset + 1
-        if self._key not in (None, record.key()):
+        page = parse_page_key(record.key()) if place[0] == self._standings_topic else None
+        if self._key not in (None, page[0].encode() if page else record.key()):
             return None
         headers: dict[str, Any] = dict(record.headers() or ())
         value = record.value() or headers.get(EXPIRED_HEADER)
+        source = headers.get(SOURCE_HEADER)
         if value is None:
+            if page and page[2] == 0:  # Later pages also go when a stream only gets shorter.
+                withdrawn = Withdrawn(stream=page[0], of="standings", partition=page[1])
+                return Arrival(withdrawn, b"", source)
             if place[0] != self._connection.name("mixtures"):
                 return None
             return Arrival(Withdrawn(stream=(record.key() or b"").decode(errors="replace")), b"")
@@ -145,8 +162,8 @@ class Follower:
             where = f"{place[0]}[{place[1]}] offset {offset}"
             logger.warning("skipped %s, which is no rankdrift message: %s", where, problem)
             return None
-        source = headers.get(SOURCE_HEADER)
-        if not self._is_new(message, place[0], source):
+        # Pages of standings are judged together, by a `PageCollector`.
+        if not (isinstance(message, Standings) or self._is_new(message, place[0], source)):
             return None
         return Arrival(message, value, source)
 
@@ -179,7 +196,9 @@ class Follower:
         if isinstance(message, Expired) and message.offset == RESET_OFFSET:
             self._newest.pop(key, None)
             return True
-        age = message.fitted_at if isinstance(message, Mixture) else message.offset
+        age: object = message.fitted_at if isinstance(message, Mixture) else message.offset
+        if isinstance(message, ItemHistory):
+            age = message.offset, message.page
         if key in self._newest and age <= self._newest[key]:
             return False
         self._newest[key] = age

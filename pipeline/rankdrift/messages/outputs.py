@@ -1,7 +1,8 @@
 """Output messages. Their field names are a contract: add to them, never rename one."""
 
+from collections.abc import Sized
 from datetime import datetime
-from typing import TypeVar
+from typing import Literal, TypeVar, cast, get_args
 
 import msgspec
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec import Struct
 from rankdrift.model_names import ModelName
 
 T = TypeVar("T")
+M = TypeVar("M", bound="Output")
 
 # Leaves room under Kafka's default limit of 1 MiB for a record's key and headers.
 MAX_OUTPUT_BYTES = 900_000
@@ -41,6 +43,7 @@ class Standing(Struct, gc=False):
     wins: int = 0
     ties: int = 0
     losses: int = 0
+    group: int = 0
 
 
 class Effect(Struct, gc=False):
@@ -58,6 +61,13 @@ class InactiveItem(Struct, gc=False):
     item: str
     ballots: int
     last_seen: datetime | None
+    score: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+    group: int = 0
 
 
 class Stay(Struct, gc=False):
@@ -103,6 +113,56 @@ class Consensus(Output, kw_only=True, tag="consensus"):
     tie_odds: float | None = None
     alerts: bool = True
 
+    @property
+    def complete(self) -> bool:
+        """Whether it holds every item's standing. If not, those are published as `Standings`."""
+        unranked = self.provisional_items + self.inactive_items
+        scored = [line for line in unranked if line.score is not None]
+        return len(self.standings) + len(scored) == self.items
+
+
+ItemStatus = Literal["ranked", "provisional", "inactive"]
+ITEM_STATUSES: tuple[ItemStatus, ...] = get_args(ItemStatus)
+
+
+class ItemColumns(Struct):
+    """A table, with a list for each column. Items are in order of status, and then best first."""
+
+    item: list[str]
+    status: list[ItemStatus]
+    rank: list[int | None]
+    score: list[float]
+    lower: list[float]
+    upper: list[float]
+    best_rank: list[int | None]
+    worst_rank: list[int | None]
+    ballots: list[int]
+    last_seen_ms: list[int | None]
+    wins: list[int]
+    ties: list[int]
+    losses: list[int]
+    group: list[int]
+    confidence: list[float | None]
+
+    def __post_init__(self) -> None:
+        _check_lengths(*msgspec.structs.astuple(self))
+
+
+class Standings(Output, kw_only=True, tag="standings"):
+    """Every item's standing as of `offset`, or one page of those."""
+
+    stream: str
+    model: ModelName
+    events: int
+    page: int = 0
+    pages: int = 1
+    columns: ItemColumns
+
+    def records(self) -> list[dict[str, object]]:
+        """A row for each item, as `pandas.DataFrame` takes them."""
+        names, columns = ItemColumns.__struct_fields__, msgspec.structs.astuple(self.columns)
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
 
 class History(Output, kw_only=True, tag="history"):
     """A stream's leaders at `ts`, the end of a period of event time in which ballots came."""
@@ -113,6 +173,26 @@ class History(Output, kw_only=True, tag="history"):
     ranking: list[str]
     scores: dict[str, float]
     truncated: bool = False
+
+
+class ItemHistory(Output, kw_only=True, tag="item_history"):
+    """The items that played in the period that ended at `ts`, but for those in its `history`."""
+
+    stream: str
+    ts: datetime
+    page: int = 0
+    pages: int = 1
+    items: list[str]
+    scores: list[float]
+    ranks: list[int | None]
+
+    def __post_init__(self) -> None:
+        _check_lengths(self.items, self.scores, self.ranks)
+
+
+def _check_lengths(*columns: Sized) -> None:
+    if len({*map(len, columns)}) > 1:
+        raise ValueError("its columns differ in length")
 
 
 class Prediction(Output, kw_only=True, tag="prediction"):
@@ -262,7 +342,17 @@ RESET_OFFSET = -1
 
 
 AnyOutput = (
-    Consensus | History | Prediction | Checked | Drift | Mixture | Rejected | Corrected | Expired
+    Consensus
+    | Standings
+    | History
+    | ItemHistory
+    | Prediction
+    | Checked
+    | Drift
+    | Mixture
+    | Rejected
+    | Corrected
+    | Expired
 )
 
 _encoder = msgspec.json.Encoder()
@@ -271,10 +361,15 @@ decode_output = msgspec.json.Decoder(AnyOutput).decode
 
 def encode_output(message: Output, max_bytes: int = MAX_OUTPUT_BYTES) -> bytes:
     """Encode as JSON. A message too large for a broker loses its tail and is marked `truncated`."""
+    return fit_output(message, max_bytes)[1]
+
+
+def fit_output(message: M, max_bytes: int) -> tuple[M, bytes]:
+    """What remains of the message when it is encoded, and its encoding."""
     encoded = _encoder.encode(message)
-    while len(encoded) > max_bytes and (shorter := _halve(message)) != message:
+    while len(encoded) > max_bytes and (shorter := cast(M, _halve(message))) != message:
         message, encoded = shorter, _encoder.encode(shorter)
-    return encoded
+    return message, encoded
 
 
 def with_leaders(message: Consensus, count: int) -> Consensus:
@@ -286,6 +381,7 @@ def with_leaders(message: Consensus, count: int) -> Consensus:
         confidence=message.confidence[: max(count - 1, 0)],
         standings=message.standings[:count],
         inactive_items=message.inactive_items[:count],
+        provisional_items=message.provisional_items[:count],
     )
 
 
@@ -293,8 +389,12 @@ def _halve(message: Output) -> Output:
     changes: dict[str, object] = {}
     match message:
         case Consensus():
-            longest = max(len(message.ranking), len(message.inactive_items))
-            message = with_leaders(message, longest // 2)
+            listed: list[Sized] = [
+                message.ranking,
+                message.inactive_items,
+                message.provisional_items,
+            ]
+            message = with_leaders(message, max(len(lines) for lines in listed) // 2)
         case History():
             ranking = _first_half(message.ranking)
             changes = {

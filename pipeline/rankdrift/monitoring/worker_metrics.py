@@ -25,7 +25,9 @@ logger = logging.getLogger(__name__)
 
 _OUTPUT_TYPES = (
     "consensus",
+    "standings",
     "history",
+    "item_history",
     "prediction",
     "checked",
     "drift",

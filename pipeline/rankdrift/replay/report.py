@@ -17,8 +17,8 @@ from rankdrift.replay.sampling import MOST_STREAMS, Samplers
 from rankdrift.settings.load import Settings
 from rankdrift.web.board import Board
 from rankdrift.web.page import document
+from rankdrift.web.parts import DRAWN_POINTS, ChartPoint
 from rankdrift.web.series import thinned
-from rankdrift.web.streams import DRAWN_POINTS, ChartPoint
 
 MOST_FITTED = 5
 _HISTORY_BYTES = 128e6

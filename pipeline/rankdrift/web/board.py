@@ -1,5 +1,6 @@
 """All streams, as their output messages describe them, in bounded memory."""
 
+import math
 from collections import OrderedDict, deque
 from itertools import islice
 
@@ -14,12 +15,15 @@ from rankdrift.messages.outputs import (
     Drift,
     Expired,
     History,
+    ItemHistory,
     Mixture,
     Prediction,
     Rejected,
+    Standings,
 )
 from rankdrift.web.names import NAMING_CHANGES, WITHHELD, renamed_rejection
-from rankdrift.web.streams import ChartPoint, Listing, StreamPart, StreamResults
+from rankdrift.web.parts import ChartPoint, Listing, StreamPart
+from rankdrift.web.streams import StreamResults
 
 MOST_STREAMS = 200_000
 MOST_REJECTIONS, SHOWN_REJECTIONS = 2000, 20
@@ -49,7 +53,10 @@ class View(Struct):
 
 
 class Board:
-    """History and alerts share `budget` bytes, in equal parts."""
+    """History and alerts share `budget` bytes, in equal parts.
+
+    The items' own histories have as many again. They are thinned once they take half of those.
+    """
 
     def __init__(self, budget: float) -> None:
         self.streams: OrderedDict[str, StreamResults] = OrderedDict()
@@ -57,6 +64,8 @@ class Board:
         self.size = 0
         self._budget = budget
         self._parts = 0
+        self.item_size = self._items = 0
+        """The bytes of the items' own histories, and the number of those."""
         self._rejections: deque[Rejected] = deque(maxlen=MOST_REJECTIONS)
         self._private: dict[str | None, set[str]] = {}
         """Each name that was ever renamed or hidden: by stream, and under None for all streams."""
@@ -71,7 +80,7 @@ class Board:
         if isinstance(message, Prediction | Checked):
             return stream.add_prediction(message, source)
         if isinstance(message, Withdrawn):
-            stream.drop_mixture()
+            stream.withdraw(message, source)
             return False
         if isinstance(message, Expired) and message.topic.endswith("examples"):
             stream.end_predictions(message, source)
@@ -80,7 +89,11 @@ class Board:
             stream.set_mixture(message, value)
             return stream.has_mixture()
         part = self._part(stream, source, message.topic, message.partition)
+        if isinstance(message, Standings):
+            part.paged.add(message)
+            return False
         before, was_shown = stream.size, stream.shown() is part
+        self._count_item_histories(stream, -1)
         match message:
             case Consensus():
                 stays = [
@@ -94,12 +107,15 @@ class Board:
                 part.expire(message.offset)
             case History():
                 part.add_history(message)
+            case ItemHistory():
+                self._add_item_history(part, message)
             case Drift():
                 part.add_drift(message, value)
             case Corrected(item=str(item)) if message.changed and message.change in NAMING_CHANGES:
                 part.corrections.append(message)
                 for key in message.stream, None:
                     self._private.setdefault(key, set()).add(item)
+        self._count_item_histories(stream, 1)
         share = min(self._budget / self._parts, MOST_STREAM_BYTES)
         if part.is_over(share):
             part.shorten(share)
@@ -174,10 +190,24 @@ class Board:
         stream = self.streams.get(name) or self.streams.setdefault(name, StreamResults(name))
         self.streams.move_to_end(name)
         if len(self.streams) > MOST_STREAMS:
-            parts = self.streams.popitem(last=False)[1].parts.values()
-            self._parts -= len(parts)
-            self.size -= sum(part.size for part in parts)
+            _, dropped = self.streams.popitem(last=False)
+            self._parts -= len(dropped.parts)
+            self.size -= dropped.size
+            self._count_item_histories(dropped, -1)
         return stream
+
+    def _count_item_histories(self, stream: StreamResults, sign: int) -> None:
+        for part in stream.parts.values():
+            if part.item_history.size:
+                self.item_size += sign * part.item_history.size
+                self._items += sign * len(part.item_history)
+
+    def _add_item_history(self, part: StreamPart, message: ItemHistory) -> None:
+        """Call while the stream's histories are not counted."""
+        series, half = part.item_history, self._budget / 2
+        items = max(self._items + len(series), 1)
+        series.add(message, half / items if self.item_size + series.size > half else math.inf)
+        series.shorten(self._budget - self.item_size)
 
     def _part(
         self, stream: StreamResults, source: bytes | None, topic: str, partition: int

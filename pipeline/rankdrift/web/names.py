@@ -41,6 +41,9 @@ class ItemNames:
         self._stays = [stay for stay, _ in stays]
         self._renames: dict[str, list[tuple[_Moment, str, bool]]] = {}
         self._hidden: set[str] = set()
+        self._sources: dict[str, set[str]] = {}
+        self.mentioned: set[str] = set()
+        """Every name that a correction has concerned. All others stay as they are."""
         for number, (stay, corrections) in enumerate(stays):
             for corrected in corrections:
                 if stay.first <= corrected.offset <= stay.last:
@@ -63,6 +66,13 @@ class ItemNames:
         for name, _, item in sorted(followed, key=itemgetter(1)):
             kept.setdefault(name, item)
         return {item: name for name, item in kept.items() if name not in self._hidden}
+
+    def former(self, item: str) -> list[str]:
+        """Its own name, and then every name that may have been renamed to it."""
+        names = [item]
+        for name in names:
+            names += sorted(self._sources.get(name, set()).difference(names))
+        return names
 
     def of_sent(self, item: str) -> str:
         """The present name of an item in a ballot. Every rename applies, as it does in a worker."""
@@ -87,11 +97,13 @@ class ItemNames:
 
     def _add(self, corrected: Corrected, moment: _Moment) -> None:
         item, to = corrected.item or "", corrected.to or ""
+        self.mentioned |= {item, to}
         if corrected.change == "hide":
             self._hidden.add(item)
             return
         if corrected.change == "rename":
             self._renames.setdefault(item, []).append((moment, to, corrected.merged))
+            self._sources.setdefault(to, set()).add(item)
             if item in self._hidden and not corrected.merged:
                 self._hidden.add(to)
         self._hidden.discard(item)
@@ -111,6 +123,9 @@ class ItemNames:
             moment, name, merged = renames[index]
             merges += merged
         return name, merges
+
+
+NO_NAMES = ItemNames([])
 
 
 def renamed_rejection(
@@ -137,7 +152,8 @@ def renamed_rejection(
 def _items(message: Ranked) -> Iterable[str]:
     match message:
         case Consensus():
-            return [*message.ranking, *(line.item for line in message.inactive_items)]
+            unranked = chain(message.provisional_items, message.inactive_items)
+            return [*message.ranking, *(line.item for line in unranked)]
         case History():
             return message.ranking
         case Drift():
@@ -159,13 +175,15 @@ def _leaders(message: Consensus | History, names: dict[str, str]) -> dict[str, o
 def _consensus(message: Consensus, names: dict[str, str]) -> Consensus:
     """This is served only until the worker has published the corrected one."""
     places = [place for place, item in enumerate(message.ranking) if item in names]
-    standings, inactive = message.standings, message.inactive_items
+    lists = {
+        field: [replace(s, item=names[s.item]) for s in getattr(message, field) if s.item in names]
+        for field in ("standings", "provisional_items", "inactive_items")
+    }
     return replace(
         message,
         **_leaders(message, names),
         confidence=[message.confidence[place] for place in places[:-1]],
-        standings=[replace(s, item=names[s.item]) for s in standings if s.item in names],
-        inactive_items=[replace(s, item=names[s.item]) for s in inactive if s.item in names],
+        **lists,
     )
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from rankdrift.messages.outputs import Checked, Prediction
 
+MOST_POINTS = 2500
+
 _ENTRY_BYTES = 60  # This is what Python adds to each entry.
 _MOST_ERRORS, _WIDEST_SPACING = 240, 256
 

@@ -71,7 +71,7 @@ def reset_state(settings: Settings, kind: InputKind, warn: Callable[[str], None]
     for name, answer in admin.delete_topics([*map(connection.name, discarded)]).items():
         if (error := error_of(answer)) and error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
             raise RankdriftError(f"cannot delete {name}: {error.str()}")
-    for short in ("consensus", "mixtures") if kind == "rankings" else ():
+    for short in ("consensus", "standings", "mixtures") if kind == "rankings" else ():
         try:
             if short in topics:
                 _withdraw(settings, topics[short], announce=short == "consensus")
@@ -90,24 +90,20 @@ def _withdraw(settings: Settings, topic: Topic, *, announce: bool) -> None:
         for number, record in reader.read_topic(topic.name, topic.partitions):
             standing[record.key, number] = None
             if record.value is not None:
-                headers = (
-                    _expiry_headers(record.value, getattr(record, "headers", []))
-                    if announce
-                    else []
-                )
-                standing[record.key, number] = headers
+                source = [h for h in getattr(record, "headers", []) if h[0] == SOURCE_HEADER]
+                expiry = _expiry_headers(record.value) if announce else []
+                standing[record.key, number] = source + expiry
     publisher = Publisher(settings.connection, settings.service.delivery_seconds)
-    for (key, number), expiry in standing.items():
-        if expiry is not None:
-            publisher.send(topic.name, key, None, number, expiry)
+    for (key, number), headers in standing.items():
+        if headers is not None:
+            publisher.send(topic.name, key, None, number, headers)
     publisher.flush()
 
 
-def _expiry_headers(value: bytes, headers: list[tuple[str, object]]) -> list[tuple[str, object]]:
+def _expiry_headers(value: bytes) -> list[tuple[str, object]]:
     try:
         identity = msgspec.json.decode(value, type=_Identity)
     except (ValueError, RecursionError):
         return []
     expired = Expired(**msgspec.structs.asdict(identity), offset=RESET_OFFSET)
-    source = [header for header in headers if header[0] == SOURCE_HEADER]
-    return [*source, (EXPIRED_HEADER, encode_output(expired))]
+    return [(EXPIRED_HEADER, encode_output(expired))]

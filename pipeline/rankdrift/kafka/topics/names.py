@@ -8,7 +8,9 @@ DEFAULT_PARTITIONS = 8
 INPUTS: tuple[InputKind, ...] = get_args(InputKind)
 OUTPUTS = {
     "consensus": "consensus",
+    "standings": "standings",
     "history": "history",
+    "item_history": "item-history",
     "prediction": "predictions",
     "checked": "checks",
     "drift": "drift",
@@ -41,10 +43,17 @@ _STATE = {
     "delete.retention.ms": "60000",
     "min.cleanable.dirty.ratio": "0.2",
 }
+# Pages are superseded as often. A reader must not miss their tombstones, and a name that has left
+# them must leave the disk even if little else is written.
+_PAGES = {key: value for key, value in _STATE.items() if key != "delete.retention.ms"} | {
+    "max.compaction.lag.ms": "600000"
+}
 CONFIGS: dict[str, dict[str, str]] = {
     **{name: {} for name in (*INPUTS, *OUTPUTS.values())},
     "consensus": _LATEST_ONLY,
+    "standings": _PAGES,
     "history": _FOR_EVER,
+    "item-history": _FOR_EVER,
     "drift": _FOR_EVER,
     "corrections": _FOR_EVER,
     "mixtures": _LATEST_ONLY,

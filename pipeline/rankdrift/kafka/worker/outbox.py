@@ -1,6 +1,6 @@
 """Decides which outputs go out, and to which topic and partition."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from rankdrift.engine.ballots import BallotStream
@@ -10,7 +10,17 @@ from rankdrift.kafka.topic_configs import largest_value
 from rankdrift.kafka.topics import EXPIRED_HEADER, OUTPUTS, SOURCE_HEADER, Topic
 from rankdrift.kafka.worker.claims import Claims
 from rankdrift.kafka.worker.owned import OwnedPartition
-from rankdrift.messages.outputs import Corrected, Expired, Moved, Output, encode_output
+from rankdrift.kafka.worker.standings import StandingsOutbox
+from rankdrift.messages.outputs import (
+    Corrected,
+    Expired,
+    ItemHistory,
+    Moved,
+    Output,
+    encode_output,
+    fit_output,
+)
+from rankdrift.messages.standings import history_pages
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 
 _BY_KEY = -1
@@ -19,18 +29,26 @@ _BY_KEY = -1
 _kind: Callable[[Output], type[Output]] = type
 
 
+def _in_pages(outputs: Iterable[Output], most_bytes: int) -> Iterator[Output]:
+    for output in outputs:
+        assert isinstance(output, ItemHistory)
+        yield from history_pages(output, most_bytes)
+
+
 class Outbox:
     def __init__(
         self,
         topics: dict[str, Topic],
         limits: dict[str, int],
         publisher: Publisher,
+        standings: StandingsOutbox,
         claims: Claims,
         metrics: WorkerMetrics,
     ) -> None:
         self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in limits}
         self._most_bytes = {kind: largest_value(limits[OUTPUTS[kind]]) for kind in self._topics}
         self._publisher = publisher
+        self.standings = standings
         self._claims = claims
         self._metrics = metrics
         self._kept_apart: set[tuple[str, str]] = set()
@@ -49,7 +67,7 @@ class Outbox:
                 continue
             tag = str(kind.__struct_config__.tag)
             topic, most = self._topics[tag].name, self._most_bytes[tag]
-            for output in run:
+            for output in _in_pages(run, most) if kind is ItemHistory else run:
                 if kind is Corrected and output.stream is not None:
                     owned.withheld.setdefault(output.stream, output.offset)
                 if output.stream is None:
@@ -87,6 +105,7 @@ class Outbox:
 
     def send_all(self, owned: OwnedPartition) -> None:
         """Publish every consensus again, so that a stalled worker's late one is not the last."""
+        self.standings.repeat(owned)
         for stream in self._claim(owned, owned.engine.streams.values()):
             self._send_consensus(owned, stream)
 
@@ -118,7 +137,8 @@ class Outbox:
         owned.withheld.pop(stream.name, None)
         consensus = stream.consensus()
         owned.published[stream.name] = consensus.offset, consensus.ranking
-        value = encode_output(consensus, self._most_bytes["consensus"])
+        sent, value = fit_output(consensus, self._most_bytes["consensus"])
+        self.standings.note(owned, stream.name, complete=sent.complete)
         self._send_compacted(owned, stream.name, value, [])
         self._metrics.count_consensus()
 

@@ -106,6 +106,8 @@ class PartitionProcessor(Processor):
         for owned in partitions:
             if owned.changed:
                 self._outbox.send_pending(owned)
+        if not paced and self._outbox.standings.finish(partitions):
+            await asyncio.to_thread(self._publisher.flush)
         due = self._pacing.due(partitions) if paced else partitions
         checkpoint = Checkpoint(due, self._publisher, commit)
         await checkpoint.run()

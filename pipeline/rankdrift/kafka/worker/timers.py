@@ -68,6 +68,7 @@ class Timers:
                 if not owned.behind:  # Otherwise its consensuses wait for the next checkpoint.
                     self._outbox.send_reordered(owned)
             self._publish_reordered.back_off()
+        self._outbox.standings.send_due(live)
         if self._republish.start_if_due():
             for owned in live:
                 self._outbox.send_all(owned)

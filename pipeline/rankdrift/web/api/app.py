@@ -16,6 +16,7 @@ from rankdrift.monitoring.api_metrics import ApiMetrics
 from rankdrift.settings.api import ApiSettings
 from rankdrift.web.api.events import Hub
 from rankdrift.web.api.feed import Feed
+from rankdrift.web.api.items import item_routes
 from rankdrift.web.api.reads import read_routes
 from rankdrift.web.api.replies import RefusalError, schemas
 from rankdrift.web.api.writes import Writes
@@ -39,7 +40,7 @@ def new_app(settings: ApiSettings, board: Board, feed: Feed, hub: Hub, writes: W
         if not feed.ready:
             raise RefusalError(503, "catching_up", "It is still reading the output topics.")
 
-    for router in read_routes(board, feed), hub.routes(), writes.routes():
+    for router in read_routes(board, feed), item_routes(board), hub.routes(), writes.routes():
         app.include_router(router, prefix=PREFIX, dependencies=[Depends(caught_up)])
     metrics = _new_metrics(board, feed, hub)
     _add_page_and_health(app, feed, metrics)
@@ -62,7 +63,7 @@ def _new_metrics(board: Board, feed: Feed, hub: Hub) -> ApiMetrics:
     metrics.age.set_function(lambda: feed.age)
     metrics.results_age.set_function(lambda: feed.status().age)
     metrics.streams.set_function(lambda: len(board.streams))
-    metrics.history.set_function(lambda: board.size)
+    metrics.history.set_function(lambda: board.size + board.item_size)
     metrics.live.set_function(lambda: hub.clients)
     return metrics
 
@@ -100,7 +101,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 def _stream_of(scope: Scope) -> str | None:
     """The stream that a request is about, if any."""
-    if name := scope.get("path_params", {}).get("name"):
+    if (name := scope.get("path_params", {}).get("name", "-")) != "-":
         return unquote(name)
     return QueryParams(scope["query_string"]).get("stream")
 

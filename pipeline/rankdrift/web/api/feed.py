@@ -24,6 +24,7 @@ PROBE_SECONDS = 1.0
 _PROBE_TIMEOUT_SECONDS = 3.0
 _RECHECK_SECONDS = 0.1
 _RECORDS_A_TURN = 200  # A request waits for no more than these.
+_LONG_MESSAGE_BYTES = 50_000  # Nor does it wait for more than one message of this size.
 
 Listener = Callable[[Arrival, bool], None]
 """Takes each new message, and whether readers of its stream are shown it."""
@@ -90,6 +91,8 @@ class Feed:
                     shown = self._board.add(arrival)
                     for listener in self.listeners:
                         listener(arrival, shown)
+                    if len(arrival.value) > _LONG_MESSAGE_BYTES:
+                        await asyncio.sleep(0)
             self._check_goal()
 
     async def _probe_outputs(self) -> None:

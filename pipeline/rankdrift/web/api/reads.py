@@ -1,57 +1,44 @@
 """The routes that read the board."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from itertools import islice
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from rankdrift.mapping.dates import to_time
 from rankdrift.messages.outputs import Consensus, Drift, History, Mixture, Rejected, with_leaders
-from rankdrift.messages.times import EARLIEST_MS, LATEST_MS
 from rankdrift.web.api.feed import Feed
 from rankdrift.web.api.replies import JSON, RefusalError, StreamName, answers, encode, reply
+from rankdrift.web.api.spans import Span, Time, TimeSpan
 from rankdrift.web.board import Board, StreamPage
 from rankdrift.web.freshness import Status
-from rankdrift.web.streams import StreamPart, StreamResults
+from rankdrift.web.parts import StreamPart
+from rankdrift.web.streams import StreamResults
 
 MOST_LISTED = 500
 _MESSAGES_A_TURN = 25
 
-_Time = Annotated[str | None, Query(description="RFC 3339, a date, or an epoch time. Inclusive.")]
 _decode_consensus = msgspec.json.Decoder(Consensus).decode
 
 
-async def _span(since: _Time = None, until: _Time = None) -> tuple[int, int]:
-    def time(name: str, text: str | None, default: int) -> int:
-        # An offset's unescaped + arrives as a space.
-        found = to_time(re.sub(r"(?<=T)(\S+) ", r"\1+", text), None) if text else default
-        if found is None:
-            raise RefusalError(422, "bad_time", f"`{name}` must be such as 2025-03-01T12:00:00Z.")
-        return found
-
-    return time("since", since, EARLIEST_MS), time("until", until, LATEST_MS)
+def find_stream(board: Board, name: str) -> StreamResults:
+    if stream := board.find(name):
+        return stream
+    raise RefusalError(404, "unknown_stream", "No stream has this name.")
 
 
-_Span = Annotated[tuple[int, int], Depends(_span)]
+def ballots_of(stream: StreamResults) -> StreamPart:
+    if part := stream.shown():
+        return part
+    raise RefusalError(404, "no_consensus", "This stream has had no ballots.")
 
 
 def read_routes(board: Board, feed: Feed) -> APIRouter:
-    router = APIRouter()
-
-    def find(name: str) -> StreamResults:
-        if stream := board.find(name):
-            return stream
-        raise RefusalError(404, "unknown_stream", "No stream has this name.")
-
-    def ballots_of(stream: StreamResults) -> StreamPart:
-        if part := stream.shown():
-            return part
-        raise RefusalError(404, "no_consensus", "This stream has had no ballots.")
+    router, find = APIRouter(), partial(find_stream, board)
 
     @router.get("/status", responses=answers({200: Status}))
     async def status(
@@ -72,16 +59,25 @@ def read_routes(board: Board, feed: Feed) -> APIRouter:
             listing.waiting_since = feed.status(listing.name).waiting_since
         return reply(page)
 
-    @router.get("/streams/{name}", responses=answers({200: Consensus}))
+    @router.get("/streams/{name}", responses=answers({200: Consensus | History}))
     async def consensus(
-        name: StreamName, top: Annotated[int | None, Query(ge=1)] = None
+        name: StreamName,
+        top: Annotated[int | None, Query(ge=1)] = None,
+        at: Time = None,
+        until: Time = None,
     ) -> Response:
         """Its consensus. A split stream gives that of its largest part, with `"split": true`.
 
-        Unless it is live, the answer also has the stream's `status`.
+        Unless it is live, the answer also has the stream's `status`. With `at`, or `until`, a
+        time before its last ballot gives the `history` message of the last period to end by then.
         """
         stream = find(name)
-        value = ballots_of(stream).served_consensus()
+        part = ballots_of(stream)
+        if at or until:
+            span = TimeSpan.of(None, at or until, "at" if at else "until")
+            if not part.is_current_at(span.until, span.last_period_end):
+                return reply(_leaders_at(part, span.last_period_end, top))
+        value = part.served_consensus()
         if top is not None:
             value = encode(with_leaders(_decode_consensus(value), top))
         extra: dict[str, object] = {"split": True} if stream.split else {}
@@ -90,14 +86,14 @@ def read_routes(board: Board, feed: Feed) -> APIRouter:
         return reply(value.rstrip()[:-1] + b"," + encode(extra)[1:] if extra else value)
 
     @router.get("/streams/{name}/history", responses=answers({200: list[History]}))
-    async def history(name: StreamName, span: _Span) -> Response:
+    async def history(name: StreamName, span: Span) -> Response:
         """Its leaders at the end of each period, oldest first. Old periods may be thinned."""
-        return _array(ballots_of(find(name)).past(*span))
+        return _array(ballots_of(find(name)).past(span.since, span.last_period_end))
 
     @router.get("/streams/{name}/drift", responses=answers({200: list[Drift]}))
-    async def drift(name: StreamName, span: _Span) -> Response:
+    async def drift(name: StreamName, span: Span) -> Response:
         """Its drift alerts, oldest first."""
-        return _array(ballots_of(find(name)).alerts(*span))
+        return _array(ballots_of(find(name)).alerts(span.since, span.until))
 
     @router.get("/streams/{name}/mixture", responses=answers({200: Mixture}))
     async def mixture(name: StreamName) -> Response:
@@ -117,6 +113,15 @@ def read_routes(board: Board, feed: Feed) -> APIRouter:
         return reply(board.view(find(stream)))
 
     return router
+
+
+def _leaders_at(part: StreamPart, time: int, top: int | None) -> History:
+    if (past := part.last_period(time)) is None:
+        raise RefusalError(404, "no_history", "No period of this stream had ended by then.")
+    ranking = past.ranking[:top]
+    return msgspec.structs.replace(
+        past, ranking=ranking, scores={i: past.scores[i] for i in ranking}
+    )
 
 
 def _array(messages: Iterable[object]) -> Response:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from urllib.parse import unquote_to_bytes
 
 import msgspec
-from fastapi import Depends, Path, Response
+from fastapi import Depends, Path, Request, Response
 from msgspec import Struct
 
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage, ItemId
@@ -18,7 +18,10 @@ from rankdrift.messages.outputs import (
     Rejected,
 )
 from rankdrift.web.board import StreamPage
+from rankdrift.web.comparing import Comparison, NextPairs
 from rankdrift.web.freshness import Status
+from rankdrift.web.item_history import ItemPoint
+from rankdrift.web.items import ItemPage
 
 JSON = "application/json"
 encode = msgspec.json.Encoder().encode
@@ -84,8 +87,19 @@ def _unquoted(text: str, reason: str, subject: str) -> str:
         raise RefusalError(400, reason, f"{subject} is not UTF-8 text.") from None
 
 
-async def _name(name: Annotated[str, Path(description="Percent-encoded UTF-8.")]) -> str:
-    return _unquoted(name, "bad_key", "The stream's name")
+def _in_path_or_query(parameter: str) -> Any:
+    """Browsers and proxies take `.` and `..` out of a path, even if they are escaped."""
+    return Path(description=f"Percent-encoded UTF-8, or `-` with the name in `?{parameter}=`.")
+
+
+async def _name(name: Annotated[str, _in_path_or_query("stream")], request: Request) -> str:
+    named = name == "-" and request.query_params.get("stream")
+    return named or _unquoted(name, "bad_key", "The stream's name")
+
+
+async def _item(item: Annotated[str, _in_path_or_query("item")], request: Request) -> str:
+    named = item == "-" and request.query_params.get("item")
+    return named or _unquoted(item, "not_utf8", "The item's name")
 
 
 async def _id(text: Annotated[str, Path(alias="id", description="Percent-encoded UTF-8.")]) -> str:
@@ -93,11 +107,13 @@ async def _id(text: Annotated[str, Path(alias="id", description="Percent-encoded
 
 
 StreamName = Annotated[str, Depends(_name)]
+ItemName = Annotated[str, Depends(_item)]
 BallotId = Annotated[str, Depends(_id)]
 
 _REFERENCE = "#/components/schemas/{name}"
 _KINDS = [
     *(Consensus, History, Drift, Mixture, Prediction, Rejected),
+    *(ItemPage, ItemPoint, Comparison, NextPairs),
     *(BallotMessage, ExampleMessage, ChangeRequest, StreamPage, Status, Accepted, Applied, Problem),
 ]
 

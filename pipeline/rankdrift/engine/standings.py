@@ -1,0 +1,69 @@
+"""Every item's standing in a stream of ballots, as pages of columns."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.messages.outputs import ITEM_STATUSES, ItemColumns, Standings
+from rankdrift.messages.standings import page_slices
+from rankdrift.models.consensus import ConsensusLearner
+from rankdrift.models.consensus.results import LINE, RANKED, ItemTable
+from rankdrift.models.runs import NO_TIME, Records
+
+_AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "group"
+
+
+def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings]:
+    """The stream is read for the first page alone, so it may learn while the others are made."""
+    model = stream.model
+    ids, lines = _table(model)
+    items = np.array(ids, object)[lines["row"]].tolist()
+    slices, ranked = page_slices(items, most_bytes), int(np.sum(lines["status"] == RANKED))
+    new_page = partial(
+        Standings,
+        stream=stream.name,
+        topic=stream.source.topic,
+        partition=stream.source.partition,
+        offset=stream.last_offset,
+        model=model.model,
+        events=model.events,
+        pages=len(slices),
+    )
+    for page, rows in enumerate(slices):
+        yield new_page(page=page, columns=_columns(items[rows], lines[rows], rows.start, ranked))
+
+
+def _columns(items: list[str], lines: Records, first: int, ranked: int) -> ItemColumns:
+    """These are the rows from `first` on, of a table that begins with so many `ranked` items."""
+    ranks = np.arange(first + 1, first + len(lines) + 1)
+
+    def unless(absent: Records, values: Records) -> list[Any]:
+        present: list[Any] = values.tolist()
+        for index in np.flatnonzero(absent).tolist():
+            present[index] = None
+        return present
+
+    return ItemColumns(
+        item=items,
+        status=[ITEM_STATUSES[status] for status in lines["status"].tolist()],
+        rank=unless(ranks > ranked, ranks),
+        best_rank=unless(ranks > ranked, lines["best_rank"]),
+        worst_rank=unless(ranks > ranked, lines["worst_rank"]),
+        last_seen_ms=unless(lines["last_ts"] == NO_TIME, lines["last_ts"]),
+        confidence=unless(ranks >= ranked, lines["confidence"]),
+        **{name: lines[name].tolist() for name in _AS_THEY_ARE},
+    )
+
+
+def _table(model: ConsensusLearner) -> ItemTable:
+    summary = model.summary(None)
+    lines = np.zeros(len(summary.ordering), LINE)
+    lines["row"], lines["score"] = range(len(lines)), summary.scores
+    lines["confidence"][:-1] = summary.confidence
+    lines["last_ts"] = [NO_TIME if s.last_seen is None else s.last_seen for s in summary.standings]
+    for name in "lower", "upper", "best_rank", "worst_rank", "ballots", "wins", "ties", "losses":
+        lines[name] = [getattr(line, name) for line in summary.standings]
+    return ItemTable(summary.ordering, lines)

@@ -1,0 +1,179 @@
+"""Publishes the standings of the streams whose consensus cannot hold them all, as pages."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from weakref import WeakKeyDictionary
+
+from rankdrift.engine.ballots import BallotStream
+from rankdrift.engine.standings import standings_pages
+from rankdrift.errors import RankdriftError
+from rankdrift.kafka.clients import Publisher
+from rankdrift.kafka.fetching.cursors import Cursor
+from rankdrift.kafka.fetching.reader import Reader
+from rankdrift.kafka.topic_configs import largest_value
+from rankdrift.kafka.topics import SOURCE_HEADER, Topic
+from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.messages.outputs import encode_output
+from rankdrift.messages.standings import page_key, parse_page_key
+from rankdrift.monitoring.worker_metrics import WorkerMetrics
+from rankdrift.settings.load import Settings
+
+logger = logging.getLogger(__name__)
+
+ROUND_SECONDS = 1.0
+# A change waits for at most two rounds. With 100,000 items, these make a round last about 3 s.
+_SHARE_OF_TIME = 1 / 14
+_BYTES_A_SECOND = 5e6
+_SAVED_SECONDS = 2.0  # Time that a checkpoint took away is made up for, as far as this.
+_TURN_SECONDS = 0.02  # This is enough for its share when a backlog takes turns of 0.2 s.
+_RETRY_SECONDS = 60.0
+
+
+@dataclass(slots=True)
+class _Ledger:
+    """What the topic should hold for one input partition, and what it does hold."""
+
+    wanted: set[str] = field(default_factory=set)
+    pages: dict[str, int] = field(default_factory=dict)
+    offsets: dict[str, int] = field(default_factory=dict)
+    """Those of the standings that need not be published again."""
+    surveyed: bool = False
+
+
+class StandingsOutbox:
+    """Each round publishes the streams that changed, and deletes the pages that are not wanted.
+
+    An earlier owner may have left any pages, such as those of a stream that it was about to delete.
+    So the keys on the topic are read once for each partition, in the background.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        topic: Topic,
+        limit: int,
+        publisher: Publisher,
+        metrics: WorkerMetrics,
+    ) -> None:
+        self._settings = settings
+        self._topic, self._most_bytes = topic, largest_value(limit)
+        self._publisher = publisher
+        self._metrics = metrics
+        self._ledgers = WeakKeyDictionary[OwnedPartition, _Ledger]()
+        self._found = SimpleQueue[tuple[_Ledger, str, int]]()
+        self._round: Iterator[int] = iter(())
+        self._next_round_at = self._rested_at = time.monotonic()
+
+    def note(self, owned: OwnedPartition, stream: str, *, complete: bool) -> None:
+        """Call with each consensus that is published."""
+        wanted = self._ledger(owned).wanted
+        (wanted.discard if complete else wanted.add)(stream)
+
+    def repeat(self, owned: OwnedPartition) -> None:
+        """Have this partition's standings published again, even if they have not changed."""
+        self._ledger(owned).offsets.clear()
+
+    def send_due(self, partitions: list[OwnedPartition]) -> None:
+        """Take a short turn, unless the work so far has yet to be paid for by a rest."""
+        started = time.monotonic()
+        self._rested_at = max(self._rested_at, started - _SAVED_SECONDS)
+        while self._rested_at <= (now := time.monotonic()) < started + _TURN_SECONDS:
+            busy_since = time.thread_time()
+            size = next(self._round, None)
+            busy = time.thread_time() - busy_since
+            self._rested_at += max(busy / _SHARE_OF_TIME, (size or 0) / _BYTES_A_SECOND)
+            if size is None:
+                if now < self._next_round_at:
+                    return
+                self._survey_new(partitions)
+                self._round, self._next_round_at = self._steps(partitions), now + ROUND_SECONDS
+
+    def finish(self, partitions: list[OwnedPartition]) -> bool:
+        """Send all that is owed, before the partitions are given up. True if there was any."""
+        self._round = iter(())
+        return bool([*self._steps(partitions)])
+
+    def _ledger(self, owned: OwnedPartition) -> _Ledger:
+        return self._ledgers.get(owned) or self._ledgers.setdefault(owned, _Ledger())
+
+    def _steps(self, partitions: list[OwnedPartition]) -> Iterator[int]:
+        """One round. It sends a message in each step, and yields that message's size."""
+        while not self._found.empty():
+            ledger, name, page = self._found.get()
+            if page >= ledger.pages.get(name, 0):
+                ledger.pages[name] = page + 1
+                ledger.offsets.pop(name, None)
+        for owned in partitions:
+            if owned.announced:
+                ledger = self._ledger(owned)
+                for name in sorted(ledger.wanted | ledger.pages.keys()):
+                    yield from self._update(owned, ledger, name)
+
+    def _update(self, owned: OwnedPartition, ledger: _Ledger, name: str) -> Iterator[int]:
+        stream, kept = owned.engine.streams.get(name), 0
+        if stream is not None and stream.rewinding:
+            return
+        if isinstance(stream, BallotStream) and name in ledger.wanted:
+            if ledger.offsets.get(name) == stream.last_offset:
+                return
+            ledger.offsets.pop(name, None)
+            for page in standings_pages(stream, self._most_bytes):
+                kept, offset = page.page + 1, page.offset
+                ledger.pages[name] = max(kept, ledger.pages.get(name, 0))
+                self._metrics.count_outputs(owned.kind, [page])
+                yield self._send(owned, name, page.page, encode_output(page))
+        else:
+            ledger.wanted.discard(name)
+        for number in range(kept, ledger.pages.get(name, 0)):
+            yield self._send(owned, name, number, None)
+        # Only now, so that `finish` begins again on a stream whose turn it cut short.
+        if kept:
+            ledger.pages[name], ledger.offsets[name] = kept, offset
+        else:
+            ledger.pages.pop(name, None)
+            ledger.offsets.pop(name, None)
+
+    def _send(self, owned: OwnedPartition, name: str, page: int, value: bytes | None) -> int:
+        key, headers = page_key(name, owned.number, page), [(SOURCE_HEADER, owned.source)]
+        topic, partition = self._place(owned.number)
+        self._publisher.send(topic, key, value, partition, headers)
+        return len(key) + len(value or b"")
+
+    def _place(self, input_partition: int) -> tuple[str, int]:
+        """A stream's pages share a partition, so that they stay in order."""
+        return self._topic.name, input_partition % self._topic.partitions
+
+    def _survey_new(self, partitions: list[OwnedPartition]) -> None:
+        ledgers = {
+            owned.number: ledger
+            for owned in partitions
+            if owned.kind == "rankings" and not (ledger := self._ledger(owned)).surveyed
+        }
+        for ledger in ledgers.values():
+            ledger.surveyed = True
+        if ledgers:
+            threading.Thread(target=self._survey, args=[ledgers], daemon=True).start()
+
+    def _survey(self, ledgers: dict[int, _Ledger]) -> None:
+        """Finds the pages that the topic holds for these input partitions."""
+        while True:
+            try:
+                with Reader(self._settings) as reader:
+                    held = {
+                        record.key: record.value is not None
+                        for place, (first, end) in reader.spans(
+                            {*map(self._place, ledgers)}
+                        ).items()
+                        for record in reader.read(place, Cursor(first), end)
+                    }
+                break
+            except RankdriftError as error:
+                logger.info("old standings are not yet deleted: %s", error)
+                time.sleep(_RETRY_SECONDS)
+        for name, number, page in filter(None, (parse_page_key(key) for key in held if held[key])):
+            if number in ledgers:
+                self._found.put((ledgers[number], name, page))

@@ -1,0 +1,180 @@
+"""Every item of a stream as of one offset, in columns that are quick to search and to page."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain, compress, count, repeat
+from operator import contains
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rankdrift.messages.outputs import ITEM_STATUSES, ItemStatus, Standings
+from rankdrift.messages.standings import PageCollector
+from rankdrift.messages.times import to_datetime
+from rankdrift.model_names import ModelName
+from rankdrift.web.names import ItemNames
+
+_NUMBERS = [
+    *("score", "lower", "upper", "confidence", "best_rank", "worst_rank", "last_seen_ms"),
+    *("ballots", "wins", "ties", "losses", "group"),
+]
+# NaN stands for null. The integers are small enough to be exact.
+_LINE = np.dtype([(name, "f8") for name in ("status", *_NUMBERS)])
+# Unicode has no decomposition for these letters, but people type them without their strokes.
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "\N{LATIN SMALL LETTER DOTLESS I}": "i", "æ": "ae", "œ": "oe"}
+)
+
+
+class ItemRow(Struct, gc=False):
+    """An item's standing. Its ranks are null unless it is ranked, and `rating` under `fborda`.
+
+    Items of different groups are linked by no chain of ballots.
+    """
+
+    item: str
+    rank: int | None
+    status: ItemStatus
+    score: float
+    rating: float | None
+    lower: float
+    upper: float
+    best_rank: int | None
+    worst_rank: int | None
+    ballots: int
+    last_seen: datetime | None
+    wins: int
+    ties: int
+    losses: int
+    group: int
+
+
+class ItemPage(Struct):
+    """One page of items, of the `total` that match, as they stood after so many `events`."""
+
+    items: list[ItemRow]
+    total: int
+    events: int
+
+
+def folded(text: str) -> str:
+    """Without case or accents, as a search compares it."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_LETTERS)
+    return "".join([letter for letter in letters if not unicodedata.combining(letter)])
+
+
+@dataclass(frozen=True, slots=True)
+class ItemBoard:
+    """The ranked items come first, so a ranked item's rank is its position plus one."""
+
+    partition: int
+    offset: int
+    events: int
+    model: ModelName
+    items: list[str]
+    folded_items: list[str]
+    lines: NDArray[Any]
+
+    @classmethod
+    def of(cls, page: Standings) -> Self:
+        columns = page.columns
+        lines = np.empty(len(columns.item), _LINE)
+        lines["status"] = [*map(ITEM_STATUSES.index, columns.status)]
+        for name in _NUMBERS:
+            lines[name] = np.array(getattr(columns, name), float)
+        items, plain = columns.item, [*map(folded, columns.item)]
+        return cls(page.partition, page.offset, page.events, page.model, items, plain, lines)
+
+    @classmethod
+    def joined(cls, pages: Sequence[Self]) -> Self:
+        return replace(
+            pages[0],
+            items=[*chain.from_iterable(page.items for page in pages)],
+            folded_items=[*chain.from_iterable(page.folded_items for page in pages)],
+            # As plain floats they are copied in one piece, and not field by field.
+            lines=np.concatenate([page.lines.view(float) for page in pages]).view(_LINE),
+        )
+
+    def under(self, names: ItemNames) -> Self:
+        """With the renames since its offset, and without the items that are now hidden."""
+        affected = names.mentioned.intersection(self.items) if names else set()
+        present = names.of(affected, self.partition, self.offset)
+        if all(present.get(item) == item for item in affected):
+            return self
+        items, plain, kept = [*self.items], [*self.folded_items], np.ones(len(self.items), bool)
+        for position in compress(count(), map(affected.__contains__, self.items)):
+            if (name := present.get(items[position])) is None:
+                kept[position] = False
+            else:
+                items[position], plain[position] = name, folded(name)
+        lines = self.lines.copy()
+        lines["confidence"][:-1][~kept[1:]] = math.nan  # It was that of a lead over a lost row.
+        shown = kept.tolist()
+        items, plain = [*compress(items, shown)], [*compress(plain, shown)]
+        return replace(self, items=items, folded_items=plain, lines=lines[kept])
+
+    def position(self, item: str) -> int | None:
+        """A scan takes a millisecond for 100,000 items. An index would take 20 to build."""
+        try:
+            return self.items.index(item)
+        except ValueError:
+            return None
+
+    def search(self, text: str) -> Sequence[int]:
+        """The positions of the items whose names hold this text."""
+        if not text:
+            return range(len(self.items))
+        return [*compress(count(), map(contains, self.folded_items, repeat(folded(text))))]
+
+    def rows(self, positions: Iterable[int]) -> list[ItemRow]:
+        return [self.row(position) for position in positions]
+
+    def row(self, position: int) -> ItemRow:
+        status, score, lower, upper, _, *counts = self.lines.item(position)
+        best, worst, last_seen = (None if math.isnan(n) else int(n) for n in counts[:3])
+        ballots, wins, ties, losses, group = map(int, counts[3:])
+        return ItemRow(
+            item=self.items[position],
+            rank=None if status else position + 1,
+            status=ITEM_STATUSES[int(status)],
+            score=score,
+            rating=1500 + 400 * score / math.log(10) if self.model == "pairwise" else None,
+            lower=lower,
+            upper=upper,
+            best_rank=best,
+            worst_rank=worst,
+            ballots=ballots,
+            last_seen=to_datetime(last_seen),
+            wins=wins,
+            ties=ties,
+            losses=losses,
+            group=group,
+        )
+
+
+class PagedStandings:
+    """The last whole set of a stream's pages, which is served while the next one comes."""
+
+    def __init__(self) -> None:
+        self._collector = PageCollector[ItemBoard]()
+        self._board: ItemBoard | None = None
+        self._named: tuple[ItemNames, ItemBoard] | None = None
+
+    def add(self, page: Standings) -> None:
+        if pages := self._collector.add(page, ItemBoard.of(page)):
+            self._board, self._named = ItemBoard.joined(pages), None
+
+    def since(self, epoch: int, names: ItemNames) -> ItemBoard | None:
+        """None unless they are from this offset or later."""
+        if self._board is None or self._board.offset < epoch:
+            return None
+        if self._named is None or self._named[0] is not names:
+            self._named = names, self._board.under(names)
+        return self._named[1]
