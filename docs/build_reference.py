@@ -51,8 +51,9 @@ def build() -> str:
 def _describe(thing: Any, exported: bool) -> Iterator[str]:
     yield f"### {thing.__name__}{'' if exported else ' (a result)'}\n"
     if inspect.isclass(thing) and issubclass(thing, Output):
-        anchor = "repeats-and-stale-messages" if thing is rankdrift.Expired else thing.__name__
-        yield f"A message, with [these fields](results.md#{anchor.lower()}).\n"
+        tag = thing.__struct_config__.tag
+        anchor = "repeats-and-stale-messages" if thing is rankdrift.Expired else tag
+        yield f"A message, with [these fields](results.md#{anchor}).\n"
         return
     if names := _fields(thing):
         yield f"Has {', '.join(f'`{name}`' for name in names)}.\n"
