@@ -3,7 +3,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: install demo test test-lowest lint kafka faults bench-worker bench papers
+.PHONY: install demo compile test test-lowest lint kafka faults bench-worker bench papers
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rankdrift needs Python 3.11 or later: try make PYTHON=python3.12")'
@@ -25,9 +25,12 @@ install: .venv/installed
 demo: .venv/installed
 	@$(BIN)/rankdrift demo $(ARGS)
 
-test: .venv/installed-dev
+compile: .venv/installed-dev
 	$(BIN)/rankdrift compile
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# A test on Kafka waits for about three quarters of its time, so two cores carry five processes.
+test: compile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 5 --dist worksteal $(ARGS)
 
 # The tests of the engine and the file readers, on the lowest versions that pyproject.toml allows.
 # The extras are only imported, and last, since `registry` raises confluent-kafka's version.
@@ -46,12 +49,10 @@ test-lowest: | $(BIN)/uv
 	$(TEST_LOWEST) tests/test_imports.py
 
 # The fault tests with three times the rounds.
-faults: .venv/installed-dev
-	$(BIN)/rankdrift compile
+faults: compile
 	FAULT_SCALE=3 $(BIN)/pytest -n 2 -m faults $(ARGS)
 
-bench-worker: .venv/installed-dev
-	$(BIN)/rankdrift compile
+bench-worker: compile
 	$(BIN)/python -m benchmarks.worker $(ARGS)
 
 # The other benchmarks: make bench NAME=drift_detection
