@@ -147,6 +147,24 @@ services:
       timeout: 5s
       start_period: 1m
 
+  alertmanager:
+    <<: [*long-running, *reads-mounts]
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --web.external-url=http://127.0.0.1:${ALERTMANAGER_PORT:-9093} # for links in messages
+      - --cluster.listen-address= # It has no peers.
+    ports: ["127.0.0.1:${ALERTMANAGER_PORT:-9093}:9093"]
+    volumes:
+      - ${ALERTMANAGER_DIR:-./deploy/alertmanager}:/etc/alertmanager:ro,z
+      - alertmanager:/alertmanager
+    healthcheck:
+      test: [CMD, amtool, config, show, "--alertmanager.url=http://127.0.0.1:9093"]
+      interval: 10s
+      timeout: 5s
+      start_period: 1m
+
   grafana:
     <<: [*long-running, *reads-mounts]
     # deploy/grafana/build_dashboards.py uses the SDK of this release.
@@ -173,4 +191,5 @@ services:
 volumes:
   kafka:
   prometheus:
+  alertmanager:
   grafana:

@@ -197,6 +197,23 @@ def drift() -> dict[str, Any]:
             "percentunit",
             span=12,
         ).max(1),
+        chart(
+            "Time since the last event",
+            "By the worker's clock.",
+            {"quiet for": f"time() - {of_stream('last_event_timestamp_seconds')}"},
+            "s",
+        ),
+        chart(
+            "Journal reach, in ballots",
+            "The ballots that a correction can still reach, and all that count.",
+            {"in reach": of_stream("journal_ballots"), "counted": of_stream("consensus_events")},
+        ),
+        chart(
+            "Journal reach, in time",
+            "The age of the oldest ballot that a correction can still reach, by its `ts`.",
+            {"reach": f"time() - {of_stream('journal_since_timestamp_seconds')}"},
+            "s",
+        ),
     ]
     streams = (
         dashboard.QueryVariable("stream")
@@ -238,6 +255,7 @@ def drift() -> dict[str, Any]:
 
 def operations() -> dict[str, Any]:
     lag = "max by (input, partition) (rankdrift_lag_records)"
+    reach = "rankdrift_journal_ballots / (rankdrift_consensus_events > 0)"
     firing = 'ALERTS{alertname=~"Rankdrift.*", alertstate="firing"}'
     panels = [
         figure("Ready workers", "Recovered, and hearing from a broker.", "sum(rankdrift_ready)"),
@@ -255,6 +273,22 @@ def operations() -> dict[str, Any]:
             "Lag",
             "Records not yet read.",
             {"{{input}}": f"sum by (input) ({lag})", "refit": "sum(rankdrift_refit_lag_records)"},
+        ),
+        chart(
+            "Waiting votes",
+            "Records that the page does not yet reflect, as the server counts them.",
+            {"waiting": "max(rankdrift_api_waiting_records)"},
+        ),
+        chart(
+            "Age of the results",
+            "How long the oldest of those has waited. It is below about 3 s when all is well.",
+            {"age": "max(rankdrift_api_results_age_seconds)"},
+            "s",
+        ),
+        chart(
+            "Forgotten items",
+            "A minute. A stream forgets items at `max_live_items`, or when memory runs short.",
+            {"{{input}}": f"60 * {rate('forgotten_items', 'input')}"},
         ),
         chart(
             "Rejections",
@@ -296,10 +330,16 @@ def operations() -> dict[str, Any]:
             "Corrections",
             "Those accepted in a minute, and the streams that are learning their journal again.",
             {
-                "accepted": "60 * sum(rate(rankdrift_corrections_total[$__rate_interval]))",
+                "{{change}}": f"60 * {rate('corrections', 'change')}",
                 "rewinding": "sum(rankdrift_rewinding_streams)",
             },
         ),
+        chart(
+            "Shortest journals",
+            "The share of a stream's ballots that a correction can still reach, for five streams.",
+            {"{{stream}}": f"bottomk(5, min by (stream) (clamp_max({reach}, 1)))"},
+            "percentunit",
+        ).max(1),
         chart(
             "Refit age",
             "An idle stream's mixture grows old without becoming overdue.",
@@ -322,14 +362,12 @@ def operations() -> dict[str, Any]:
             "A worker near 100% is at its limit.",
             {"{{instance}}": of_processes("rate(process_cpu_seconds_total[$__rate_interval])")},
             "percentunit",
-            span=12,
         ),
         chart(
             "Memory",
             "Resident memory of each process.",
             {"{{instance}}": of_processes("process_resident_memory_bytes")},
             "bytes",
-            span=12,
         ),
     ]
     return as_json(new_dashboard("operations", panels))

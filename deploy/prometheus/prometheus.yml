@@ -4,6 +4,10 @@ global:
 
 rule_files: [rules.yml]
 
+alerting:
+  alertmanagers:
+    - static_configs: [{ targets: ["alertmanager:9093"] }]
+
 # A Compose service's name resolves to one address for each replica.
 scrape_configs:
   - job_name: rankdrift-worker

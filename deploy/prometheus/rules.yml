@@ -13,6 +13,62 @@ groups:
         expr: max by (stream) (rankdrift_prediction_constant_error)
         labels: { model: constant }
 
+      # The streams that exist. The range bridges a restart or a rebalance.
+      - record: stream:rankdrift_series:count
+        expr: |
+          count by (stream) (last_over_time(
+            {__name__=~"rankdrift_(consensus_events|prediction_events|last_event_timestamp_seconds)"}[10m]
+          ))
+
+      # This rule reads its own last result, as a worker that has just started may know less.
+      - record: stream:rankdrift_last_event:max
+        expr: |
+          max by (stream) (
+            rankdrift_last_event_timestamp_seconds or last_over_time(stream:rankdrift_last_event:max[1d])
+          ) and stream:rankdrift_series:count
+      # The length of a pause that has just ended. Leaving out short ones makes a week cheap to read.
+      - record: stream:rankdrift_pause_seconds:max
+        expr: stream:rankdrift_last_event:max - stream:rankdrift_last_event:max offset 1m > 1800
+
+      - alert: RankdriftStreamQuiet
+        # A stream that pauses every night, or every weekend, alerts only the first time.
+        expr: |
+          time() - stream:rankdrift_last_event:max > 3600
+          unless
+          time() - stream:rankdrift_last_event:max
+            < 1.5 * max_over_time(stream:rankdrift_pause_seconds:max[14d])
+        for: 5m # a worker that was away may have a backlog to read
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.stream }} has had no events for {{ $value | humanizeDuration }}."
+          runbook: Check its producer, and `rankdrift tail rejected`. If it has ended, remove it with `rankdrift streams delete`.
+
+      # Rules run in order, so this one sees what the next remembered in the round before.
+      - record: stream_item:rankdrift_new_leader:max
+        expr: |
+          max by (stream, item) (rankdrift_leader{lead="clear"})
+            != on (stream) group_left last_over_time(stream:rankdrift_last_leader:max[1d])
+          unless on (stream) rankdrift_split_stream
+      # The last clear leader. Until there is one, it is the item that was first seen to lead.
+      - record: stream:rankdrift_last_leader:max
+        expr: |
+          (
+            max by (stream) (rankdrift_leader{lead!="unclear"})
+            or last_over_time(stream:rankdrift_last_leader:max[1d])
+            or max by (stream) (rankdrift_leader)
+          ) and stream:rankdrift_series:count
+
+      - alert: RankdriftNewLeader
+        # It ends early if the item loses first place, or is hidden or renamed.
+        expr: |
+          last_over_time(stream_item:rankdrift_new_leader:max[15m])
+            == on (stream) group_left stream:rankdrift_last_leader:max
+          and on (stream, item) last_over_time(rankdrift_leader[5m])
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.item }} has taken a clear lead in {{ $labels.stream }}."
+          runbook: See the standings on the page, or with `rankdrift tail consensus --stream NAME`. Nothing needs repair.
+
       - alert: RankdriftDrift
         # The range keeps an alert whose worker has since restarted or given the stream up.
         expr: |

@@ -39,6 +39,106 @@ tests:
               summary: "arena changed its mind: m02 fell."
               runbook: Read what moved with `rankdrift tail drift --stream NAME`. Nothing needs repair.
 
+  - name: a stream is quiet after an hour, or after longer than it is used to, whatever restarts
+    interval: 1m
+    input_series:
+      - series: rankdrift_last_event_timestamp_seconds{stream="busy", instance="a"}
+        values: 0+60x400
+      - series: rankdrift_last_event_timestamp_seconds{stream="deleted", instance="a"}
+        values: 0x30 stale
+      # It pauses for two hours, and then for good.
+      - series: rankdrift_last_event_timestamp_seconds{stream="nightly", instance="a"}
+        values: 0x119 7200x280
+      # After a restart, the worker knows only the old time of a backfilled ballot.
+      - series: rankdrift_last_event_timestamp_seconds{stream="backfilled", instance="a"}
+        values: 0+60x30 stale
+      - series: rankdrift_last_event_timestamp_seconds{stream="backfilled", instance="b"}
+        values: _x33 -999999x100 stale
+      # After a restart, it knows no time for a stream of examples.
+      - series: rankdrift_last_event_timestamp_seconds{stream="examples", instance="a"}
+        values: 0x30 stale
+      - series: rankdrift_prediction_events{stream="examples", instance="b"}
+        values: _x33 9x100 stale
+    alert_rule_test:
+      - { alertname: RankdriftStreamQuiet, eval_time: 64m, exp_alerts: [] }
+      - alertname: RankdriftStreamQuiet
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { severity: warning, stream: nightly }
+            exp_annotations:
+              summary: nightly has had no events for 1h 10m 0s.
+              runbook: &quiet Check its producer, and `rankdrift tail rejected`. If it has ended, remove it with `rankdrift streams delete`.
+          - exp_labels: { severity: warning, stream: examples }
+            exp_annotations: { summary: examples has had no events for 1h 10m 0s., runbook: *quiet }
+      - { alertname: RankdriftStreamQuiet, eval_time: 295m, exp_alerts: [] }
+      - alertname: RankdriftStreamQuiet
+        eval_time: 310m
+        exp_alerts:
+          - exp_labels: { severity: warning, stream: nightly }
+            exp_annotations: { summary: nightly has had no events for 3h 10m 0s., runbook: *quiet }
+
+  - name: a leader is new once its lead is clear, though the worker restarted on the way
+    interval: 1m
+    input_series:
+      - series: rankdrift_consensus_events{stream="arena"}
+        values: 1x60
+      - series: rankdrift_leader{stream="arena", item="ada", lead="clear", instance="a"}
+        values: 1x4 stale
+      - series: rankdrift_leader{stream="arena", item="bo", lead="unclear", instance="a"}
+        values: _x5 2x4 stale
+      - series: rankdrift_leader{stream="arena", item="bo", lead="unclear", instance="b"}
+        values: _x15 2x4 stale
+      - series: rankdrift_leader{stream="arena", item="bo", lead="clear", instance="b"}
+        values: _x20 2x40
+      # This stream had no clear leader before. Its new one is soon hidden.
+      - series: rankdrift_consensus_events{stream="tied"}
+        values: 1x60
+      - series: rankdrift_leader{stream="tied", item="ada", lead="unclear"}
+        values: 1x19 stale _x2 1x30
+      - series: rankdrift_leader{stream="tied", item="cy", lead="clear"}
+        values: _x20 3x2 stale
+    alert_rule_test:
+      - { alertname: RankdriftNewLeader, eval_time: 19m, exp_alerts: [] }
+      - alertname: RankdriftNewLeader
+        eval_time: 21m
+        exp_alerts:
+          - &bo
+            exp_labels: { severity: info, stream: arena, item: bo }
+            exp_annotations:
+              summary: bo has taken a clear lead in arena.
+              runbook: &leader See the standings on the page, or with `rankdrift tail consensus --stream NAME`. Nothing needs repair.
+          - exp_labels: { severity: info, stream: tied, item: cy }
+            exp_annotations: { summary: cy has taken a clear lead in tied., runbook: *leader }
+      - { alertname: RankdriftNewLeader, eval_time: 30m, exp_alerts: [*bo] }
+      - { alertname: RankdriftNewLeader, eval_time: 36m, exp_alerts: [] }
+
+  - name: no leader is new after chance changes, a rebalance, an outage or a rename
+    interval: 1m
+    input_series:
+      - series: rankdrift_consensus_events{stream="arena"}
+        values: 1x9 stale _x29 1x20
+      - series: rankdrift_leader{stream="arena", item="ada", lead="unclear", instance="a"}
+        values: 1 stale
+      - series: rankdrift_leader{stream="arena", item="ada", lead="clear", instance="a"}
+        values: _ 1 1 stale _ 1 1 stale
+      - series: rankdrift_leader{stream="arena", item="bo", lead="unclear", instance="a"}
+        values: _x3 2 2 stale
+      - series: rankdrift_leader{stream="arena", item="ada", lead="clear", instance="b"}
+        values: _x6 1 1 1 stale
+      - series: rankdrift_leader{stream="arena", item="bo", lead="unclear", instance="c"}
+        values: _x40 2 2 stale
+      - series: rankdrift_leader{stream="arena", item="ada", lead="clear", instance="c"}
+        values: _x42 1 1 stale
+      - series: rankdrift_leader{stream="arena", item="eve", lead="renamed", instance="c"}
+        values: _x44 5 5 stale
+      - series: rankdrift_leader{stream="arena", item="eve", lead="clear", instance="d"}
+        values: _x47 5x10
+    alert_rule_test:
+      - { alertname: RankdriftNewLeader, eval_time: 4m, exp_alerts: [] }
+      - { alertname: RankdriftNewLeader, eval_time: 8m, exp_alerts: [] }
+      - { alertname: RankdriftNewLeader, eval_time: 43m, exp_alerts: [] }
+      - { alertname: RankdriftNewLeader, eval_time: 48m, exp_alerts: [] }
+
   - name: a lasting rise in error fires across a move; a spike or a high level does not
     interval: 1m
     input_series:

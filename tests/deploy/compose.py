@@ -14,6 +14,9 @@ from deploy.kafka.local_kafka import Node, free_port
 from support.processes import ROOT, Process, http_get, run
 from tests.programs import need
 
+# Debian gives the program a longer name.
+ALERTMANAGER = "alertmanager" if shutil.which("alertmanager") else "prometheus-alertmanager"
+
 
 def read_services(*overlays, env=None):
     if shutil.which("docker-compose"):
@@ -36,7 +39,7 @@ def queries_of(dashboard):
 
 
 class Stack:
-    """Only addresses and paths change, and Prometheus's intervals, which become a second."""
+    """Only addresses and paths change, and the intervals of monitoring, which become a second."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -102,12 +105,41 @@ class Stack:
         command = [re.sub(r"127\.0\.0\.1:\d+", address, part) for part in command]
         return run(*command).returncode == 0
 
+    def start_alertmanager(self, receiver):
+        """Both example receivers are chosen, and send to this address on loopback."""
+        service, folder = self.services["alertmanager"], self.folder / "alertmanager"
+        mount, storage = service["volumes"]
+        folder.mkdir()
+
+        def local(text):
+            return text.replace(mount["target"], str(folder))
+
+        config = yaml.safe_load(local(Path(mount["source"], "alertmanager.yml").read_text()))
+        routes = [{"receiver": name, "continue": True} for name in ("slack", "webhook")]
+        config["route"] |= {"group_wait": "1s", "group_interval": "1s", "routes": routes}
+        _, _, webhook = config["receivers"]
+        webhook["webhook_configs"][0]["url"] = f"http://{receiver}/webhook"
+        (folder / "slack-url").write_text(f"http://{receiver}/slack\n")
+        (folder / "alertmanager.yml").write_text(yaml.safe_dump(config))
+        self.alertmanager_address = f"127.0.0.1:{free_port()}"
+        flags = [
+            local(flag).replace(f"={storage['target']}", f"={folder}")
+            for flag in service["command"]
+        ]
+        assert "--cluster.listen-address=" in flags
+        flags.append(f"--web.listen-address={self.alertmanager_address}")
+        self._spawn("alertmanager", ALERTMANAGER, *flags).wait_for_log("Listening on")
+
     def start_prometheus(self):
         """In place of DNS, each job gets the processes of the service and port that it names."""
         shipped = Path(self.services["prometheus"]["volumes"][0]["source"])
         config = yaml.safe_load((shipped / "prometheus.yml").read_text())
         config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config["rule_files"] = [str(shipped / name) for name in config["rule_files"]]
+        (alerting,) = config["alerting"]["alertmanagers"][0]["static_configs"]
+        (port,) = self.services["alertmanager"]["ports"]
+        assert alerting["targets"] == [f"alertmanager:{port['target']}"]
+        alerting["targets"] = [self.alertmanager_address]
         for job in config["scrape_configs"]:
             (discovery,) = job.pop("dns_sd_configs")
             (name,) = discovery["names"]

@@ -46,7 +46,8 @@ def test_images_match_what_the_tests_run_and_build_with(services):
 
 def test_an_own_cluster_gets_no_broker_and_no_demo_traffic(tmp_path):
     services = read_services("deploy/own-cluster.yml", env={"SETTINGS_DIR": str(tmp_path)})
-    assert services.keys() == {"topics", "worker", "refit", "serve", "prometheus", "grafana"}
+    monitoring = {"prometheus", "alertmanager", "grafana"}
+    assert services.keys() == {"topics", "worker", "refit", "serve", *monitoring}
     for name in ("topics", "worker", "refit"):
         assert services[name]["volumes"][0]["source"] == str(tmp_path)
         assert "RANKDRIFT_BROKERS" not in services[name]["environment"]

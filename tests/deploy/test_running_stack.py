@@ -3,7 +3,10 @@
 import json
 import math
 import re
+import threading
+from collections import defaultdict
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
@@ -13,7 +16,7 @@ from rankdrift.kafka.clients import new_consumer
 from rankdrift.kafka.topics import OUTPUTS, check_topics
 from rankdrift.settings.connection import Connection
 from support.processes import ROOT, run, wait_until
-from tests.deploy.compose import Stack, queries_of
+from tests.deploy.compose import ALERTMANAGER, Stack, queries_of
 from tests.programs import need, need_programs
 from tests.schemas.validation import check_output, load
 from tests.shared_data import data_file
@@ -23,15 +26,34 @@ DECOY = AWKWARD.replace("(x|y)*", "x")
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+def receiver():
+    """A server on loopback. Its `posts` are the bodies that it was sent, by path."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.server.posts[self.path].append(json.loads(body))
+            self.send_response(200)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.posts = defaultdict(list)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, receiver):
     need(*missing_programs())
-    need_programs("prometheus", "promtool")
+    need_programs("prometheus", "promtool", ALERTMANAGER, "amtool")
     with closing(Stack(tmp_path_factory.mktemp("stack"))) as stack:
         stack.start_kafka()
         assert stack.start("topics").popen.wait(120) == 0
         demos = [name for name in stack.services if name.startswith("demo-")]
         for name in (*demos, "worker", "worker", "refit", "serve"):
             stack.start(name)
+        stack.start_alertmanager(f"127.0.0.1:{receiver.server_port}")
         stack.start_prometheus()
         for process in (*stack.processes["worker"], *stack.processes["refit"]):
             process.wait_until_ready()
@@ -86,6 +108,24 @@ def test_the_f1_file_goes_through_kafka_to_an_alert_that_fires(stack):
     assert alert["pairs"][0]["before"] > alert["pairs"][0]["after"]
 
 
+def test_a_new_leader_reaches_both_receivers_with_its_name_as_text(stack, receiver):
+    name = "<!channel> R&D"
+    send(stack, "rankings", "ladder", [{"ranking": ["ada", name, "cy"]}] * 100)
+    remembered = 'stream:rankdrift_last_leader:max{stream="ladder"}'
+    wait_until(lambda: stack.query(remembered), "the first leader")
+    send(stack, "rankings", "ladder", [{"ranking": [name, "ada", "cy"]}] * 500)
+
+    def announced():
+        labels = [a["labels"] for post in receiver.posts["/webhook"] for a in post["alerts"]]
+        wanted = {"alertname": "RankdriftNewLeader", "stream": "ladder"}
+        return {own["item"] for own in labels if wanted.items() <= own.items()}
+
+    assert wait_until(announced, "the webhook") == {name}
+    sentence = "&lt;!channel&gt; R&amp;D has taken a clear lead in ladder."
+    wait_until(lambda: sentence in str(receiver.posts["/slack"]), "the message for Slack")
+    assert "<!channel>" not in str(receiver.posts["/slack"])
+
+
 @pytest.mark.parametrize(
     ("dashboard", "stream"), [("drift", "demo-market"), ("drift", AWKWARD), ("operations", "")]
 )
@@ -120,6 +160,8 @@ def test_health_checks_pass_and_can_fail(stack):
         address = stack.processes[name][0].address
         wait_until(lambda name=name, address=address: stack.healthy(name, address), name)
     assert stack.healthy("prometheus", stack.prometheus_address)
+    assert stack.healthy("alertmanager", stack.alertmanager_address)
+    assert not stack.healthy("alertmanager", stack.prometheus_address)
     assert not stack.healthy("worker", stack.prometheus_address)  # answers, but with a 404
 
 

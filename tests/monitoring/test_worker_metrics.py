@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rankdrift.engine.partition import Partition
 from rankdrift.errors import UsageError
-from rankdrift.messages.changes import Hide
+from rankdrift.messages.changes import Hide, Rename
 from rankdrift.messages.records import Record
 from rankdrift.monitoring.logs import configure_logging
 from rankdrift.monitoring.service import Health, serve
@@ -112,6 +112,51 @@ def test_a_rewinding_stream_keeps_its_last_series_but_for_a_hidden_item():
     count = metrics.registry.get_sample_value
     changes = "retract", "hide", "ban"
     assert [count("rankdrift_corrections_total", {"change": c}) for c in changes] == [1, 1, 0]
+
+
+def leaders(metrics, partition):
+    metrics.observe([(partition, 0)], set(), ready=True)
+    (family,) = (own for own in metrics.registry.collect() if own.name == "rankdrift_leader")
+    return [(sample.labels["item"], sample.labels["lead"]) for sample in family.samples]
+
+
+def test_a_lead_is_clear_only_with_evidence_and_a_renamed_leader_is_not_a_new_one():
+    metrics, send = WorkerMetrics(ServiceSettings(metrics_items=1)), Feed("rankings")
+    partition = send.partition
+    for ranking in ["abc", "bac"] * 20 + ["abc"]:
+        feed(partition, "s", 1, ranking)
+    assert [lead for _, lead in leaders(metrics, partition)] == ["unclear"]
+    feed(partition, "s", 200)
+    assert leaders(metrics, partition) == [("a", "clear")]
+    for change, expected in [
+        (Rename("a", "x"), [("x", "renamed")]),
+        (Rename("x", "y"), [("y", "renamed")]),
+        (Hide("y"), [("b", "clear")]),
+    ]:
+        send.change(change)
+        partition.catch_up()
+        assert leaders(metrics, partition) == expected
+
+
+def test_the_last_event_is_by_the_clock_and_a_restart_is_none(monkeypatch):
+    def last_event(at):
+        monkeypatch.setattr(time, "time", lambda: at)
+        return scrape(metrics, [partition], "last_event_timestamp_seconds")["s", None]
+
+    metrics, send = WorkerMetrics(ServiceSettings()), Feed("rankings")
+    partition, ballot = send.partition, {"ranking": ["a", "b"], "ts": 1_500_000_000_000}
+    send(ballot)
+    assert last_event(2e9) == 2e9
+    send({"ranking": []})
+    assert last_event(2e9 + 1) == 2e9
+    assert scrape(metrics, [partition], "journal_ballots") == {("s", None): 1}
+    assert scrape(metrics, [partition], "journal_since_timestamp_seconds") == {("s", None): 1.5e9}
+
+    saved, partition = partition, Partition("rankings", 0, load_settings())
+    partition.restore(saved.position, saved.shared, [("s", saved.streams["s"].snapshot())])
+    assert last_event(2e9 + 2) == last_event(2e9 + 3) == 1.5e9
+    feed(partition, "s")
+    assert last_event(2e9 + 4) == 2e9 + 4
 
 
 def test_unused_features_are_counted_without_their_names(caplog):

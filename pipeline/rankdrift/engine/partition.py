@@ -51,6 +51,8 @@ class Partition(Admission[AnyStream]):
         self.kind = kind
         self.number = number
         self.upload: Upload | None = None
+        self.restored_position = 0
+        """Records before this offset were learned by an earlier process."""
 
     @classmethod
     def alone(cls, kind: InputKind, settings: Settings, name: str, snapshot: bytes) -> Self:
@@ -90,7 +92,8 @@ class Partition(Admission[AnyStream]):
         self, position: int, shared: Shared, snapshots: Iterable[tuple[str, bytes]]
     ) -> None:
         """Resume from the snapshots that were taken at `position`, however large they are."""
-        self.position, budget = position, self.source.budget
+        self.position = self.restored_position = position
+        budget = self.source.budget
         self.timelines = timelines_for(self._settings.streams, shared.timelines)
         budget.full_until = shared.full_until * (shared.budget == budget.limit)
         self.journal_room.input_bytes = shared.input_bytes

@@ -13,6 +13,8 @@ from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.messages.outputs import Drift, ItemShift
 from rankdrift.models.consensus import Summary
 from rankdrift.models.tally import Tally
+from rankdrift.monitoring.arrivals import Arrivals
+from rankdrift.monitoring.leaders import Leaders, shows
 from rankdrift.settings.service import ServiceSettings
 
 # The partition keeps the two parts of a split stream apart.
@@ -25,6 +27,8 @@ _GAUGES = {
     "consensus_rho": "The forgetting factor in use.",
     "consensus_effective_events": "The memory in use, in ballots.",
     "consensus_inactive_items": "Items left out of the ranking for being long unlisted.",
+    "journal_ballots": "Ballots that a correction can still reach.",
+    "journal_since_timestamp_seconds": "The time of the oldest of those.",
     "prediction_events": "Labelled examples learned.",
     "prediction_error": "Recent share of a label ranking's pairs that KFC had wrong.",
     "prediction_constant_error": "The same for the best constant ranking.",
@@ -43,6 +47,7 @@ class StreamMetrics(Collector):
         self._readings: dict[AnyStream, tuple[Summary, dict[str, float | None]]] = {}
         """The last of each shown stream of ballots, which stand in for it while it rewinds."""
         self._alerted_at: dict[tuple[str, int], tuple[float, list[ItemShift]]] = {}
+        self._arrivals, self._leaders = Arrivals(), Leaders()
         self._families: list[GaugeMetricFamily] = []
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -82,8 +87,8 @@ class StreamMetrics(Collector):
                     if reading is None:
                         continue
                     summary, values = self._readings[stream] = reading
-                    for index, standing in enumerate(summary.standings):
-                        if stream.rewinding and not _shows(stream, standing.item):
+                    for index, standing in enumerate(summary.standings[: self._most_items]):
+                        if stream.rewinding and not shows(stream, standing.item):
                             continue
                         ranks.add_metric([*labels, standing.item], index + 1)
                         bounds = summary.scores[index], standing.lower, standing.upper
@@ -98,12 +103,19 @@ class StreamMetrics(Collector):
                 for name, value in values.items():
                     if value is not None:
                         gauges[name].add_metric(labels, value)
-        alerts = self._alerts(partitions)
-        self._families = [*gauges.values(), ranks, scores, weights, *alerts, self._splits(split)]
+        summaries = {stream: summary for stream, (summary, _) in self._readings.items()}
+        shown = [stream for streams in self._shown.values() for stream in streams]
+        self._families = [
+            *(*gauges.values(), ranks, scores, weights),
+            *self._alerts(partitions),
+            self._splits(split),
+            self._arrivals.family(partitions, shown, summaries),
+            self._leaders.family(summaries if self._most_items else {}),
+        ]
 
     def _read(self, stream: BallotStream) -> tuple[Summary, dict[str, float | None]]:
-        model = stream.model
-        summary = model.summary(self._most_items)
+        model, (reach, since) = stream.model, stream.journaled.reach()
+        summary = model.summary(max(self._most_items, 2))  # A lead takes two.
         return summary, {
             "consensus_events": model.events,
             "consensus_error": _recent(model.error),
@@ -112,6 +124,8 @@ class StreamMetrics(Collector):
             "consensus_rho": summary.rho,
             "consensus_effective_events": summary.effective_events,
             "consensus_inactive_items": summary.inactive,
+            "journal_ballots": reach,
+            "journal_since_timestamp_seconds": None if since is None else since / 1000,
         }
 
     def _choose(self, kind: str, partitions: list[Partition]) -> list[AnyStream]:
@@ -143,7 +157,7 @@ class StreamMetrics(Collector):
         for (name, partition), (at, shifts) in self._alerted_at.items():
             if isinstance(stream := live.get(partition, {}).get(name), BallotStream):
                 times.add_metric([name, str(partition)], at)
-                for shift in [shift for shift in shifts if _shows(stream, shift.item)]:
+                for shift in [shift for shift in shifts if shows(stream, shift.item)]:
                     direction = "rose" if shift.after >= shift.before else "fell"
                     moves.add_metric([name, str(partition), shift.item, direction], at)
         return [times, moves]
@@ -157,11 +171,6 @@ class StreamMetrics(Collector):
         for labels in heapq.nsmallest(max(self._most_streams, 1), split):
             family.add_metric(labels, 1)
         return family
-
-
-def _shows(stream: BallotStream, item: str) -> bool:
-    """False for an item that has been hidden or renamed."""
-    return item not in stream.journaled.hidden and item not in stream.journaled.aliases
 
 
 def _read_examples(stream: ExampleStream) -> dict[str, float | None]:

@@ -63,6 +63,7 @@ class WorkerMetrics(Collector):
             "lost": counter("lost_records", "Offsets deleted before they were read.", "input"),
             "model_switches": counter("model_switches", "Streams that changed model.", "input"),
             "journal_cuts": counter("journal_cuts", "Journals shortened for room.", "input"),
+            "forgotten_items": counter("forgotten_items", "Items dropped for room.", "input"),
             IN_SECONDS: counter(IN_SECONDS, "Records whose `ts` looks like seconds.", "input"),
         }
         self._warned_of_seconds: set[str] = set()

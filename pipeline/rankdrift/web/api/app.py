@@ -62,6 +62,7 @@ def _new_metrics(board: Board, feed: Feed, hub: Hub) -> ApiMetrics:
     ProcessCollector(registry=metrics.registry)
     metrics.age.set_function(lambda: feed.age)
     metrics.results_age.set_function(lambda: feed.status().age)
+    metrics.waiting.set_function(lambda: feed.status().waiting_records)
     metrics.streams.set_function(lambda: len(board.streams))
     metrics.history.set_function(lambda: board.size + board.item_size)
     metrics.live.set_function(lambda: hub.clients)
