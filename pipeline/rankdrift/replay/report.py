@@ -1,6 +1,5 @@
 """`--report`: the web page for a file, with its data inside."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
@@ -10,21 +9,27 @@ from rankdrift.engine.mixtures.fitting import check_settings, fit_window
 from rankdrift.engine.mixtures.windows import Window
 from rankdrift.errors import UsageError
 from rankdrift.kafka.follower import Arrival
-from rankdrift.messages.outputs import Output, encode_output
+from rankdrift.messages.outputs import Output, Rejected, encode_output
 from rankdrift.models.mixture import MixtureError
 from rankdrift.replay.run import Replay
 from rankdrift.replay.sampling import MOST_STREAMS, Samplers
 from rankdrift.settings.load import Settings
-from rankdrift.web.board import Board
+from rankdrift.web.board import Board, View
 from rankdrift.web.page import document
-from rankdrift.web.parts import DRAWN_POINTS, ChartPoint
+from rankdrift.web.parts import ChartPoint
 from rankdrift.web.series import thinned
+from rankdrift.web.streams import StreamResults
 
 MOST_FITTED = 5
 _HISTORY_BYTES = 128e6
 _POINTS_IN_ALL = 4000  # This keeps the file small enough to mail.
 _FEWEST_PERIODS = 5
 _MOST_INACTIVE = 0.2
+_TOO_SMALL = f"A report fits camps only for its {MOST_FITTED} largest streams."
+_TOO_CHANGED = (
+    f"None were looked for. Over {_MOST_INACTIVE:.0%} of the items are no longer active, so camps "
+    "would only tell early ballots from late ones."
+)
 
 
 class Report:
@@ -44,28 +49,25 @@ class Report:
         ballot_streams = [s for s in streams if isinstance(s, BallotStream) and s.name in shown]
         for stream in ballot_streams:
             self.add(stream.consensus())
+        no_camps = {stream.name: _TOO_SMALL for stream in ballot_streams[MOST_FITTED:]}
         for stream in reversed(ballot_streams[:MOST_FITTED]):
-            self._fit(stream)
+            no_camps[stream.name] = self._fit(stream)
         found = [results for name in sorted(shown) if (results := board.find(name))]
         views = {results.name: board.view(results) for results in found}
-        for stream in ballot_streams:
-            view, sampler = views[stream.name], samplers and samplers.of.get(stream)
-            # Without periods to show, the axis counts ballots.
-            if sampler and len(view.history) < _FEWEST_PERIODS:
-                view.history = [
-                    ChartPoint(None, sample.events, [*sample.scores], [*sample.scores.values()])
-                    for sample in sampler.samples()
-                ]
-        for view in views.values():
-            most = min(DRAWN_POINTS, _POINTS_IN_ALL // len(views))
-            kept = thinned([point.events for point in view.history], most)
-            view.history = list(compress(view.history, kept))
+        _choose_points(views, ballot_streams, samplers)
+        # The list of rejections links to their streams, even those in which nothing has counted.
+        rejected = board.rejections(None)
+        for name in sorted({entry.stream for entry in rejected if entry.stream} - {*names}):
+            views[name] = board.view(StreamResults(name))
+        cited = {_place(entry) for view in views.values() for entry in view.rejected}
+        cited.update(map(_place, rejected))
         data = {
             "file": file.encode(errors="replace").decode(),
             "streams": [results.listing() for results in found],
             "views": list(views.values()),
-            "remarks": {},
-            "rejected": board.rejections(None),
+            "no_camps": no_camps,
+            "rejected": rejected,
+            "lines": {_place(e): line for e, line in run.rejected_lines if _place(e) in cited},
             "omitted": len(names) - len(shown),
         }
         try:
@@ -73,10 +75,34 @@ class Report:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
-    def _fit(self, stream: BallotStream) -> None:
+    def _fit(self, stream: BallotStream) -> str:
+        """Returns why it has no camps, or nothing if it has."""
         summary = stream.model.summary(1)
         if summary.inactive > _MOST_INACTIVE * summary.items:
-            return  # Its camps would only tell early ballots from late ones.
+            return _TOO_CHANGED
         window = Window.of(stream, self._mixtures.of(stream.name))
-        with suppress(MixtureError):  # It may have too few ballots.
+        try:
             self.add(fit_window(window, datetime.now(UTC)).message)
+        except MixtureError as error:
+            return f"None could be fitted: {error}."
+        return ""
+
+
+def _choose_points(
+    views: dict[str, View], streams: list[BallotStream], samplers: Samplers | None
+) -> None:
+    """Where a stream has too few periods to show, its axis counts ballots."""
+    for stream in streams:
+        view, sampler = views[stream.name], samplers and samplers.of.get(stream)
+        if sampler and len(view.history) < _FEWEST_PERIODS:
+            view.history = [
+                ChartPoint(None, sample.events, [*sample.scores], [*sample.scores.values()])
+                for sample in sampler.samples()
+            ]
+    for view in views.values():
+        kept = thinned([point.events for point in view.history], _POINTS_IN_ALL // len(views))
+        view.history = list(compress(view.history, kept))
+
+
+def _place(rejected: Rejected) -> str:
+    return f"{rejected.topic} {rejected.partition} {rejected.offset}"

@@ -1,7 +1,7 @@
 """Drives the engine with a file's events, as the worker does with a topic's."""
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 
 from rankdrift.codecs.columns import IN_SECONDS, IN_SECONDS_ADVICE
@@ -19,6 +19,7 @@ from rankdrift.replay.sampling import Samplers
 from rankdrift.settings.load import Settings
 
 MOST_SPLIT_WARNINGS = 10
+MOST_REJECTED_LINES = 2000  # as many rejections as a report's board keeps
 
 
 class Replay:
@@ -41,6 +42,8 @@ class Replay:
         self.corrections: Counter[str] = Counter()
         """Those that changed something, by kind."""
         self.rejections: Counter[str] = Counter()
+        self.rejected_lines: deque[tuple[Rejected, str]] = deque(maxlen=MOST_REJECTED_LINES)
+        """The latest rejections, each with its place in the file, such as "line 7"."""
         self.alerts: Counter[tuple[str, int, str]] = Counter()
         self._file_name, self.listed_features = events.name, events.listed_features
         self._show, self._warn = show, warn
@@ -135,6 +138,7 @@ class Replay:
     def _note(self, output: Output, line: int) -> None:
         if isinstance(output, Rejected):
             self.rejections[output.reason] += 1
+            self.rejected_lines.append((output, f"{self._problems.unit} {line}"))
             cause = f"rejected ({output.reason})"
             self._problems.report(line, cause, f"{cause}: {output.detail}")
         elif isinstance(output, Corrected) and output.changed:

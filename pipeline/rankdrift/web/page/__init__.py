@@ -10,8 +10,9 @@ import msgspec
 
 # Each after those that it imports. They share one scope once joined.
 _MODULES = [
-    *("dom", "words", "route", "period", "plot", "chart", "standings", "changes", "alerts"),
-    *("camps", "quality", "stream", "overview", "status", "sources", "main"),
+    *("dom", "words", "scores", "route", "scroll", "period", "plot", "lines", "chart", "standings"),
+    *("changes", "alerts", "camps", "quality", "summary", "item", "stream", "overview", "status"),
+    *("live", "report", "main"),
 ]
 _LINKAGE = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 

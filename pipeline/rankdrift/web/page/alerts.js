@@ -1,24 +1,40 @@
-// Drift alerts as sentences.
-import { empty, html, named } from "./dom.js";
-import { link } from "./route.js";
-import { counted, decimal, ordinal, percent } from "./words.js";
+// Drift alerts as sentences. Their ranks are read from the chart's points, so that the two agree.
+import { empty, html, named, note } from "./dom.js";
+import { itemLink, link } from "./route.js";
+import { rankIn } from "./scores.js";
+import { counted, number, ordinal, percent } from "./words.js";
 
 const FIRST_ALERTS = 4;
 
-export function alerts(drift, period, route) {
-  const within = drift.filter((alert) => {
-    const raised = period.place(alert.ts, alert.events);
-    return !(raised < period.from || raised > period.to) || period.start === period.end;
+/** Each with its place on the axis, and the `item` that it is about. With a `chosen` item, only those that name it. */
+export function placedAlerts(drift, { place }, chosen) {
+  return drift.flatMap((alert) => {
+    const shifts = (alert.items ?? []).filter(({ item }) => !chosen || item === chosen);
+    const [onset, raised] = [place(alert.since_ts ?? alert.ts, alert.since_events), place(alert.ts, alert.events)];
+    return chosen && !shifts.length ? [] : { ...alert, shifts, item: shifts[0]?.item, onset, raised };
   });
+}
+
+export function isWithin({ from, to, start }, { raised }) {
+  // An alert can precede the first point of history.
+  return !(raised > to || (raised < from && from > start));
+}
+
+export function alerts(placed, scene) {
+  const { consensus, period, route } = scene;
+  const heading = html("h2", {}, "Drift alerts");
+  const off = consensus.alerts === false && "Alerts are off for this stream, so changes of mind are not looked for.";
+  const within = placed.filter((alert) => isWithin(period, alert));
   const all = route.alerts === "all";
   const shown = within.toReversed().slice(0, all ? Infinity : FIRST_ALERTS);
-  const others = drift.length - within.length;
+  const others = placed.length - within.length;
   const everything = { last: "All", since: null, until: null };
+  const none = `No change of mind was detected${route.item ? " about this item" : ""}${others ? " in this period" : ""}.`;
   return [
-    html("h2", {}, "Drift alerts"),
+    heading,
     shown.length
-      ? html("ul", { class: "alerts" }, shown.map((alert) => sentence(alert, period)))
-      : empty(`No change of mind was detected${others ? " in this period" : ""}.`),
+      ? [off && note(off), html("ul", { class: "alerts" }, shown.map((alert, n) => sentence(alert, shown.slice(0, n), scene)))]
+      : empty(off || none),
     html(
       "p",
       { class: "more" },
@@ -29,29 +45,35 @@ export function alerts(drift, period, route) {
   ];
 }
 
-function sentence(alert, { place, say, dated }) {
-  const [main, ...rest] = alert.items ?? [];
-  const when = (ts, events) => (dated && !ts ? `ballot ${events}` : say(place(ts, events)));
-  const onset = `, starting about ${when(alert.since_ts, alert.since_events)}.`;
-  const also = rest.slice(0, 2).map((shift) => [moveOf(alert, shift), ". "]);
-  const more = rest.length > 2 && `${rest.length - 2} more moved. `;
+function sentence(alert, later, scene) {
+  const [main, ...rest] = alert.shifts.slice(0, 3).map((shift) => moveOf(alert, shift, later, scene));
+  const when = (x, events) => (Number.isNaN(x) ? `ballot ${number(events)}` : scene.period.say(x));
+  const onset = `, starting about ${when(alert.onset, alert.since_events)}.`;
+  const more = alert.shifts.length > 3 && `${alert.shifts.length - 3} more moved. `;
   return html(
     "li",
     {},
-    html("p", {}, main ? moveOf(alert, main) : swapOf(alert.pairs[0]), onset),
-    html("p", { class: "note" }, also, more, `Detected ${when(alert.ts, alert.events)}.`),
+    html("p", {}, main?.move ?? swapOf(alert.pairs[0]), onset, main?.outcome),
+    note(rest.map(({ move, outcome }) => [move, ".", outcome, " "]), more, `Detected ${when(alert.raised, alert.events)}.`),
   );
 }
 
-/** By its ranks where those show the move, and otherwise by its scores. */
-function moveOf(alert, { item, before, after }) {
+/** The move ends where the item stands at the period's end. If it may have moved again since, the `outcome` says that apart. */
+function moveOf(alert, { item, before, after }, later, { period, items }) {
+  const { all, last, isPast, on } = period;
   const rose = after >= before;
-  const [then, now] = [alert.before.indexOf(item) + 1, alert.after.indexOf(item) + 1];
-  if (then && now && (rose ? now < then : now > then)) {
-    return [named(item), ` ${rose ? "rose" : "fell"} from ${ordinal(then)} to ${ordinal(now)}`];
-  }
-  const scores = `from a score of ${decimal(before)} to ${decimal(after)}`;
-  return [named(item), ` ${rose ? "gained" : "lost"} ground, ${scores}`];
+  const opening = all.findLast(({ x, events }) => x <= alert.onset || (events <= alert.since_events && x <= alert.raised));
+  const then = opening ? rankIn(opening, item) : alert.before.indexOf(item) + 1;
+  // An item below the leaders costs a request, so only the latest alerts ask.
+  const row = !isPast && !rankIn(last, item) && later.length < FIRST_ALERTS && items.row(item);
+  const now = rankIn(last, item) || row?.rank;
+  const subject = itemLink(item, `alert ${alert.offset}`);
+  const isLatest = !later.some(({ shifts }) => shifts.some((shift) => shift.item === item));
+  const agrees = then && now && (rose ? now < then : now > then);
+  if (agrees && isLatest) return { move: [subject, ` ${rose ? "rose" : "fell"} from ${ordinal(then)} to ${ordinal(now)}`] };
+  const standing = now ? ordinal(now) : (row?.status ?? "not among the leaders");
+  const end = isPast ? `was ${standing} ${on(last.x)}` : `is now ${standing}`;
+  return { move: [subject, ` ${rose ? "gained" : "lost"} ground`], outcome: ` It ${then ? `was ${ordinal(then)} then, and ` : ""}${end}.` };
 }
 
 function swapOf(pair) {

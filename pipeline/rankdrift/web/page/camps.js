@@ -1,41 +1,38 @@
 // The camps: their sizes, their orders, and where they disagree.
-import { empty, html, named } from "./dom.js";
+import { empty, html, named, note } from "./dom.js";
 import { counted, percent } from "./words.js";
 
 const CAMP_LEADERS = 10;
-const MOST_DISPUTES = 5;
+const MOST_DISPUTES = 6;
 
-export function camps({ mixture, consensus, drift }) {
-  const found = mixture.components;
+/** `absence` says why there is no mixture. */
+export function camps({ mixture, consensus, drift }, absence) {
   const heading = html("h2", {}, "Camps");
-  const ballots = `the last ${counted(mixture.rankings, "ballot")}`;
-  if (found.length < 2) {
-    return [heading, empty(`No separate camps show in ${ballots}.`), notesOf(mixture)];
-  }
-  const disputes = disputesOf(found).map(({ one, other, a, b }) =>
-    html("li", {}, `Camp ${one.id} prefers `, named(a), " to ", named(b), `; camp ${other.id} the reverse.`),
-  );
-  const shifted = drift.some((alert) => alert.since_events > consensus.events - mixture.rankings);
+  if (!mixture) return [heading, note(absence)];
+  const { components: found, rankings, voters, notes = [] } = mixture;
+  const ballots = `the last ${counted(rankings, "ballot")}`;
+  if (found.length < 2) return [heading, empty(`No separate camps show in ${ballots}.`), notes.map((text) => note(text))];
+  const pairs = found.flatMap((one, n) => found.slice(n + 1).map((other) => [one, other]));
+  const disputes = pairs.map((pair) => disputesOf(...pair).slice(0, Math.ceil(MOST_DISPUTES / pairs.length)));
+  const telling = new Set([...disputes.flat(2), ...pairs.flatMap(firstDifference)]);
+  const shifted = drift.some((alert) => alert.since_events > consensus?.events - rankings);
   const caveat = shifted && " Opinion shifted among those, so these may be the same people before and after.";
   return [
     heading,
-    html("p", { class: "note" }, `Groups that rank alike, in ${ballots}.`, caveat),
-    html("div", { class: "camps" }, found.map((component, index) => camp(component, index, mixture.voters ? "voters" : "ballots"))),
+    html("p", {}, html("strong", {}, `${found.length} camps`), ` show in ${ballots}. Each is a group that ranks alike.`, caveat),
+    html("div", { class: "camps" }, found.map((component, index) => camp(component, index, voters ? "voters" : "ballots", telling))),
     html("h3", {}, "Where they disagree"),
-    disputes.length
-      ? html("ul", { class: "disputes" }, disputes)
-      : empty("There are too few ballots to be sure of any disagreement."),
-    notesOf(mixture),
+    html("ul", { class: "disputes" }, pairs.map((pair, n) => disagreement(...pair, disputes[n]))),
+    notes.map((text) => note(text)),
   ];
 }
 
-function notesOf({ notes = [] }) {
-  return notes.map((note) => html("p", { class: "note" }, note));
-}
-
-function camp({ id, weight, ranking }, index, members) {
+/** Below its leaders it lists only the `telling` items, which show how the camps differ. */
+function camp({ id, weight, ranking }, index, members, telling) {
   const bounds = `${percent(weight.lower)} to ${percent(weight.upper)}`;
   const edges = { left: `${100 * weight.lower}%`, right: `${100 - 100 * weight.upper}%` };
+  const isListed = (n) => n < CAMP_LEADERS || telling.has(ranking[n]);
+  const entries = ranking.map((item, n) => isListed(n) && html("li", { value: n + 1, class: !isListed(n - 1) && "apart" }, named(item)));
   return html(
     "div",
     {},
@@ -47,8 +44,20 @@ function camp({ id, weight, ranking }, index, members) {
       html("i", { style: edges }),
       html("b", { style: { left: `${100 * weight.estimate}%` } }),
     ),
-    html("ol", {}, ranking.slice(0, CAMP_LEADERS).map((item) => html("li", {}, named(item)))),
+    html("ol", {}, entries),
   );
+}
+
+function disagreement(one, other, disputes) {
+  if (!disputes.length) return html("li", { class: "quiet" }, `Camps ${one.id} and ${other.id} have too few ballots to be sure of any.`);
+  return disputes.map(([a, b]) =>
+    html("li", {}, `Camp ${one.id} prefers `, named(a), " to ", named(b), `; camp ${other.id} the reverse.`),
+  );
+}
+
+function firstDifference([one, other]) {
+  const place = one.ranking.findIndex((item, n) => item !== other.ranking[n]);
+  return [one.ranking[place], other.ranking[place]];
 }
 
 /** Each item, with all that the camp surely puts below it. */
@@ -61,22 +70,14 @@ function surelyBelow({ ranking, preferred }) {
   return below;
 }
 
-/** Pairs that two camps surely order differently: the widest, with no item twice. */
-function disputesOf(found) {
-  const orders = found.map(surelyBelow);
+/** The pairs that two camps surely order differently: the widest first, with no item twice. */
+function disputesOf(one, other) {
+  const reversed = surelyBelow(other);
   const gap = ({ ranking }, a, b) => ranking.indexOf(b) - ranking.indexOf(a);
-  const all = found.flatMap((one, n) =>
-    found.slice(n + 1).flatMap((other, m) =>
-      [...orders[n]].flatMap(([a, lower]) =>
-        [...lower]
-          .filter((b) => orders[n + 1 + m].get(b)?.has(a))
-          .map((b) => ({ one, other, a, b, width: Math.min(gap(one, a, b), gap(other, b, a)) })),
-      ),
-    ),
-  );
+  const width = ([a, b]) => Math.min(gap(one, a, b), gap(other, b, a));
   const used = new Set();
-  return all
-    .sort((a, b) => b.width - a.width)
-    .filter(({ a, b }) => !used.has(a) && !used.has(b) && used.add(a).add(b))
-    .slice(0, MOST_DISPUTES);
+  return [...surelyBelow(one)]
+    .flatMap(([a, lower]) => [...lower].filter((b) => reversed.get(b)?.has(a)).map((b) => [a, b]))
+    .sort((first, second) => width(second) - width(first))
+    .filter(([a, b]) => !used.has(a) && !used.has(b) && used.add(a).add(b));
 }

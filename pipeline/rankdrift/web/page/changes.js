@@ -1,15 +1,15 @@
 // What changed between the two ends of the chosen period.
-import { empty, html, named } from "./dom.js";
+import { empty, html, note } from "./dom.js";
 import { itemLink } from "./route.js";
+import { rankIn } from "./scores.js";
 import { movement } from "./standings.js";
 import { ordinal } from "./words.js";
 
 const MOST_MOVERS = 4;
 
-export function changes({ first, last, from, to, say }) {
-  const rankIn = (point, item) => point.ranking.indexOf(item) + 1;
-  const moves = [...new Set([...last.ranking, ...first.ranking])].map((item) => {
-    const [then, now] = [rankIn(first, item), rankIn(last, item)];
+export function changes({ baseline, last, from, to, say }) {
+  const moves = [...new Set([...last.ranking, ...baseline.ranking])].map((item) => {
+    const [then, now] = [rankIn(baseline, item), rankIn(last, item)];
     return { item, then, now, gain: then && now ? then - now : 0 };
   });
   const largest = moves.toSorted((a, b) => Math.abs(b.gain) - Math.abs(a.gain));
@@ -22,14 +22,14 @@ export function changes({ first, last, from, to, say }) {
   ];
   return [
     html("h2", {}, "What changed"),
-    html("p", { class: "note" }, `From ${say(from)} to ${say(to)}.`),
+    note(`From ${say(baseline.x)} to ${say(to)}.`, baseline.x > from && " Before that, the order was still settling."),
     groups.some(Boolean) ? groups : empty("The order stayed the same."),
   ];
 }
 
 function group(title, moves, words) {
   const entries = moves.slice(0, MOST_MOVERS).map((move) =>
-    html("li", {}, itemLink(move.item, title, named(move.item)), " ", html("span", {}, words(move))),
+    html("li", {}, itemLink(move.item, title), " ", html("span", {}, words(move))),
   );
   const part = moves.length > MOST_MOVERS && html("span", {}, ` ${MOST_MOVERS} of ${moves.length}`);
   return moves.length > 0 && [html("h3", {}, title, part), html("ul", { class: "movers" }, entries)];

@@ -1,23 +1,22 @@
-// The leaders' ranks or scores over the chosen period, with drift marked.
-import { empty, html, named, show, svg } from "./dom.js";
-import { axisTicks, gridLine, pathOf, roundTicks, scale } from "./plot.js";
+// The chart's section: which items it colours, its legend, and its reading at the pointer.
+import { empty, html, named, show } from "./dom.js";
+import { drawLines } from "./lines.js";
+import { reigns } from "./period.js";
 import { choices, itemLink } from "./route.js";
-import { decimal, ordinal } from "./words.js";
+import { rankIn } from "./scores.js";
+import { ordinal } from "./words.js";
 
 const COLOURS = 8;
-const DEPTH = 10;
-const MOST_IN_GREY = 24;
 
-/** The chosen item, today's leaders, and those who led longest. */
-export function colouredItems(period, chosen) {
-  const reigns = new Map();
-  for (const { ranking } of period.points) reigns.set(ranking[0], (reigns.get(ranking[0]) ?? 0) + 1);
-  const long = [...reigns].filter(([item, count]) => item && count > period.points.length / 25);
-  const past = long.sort((a, b) => b[1] - a[1]).map(([item]) => item);
-  const { ranking } = period.last;
-  const items = new Set([...ranking.slice(0, 3), ...past.slice(0, 5), ...ranking.slice(0, 6)]);
-  const kept = [...items].slice(0, COLOURS);
-  return chosen && !kept.includes(chosen) ? [...kept.slice(0, COLOURS - 1), chosen] : kept;
+/** The chosen item and the leaders. Without one, also those who led longest, and those of the latest alerts. */
+export function colouredItems({ points, last }, alerts, chosen) {
+  const leaders = last.ranking.slice(0, 3);
+  if (chosen) return [...new Set([chosen, ...leaders])];
+  const past = reigns({ points }).filter(([item, share]) => share > 0.04 && !leaders.includes(item)).map(([item]) => item);
+  const isDrawn = (item) => points.some(({ ranking }) => ranking.includes(item));
+  const moved = alerts.slice(-4).toReversed().map(({ item }) => item).filter(isDrawn);
+  const items = new Set([...leaders, ...past.slice(0, 3), ...moved, ...past, ...last.ranking.slice(0, 6)]);
+  return [...items].slice(0, COLOURS);
 }
 
 /** An item keeps its colour for as long as it has one. */
@@ -80,140 +79,48 @@ export function chartSection() {
   );
   const element = html("section", { id: "chart" }, head, frame, legend);
 
-  function update(view, period, route, colours) {
-    element.hidden = !period;
-    if (!period) return;
+  /** `past` is the chosen item's own history, which goes on where it is not among the leaders. */
+  function update(scene, alerts, past) {
+    element.hidden = !scene;
+    if (!scene) return;
+    const { period, route, colours } = scene;
     const byRank = route.chart === "ranks";
     const kinds = [["Scores", { chart: null }, !byRank], ["Ranks", { chart: "ranks" }, byRank]];
     show(head, html("h2", {}, "Over time"), choices("Chart", kinds));
-    const marks = marksOf(view.drift, period);
-    drawn = period.points.length < 2 ? null : draw(period, marks, colours, route, frame.clientWidth);
-    const nothing = period.start === period.end
-      ? "No history yet. It gains a point as each period of the ballots' time ends."
-      : "No ballots came in this period.";
-    show(picture, drawn ? drawn.picture : empty(nothing));
-    const entries = [...colours].map(([item, colour]) =>
-      itemLink(item, "legend", html("i", { class: `dot ${colour}` }), named(item)),
-    );
+    const points = period.points.map((point) => ({ ...point, chosen: standingAt(point, route.item, past) }));
+    const isEmpty = points.length < 2 && period.start < period.end;
+    const read = (point) => reading(point, scene);
+    drawn = isEmpty ? null : { ...drawLines(points, alerts, scene, frame.clientWidth), read };
+    show(picture, drawn ? drawn.picture : empty("No ballots came in this period."));
+    const entries = [...colours].map(([item, colour]) => itemLink(item, "legend", html("i", { class: `dot ${colour}` })));
     const drift = html("span", {}, html("i", { class: "flag" }), "Drift alert");
-    show(legend, drawn && [entries, marks.length > 0 && drift]);
+    show(legend, drawn && [entries, alerts.length > 0 && drift]);
     pointAt(pointed);
   }
   return { element, update };
 }
 
-function marksOf(alerts, { place, from, to }) {
-  return alerts
-    .map((alert) => [place(alert.since_ts ?? alert.ts, alert.since_events), place(alert.ts, alert.events)])
-    .filter(([, raised]) => from <= raised && raised <= to);
+/** As the point lists it, or else as it stood after its last ballot. It is undefined before its first and after its last. */
+export function standingAt(point, item, past) {
+  const rank = rankIn(point, item);
+  if (rank) return { rank, score: point.scores[point.ranking.indexOf(item)] };
+  return point.x <= past.at(-1)?.x ? past.findLast(({ x }) => x <= point.x) : undefined;
 }
 
-function draw(period, marks, colours, route, width) {
-  const byRank = route.chart === "ranks";
-  const wide = width > 640;
-  const box = { left: 38, right: width - (wide ? 170 : 10), top: 22, bottom: wide ? 320 : 250 };
-  const x = scale(period.from, period.to, box.left, box.right);
-  const points = spaced(period.points, x, byRank ? 16 : 3);
-  const valueOf = (point, item) => {
-    const index = point.ranking.indexOf(item);
-    return index < 0 ? null : byRank ? index + 1 : point.scores[index];
-  };
-  const valuesOf = (item) => points.map((point) => valueOf(point, item)).filter((v) => v !== null);
-  const { y, ticks } = byRank
-    ? rankAxis(points, valuesOf(route.item), box)
-    : scoreAxis([...colours.keys()].map(valuesOf), box);
-
-  const line = (item, kind) => {
-    const pairs = points.map((point) => {
-      const value = valueOf(point, item);
-      return value === null ? null : [x(point.x), y(value)];
-    });
-    return svg("path", { class: `line ${kind}`, d: pathOf(pairs, byRank) });
-  };
-  const emphasis = (item) => (route.item ? (item === route.item ? "chosen" : "faint") : "");
-  const others = new Set(points.toReversed().flatMap((point) => point.ranking.slice(0, DEPTH)));
-  const lines = [
-    [...others].filter((item) => !colours.has(item)).slice(0, MOST_IN_GREY).map((item) => line(item, "other")),
-    [...colours].toReversed().map(([item, colour]) => line(item, `${colour} ${emphasis(item)}`)),
-  ];
-  const ends = [...colours]
-    .filter(([item]) => valueOf(points.at(-1), item) !== null)
-    .map(([item, colour]) => ({ item, colour, y: y(valueOf(points.at(-1), item)) }));
-
-  const window = { x: 0, y: box.top - 8, width, height: box.bottom - box.top + 16 };
-  const picture = svg(
-    "svg",
-    { width, height: box.bottom + 30, "aria-hidden": "true" },
-    ticks.map(([value, label]) => gridLine(y(value), box.left, box.right, label)),
-    axisTicks(period, (box.right - box.left) / 70).map(([value, label]) =>
-      svg("text", { class: "tick", x: Math.min(x(value), width - 22), y: box.bottom + 24, "text-anchor": "middle" }, label),
-    ),
-    marks.map(([onset, raised]) => driftMark(Math.max(x(onset), box.left), x(raised), box, marks.length)),
-    svg("svg", { ...window, viewBox: Object.values(window).join(" ") }, lines),
-    wide && endLabels(ends, box),
-  );
-  return { picture, points, x, read: (point) => reading(point, period, colours) };
-}
-
-/** The first, and the last in each stretch of so many pixels. */
-function spaced(points, x, pixels) {
-  const stretch = (point) => point && Math.floor((x(points.at(-1).x) - x(point.x)) / pixels);
-  return points.filter((point, n) => !n || stretch(point) !== stretch(points[n + 1]));
-}
-
-function rankAxis(points, chosenRanks, box) {
-  const field = Math.max(...points.map((point) => point.ranking.length));
-  const depth = Math.max(Math.min(DEPTH, field), ...chosenRanks);
-  const ranks = new Set([1, ...roundTicks(1, depth, DEPTH, 1).filter((rank) => rank > depth / 12)]);
-  return { y: scale(1, depth, box.top, box.bottom), ticks: [...ranks].map((rank) => [rank, ordinal(rank)]) };
-}
-
-function scoreAxis(series, box) {
-  // A stream's first scores are wild, and must not flatten the rest.
-  const values = series.flatMap((line) => line.slice(Math.floor(line.length / 30)));
-  const margin = (Math.max(...values) - Math.min(...values)) / 25 || 0.5;
-  const [low, high] = values.length ? [Math.min(...values) - margin, Math.max(...values) + margin] : [0, 1];
-  const ticks = roundTicks(low, high, 7, 0.01).map((score) => [score, decimal(score).replace(/\.?0+$/, "")]);
-  return { y: scale(low, high, box.bottom, box.top), ticks };
-}
-
-/** A flag where the alert was raised, with a tail back to its onset. */
-function driftMark(onset, raised, box, count) {
-  const height = box.top - 15;
+function reading(point, { period, route, colours, scale }) {
+  const row = (item, { rank, score }) =>
+    html(
+      "p",
+      {},
+      html("span", {}, rank ? ordinal(rank) : "–", " "),
+      html("i", { class: `dot ${colours.get(item) ?? "other"}` }),
+      named(item),
+      html("span", {}, " ", scale.say(score)),
+    );
+  const listed = point.ranking.filter((item, n) => colours.has(item) || !n);
   return [
-    count <= 12 && svg("path", { class: "tail", d: `M${onset},${height}H${raised}V${box.bottom}` }),
-    svg("path", { class: "mark", d: `M${raised - 5},${height - 3}h10l-5,9z` }),
+    html("strong", {}, period.say(point.x)),
+    listed.map((item) => row(item, standingAt(point, item, []))),
+    point.chosen && !listed.includes(route.item) && row(route.item, point.chosen),
   ];
-}
-
-/** Moved apart where they would overlap. */
-function endLabels(ends, box) {
-  const shown = ends.filter(({ y }) => y <= box.bottom + 1).sort((a, b) => a.y - b.y);
-  const heights = [];
-  for (const { y } of shown) heights.push(Math.max(y, (heights.at(-1) ?? -Infinity) + 15));
-  return shown.map(({ item, colour, y }, n) => {
-    const letters = [...item];
-    const text = letters.length > 22 ? `${letters.slice(0, 21).join("")}…` : item;
-    const height = Math.min(heights[n], box.bottom - 15 * (shown.length - 1 - n));
-    return [
-      svg("circle", { class: `end ${colour}`, cx: box.right, cy: y, r: 3.5 }),
-      svg("text", { class: `label ${colour}`, x: box.right + 10, y: height + 4 }, text),
-    ];
-  });
-}
-
-function reading(point, period, colours) {
-  const rows = point.ranking.map(
-    (item, index) =>
-      (colours.has(item) || !index) &&
-      html(
-        "p",
-        {},
-        html("span", {}, ordinal(index + 1), " "),
-        html("i", { class: `dot ${colours.get(item) ?? "other"}` }),
-        named(item),
-        html("span", {}, " ", decimal(point.scores[index])),
-      ),
-  );
-  return [html("strong", {}, period.say(point.x)), rows];
 }

@@ -1,7 +1,9 @@
 // Shows the screen that the address names, and draws it again as data comes.
+import { liveSource } from "./live.js";
 import { overviewScreen } from "./overview.js";
+import { reportSource } from "./report.js";
 import { currentRoute, go } from "./route.js";
-import { liveSource, reportSource } from "./sources.js";
+import { scrollKeeper } from "./scroll.js";
 import { statusBadge } from "./status.js";
 import { streamScreen } from "./stream.js";
 
@@ -10,21 +12,28 @@ const FRAME_MS = 500;
 const [main, badge] = [document.querySelector("main"), statusBadge(document.getElementById("status"))];
 const report = JSON.parse(document.getElementById("data").textContent);
 const source = report ? reportSource(report) : liveSource(badge);
-let [screen, shownStream, drawnAt, frameTimer, pressed] = [null, null, 0, 0, false];
+const scroll = scrollKeeper();
+let [screen, shown, drawnAt, frameTimer, pressed] = [null, null, 0, 0, false];
 
 function drawNow() {
   const route = currentRoute();
-  if (!screen || shownStream !== route.stream) {
-    const isFirst = !screen;
+  const isOtherStream = !shown || shown.stream !== route.stream;
+  if (isOtherStream) {
     screen?.stop();
-    shownStream = route.stream;
-    screen = shownStream ? streamScreen(shownStream, source, drawSoon) : overviewScreen(source, drawSoon);
-    document.title = `${screen.title} · rankdrift`;
+    screen = route.stream ? streamScreen(route.stream, source, drawSoon) : overviewScreen(source, drawSoon);
     main.replaceChildren(...screen.elements);
-    if (!isFirst) main.focus({ preventScroll: true });
+  }
+  if (shown && (isOtherStream || shown.item !== route.item)) {
+    if (!document.activeElement?.matches("input")) main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
+  const isOtherPage = shown?.page && route.page && shown.page !== route.page;
+  shown = route;
+  document.title = [route.item, screen.title, "rankdrift"].filter(Boolean).join(" · ");
+  document.body.classList.toggle("embedded", Boolean(route.embed));
   screen.draw(route);
+  if (isOtherPage) scrollBy(0, Math.min(main.querySelector("table")?.getBoundingClientRect().top ?? 0, 0));
+  scroll.restore();
 }
 
 // Drawing waits while a pointer is down, as a link that is replaced meanwhile is not followed.
@@ -41,6 +50,9 @@ function drawSoon() {
 
 addEventListener("hashchange", () => {
   drawnAt = 0;
+  // Selected text would hold back the part that the reader has just asked to change.
+  if (!document.activeElement?.matches("input")) getSelection()?.removeAllRanges();
+  scroll.recall();
   drawNow();
 });
 addEventListener("resize", drawNow);

@@ -1,24 +1,19 @@
 // The list of all streams.
 import { empty, html, named, show, table } from "./dom.js";
 import { rejections } from "./quality.js";
-import { address, go, link } from "./route.js";
+import { address, pageOf, pager, searchField } from "./route.js";
 import { counted, lately, number } from "./words.js";
 
 const PAGE_SIZE = 50;
 
 export function overviewScreen(source, redraw) {
-  const search = html("input", {
-    type: "search",
-    placeholder: "Search streams",
-    "aria-label": "Search streams",
-    oninput: () => go({ search: search.value, page: null }),
-  });
+  const search = searchField("Search streams", "search", ["page"]);
   const [list, rejected] = ["streams", "rejected"].map((id) => html("section", { id }));
   let [asked, answer, stopAsking] = [null, null, null];
 
   function draw(route) {
-    const [text, page] = [route.search ?? "", Math.max(parseInt(route.page) || 1, 1)];
-    if (search !== document.activeElement) search.value = text;
+    const [text, page] = [route.search ?? "", pageOf(route)];
+    search.update();
     if (asked !== `${page} ${text}`) {
       asked = `${page} ${text}`;
       stopAsking?.();
@@ -28,9 +23,9 @@ export function overviewScreen(source, redraw) {
       });
     }
     show(list, answer ? streamList(answer, text, page, source.live) : empty("Loading…"));
-    show(rejected, answer && rejections(answer.rejected.slice(-5), source.live, true));
+    show(rejected, answer && rejections(answer.rejected.slice(-5), source, true));
   }
-  const head = html("div", { class: "intro head" }, html("h1", {}, "Streams"), search);
+  const head = html("div", { class: "intro head" }, html("h1", {}, "Streams"), search.element);
   return { title: "Streams", elements: [head, list, rejected], draw, stop: () => stopAsking?.() };
 }
 
@@ -38,15 +33,13 @@ function streamList({ streams, total, omitted }, search, page, live) {
   if (!total && search) return empty("No stream's name holds that text.");
   if (!total) return empty("No streams yet. Each appears here once a worker has counted its first ballot.");
   const headings = [["Stream"], ["Leader"], ["Ballots", "figure"], ["Last ballot", "roomy"], ["Last drift"]];
-  const pages = Math.ceil(total / PAGE_SIZE);
   return [
     table(headings, streams.map((stream) => streamRow(stream, live)), "streams"),
     html(
       "p",
       { class: "more" },
-      page > 1 && link({ page: page - 1 }, "previous", {}, "Previous"),
-      html("span", { class: "quiet" }, counted(total, "stream"), pages > 1 && `, page ${page} of ${pages}`),
-      page < pages && link({ page: page + 1 }, "next", {}, "Next"),
+      html("span", { class: "quiet" }, counted(total, "stream")),
+      pager(page, Math.ceil(total / PAGE_SIZE)),
       omitted > 0 && html("span", { class: "quiet" }, `${number(omitted)} smaller ones are not in this report`),
     ),
   ];
@@ -65,7 +58,7 @@ function streamRow(stream, live) {
       html("a", { href, "data-key": `stream:${name}` }, named(name)),
       tags.map((tag) => [" ", html("span", { class: `tag ${tag}` }, tag)]),
     ),
-    html("td", {}, leader === null ? "–" : named(leader)),
+    html("td", {}, leader === null ? (stream.level ? "Level" : "–") : named(leader)),
     html("td", { class: "figure" }, events ? number(events) : "–"),
     html("td", { class: "quiet roomy" }, ts ? lately(ts, live) : "–"),
     html("td", { class: "quiet" }, drift ? lately(drift, live) : count ? counted(count, "alert") : "–"),

@@ -9,7 +9,10 @@ const TIME_STEPS = [
   ...[1, 2, 4, 7, 14].map((count) => count * DAY),
 ];
 
-export function scale(low, high, start, stop) {
+/** A chart keeps this width in a narrower or hidden frame, where its margins would leave none. */
+export const LEAST_WIDTH = 200;
+
+export function linear(low, high, start, stop) {
   return (value) => Math.round(10 * (start + ((value - low) / (high - low || 1)) * (stop - start))) / 10;
 }
 
@@ -19,7 +22,7 @@ function multiples(low, high, step) {
 }
 
 export function roundTicks(low, high, most, least = 0) {
-  const rough = Math.max((high - low) / most, least, 1e-9);
+  const rough = Math.max((high - low) / Math.max(most, 1), least, 1e-9);
   const unit = 10 ** Math.floor(Math.log10(rough));
   return multiples(low, high, unit * [1, 2, 5, 10].find((factor) => factor * unit >= rough));
 }
@@ -27,7 +30,7 @@ export function roundTicks(low, high, most, least = 0) {
 /** Each with its label. */
 export function axisTicks({ from, to, dated }, most) {
   if (!dated) return roundTicks(from, to, most, 1).map((x) => [x, number(x)]);
-  const rough = (to - from) / most;
+  const rough = (to - from) / Math.max(most, 1);
   const step = TIME_STEPS.find((size) => size >= rough);
   if (step) {
     const parts = (x) =>

@@ -1,14 +1,16 @@
 // How well predictions do, and which records could not be used.
-import { empty, html, named, svg } from "./dom.js";
-import { gridLine, pathOf, roundTicks, scale } from "./plot.js";
-import { counted, number, percent } from "./words.js";
+import { empty, html, named, note, svg } from "./dom.js";
+import { LEAST_WIDTH, gridLine, linear, pathOf, roundTicks } from "./plot.js";
+import { address } from "./route.js";
+import { counted, percent } from "./words.js";
 
-export function predictionError({ predictions, error, constant_error: constant }, width) {
+export function predictionError({ predictions, error, constant_error: constant }, room) {
   const heading = html("h2", {}, "Predictions");
   if (!error.length) return [heading, empty("No prediction has been checked against a label yet.")];
+  const width = Math.max(room, LEAST_WIDTH);
   const box = { left: 42, right: width - 4, top: 8, bottom: 150 };
   const high = 1.1 * Math.max(...error, ...constant, 0.05);
-  const [x, y] = [scale(0, error.length - 1, box.left, box.right), scale(0, high, box.bottom, box.top)];
+  const [x, y] = [linear(0, error.length - 1, box.left, box.right), linear(0, high, box.bottom, box.top)];
   const line = (values, kind) =>
     svg("path", { class: `line ${kind}`, d: pathOf(values.map((value, n) => [x(n), y(value)])) });
   const key = (kind, text) => html("span", {}, html("i", { class: `dot ${kind}` }), text);
@@ -32,23 +34,25 @@ export function predictionError({ predictions, error, constant_error: constant }
       { class: "legend" },
       key("c0", "Predictions"),
       key("c1", "One ranking for everyone"),
-      html("span", { class: "quiet" }, `over about ${counted(predictions, "prediction")}`),
+      html("span", { class: "quiet" }, `over about ${counted(predictions, "checked prediction")}`),
     ),
   ];
 }
 
-export function rejections(rejected, live, withStreams = false) {
-  const entries = rejected.toReversed().map(({ reason, detail, stream, source, topic, partition, offset }) =>
+export function rejections(rejected, { live, placeOf }, withStreams = false) {
+  const origin = ({ stream, source }) =>
+    stream ? [html("a", { href: address({ stream }, {}) }, named(stream)), ": "] : source && [named(source), ": "];
+  const entries = rejected.toReversed().map((entry) =>
     html(
       "li",
       {},
-      html("p", {}, withStreams && (stream ?? source) && [named(stream ?? source), ": "], detail),
-      html("p", { class: "note" }, html("code", {}, reason), ` at offset ${number(offset)} of ${topic}[${partition}]`),
+      html("p", {}, withStreams && origin(entry), entry.detail),
+      note(html("code", {}, entry.reason), ` at ${placeOf(entry)}`),
     ),
   );
   return entries.length > 0 && [
     html("h2", {}, "Recently rejected"),
-    html("p", { class: "note" }, "These records were not counted.", live && [" To see them whole, run ", html("code", {}, "rankdrift tail rejected --original"), "."]),
+    note("These records were not counted.", live && [" To see them whole, run ", html("code", {}, "rankdrift tail rejected --original"), "."]),
     html("ul", { class: "rejections" }, entries),
   ];
 }

@@ -1,5 +1,5 @@
 // All that the reader has chosen is in the address, so that any view can be shared.
-import { html } from "./dom.js";
+import { html, named } from "./dom.js";
 
 export function currentRoute() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -26,9 +26,40 @@ export function choices(label, options) {
   return html("nav", { class: "choices", "aria-label": label }, links);
 }
 
-/** Picks an item out in the chart, or lets it go. */
-export function itemLink(item, place, ...children) {
-  const chosen = currentRoute().item === item;
-  const attributes = { class: "item", "aria-current": chosen && "true" };
-  return link({ item: chosen ? null : item }, `${place}:${item}`, attributes, children);
+export function itemAddress(item) {
+  return address({ item, find: null, versus: null, embed: null });
+}
+
+/** Leads to an item's own view. From an embedded table, that opens outside the frame. */
+export function itemLink(item, place, ...before) {
+  const target = currentRoute().embed && "_blank";
+  return html("a", { href: itemAddress(item), class: "item", "data-key": `${place}:${item}`, target }, before, named(item));
+}
+
+export function pageOf(route) {
+  return Math.max(parseInt(route.page) || 1, 1);
+}
+
+export function pager(page, pages) {
+  return pages > 1 && [
+    page > 1 && link({ page: Math.min(page - 1, pages) }, "previous", {}, "Previous"),
+    html("span", { class: "quiet" }, `Page ${page} of ${pages}`),
+    page < pages && link({ page: page + 1 }, "next", {}, "Next"),
+  ];
+}
+
+/** A field that keeps its text in the address under `key`, and drops the keys that this outdates. */
+export function searchField(label, key, outdated = []) {
+  const dropped = Object.fromEntries(outdated.map((name) => [name, null]));
+  const element = html("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: () => go({ [key]: element.value || null, ...dropped }),
+  });
+  function update() {
+    const text = currentRoute()[key] ?? "";
+    if (element.value !== text) element.value = text;
+  }
+  return { element, update };
 }

@@ -1,10 +1,21 @@
-// The leaderboard as it stands.
-import { empty, html, named, table } from "./dom.js";
-import { scale } from "./plot.js";
-import { itemLink, link } from "./route.js";
-import { counted, decimal, moment, number } from "./words.js";
+// The leaderboard: as it stands, as it stood at the period's end, or what a search finds.
+import { empty, html, note, table } from "./dom.js";
+import { linear } from "./plot.js";
+import { address, choices, itemLink, link, pageOf, pager } from "./route.js";
+import { isLevel, rankIn } from "./scores.js";
+import { YEAR, counted, moment, number } from "./words.js";
 
 const FIRST_ROWS = 20;
+const PAGE_ROWS = 100;
+
+export const STATUS_MEANINGS = {
+  provisional: "Too little is known for a rank, which comes with more ballots.",
+  inactive: "Not listed in any ballot for a long time. The next one brings the rank back.",
+};
+
+export function statusCounts({ items, provisional = 0, inactive = 0 }) {
+  return { ranked: items - provisional - inactive, provisional, inactive };
+}
 
 export function movement(places) {
   if (!places) return html("span", { class: "quiet", role: "img", "aria-label": "no change" }, "–");
@@ -13,55 +24,103 @@ export function movement(places) {
   return html("span", { class: kind, role: "img", "aria-label": label }, `${arrow} ${Math.abs(places)}`);
 }
 
-export function leaderboard(consensus, period, route, colours) {
-  const heading = html("h2", {}, "Leaderboard");
-  if (!consensus.ranking.length) return [heading, empty(consensus.events ? "No item is active." : "No ballot counts now.")];
-  const count = route.rows === "all" ? Infinity : FIRST_ROWS;
-  // An older worker's messages have no standings.
-  const lines = consensus.ranking.slice(0, count).map((item, n) => {
-    const score = consensus.scores[item];
-    return { item, score, lower: score, upper: score, ...consensus.standings?.[n] };
-  });
-  const [low, high] = [Math.min(...lines.map((l) => l.lower)), Math.max(...lines.map((l) => l.upper))];
-  const across = scale(low, high, 2, 98);
-  const compared = period.start < period.end;
-  const rows = lines.map((line, index) => {
-    const was = period.first.ranking.indexOf(line.item);
-    const move = was < 0 ? html("span", { class: "new" }, "new") : movement(was - index);
-    const range = [...new Set([line.best_rank, line.worst_rank])].join("–");
-    return html(
-      "tr",
-      { class: line.item === route.item && "chosen" },
-      html("td", { class: "rank" }, index + 1),
-      html("th", { scope: "row" }, itemLink(line.item, "row", named(line.item))),
-      compared && html("td", { class: "figure" }, move),
-      html("td", { class: "figure quiet" }, range),
-      html("td", { class: "figure" }, decimal(line.score)),
-      html("td", { class: "drawn" }, interval(line, across, colours.get(line.item))),
-      html("td", { class: "figure quiet roomy" }, line.ballots ? number(line.ballots) : ""),
-    );
-  });
-  const headings = [
-    ["#", "rank"],
-    ["Item"],
-    compared && ["Move", "figure"],
-    ["Could be", "figure"],
-    ["Score", "figure"],
-    ["Likely range", "drawn"],
-    ["Ballots", "figure roomy"],
-  ];
-  const moves = compared ? `Moves are since ${period.say(period.from)}. ` : "";
+export function rankRange({ best_rank: best, worst_rank: worst }) {
+  return best ? [...new Set([best, worst])].map(number).join("–") : "";
+}
+
+export function leaderboard(scene) {
+  const { consensus, period, route } = scene;
+  const counts = statusCounts(consensus);
+  const statuses = Object.keys(counts).filter((name) => counts[name] > 0);
+  const status = statuses.includes(route.status) ? route.status : statuses[0];
+  const limit = route.page || route.find ? PAGE_ROWS : FIRST_ROWS;
+  const found = linesOf(scene, status, (pageOf(route) - 1) * limit, limit);
+  const title = route.find ? "Search results" : period.isPast ? `Leaderboard ${period.on(period.last.x)}` : "Leaderboard";
+  const tab = (name) => [`${number(counts[name])} ${name}`, { status: name, page: null }, name === status];
+  const isWhole = !route.find && !period.isPast;
+  const head = html("div", { class: "head" }, html("h2", {}, title), isWhole && statuses.length > 1 && choices("Status", statuses.map(tab)));
+  if (!found) return [head, empty("Loading…")];
+  if (!found.total) return [head, empty(route.find ? "No item's name holds that text." : period.last.events ? "No item is ranked." : "No ballot counts now.")];
+  const { items: lines, total } = found;
+  const columns = columnsOf(lines, scene);
+  const rows = lines.map((line) =>
+    html("tr", {}, columns.map(([, kind, cell]) => html(kind ? "td" : "th", { class: kind, scope: !kind && "row" }, cell(line)))),
+  );
   return [
-    heading,
-    html("p", { class: "note" }, moves, "Ranges hold the true rank and score about 19 times in 20."),
-    table(headings.filter(Boolean), rows, "standings"),
-    switches(consensus, route),
-    route.inactive && inactiveTable(consensus),
+    head,
+    note(isWhole && STATUS_MEANINGS[status], explanation(columns.map(([name]) => name), period)),
+    table(columns, rows, "standings"),
+    html("p", { class: "more" }, limit < PAGE_ROWS ? total > limit && link({ page: 1 }, "all", {}, `Show all ${number(total)}`) : pager(pageOf(route), Math.ceil(total / limit)), exports(scene)),
   ];
 }
 
-function interval({ score, lower, upper }, across, colour = "other") {
-  const label = `${decimal(lower)} to ${decimal(upper)}`;
+/** A page of `items` and their `total`, or nothing while it loads. The leaders come from the consensus, which is never behind. */
+function linesOf({ consensus, period, route, items }, status, offset, limit) {
+  const { last, isPast } = period;
+  const then = (item) => ({ item, rank: rankIn(last, item), score: last.scores[last.ranking.indexOf(item)] });
+  if (route.find) {
+    const found = items.page(route.find.trim(), offset, limit);
+    const byRank = (a, b) => (a.rank || Infinity) - (b.rank || Infinity) || 0;
+    return found && isPast ? { ...found, items: found.items.map(({ item }) => then(item)).sort(byRank) } : found;
+  }
+  const counts = statusCounts(consensus);
+  const total = isPast ? last.ranking.length : (counts[status] ?? 0);
+  if (isPast || !total || (status === "ranked" && last.ranking.length >= Math.min(offset + limit, total))) {
+    const standings = (!isPast && consensus.standings) || [];
+    return { items: last.ranking.slice(offset, offset + limit).map((item, n) => ({ ...then(item), ...standings[offset + n] })), total };
+  }
+  const before = { ranked: 0, provisional: counts.ranked, inactive: counts.ranked + counts.provisional }[status];
+  const found = items.page("", before + offset, limit);
+  return found && { items: found.items.filter((line) => line.status === status), total };
+}
+
+/** Each column's heading, class and cell. One that no line can fill is left out. */
+function columnsOf(lines, { consensus, period, route, colours, scale }) {
+  const any = (field) => lines.some((line) => line[field] || (field !== "rank" && line[field] === 0));
+  const bounds = lines.flatMap(({ lower, upper }) => [lower, upper]).filter(Number.isFinite);
+  const across = linear(Math.min(...bounds), Math.max(...bounds), 2, 98);
+  const rank = (line) => (isLevel(period.last, line.item) ? `=${rankIn(period.last, line.item)}` : line.rank ? number(line.rank) : "–");
+  const name = ({ item, status, group }) => [
+    itemLink(item, "row"),
+    route.find && STATUS_MEANINGS[status] && [" ", html("span", { class: "tag" }, status)],
+    consensus.groups > 1 && group >= 0 && [" ", html("span", { class: "tag" }, `group ${group + 1}`)],
+  ];
+  const hasInactive = lines.some(({ status }) => status === "inactive");
+  return [
+    any("rank") && ["#", "rank", rank],
+    ["Item", null, name],
+    period.baseline && any("rank") && ["Move", "figure", (line) => moveCell(line, period, consensus)],
+    any("best_rank") && ["Could be", "figure quiet", rankRange],
+    [scale.name, "figure", ({ score }) => (score === undefined ? "–" : scale.say(score))],
+    any("upper") && ["Likely range", "drawn roomy", (line) => interval(line, across, scale, colours.get(line.item))],
+    hasInactive && ["Last listed", "figure quiet roomy", ({ last_seen: seen }) => seen && moment(Date.parse(seen))],
+    any("ballots") && ["Ballots", `figure quiet ${any("rank") ? "roomy" : ""}`, ({ ballots }) => number(ballots)],
+  ].filter(Boolean);
+}
+
+function explanation(headings, { baseline, isPast, say }) {
+  return [
+    headings.includes("Move") && ` Moves are since ${say(baseline.x)}.`,
+    headings.includes("Could be") && " Ranges hold the true rank and score about 19 times in 20.",
+    isPast && " History keeps the leaders' ranks and scores alone.",
+  ];
+}
+
+function moveCell({ item, rank }, period, consensus) {
+  const was = rankIn(period.baseline, item);
+  if (was && rank) return movement(was - rank);
+  return rank > 0 && isNew(item, period, consensus) && html("span", { class: "new" }, "new");
+}
+
+/** History lists only the leaders, so where there are more items, one that it lacks may be old. */
+function isNew(item, { all, last, dated }, consensus) {
+  const entry = all.find(({ ranking }) => ranking.includes(item));
+  const listsAll = consensus.ranking.length >= statusCounts(consensus).ranked;
+  return listsAll && entry?.events > last.events / 2 && (!dated || last.x - entry.x < YEAR);
+}
+
+function interval({ score, lower, upper }, across, scale, colour = "other") {
+  const label = `${scale.say(lower)} to ${scale.say(upper)}`;
   return html(
     "div",
     { class: `interval ${colour}`, role: "img", "aria-label": label, title: label },
@@ -70,34 +129,11 @@ function interval({ score, lower, upper }, across, colour = "other") {
   );
 }
 
-function switches({ ranking, items, inactive = 0 }, route) {
-  const all = route.rows === "all";
-  const beyond = items - inactive - ranking.length;
-  const more = `Show ${beyond ? "the top" : "all"} ${ranking.length}`;
-  const idle = `${route.inactive ? "Hide" : "Show"} ${counted(inactive, "inactive item")}`;
-  return html(
-    "p",
-    { class: "more" },
-    ranking.length > FIRST_ROWS && link({ rows: all ? null : "all" }, "rows", {}, all ? "Show fewer" : more),
-    inactive > 0 && link({ inactive: route.inactive ? null : "shown" }, "inactive", {}, idle),
-    beyond > 0 && html("span", { class: "quiet" }, `${number(beyond)} more rank lower`),
-  );
-}
-
-function inactiveTable({ inactive, inactive_items: listed = [] }) {
-  const rows = listed.map(({ item, ballots, last_seen: seen }) =>
-    html(
-      "tr",
-      {},
-      html("th", { scope: "row" }, itemLink(item, "inactive", named(item))),
-      html("td", { class: "figure quiet" }, seen && moment(Date.parse(seen))),
-      html("td", { class: "figure quiet" }, number(ballots)),
-    ),
-  );
-  const part = listed.length < inactive ? ` These are the ${listed.length} that left last.` : "";
-  return inactive > 0 && [
-    html("h3", {}, "Inactive"),
-    html("p", { class: "note" }, "No ballot has listed them for a long time. They return when one does.", part),
-    table([["Item"], ["Last listed", "figure"], ["Ballots", "figure"]], rows, "inactive"),
+function exports({ consensus, period, route, items, title }) {
+  const csv = `Download ${period.isPast ? "today's" : "all"} ${counted(consensus.items, "item")} as CSV`;
+  const [text, embed] = route.embed ? ["Open the full page", null] : ["Table only, to embed", "table"];
+  return [
+    html("a", { href: items.csv, download: `${title.replace(/\.\w+$/, "")}-standings.csv`, "data-key": "csv" }, csv),
+    html("a", { href: address({ embed }), target: route.embed && "_blank", "data-key": "embed" }, text),
   ];
 }

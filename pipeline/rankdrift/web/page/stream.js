@@ -1,25 +1,30 @@
-// One stream's screen.
-import { alerts } from "./alerts.js";
+// One stream's screen: its overview, one item's view, a search, or the table alone.
+import { alerts, isWithin, placedAlerts } from "./alerts.js";
 import { camps } from "./camps.js";
 import { changes } from "./changes.js";
 import { chartSection, colouredItems, recolour } from "./chart.js";
-import { empty, html, named, show } from "./dom.js";
+import { html, named, show } from "./dom.js";
+import { chancesSection, itemSummary, pastOf } from "./item.js";
 import { periodBar, periodOf } from "./period.js";
 import { predictionError, rejections } from "./quality.js";
+import { choices, link, searchField } from "./route.js";
+import { scaleOf } from "./scores.js";
 import { leaderboard } from "./standings.js";
-import { counted, lately, moment, number } from "./words.js";
-
-const SURE = 0.95;
+import { effects, introduction, method, whyNoStandings } from "./summary.js";
 
 export function streamScreen(name, source, redraw) {
   const section = (id) => html("section", { id, hidden: "" });
-  const ids = ["leaderboard", "changes", "alerts", "camps", "predictions", "rejected"];
-  const [board, changed, drift, groups, errors, rejected] = ids.map(section);
-  const [intro, facts] = [html("div", { class: "intro" }), html("p", { class: "note" })];
+  const ids = ["leaderboard", "changes", "alerts", "effects", "camps", "predictions", "rejected"];
+  const [board, changed, drift, sways, groups, errors, rejected] = ids.map(section);
+  const [heading, scales, summary, facts] = [html("div"), html("div"), html("div"), html("p", { class: "note" })];
+  const search = searchField("Search items", "find", ["item", "versus", "page"]);
+  const tools = html("div", { class: "tools" }, scales, search.element);
+  const intro = html("div", { class: "intro" }, html("div", { class: "head" }, heading, tools), summary);
   const details = html("details", {}, html("summary", {}, "How this is worked out"), facts);
-  const [bar, chart, colours] = [periodBar(), chartSection(), new Map()];
-  const columns = html("div", { class: "columns" }, board, html("div", {}, drift, changed));
-  const title = source.title(name);
+  const [bar, chart, chances, colours] = [periodBar(), chartSection(), chancesSection(), new Map()];
+  const aside = html("div", {}, drift, changed, sways);
+  const columns = html("div", { class: "columns" }, html("div", {}, board, chances.element), aside);
+  const [title, items] = [source.title(name), source.itemsOf(name, redraw)];
   let view;
   const stop = source.watch(name, (latest) => {
     view = latest;
@@ -29,67 +34,44 @@ export function streamScreen(name, source, redraw) {
   function draw(route) {
     const consensus = view?.consensus;
     const period = consensus && periodOf(view, route);
-    if (period) recolour(colours, colouredItems(period, route.item));
-    const remarks = source.remarks(name).map((words) => html("p", { class: "warning" }, words));
-    show(intro, html("h1", {}, named(title)), introduction(view, source.live), remarks);
-    bar.update(period);
-    chart.update(view, period, route, colours);
-    show(board, period && leaderboard(consensus, period, route, colours));
-    show(drift, period && alerts(view.drift, period, route));
-    show(changed, period && period.start < period.end && changes(period));
-    show(groups, view?.mixture && camps(view));
+    // All that the parts of the screen draw from.
+    const scene = consensus && { consensus, period, route, colours, items, title, scale: scaleOf(consensus, route) };
+    const isTable = Boolean(route.embed || route.find);
+    const item = isTable ? undefined : route.item;
+    const past = scene && item ? pastOf(scene) : [];
+    show(heading, item && link({ item: null, versus: null }, "stream", {}, "← ", named(title)), html("h1", {}, named(item ?? title)));
+    tools.hidden = !scene;
+    search.update();
+    const options = [["Score", { scale: null }, route.scale !== "elo"], ["Elo", { scale: "elo" }, route.scale === "elo"]];
+    show(scales, consensus?.model === "pairwise" && choices("Scale", options));
+    const words = scene && (item ? itemSummary(scene, past, source.live) : introduction(scene, view.split, source.live));
+    show(summary, words || whyNoStandings(view, source.live));
+
+    const placed = scene ? placedAlerts(view.drift, period, item) : [];
+    const marked = placed.filter((alert) => isWithin(period, alert) && !Number.isNaN(alert.raised));
+    if (scene) recolour(colours, colouredItems(period, marked, item));
+    bar.update(!isTable && period, route);
+    // A file whose rows have no order has no past, and will get none.
+    chart.update(!isTable && (source.live || period?.start < period?.end) && scene, marked, past);
+    show(board, scene && !item && leaderboard(scene));
+    chances.update(item ? scene : null);
+    aside.hidden = isTable;
+    show(drift, scene && !isTable && alerts(placed, scene));
+    drawOverview(isTable || item ? null : view, scene);
+    details.hidden = !scene || isTable;
+    show(facts, consensus && method(consensus));
+  }
+
+  /** The parts that are about the whole stream. With no `shown` view, they are emptied. */
+  function drawOverview(shown, scene) {
+    show(changed, shown && scene?.period.baseline && changes(scene.period));
+    show(sways, shown && scene && !scene.period.isPast && effects(scene));
+    show(groups, shown && (scene || shown.mixture) && camps(shown, source.whyNoCamps(name)));
     errors.hidden = false; // so that it has a width
     const padding = 2 * parseFloat(getComputedStyle(errors).paddingLeft);
-    show(errors, view?.errors && predictionError(view.errors, errors.clientWidth - padding));
-    show(rejected, view && rejections(view.rejected, source.live));
-    details.hidden = !consensus;
-    show(facts, consensus && method(consensus));
+    show(errors, shown?.errors && predictionError(shown.errors, errors.clientWidth - padding || 0));
+    show(rejected, shown && rejections(shown.rejected, source));
   }
   const elements = [intro, bar.element, chart.element, columns, groups, errors, rejected, details];
   return { title, elements, draw, stop };
-}
-
-function introduction(view, live) {
-  if (view === undefined) return empty("Loading…");
-  if (view === null) {
-    return empty("No stream has this name.", live && " It will appear here with its first ballot.");
-  }
-  const { consensus, split } = view;
-  if (!consensus) return null;
-  const { ranking, confidence, events, items, inactive = 0, ts, journal } = consensus;
-  const close = ranking.length > 1 && confidence[0] < SURE;
-  const runnerUp = close ? [", though not yet clear of ", named(ranking[1]), "."] : [", clear of ", named(ranking[1]), "."];
-  const facts = [
-    counted(events, "ballot"),
-    counted(items - inactive, "item"),
-    ts && `last ballot ${lately(ts, live)}`,
-    live && journal && reach(journal),
-  ];
-  return [
-    ranking.length > 0 && html("p", { class: "lead" }, named(ranking[0]), " leads", ranking.length > 1 ? runnerUp : "."),
-    html("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
-    split &&
-      html(
-        "p",
-        { class: "warning" },
-        "This stream is split: its ballots arrive on several partitions, which are ranked apart. ",
-        "This is the largest part. Give all its producers the same partitioner.",
-      ),
-  ];
-}
-
-function reach({ ballots, since }) {
-  if (!ballots) return "no ballot can be corrected";
-  return `corrections reach back ${counted(ballots, "ballot")}${since ? `, to ${moment(Date.parse(since))}` : ""}`;
-}
-
-function method({ model, effective_events: memory, rho, theta }) {
-  const scores = model === "pairwise"
-    ? "Scores are strengths on the Bradley-Terry scale: an item that is 1 ahead wins about 73% of the time."
-    : "Scores are Borda points: an item earns one for each item that a ballot puts below it.";
-  const terms = [["ρ", rho], ["θ", theta]].filter(([, value]) => value !== null);
-  return [
-    `${scores} The ranking rests on the equivalent of about ${number(Math.round(memory))} ballots. `,
-    `Model: ${[model, ...terms.map(([term, value]) => `${term} ${value.toPrecision(4)}`)].join(", ")}.`,
-  ];
 }

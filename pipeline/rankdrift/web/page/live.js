@@ -1,32 +1,19 @@
-// Where the screens get their data: from a report's own, or live from the API.
+// The API's data, as the screens ask for it.
 //
 // `list` and `watch` call back with each new answer, and return a function that stops them.
 // An unknown stream's view is null.
 import { pointOf } from "./period.js";
-import { SECOND } from "./words.js";
+import { SECOND, number } from "./words.js";
 
 const RETRY_MS = 2 * SECOND;
 const SILENCE_MS = 8 * SECOND;
-const MOST_POINTS = 800;
+const MOST_ADDED_POINTS = 300;
+const MOST_ALERTS = 800;
+const MOST_ANSWERS = 50;
+// A consensus stays on the chart if it is this share of the whole past after the last point.
+const LEAST_STEP = 0.02;
 const NAMING_CHANGES = ["rename", "hide", "unhide"];
 const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "corrected", "status"];
-
-export function reportSource({ file, streams, views, remarks, rejected, omitted }) {
-  return {
-    live: false,
-    title: (name) => (name === "default" ? file : name),
-    remarks: (name) => (Object.hasOwn(remarks, name) ? [remarks[name]] : []),
-    list({ search, offset, limit }, answer) {
-      const found = streams.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-      answer({ streams: found.slice(offset, offset + limit), total: found.length, rejected, omitted });
-      return () => {};
-    },
-    watch(name, answer) {
-      answer(views.find((view) => view.name === name) ?? null);
-      return () => {};
-    },
-  };
-}
 
 export function liveSource(badge) {
   /** Undefined if it failed, and null if there is no such stream. */
@@ -34,12 +21,52 @@ export function liveSource(badge) {
     try {
       const signal = AbortSignal.timeout(SILENCE_MS);
       const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`, { signal });
-      if (response.status === 503) return void badge.heard({ state: "catching_up" });
-      if (!response.ok && response.status !== 404) return void badge.lost();
-      return response.ok ? await response.json() : null;
+      if (response.status === 404) return null;
+      const body = await response.json();
+      if (response.ok) return body;
+      if (body.reason === "catching_up") badge.heard({ state: "catching_up" });
+      else if (body.reason !== "no_standings") badge.lost();
     } catch {
       badge.lost();
     }
+  }
+
+  /** A stream whose records were all rejected has no results, and yet it has a view. */
+  async function viewOf(stream) {
+    const view = await get("view", { stream });
+    if (view !== null) return view && { ...view, loadedPoints: view.history.length };
+    const rejected = await get("rejected", { stream });
+    return rejected && (rejected.length ? { history: [], drift: [], rejected, loadedPoints: 0 } : null);
+  }
+
+  /** Each question returns its last answer, or undefined before the first, and is asked again if that is old. */
+  function itemsOf(stream, redraw) {
+    const answers = new Map();
+
+    function ask(path, query) {
+      const key = JSON.stringify([path, query]);
+      const known = answers.get(key) ?? { askedAt: -Infinity };
+      answers.delete(key);
+      answers.set(key, known);
+      if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
+      if (performance.now() - known.askedAt > RETRY_MS / 2) {
+        known.askedAt = Infinity;
+        // With a dash in the path the name comes from the query, as browsers would fold one like "..".
+        get(`streams/-/${path}`, { stream, ...query }).then((value) => {
+          known.askedAt = performance.now();
+          if (value === undefined || JSON.stringify(value) === JSON.stringify(known.value)) return;
+          known.value = value;
+          redraw();
+        });
+      }
+      return known.value;
+    }
+    return {
+      page: (search, offset, limit) => ask("items", { search, offset, limit }),
+      row: (item) => ask("items/-", { item }),
+      history: (item) => ask("items/-/history", { item }) ?? [],
+      csv: `api/v1/streams/-/items?${new URLSearchParams({ stream, format: "csv" })}`,
+    };
   }
 
   function list(query, answer) {
@@ -77,7 +104,7 @@ export function liveSource(badge) {
     async function load() {
       const thisTurn = (turn += 1);
       waiting = [];
-      const [loaded, status] = await Promise.all([get("view", { stream: name }), get("status", { stream: name })]);
+      const [loaded, status] = await Promise.all([viewOf(name), get("status", { stream: name })]);
       if (thisTurn !== turn) return;
       if (loaded === undefined || !status) return reconnectIn(RETRY_MS);
       badge.heard(status);
@@ -118,7 +145,22 @@ export function liveSource(badge) {
     connect();
     return stop;
   }
-  return { live: true, title: (name) => name, remarks: () => [], list, watch };
+
+  return {
+    live: true,
+    title: (name) => name,
+    whyNoCamps: () => "None have been fitted. That needs “rankdrift refit” to be running, and ballots that put one item above another. Its log says what stops a fit.",
+    placeOf: ({ topic, partition, offset }) => `offset ${number(offset)} of ${topic}[${partition}]`,
+    list,
+    watch,
+    itemsOf,
+  };
+}
+
+/** A young stream's history has few points, so the page adds those that it sees. */
+function isWorthDrawing(old, next, history) {
+  const [time, first, last] = [old, history[0] ?? old, history.at(-1) ?? old].map(({ ts }) => Date.parse(ts));
+  return time < Date.parse(next.ts) && (!history.length || time - last > LEAST_STEP * (time - first));
 }
 
 /** False if the view must be loaded again. */
@@ -129,15 +171,17 @@ function applied(view, message) {
   switch (message.type) {
     case "consensus":
       if (old?.epoch !== message.epoch || old.partition !== message.partition) return false;
-      if (message.offset > old.offset) view.consensus = message;
+      if (message.offset <= old.offset) return true;
+      if (isWorthDrawing(old, message, view.history)) view.history.push(pointOf({ ...old, ts: new Date(Date.parse(old.ts) + 1).toISOString() }));
+      view.consensus = message;
       return true;
     case "history":
       if (view.history.some(({ ts, events }) => ts === message.ts && events === message.events)) return true;
       if (last && Date.parse(message.ts) <= Date.parse(last.ts)) return false;
       view.history.push(pointOf(message));
-      return view.history.length <= MOST_POINTS;
+      return view.history.length <= view.loadedPoints + MOST_ADDED_POINTS;
     case "drift":
-      if (isNew(view.drift)) view.drift = [...view.drift.slice(-MOST_POINTS), message];
+      if (isNew(view.drift)) view.drift = [...view.drift.slice(-MOST_ALERTS), message];
       return true;
     case "rejected":
       if (isNew(view.rejected)) view.rejected = [...view.rejected.slice(-19), message];
