@@ -323,9 +323,11 @@ def test_the_worker_and_the_library_give_a_voter_one_key():
 @pytest.mark.parametrize("change", [changes.Rename("Ada", "p1"), changes.Hide("Ada")])
 def test_a_rejection_holds_no_name_that_was_renamed_or_hidden(change):
     bad = [{"ranking": ["Ada", "Ada"]}, {"ranking": ["Ada", "b"], "weight": 0}]
+    bad += [{"ranking": ["x"], "teams": {"x": ["Ada", "Ada"]}}]
     _, outputs = learned([{"ranking": ["Ada", "b"]}, change, *bad, {"ranking": ["b", "b"]}])
     assert "Ada" not in repr(outputs[1:])
-    assert [rejected.value for rejected in outputs[1:]] == [None, None, '{"ranking":["b","b"]}']
+    values = [None, None, '{"ranking":["x"]}', '{"ranking":["b","b"]}']
+    assert [rejected.value for rejected in outputs[1:]] == values
 
 
 def test_a_new_upsert_waits_for_the_rewind_that_a_known_one_began():

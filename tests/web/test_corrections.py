@@ -37,7 +37,7 @@ def test_each_correction_is_answered_and_an_old_name_leaves_the_site(pipeline):
         answers = [
             ballot("DELETE", "m/0?"),
             ballot("DELETE", "m/0?"),
-            ballot("PUT", "m/2?", {"ranking": ["b", "Real/Name"]}),
+            ballot("PUT", "m/2?", {"ranking": ["b", "x"], "teams": {"x": ["Real/Name"]}}),
             server.post(ODD_NAME, "/changes", {"ban": "private1"}),
             server.post(ODD_NAME, "/changes", {"rename": "Real/Name", "to": 7}),
         ]
