@@ -80,7 +80,7 @@ def test_known_examples_are_learned_and_answered_in_a_full_partition():
         send({"features": {"x": number % 2}, "ranking": ["a", "b"][:: 1 - number % 2 * 2]})
     for features in {"x": 1, "y": 1}, {"x": 1}:
         assert send({"features": features, "id": "q"})[0].ranking == ["b", "a"]
-    assert send({"id": "q", "ranking": ["a", "b"]}) == []
+    assert send({"id": "q", "ranking": ["a", "b"]})[0].type == "checked"
     assert send.partition.streams["s"].size < 25_000
 
 

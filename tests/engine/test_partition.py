@@ -117,7 +117,8 @@ def test_a_query_is_learned_and_scored_when_its_label_comes():
     stream = send.partition.streams["s"]
     assert stream.model.events == 1
 
-    assert send({"id": "q", "ranking": ["b", "a"]}) == []
+    (checked,) = send({"id": "q", "ranking": ["b", "a"]})
+    assert (checked.type, checked.id, checked.distance, checked.error) == ("checked", "q", 1, 1.0)
     assert (stream.model.events, stream.model.error.recent) == (2, 1.0)
     assert send({"id": "q", "ranking": ["b", "a"]}) == []
     assert (stream.model.events, stream.repeats) == (2, 1)

@@ -172,7 +172,7 @@ def test_a_stored_stream_opens_whole_and_goes_on(number, index):
     assert forecast.confidence == pytest.approx(answer["confidence"], abs=0.05)
 
     label = Record(query.offset + 1, 70_000, b"s", b'{"id": "waiting", "ranking": ["d", "a"]}')
-    assert (partition.apply([label]), model.events) == ([], 61)
+    assert ([output.type for output in partition.apply([label])], model.events) == (["checked"], 61)
     again = [
         msgspec.structs.replace(record, offset=record.offset + 100)
         for record in stream_records()[:60]
