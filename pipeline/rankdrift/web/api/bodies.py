@@ -9,11 +9,13 @@ from msgspec import Raw
 
 from rankdrift.codecs import checks
 from rankdrift.codecs.verdicts import check_ballot
+from rankdrift.kafka.ingest.translation import Translator
 from rankdrift.messages import changes
 from rankdrift.messages.inputs import BallotMessage, RetractionMessage, check_ids
 from rankdrift.messages.rejections import BadRecordError, Reason
 from rankdrift.settings.limits import Limits
 from rankdrift.web.api.replies import ChangeRequest, RefusalError, encode
+from rankdrift.web.api.source_events import is_event, translate
 
 MOST_BALLOTS = 1000
 
@@ -33,27 +35,34 @@ def refusing(index: int | None = None) -> Iterator[None]:
         raise RefusalError(422, error.reason.value, error.detail, index) from None
 
 
-async def new_ballots(body: bytes, limits: Limits) -> list[bytes]:
-    """The body is one ballot or an array of them."""
+async def new_ballots(
+    body: bytes, stream: str, sources: list[Translator], limits: Limits, *, all_events: bool
+) -> list[list[tuple[bytes, bytes]]]:
+    """The keys and values of the records for each ballot or event. The body is one, or an array."""
     values = [body]
     if many := body.lstrip().startswith(b"["):
         with refusing():
             values = [*map(bytes, checks.message(_arrays, body))]
         if len(values) > MOST_BALLOTS:
             raise RefusalError(413, "too_large", f"Send up to {MOST_BALLOTS:,} ballots.")
+    ballots = []
     for index, value in enumerate(values):
         with refusing(index if many else None):
-            ballot = check_ballot(value, limits)
-            if (
-                not isinstance(ballot, BallotMessage)
-                or ballot.replaces is not None
-                or ballot.upsert
-            ):
-                detail = "For `replaces` or `upsert`, use PUT /ballots/ID; for `retract`, DELETE."
-                raise BadRecordError(Reason.BAD_FIELD, detail)
+            mapped = all_events or is_event(value, sources)
+            records = translate(value, sources) if mapped else [(stream.encode(), value)]
+            for ballot in {ballot for _, ballot in records}:
+                _check_new(ballot, limits)
+        ballots.append(records)
         if index % 50 == 49:
             await asyncio.sleep(0)
-    return values
+    return ballots
+
+
+def _check_new(value: bytes, limits: Limits) -> None:
+    ballot = check_ballot(value, limits)
+    if not isinstance(ballot, BallotMessage) or ballot.replaces is not None or ballot.upsert:
+        detail = "For `replaces` or `upsert`, use PUT /ballots/ID; for `retract`, DELETE."
+        raise BadRecordError(Reason.BAD_FIELD, detail)
 
 
 @refusing()

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
@@ -31,30 +32,34 @@ class Sender:
         return partition_of(stream, "murmur2", counts[kind])
 
     async def send(
-        self, kind: InputKind, key: bytes, values: list[bytes], partition: int | None = None
+        self, kind: InputKind, records: list[tuple[bytes, bytes]], partition: int | None = None
     ) -> list[tuple[int, int]]:
-        """Each one's partition and offset. After `BrokerAwayError`, some may be written."""
+        """Send keys and values, and return each one's partition and offset.
+
+        After `BrokerAwayError`, some may be written.
+        """
         loop, topic = asyncio.get_running_loop(), self._connection.name(kind)
         number = _BY_KEY if partition is None else partition
-        reports: list[tuple[KafkaError | None, Message]] = []
+        reports: dict[int, tuple[KafkaError | None, Message]] = {}
         done = asyncio.Event()
 
-        def note(error: KafkaError | None, record: Message) -> None:
-            reports.append((error, record))
-            if len(reports) == len(values) and not loop.is_closed():
+        def note(index: int, error: KafkaError | None, record: Message) -> None:
+            reports[index] = error, record
+            if len(reports) == len(records) and not loop.is_closed():
                 loop.call_soon_threadsafe(done.set)
 
         try:
-            for value in values:
-                self._producer.produce(topic, value, key, number, on_delivery=note)
+            for index, (key, value) in enumerate(records):
+                self._producer.produce(topic, value, key, number, on_delivery=partial(note, index))
             await asyncio.wait_for(done.wait(), DELIVERY_SECONDS + 1)
-            if errors := [error for error, _ in reports if error]:
+            if errors := [error for error, _ in reports.values() if error]:
                 raise KafkaException(errors[0])
         except KafkaException as error:
             raise BrokerAwayError(error.args[0].str()) from None
         except (BufferError, TimeoutError):
             raise BrokerAwayError("no answer in time") from None
-        return sorted((record.partition() or 0, record.offset() or 0) for _, record in reports)
+        written = (reports[index][1] for index in range(len(records)))
+        return [(record.partition() or 0, record.offset() or 0) for record in written]
 
     def close(self) -> None:
         self._closed.set()

@@ -3,6 +3,8 @@
 import asyncio
 import hmac
 from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
 from typing import Annotated, Any
 
 import msgspec
@@ -13,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from rankdrift.codecs import checks
 from rankdrift.codecs.verdicts import check_example
 from rankdrift.errors import BrokerAwayError
-from rankdrift.messages.changes import encode_change
+from rankdrift.messages.changes import encode_change, is_change
 from rankdrift.messages.inputs import BallotMessage, ExampleMessage
 from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Corrected, Prediction, Rejected
 from rankdrift.messages.records import InputKind
@@ -35,6 +37,7 @@ from rankdrift.web.api.replies import (
     reply,
 )
 from rankdrift.web.api.sender import Sender
+from rankdrift.web.api.source_events import EventSources
 from rankdrift.web.board import Board
 
 MOST_BODY_BYTES = MAX_OUTPUT_BYTES
@@ -43,6 +46,7 @@ BODY_SECONDS, ANSWER_SECONDS = 10.0, 10.0
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _Wait = Annotated[bool, Query(description="Wait to hear whether the worker rejects any.")]
+_Source = Annotated[str | None, Query(description="The body holds events of this source.")]
 _STATUSES = {"unknown_ballot": 404, "id_conflict": 409}
 _NOT_YET = (
     "It was sent, and is not yet applied: no worker has answered in time. One will apply or "
@@ -55,6 +59,7 @@ class Writes:
         self._limits, self._token = settings.limits, settings.api.api_token
         self._topic = settings.connection.name
         self._board, self._feed, self._sender = board, feed, sender
+        self._sources = EventSources(settings)
         self._in_progress = 0
         self._inboxes = Inboxes()
         feed.listeners.append(self._inboxes.deliver)
@@ -73,14 +78,21 @@ class Writes:
             responses=answers({200: Accepted, 202: Accepted}),
             openapi_extra=takes(BallotMessage | list[BallotMessage]),
         )
-        async def ballots(name: StreamName, request: Request, wait: _Wait = False) -> Response:
-            """One ballot or an array of them. If any is bad, none is sent."""
-            values = await bodies.new_ballots(await _body(request), limits)
-            if values and wait:
-                return await self._send_and_confirm(name, values)
-            if values:
-                await self._send("rankings", name, values)
-            return reply(Accepted(len(values)), 202)
+        async def ballots(
+            name: StreamName, request: Request, wait: _Wait = False, source: _Source = None
+        ) -> Response:
+            """One ballot or an array of them. If any is bad, none is sent.
+
+            In place of a ballot, it takes an event of a source that has this name or lists this
+            stream. That goes to all of the source's streams.
+            """
+            body, sources = await _body(request), self._sources.of(name, source)
+            new = await bodies.new_ballots(body, name, sources, limits, all_events=bool(source))
+            if new and wait:
+                return await self._send_and_confirm(name, new)
+            if new:
+                await self._send("rankings", name, [*chain(*new)])
+            return reply(Accepted(len(new)), 202)
 
         @router.put(one_ballot, responses=applied, openapi_extra=takes(BallotMessage))
         async def replace(name: StreamName, ballot: BallotId, request: Request) -> Response:
@@ -114,7 +126,7 @@ class Writes:
                 example = check_example(body, limits)
             if example.features is not None:
                 return await self._predict(name, body)
-            await self._send("examples", name, [body])
+            await self._send("examples", name, [(name.encode(), body)])
             return reply(Accepted(1), 202)
 
         return router
@@ -137,8 +149,7 @@ class Writes:
         self,
         kind: InputKind,
         name: str,
-        values: list[bytes],
-        key: bytes | None = None,
+        records: list[tuple[bytes, bytes]],
         partition: int | None = None,
     ) -> list[RecordPlace]:
         with bodies.refusing():
@@ -146,9 +157,9 @@ class Writes:
         if self._feed.kafka_away:
             raise RefusalError(503, "kafka_away", "Kafka does not answer. Nothing was sent.")
         try:
-            if key and partition is None:
+            if partition is None and is_change(records[0][0]):
                 partition = await self._sender.usual_partition(kind, name)
-            return await self._sender.send(kind, key or name.encode(), values, partition)
+            return await self._sender.send(kind, records, partition)
         except BrokerAwayError as error:
             detail = (
                 f"Kafka did not confirm it ({error}). A correction, or a record with an `id`, "
@@ -165,8 +176,9 @@ class Writes:
         partitions: Sequence[int | None] = (None,),
     ) -> list[Answer]:
         """Send a record to each partition, and return the answers. Raises TimeoutError."""
+        record = key or name.encode(), value
         with self._inboxes.open(self._topic(kind), name) as inbox:
-            sent = [await self._send(kind, name, [value], key, number) for number in partitions]
+            sent = [await self._send(kind, name, [record], number) for number in partitions]
             async with asyncio.timeout(ANSWER_SECONDS):
                 return [await inbox.answer_to(place) for (place,) in sent]
 
@@ -202,21 +214,31 @@ class Writes:
         )
         return reply(Applied(**msgspec.structs.asdict(whole), detail=correction_sentence(whole)))
 
-    async def _send_and_confirm(self, name: str, values: list[bytes]) -> Response:
-        topic = self._topic("rankings")
-        with self._inboxes.open(topic, name) as inbox:
-            places = await self._send("rankings", name, values)
+    async def _send_and_confirm(
+        self, name: str, ballots: list[list[tuple[bytes, bytes]]]
+    ) -> Response:
+        """Each of `ballots` has a record for each of its streams."""
+        topic, records = self._topic("rankings"), [*chain(*ballots)]
+        with ExitStack() as stack:
+            inboxes = {
+                key: stack.enter_context(self._inboxes.open(topic, key.decode()))
+                for key in dict(records)
+            }
+            places = await self._send("rankings", name, records)
+            last_offsets = dict(sorted(places))
+            waits = (self._feed.outputs_of(topic, *place) for place in last_offsets.items())
             try:
-                await asyncio.wait_for(self._feed.outputs_of(topic, *places[-1]), ANSWER_SECONDS)
+                await asyncio.wait_for(asyncio.gather(*waits), ANSWER_SECONDS)
             except TimeoutError:
-                return reply(Accepted(len(values), _NOT_YET), 202)
-        problems = [
-            Problem(answer.reason, answer.detail, index)
-            for index, place in enumerate(places)
-            if isinstance(answer := inbox.answers.get(place), Rejected)
-        ]
+                return reply(Accepted(len(ballots), _NOT_YET), 202)
+        origins = [(index, key) for index, ballot in enumerate(ballots) for key, _ in ballot]
+        problems = []
+        for (index, key), place in zip(origins, places, strict=True):
+            if isinstance(answer := inboxes[key].answers.get(place), Rejected):
+                where = "" if answer.stream == name else f"In the stream {answer.stream!r}: "
+                problems.append(Problem(answer.reason, where + answer.detail, index))
         if not problems:
-            return reply(Accepted(len(values)))
+            return reply(Accepted(len(ballots)))
         refusal = msgspec.structs.replace(problems[0], rejected=problems)
         return reply(refusal, _STATUSES.get(refusal.reason, 422))
 
