@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.worker import __doc__ as description
 from benchmarks.worker.bench import Bench
-from benchmarks.worker.endurance import backlog, endurance, second_worker
+from benchmarks.worker.endurance import backlog, endurance, recovery, second_worker
 from benchmarks.worker.ingest import ingest
 from benchmarks.worker.journal import journal
 from benchmarks.worker.large_state import large_state
@@ -22,6 +22,7 @@ PARTS = {
         latency,
         backlog,
         endurance,
+        recovery,
         large_state,
         journal,
         second_worker,
@@ -35,7 +36,9 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PAR
 parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
 parser.add_argument("--shape", action="append", choices=SHAPES, help="default: all")
 parser.add_argument(
-    "--baseline", metavar="PROGRAM", help="another build's `rankdrift`, to run `shapes` on as well"
+    "--baseline",
+    metavar="PROGRAM",
+    help="another build's `rankdrift`, for `shapes`, `latency` and `recovery`",
 )
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):

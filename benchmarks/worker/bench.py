@@ -17,6 +17,10 @@ class Bench:
     def __init__(self, brokers, folder, options):
         self.brokers, self.folder = brokers, folder
         self.scale, self.shapes, self.baseline = options.scale, options.shape, options.baseline
+        self.builds = {"": "rankdrift"}
+        """The programs to measure, by the label that their figures begin with."""
+        if self.baseline:
+            self.builds["  the baseline: "] = self.baseline
         self.regressed = False
         self._processes = []
 

@@ -3,6 +3,7 @@
 import itertools
 import signal
 import time
+from statistics import median
 
 from benchmarks.worker.bench import (
     fill,
@@ -37,11 +38,6 @@ def endurance(bench):
             on_disk.append(size(bench.folder / "kafka", pattern))
         written = worker.metric("rankdrift_checkpoint_bytes_total") / 1e6
 
-        worker.stop(signal.SIGKILL)
-        successor = start_worker(pipeline).wait_until_ready()
-        recovery = successor.metric("rankdrift_recovery_seconds")
-        assert successor.metric("rankdrift_streams") == STREAMS
-
     # The peaks of the second and the last quarter: the first holds the streams' creation.
     quarter = ROUNDS // 4
     for what, series, most in [("memory", memory, 1.1), ("changelog on disk", on_disk, 1.5)]:
@@ -54,7 +50,25 @@ def endurance(bench):
     bench.report(
         "memory per stream of 10 items", f"{(max(memory) - empty) / STREAMS * 1000:.1f} kB"
     )
-    bench.report(f"recovery of {STREAMS:,} streams, once assigned", f"{recovery:.1f} s")
+
+
+def recovery(bench):
+    """After `kill -9`, each stream has 100 ballots, and the changelog several versions of it."""
+    for label, program in bench.builds.items():
+        records, times = complete_ballots(STREAMS, 100 * STREAMS), []
+        with bench.pipeline() as pipeline:
+            worker = pipeline.start(
+                "worker", program=(program,), changelog_megabytes_per_second=100
+            )
+            for _ in range(4):
+                fill(pipeline, itertools.islice(records, 25 * STREAMS))
+                pipeline.drain(worker, 900)
+            for _ in range(3):
+                worker.stop(signal.SIGKILL)
+                worker = pipeline.start("worker", program=(program,))
+                times.append(float(worker.wait_for_log(rf"recovered {STREAMS} .* in (.*) s")[1]))
+        figure = f"{median(times):.1f} s ({min(times):.1f} to {max(times):.1f})"
+        bench.report(f"{label}recovery of {STREAMS:,} streams, once assigned", figure)
 
 
 def size(folder, pattern):

@@ -16,6 +16,17 @@ WARM_UP_SECONDS = 5
 
 
 def latency(bench):
+    for label, program in bench.builds.items():
+        share, delays = measure(bench, program)
+        for kind, name in {Prediction: "prediction", Consensus: "reordered consensus"}.items():
+            median, p99 = np.percentile(delays[kind], [50, 99])
+            figure = f"median {median:.0f} ms, p99 {p99:.0f} ms, of {len(delays[kind]):,}"
+            bench.report(f"{label}produce to {name}", figure, p99 < 250)
+        bench.report(f"{label}worker's share of a core", f"{share:.1%}")
+
+
+def measure(bench, program):
+    """Its share of a core, and the milliseconds until each output, by kind."""
     seconds = WARM_UP_SECONDS + max(int(60 * bench.scale), 5)
     total = RATE * seconds
     ballots = (("rankings", *record) for record in complete_ballots(32, total))
@@ -23,7 +34,7 @@ def latency(bench):
     # One event in ten is an example, which always has an output.
     events = [next(labelled if n % 10 == 0 else ballots) for n in range(total)]
     with bench.pipeline() as pipeline:
-        worker = start_worker(pipeline).wait_until_ready()
+        worker = start_worker(pipeline, program).wait_until_ready()
         pipeline.send("rankings", [("warm-up", {"ranking": ["a", "b"]})])
         pipeline.send("examples", [("warm-up", {"features": [0], "ranking": ["a"]})] * 2)
         pipeline.drain(worker)
@@ -53,11 +64,7 @@ def latency(bench):
                     cause = offset
         if (start := sent.get((message.topic, message.partition, cause))) is not None:
             delays[type(message)].append((at - start) * 1000)
-    for kind, name in {Prediction: "prediction", Consensus: "reordered consensus"}.items():
-        median, p99 = np.percentile(delays[kind], [50, 99])
-        figure = f"median {median:.0f} ms, p99 {p99:.0f} ms, of {len(delays[kind]):,}"
-        bench.report(f"produce to {name}", figure, p99 < 250)
-    bench.report("worker's share of a core", f"{share:.0%}")
+    return share, delays
 
 
 def orders_by_ballot(records):

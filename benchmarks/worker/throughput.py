@@ -46,8 +46,13 @@ SHAPES = {
     "10-of-5000": Shape(partial(loads.partial_ballots, 5000, 10), 750_000, 0.065),
     "examples": Shape(partial(loads.examples), 250_000, topic="examples"),
 }
-# No loop can read these shapes, so they are bounded by their cost over complete ballots.
-MOST_COST = {"tie": 1.5, "examples": 15}
+# The most that the first shape may cost, as a multiple of the second.
+MOST_COST = {
+    ("tie", "complete"): 1.5,
+    ("examples", "complete"): 15,
+    ("10000-streams", "complete"): 5,
+    ("10-of-5000", "10-of-50"): 3.5,
+}
 LEAST_OVER_BASELINE = 0.8
 
 
@@ -109,10 +114,10 @@ def frameworks(bench):
 
 def shapes(bench):
     rates = {name: measure(bench, name) for name in bench.shapes or SHAPES}
-    for name, most in MOST_COST.items():
-        if {"complete", name} <= rates.keys():
-            ratio, spread = compare(rates["complete"], rates[name])
-            bench.report(f"cost of {name} over complete", spread, ratio <= most)
+    for (name, peer), most in MOST_COST.items():
+        if {name, peer} <= rates.keys():
+            ratio, spread = compare(rates[peer], rates[name])
+            bench.report(f"cost of {name} over {peer}", spread, ratio <= most)
 
 
 def measure(bench, name):
