@@ -11,8 +11,6 @@ from rankdrift.errors import UsageError
 from rankdrift.kafka.tokens import token_for
 from rankdrift.settings.connection import Connection
 
-FETCH_WAIT_MS = 100
-
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 # The `client_properties` that aiokafka has a name for
@@ -34,7 +32,7 @@ def consumer_options(connection: Connection, client_id: str) -> dict[str, Any]:
         "enable_auto_commit": False,
         "auto_offset_reset": "none",  # a position out of range must be reported, not replaced
         "isolation_level": "read_committed",
-        "fetch_max_wait_ms": FETCH_WAIT_MS,
+        "fetch_max_wait_ms": 100,
     }
     if connection.sasl_mechanism:
         options |= {

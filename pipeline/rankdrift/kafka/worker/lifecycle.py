@@ -26,7 +26,7 @@ from rankdrift.settings.load import Settings
 
 logger = logging.getLogger(__name__)
 
-TICK_SECONDS = 0.04
+TICK_SECONDS = 0.1
 LEAVE_SECONDS = 10.0
 
 
@@ -78,7 +78,7 @@ class Worker:
         with self._shutdown.on_error():
             while not self._shutdown.requested:
                 await self._tick()
-                await asyncio.sleep(TICK_SECONDS)
+                await self._runtime.wait_for_round(TICK_SECONDS)
 
         for task in background:
             task.cancel()

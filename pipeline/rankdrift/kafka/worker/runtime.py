@@ -60,6 +60,9 @@ class Runtime(Protocol):
     def check(self) -> None:
         """Raise if the runtime itself has crashed."""
 
+    async def wait_for_round(self, seconds: float) -> None:
+        """Wait until the partitions that had work have had their turns, or for this long."""
+
     def paused(self) -> AbstractAsyncContextManager[object]:
         """Inside it, no partition's state or position changes."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import faust
@@ -37,6 +38,7 @@ class FaustRuntime(Runtime):
         assert isinstance(consumer, PullConsumer)
         consumer.partitions = lambda: self.partitions
         consumer.pause, consumer.shutdown = self._pause, shutdown
+        consumer.round_ended = asyncio.Event()
         consumer.options = consumer_options(settings.connection, "rankdrift-worker")
         fetch_in_chunks(settings.limits.record_bytes)
         self._consumer = consumer
@@ -60,6 +62,12 @@ class FaustRuntime(Runtime):
         # Faust only logs that a service has crashed, and runs on without it.
         if self._app._crash_reason is not None:
             raise self._app._crash_reason
+
+    async def wait_for_round(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._consumer.round_ended.wait()
+        self._consumer.round_ended.clear()
 
     def paused(self) -> asyncio.Lock:
         return self._pause

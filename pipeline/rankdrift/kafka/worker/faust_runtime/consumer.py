@@ -58,6 +58,7 @@ class PullConsumer(driver.Consumer):
     logger = FAUST_LOGGER
     partitions: Callable[[], list[OwnedPartition]]
     pause: asyncio.Lock
+    round_ended: asyncio.Event
     shutdown: Shutdown
     options: dict[str, Any]
     _thread: FetchThread
@@ -79,7 +80,9 @@ class PullConsumer(driver.Consumer):
             while not (self.should_stop or service.should_stop or self.shutdown.requested):
                 started = time.monotonic()
                 await self._fetch()
-                if not await self._give_turns():
+                if await self._give_turns():
+                    self.round_ended.set()
+                else:
                     await asyncio.sleep(started + IDLE_ROUND_SECONDS - time.monotonic())
 
     async def _fetch(self) -> None:

@@ -11,7 +11,6 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 from rankdrift.kafka.fetching.cursors import Answer, FetchRequest, Place
 from rankdrift.kafka.fetching.fetcher import Fetcher
-from rankdrift.kafka.fetching.options import FETCH_WAIT_MS
 
 logger = logging.getLogger(__name__)
 # Faust names a subclass's logger for its module, which would pass its chatter off as ours.
@@ -19,8 +18,9 @@ FAUST_LOGGER = logging.getLogger("faust")
 
 COMMIT_SECONDS = 5.0
 # A partition's turn costs half a millisecond however few records it has. So the broker holds a
-# fetch until it has this much, which is some thousands of ballots, or `FETCH_WAIT_MS` have passed.
-FULL_FETCH_BYTES = 256 * 1024
+# fetch until it has this much, which is some thousands of ballots, or for this long. A longer wait
+# would take the slowest answers near a quarter of a second.
+FULL_FETCH_BYTES, FETCH_WAIT_MS = 256 * 1024, 150
 # A slice lies within one fetch, and should have several ballots for each of thousands of streams.
 PARTITION_FETCH_BYTES = 4 << 20
 
@@ -36,9 +36,12 @@ class FetchThread(AIOKafkaConsumerThread):
         options |= self.consumer.options  # type: ignore[attr-defined]
         # A backlog must fill a fetch under a user's lower limits too.
         limits = [limit // 4 for name, limit in options.items() if name.endswith("_bytes")]
+        options |= {
+            "fetch_min_bytes": min(FULL_FETCH_BYTES, *limits),
+            "fetch_max_wait_ms": FETCH_WAIT_MS,
+        }
         consumer = AIOKafkaConsumer(
             **options,
-            fetch_min_bytes=min([FULL_FETCH_BYTES, *limits]),
             group_id=conf.id,
             group_instance_id=conf.consumer_group_instance_id,
             partition_assignment_strategy=[self._assignor],
