@@ -11,6 +11,7 @@ from benchmarks.worker.journal import journal
 from benchmarks.worker.large_state import large_state
 from benchmarks.worker.latency import latency
 from benchmarks.worker.serve import serve
+from benchmarks.worker.standings import standings
 from benchmarks.worker.throughput import SHAPES, frameworks, shapes
 from deploy.kafka.local_kafka import Cluster
 
@@ -28,6 +29,7 @@ PARTS = {
         second_worker,
         ingest,
         serve,
+        standings,
     )
 }
 

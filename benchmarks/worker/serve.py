@@ -41,7 +41,8 @@ def serve(bench):
         figure = f"{memory[0]:.0f} MB, then {memory[1]:.0f} MB with {kept} points a stream"
         bench.report("memory after one year and two", figure, memory[1] < 1.25 * memory[0])
 
-        median, p99 = np.percentile(read_delays(server, streams), [50, 99])
+        paths = [path_of(stream, "?top=20") for stream in streams]
+        median, p99 = np.percentile(read_delays(server, paths, READS_A_SECOND, SECONDS), [50, 99])
         figure = f"median {median:.1f} ms, p99 {p99:.1f} ms"
         bench.report(f"leaderboard, {READS_A_SECOND} a second", figure, p99 < 20)
 
@@ -78,17 +79,19 @@ def daily_history(streams, year):
             yield message.stream, msgspec.json.encode(message)
 
 
-def read_delays(server, streams):
+def read_delays(server, paths, rate, seconds):
     """From when each request was due, so that a stall counts for all that it holds up."""
     start = time.monotonic() + 0.5
 
     def client(number):
         connection, delays = server.connect(), []
-        for n in range(number, READS_A_SECOND * SECONDS, CLIENTS):
-            due = start + n / READS_A_SECOND
+        for n in range(number, rate * seconds, CLIENTS):
+            due = start + n / rate
             time.sleep(max(due - time.monotonic(), 0))
-            connection.request("GET", path_of(streams[n * 7919 % len(streams)], "?top=20"))
-            assert connection.getresponse().read().startswith(b'{"type":"consensus"')
+            connection.request("GET", paths[n * 7919 % len(paths)])
+            response = connection.getresponse()
+            body = response.read()
+            assert response.status == 200, body
             delays.append(1000 * (time.monotonic() - due))
         return delays
 

@@ -77,6 +77,7 @@ class WorkerMetrics(Collector):
         self._outputs = counter("outputs", "Messages published.", "type")
         self._checkpoint_bytes = counter("checkpoint_bytes", "Bytes written to the changelogs.")
         self._checkpoint_seconds = counter("checkpoint_seconds", "Time spent on checkpoints.")
+        self.standings_seconds = counter("standings_seconds", "Time spent publishing standings.")
         self.recovery_seconds = gauge("recovery_seconds", "How long the last recovery took.")
         self._ready = gauge("ready", "1 when state is recovered and a broker answers.")
         self._checkpoint_at = time.monotonic()

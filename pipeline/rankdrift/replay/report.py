@@ -4,17 +4,22 @@ from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.mixtures.fitting import check_settings, fit_window
 from rankdrift.engine.mixtures.windows import Window
+from rankdrift.engine.standings import standings_pages
 from rankdrift.errors import UsageError
 from rankdrift.kafka.follower import Arrival
-from rankdrift.messages.outputs import Output, Rejected, encode_output
+from rankdrift.messages.outputs import MAX_OUTPUT_BYTES, Output, Rejected, encode_output, fit_output
+from rankdrift.messages.times import to_milliseconds
 from rankdrift.models.mixture import MixtureError
 from rankdrift.replay.run import Replay
 from rankdrift.replay.sampling import MOST_STREAMS, Samplers
 from rankdrift.settings.load import Settings
 from rankdrift.web.board import Board, View
+from rankdrift.web.item_history import FEWEST_POINTS, ItemPoint
 from rankdrift.web.page import document
 from rankdrift.web.parts import ChartPoint
 from rankdrift.web.series import thinned
@@ -22,7 +27,7 @@ from rankdrift.web.streams import StreamResults
 
 MOST_FITTED = 5
 _HISTORY_BYTES = 128e6
-_POINTS_IN_ALL = 4000  # This keeps the file small enough to mail.
+_POINTS_IN_ALL, _ITEM_POINTS_IN_ALL = 4000, 40_000  # These keep the file small enough to mail.
 _FEWEST_PERIODS = 5
 _MOST_INACTIVE = 0.2
 _TOO_SMALL = f"A report fits camps only for its {MOST_FITTED} largest streams."
@@ -48,7 +53,10 @@ class Report:
         shown = names[:MOST_STREAMS]
         ballot_streams = [s for s in streams if isinstance(s, BallotStream) and s.name in shown]
         for stream in ballot_streams:
-            self.add(stream.consensus())
+            consensus, _ = fit_output(stream.consensus(), MAX_OUTPUT_BYTES)
+            self.add(consensus)
+            for page in () if consensus.complete else standings_pages(stream, MAX_OUTPUT_BYTES):
+                self.add(page)
         no_camps = {stream.name: _TOO_SMALL for stream in ballot_streams[MOST_FITTED:]}
         for stream in reversed(ballot_streams[:MOST_FITTED]):
             no_camps[stream.name] = self._fit(stream)
@@ -65,6 +73,7 @@ class Report:
             "file": file.encode(errors="replace").decode(),
             "streams": [results.listing() for results in found],
             "views": list(views.values()),
+            "items": _items_of(found),
             "no_camps": no_camps,
             "rejected": rejected,
             "lines": {_place(e): line for e, line in run.rejected_lines if _place(e) in cited},
@@ -102,6 +111,27 @@ def _choose_points(
     for view in views.values():
         kept = thinned([point.events for point in view.history], _POINTS_IN_ALL // len(views))
         view.history = list(compress(view.history, kept))
+
+
+def _items_of(streams: list[StreamResults]) -> dict[str, object]:
+    """What the routes under `/items` would answer, with shorter histories."""
+    parts = {stream.name: part for stream in streams if (part := stream.shown())}
+    boards = {name: found for name, part in parts.items() if (found := part.standings())}
+    count = sum(len(found.items) for found in boards.values())
+    most = max(_ITEM_POINTS_IN_ALL // max(count, 1), FEWEST_POINTS)
+
+    def packed(points: list[ItemPoint]) -> list[tuple[int, float, int | None]]:
+        every = [
+            (to_milliseconds(ts), round(score, 3), rank) for ts, score, rank in map(astuple, points)
+        ]
+        return [*compress(every, thinned([point[0] for point in every], most))]
+
+    items: dict[str, object] = {}
+    for name, found in boards.items():
+        rows = found.rows(positions := range(len(found.items)))
+        histories = {item: packed(past) for item, past in parts[name].item_pasts(rows).items()}
+        items[name] = {"rows": rows, "histories": histories, "csv": "".join(found.csv(positions))}
+    return items
 
 
 def _place(rejected: Rejected) -> str:

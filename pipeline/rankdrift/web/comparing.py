@@ -39,7 +39,9 @@ def compare(board: ItemBoard, first: int, second: int, tie_odds: float | None) -
     """Compares the items at these positions."""
     a, b = board.row(first), board.row(second)
     lead, linked = a.score - b.score, a.group == b.group
-    variance = sum(((row.upper - row.score) / _ERRORS_IN_MARGIN) ** 2 for row in (a, b))
+    errors = [(row.upper - row.score) / _ERRORS_IN_MARGIN for row in (a, b)]
+    # Under fborda, a point that one item gains is often one that the other loses.
+    error = math.hypot(*errors) if board.model == "pairwise" else sum(errors)
     # Between neighbours the model has published its own, which knows how their errors are related.
     published = float(board.lines["confidence"][min(first, second)])
     if not linked:
@@ -47,11 +49,11 @@ def compare(board: ItemBoard, first: int, second: int, tie_odds: float | None) -
     elif abs(first - second) == 1 and not math.isnan(published):
         confidence = published if first < second else 1 - published
     else:
-        confidence = _NORMAL.cdf(lead / max(math.sqrt(variance), 1e-12))
+        confidence = _NORMAL.cdf(lead / max(error, 1e-12))
     if board.model != "pairwise":
         return Comparison(a.item, b.item, None, None, None, confidence, linked)
     # An uncertain lead forecasts as a smaller, certain one does (MacKay's approximation).
-    win_odds = math.exp(lead / math.sqrt(1 + math.pi * variance / 8) / 2)
+    win_odds = math.exp(lead / math.sqrt(1 + math.pi * error**2 / 8) / 2)
     odds = win_odds, tie_odds or 0.0, 1 / win_odds
     win, tie, loss = (share / sum(odds) for share in odds)
     return Comparison(a.item, b.item, win, tie, loss, confidence, linked)

@@ -11,7 +11,7 @@ from rankdrift.web.series import MOST_POINTS, thinned
 
 _POINT = np.dtype([("offset", "i8"), ("time", "i8"), ("score", "f8"), ("rank", "i4")])
 _ITEM_BYTES = 200  # This is what Python adds for each item, with a name of usual length.
-_FEWEST_POINTS = 8
+FEWEST_POINTS = 8
 
 Point = tuple[int, int, float, int]
 """An offset, the period's end in epoch milliseconds, the score, and the rank or else 0."""
@@ -44,7 +44,7 @@ class ItemSeries:
         added["offset"], added["time"] = message.offset, to_milliseconds(message.ts)
         added["score"], added["rank"] = message.scores, [rank or 0 for rank in message.ranks]
         packed, width, held = added.tobytes(), _POINT.itemsize, self._points
-        most = int(min(max((share - _ITEM_BYTES) / width, _FEWEST_POINTS), MOST_POINTS))
+        most = int(min(max((share - _ITEM_BYTES) / width, FEWEST_POINTS), MOST_POINTS))
         known = len(held)
         for index, item in enumerate(message.items):
             points = held[item] = held.pop(item) if item in held else bytearray()

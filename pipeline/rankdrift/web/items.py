@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, compress, count, repeat
@@ -10,15 +10,17 @@ from operator import contains
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from numpy.typing import NDArray
 
 from rankdrift.messages.outputs import ITEM_STATUSES, ItemStatus, Standings
+from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.messages.standings import PageCollector
 from rankdrift.messages.times import to_datetime
 from rankdrift.model_names import ModelName
 from rankdrift.web.names import ItemNames
 
+_ROWS_A_PIECE = 250  # They take about 2 ms.
 _NUMBERS = [
     *("score", "lower", "upper", "confidence", "best_rank", "worst_rank", "last_seen_ms"),
     *("ballots", "wins", "ties", "losses", "group"),
@@ -135,6 +137,13 @@ class ItemBoard:
 
     def rows(self, positions: Iterable[int]) -> list[ItemRow]:
         return [self.row(position) for position in positions]
+
+    def csv(self, positions: Sequence[int]) -> Iterator[str]:
+        """The header, and then a few rows at a time."""
+        yield csv_text([ItemRow.__struct_fields__])
+        for start in range(0, len(positions), _ROWS_A_PIECE):
+            rows = to_builtins(self.rows(positions[start : start + _ROWS_A_PIECE]))
+            yield csv_text(row.values() for row in rows)
 
     def row(self, position: int) -> ItemRow:
         status, score, lower, upper, _, *counts = self.lines.item(position)

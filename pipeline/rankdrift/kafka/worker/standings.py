@@ -85,6 +85,7 @@ class StandingsOutbox:
             busy_since = time.thread_time()
             size = next(self._round, None)
             busy = time.thread_time() - busy_since
+            self._metrics.standings_seconds.inc(busy)
             self._rested_at += max(busy / _SHARE_OF_TIME, (size or 0) / _BYTES_A_SECOND)
             if size is None:
                 if now < self._next_round_at:

@@ -1,14 +1,12 @@
 """The routes that read a stream's items."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from msgspec import to_builtins
 
-from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.web.api.reads import ballots_of, find_stream
 from rankdrift.web.api.replies import ItemName, RefusalError, StreamName, answers, reply
 from rankdrift.web.api.spans import Span
@@ -21,7 +19,6 @@ from rankdrift.web.parts import StreamPart
 USUAL_ITEMS, MOST_ITEMS, MOST_PAIRS = 100, 1000, 100
 STANDINGS_SECONDS = 10.0
 _RECHECK_SECONDS = 0.1
-_ROWS_A_TURN = 250  # They take about 2 ms.
 
 
 def item_routes(board: Board) -> APIRouter:
@@ -53,7 +50,7 @@ def item_routes(board: Board) -> APIRouter:
         shown = matches[offset:][:limit]
         if form == "csv":
             download = {"Content-Disposition": 'attachment; filename="standings.csv"'}
-            return StreamingResponse(_csv(found, shown), 200, download, "text/csv")
+            return StreamingResponse(_in_turns(found.csv(shown)), 200, download, "text/csv")
         return reply(ItemPage(found.rows(shown), len(matches), found.events))
 
     @router.get("/streams/{name}/items/{item}", responses=answers({200: ItemRow}))
@@ -97,10 +94,8 @@ def _position(found: ItemBoard, item: str, subject: str = "this name") -> int:
     return position
 
 
-async def _csv(found: ItemBoard, positions: Sequence[int]) -> AsyncIterator[str]:
-    """A few rows at a time, so that a long answer holds up no other."""
-    yield csv_text([ItemRow.__struct_fields__])
-    for start in range(0, len(positions), _ROWS_A_TURN):
-        rows = to_builtins(found.rows(positions[start : start + _ROWS_A_TURN]))
-        yield csv_text(row.values() for row in rows)
+async def _in_turns(pieces: Iterable[str]) -> AsyncIterator[str]:
+    """So that a long answer holds up no other."""
+    for piece in pieces:
+        yield piece
         await asyncio.sleep(0)

@@ -36,7 +36,8 @@ export function rankWords(point, item, rank = rankIn(point, item)) {
 /** What the API's `/compare` answers, which a report cannot ask. It is null if they never met. */
 export function chancesOf(a, b, { ranking, confidence, tie_odds: tieOdds }) {
   if (a.group !== b.group) return null;
-  const variance = ((a.upper - a.score) ** 2 + (b.upper - b.score) ** 2) / INTERVAL_ERRORS ** 2;
+  const errors = [a, b].map(({ upper, score }) => (upper - score) / INTERVAL_ERRORS);
+  const variance = (typeof tieOdds === "number" ? Math.hypot(...errors) : errors[0] + errors[1]) ** 2;
   const lead = a.score - b.score;
   const [first, second] = [a, b].map(({ item }) => ranking.indexOf(item));
   const areNeighbours = Math.min(first, second) >= 0 && Math.abs(first - second) === 1;
