@@ -13,7 +13,7 @@ from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.messages.outputs import Drift, ItemShift
 from rankdrift.models.consensus import Summary
 from rankdrift.models.tally import Tally
-from rankdrift.monitoring.arrivals import Arrivals
+from rankdrift.monitoring.last_events import LastEvents
 from rankdrift.monitoring.leaders import Leaders, shows
 from rankdrift.settings.service import ServiceSettings
 
@@ -44,10 +44,10 @@ class StreamMetrics(Collector):
         self._most_streams = settings.metrics_streams
         self._most_items = settings.metrics_items
         self._shown: dict[str, list[AnyStream]] = {"rankings": [], "examples": []}
-        self._readings: dict[AnyStream, tuple[Summary, dict[str, float | None]]] = {}
+        self._readings: dict[BallotStream, tuple[Summary, dict[str, float | None]]] = {}
         """The last of each shown stream of ballots, which stand in for it while it rewinds."""
         self._alerted_at: dict[tuple[str, int], tuple[float, list[ItemShift]]] = {}
-        self._arrivals, self._leaders = Arrivals(), Leaders()
+        self._last_events, self._leaders = LastEvents(), Leaders()
         self._families: list[GaugeMetricFamily] = []
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -109,7 +109,7 @@ class StreamMetrics(Collector):
             *(*gauges.values(), ranks, scores, weights),
             *self._alerts(partitions),
             self._splits(split),
-            self._arrivals.family(partitions, shown, summaries),
+            self._last_events.family(partitions, shown, summaries),
             self._leaders.family(summaries if self._most_items else {}),
         ]
 

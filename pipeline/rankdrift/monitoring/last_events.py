@@ -10,7 +10,7 @@ from rankdrift.engine.partition import AnyStream, Partition
 from rankdrift.models.consensus import Summary
 
 
-class Arrivals:
+class LastEvents:
     """It goes by the worker's clock, so a stream that is being backfilled is not quiet.
 
     A restart is no event. So until its next record, a restored stream has the time of its latest
@@ -18,7 +18,7 @@ class Arrivals:
     """
 
     def __init__(self) -> None:
-        self._arrivals: dict[AnyStream, tuple[int, float]] = {}
+        self._last_events: dict[AnyStream, tuple[int, float]] = {}
         """The offset of each stream's last record, and when that was first seen."""
 
     def family(
@@ -28,7 +28,7 @@ class Arrivals:
         summaries: Mapping[BallotStream, Summary],
     ) -> GaugeMetricFamily:
         restored = {(p.source.topic, p.number): p.restored_position for p in partitions}
-        now, earlier, self._arrivals = time.time(), self._arrivals, {}
+        now, earlier, self._last_events = time.time(), self._last_events, {}
         latest: dict[str, float] = {}
         for stream in streams:
             offset, at = earlier.get(stream, (None, now))
@@ -39,7 +39,7 @@ class Arrivals:
                 if summary is None or summary.ts is None:
                     continue
                 at = min(summary.ts / 1000, now)
-            self._arrivals[stream] = stream.last_offset, at
+            self._last_events[stream] = stream.last_offset, at
             latest[stream.name] = max(at, latest.get(stream.name, at))
         family = GaugeMetricFamily(
             "rankdrift_last_event_timestamp_seconds",
