@@ -152,13 +152,18 @@ def test_a_covariate_is_not_an_item_even_if_one_has_its_name():
     assert journaled(ranker)[0] == READ
 
 
-def test_covariates_keep_their_names_when_a_full_journal_drops_others():
+def test_covariates_keep_their_names_when_the_journal_drops_others():
     ballots = [{"ranking": [f"a{n}", "b"], "covariates": {f"c{n}": {"b": n}}} for n in range(30)]
-    ranker = ConsensusRanker.restore(learned(*ballots, journal_ballots=8).snapshot())
-    assert ranker._consensus.ballots.recodings
-    assert [b.covariates for b in journaled(ranker)[-5:]] == [
-        [(f"c{n}", 1, n)] for n in range(25, 30)
-    ]
+    journal = learned(*ballots)._consensus.ballots
+    journal.drop_before(journal.end * 28 // 30)
+    assert len(journal.names) == 5
+    run = journal.run_of(journal.stretch(journal.first, journal.end))
+    assert [ballot.covariates for ballot in run.ballots()] == [[("c28", 1, 28)], [("c29", 1, 29)]]
+
+
+def test_the_largest_values_are_cut_so_that_their_difference_is_finite():
+    ballot = {"ranking": ["a", "b"], "covariates": {"n": {"a": 1.7e308, "b": -1.7e308}}}
+    assert journaled(learned(ballot))[0].covariates == [("n", 0, 1e100), ("n", 1, -1e100)]
 
 
 @pytest.mark.parametrize(

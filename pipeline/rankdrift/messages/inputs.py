@@ -21,6 +21,7 @@ MIN_WEIGHT = 1e-6
 MAX_WEIGHT = 1e6
 MAX_FEATURE = 1e30
 MAX_COVARIATES = 16
+_MAX_COVARIATE = 1e100  # Larger values count as this, so that no difference or square overflows.
 _MAX_BYTES_PER_CHARACTER = 4
 
 ItemId = str | int
@@ -314,10 +315,13 @@ def _covariate_values(
                 _refuse_side("covariates")
             if value is None:
                 continue
-            if not math.isfinite(value):
-                detail = "A covariate's value must be finite."
-                raise BadRecordError(Reason.BAD_FIELD, detail, "covariates")
-            rows.append((name, positions[side], value + 0.0))  # This makes -0.0 and False 0.0.
+            number = value + 0.0  # This makes -0.0 and False 0.0.
+            if not abs(number) <= _MAX_COVARIATE:
+                if not math.isfinite(number):
+                    detail = "A covariate's value must be finite."
+                    raise BadRecordError(Reason.BAD_FIELD, detail, "covariates")
+                number = math.copysign(_MAX_COVARIATE, number)
+            rows.append((name, positions[side], number))
     return sorted(rows)
 
 
