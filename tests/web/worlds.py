@@ -11,6 +11,7 @@ from tests.web.messages import HOUR
 
 MARKUP = "</script><img src=x onerror=alert(1)>$data"
 LONG = [f"laboratory/chat_model_2024_instruct_{size}_quantised_release" for size in ("7b", "70b")]
+CLUB = "Sant Julià/.."
 START = 1_704_067_200_000  # 2024-01-01
 DAY = 24 * HOUR
 
@@ -56,3 +57,23 @@ def shop():
     queries = [{"id": n, "features": [n % 2]} for n in range(500)]
     labels = [{"topic": "examples", "id": n, "ranking": label(n + 1)} for n in range(300)]
     return [*lessons, *queries, *labels]
+
+
+def league(teams=120, games=3000):
+    """More teams than a consensus lists, with ties and an advantage at home. The worst is CLUB."""
+    rng, strengths = np.random.default_rng(1), np.linspace(3, -3, teams)
+    names, strengths[-1] = [*map(name, range(teams - 1)), CLUB], -5
+    ballots = []
+    for n in range(games):
+        sides = rng.choice(teams, 2, replace=False)
+        home, away = (names[side] for side in sides)
+        margin = np.subtract(*strengths[sides]) + 0.6 + rng.logistic()
+        ranking = [[home, away]] if abs(margin) < 0.3 else [home, away][:: int(np.sign(margin))]
+        ballots.append({"ranking": ranking, "home": home, "ts": START + n // 100 * DAY})
+    return ballots
+
+
+def islands():
+    """Two pairs that never meet, and an item with one ballot."""
+    duels = [["a", "b"], ["a", "b"], ["b", "a"], ["y", "z"], ["y", "z"], ["z", "y"]] * 20
+    return [{"ranking": duel, "unranked": "unknown"} for duel in [*duels, ["=visitor()", "b"]]]

@@ -71,7 +71,7 @@ function rivalsOf({ rank }, { route, items }) {
 }
 
 function chancesTable(row, rivals, { consensus, period }) {
-  const forecasts = typeof consensus.tie_odds === "number";
+  const forecasts = consensus.model === "pairwise";
   const outcomes = forecasts ? ["win", consensus.tie_odds > 0 && "tie", "loss"].filter(Boolean) : [];
   const rows = rivals.map((rival) => {
     const chances = chancesOf(row, rival, consensus);

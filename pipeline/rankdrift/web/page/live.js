@@ -7,6 +7,7 @@ import { SECOND, number } from "./words.js";
 
 const RETRY_MS = 2 * SECOND;
 const SILENCE_MS = 8 * SECOND;
+const STANDINGS_MS = 15 * SECOND; // The server may wait 10 s for a stream's first standings.
 const MOST_ADDED_POINTS = 300;
 const MOST_ALERTS = 800;
 const MOST_ANSWERS = 50;
@@ -15,19 +16,21 @@ const LEAST_STEP = 0.02;
 const NAMING_CHANGES = ["rename", "hide", "unhide"];
 const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "corrected", "status"];
 
+/** Null if there is no such stream or item. A refusal is thrown, with its status as the `cause`. */
+async function request(path, query, patience) {
+  const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(patience) });
+  if (!response.ok && response.status !== 404) throw new Error(response.statusText, { cause: response.status });
+  return response.ok ? response.json() : null;
+}
+
 export function liveSource(badge) {
-  /** Undefined if it failed, and null if there is no such stream. */
+  /** Undefined if it failed, which the badge then says. */
   async function get(path, query) {
     try {
-      const signal = AbortSignal.timeout(SILENCE_MS);
-      const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`, { signal });
-      if (response.status === 404) return null;
-      const body = await response.json();
-      if (response.ok) return body;
-      if (body.reason === "catching_up") badge.heard({ state: "catching_up" });
-      else if (body.reason !== "no_standings") badge.lost();
-    } catch {
-      badge.lost();
+      return await request(path, query, SILENCE_MS);
+    } catch ({ cause }) {
+      if (cause === 503) badge.heard({ state: "catching_up" });
+      else badge.lost();
     }
   }
 
@@ -37,36 +40,6 @@ export function liveSource(badge) {
     if (view !== null) return view && { ...view, loadedPoints: view.history.length };
     const rejected = await get("rejected", { stream });
     return rejected && (rejected.length ? { history: [], drift: [], rejected, loadedPoints: 0 } : null);
-  }
-
-  /** Each question returns its last answer, or undefined before the first, and is asked again if that is old. */
-  function itemsOf(stream, redraw) {
-    const answers = new Map();
-
-    function ask(path, query) {
-      const key = JSON.stringify([path, query]);
-      const known = answers.get(key) ?? { askedAt: -Infinity };
-      answers.delete(key);
-      answers.set(key, known);
-      if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
-      if (performance.now() - known.askedAt > RETRY_MS / 2) {
-        known.askedAt = Infinity;
-        // With a dash in the path the name comes from the query, as browsers would fold one like "..".
-        get(`streams/-/${path}`, { stream, ...query }).then((value) => {
-          known.askedAt = performance.now();
-          if (value === undefined || JSON.stringify(value) === JSON.stringify(known.value)) return;
-          known.value = value;
-          redraw();
-        });
-      }
-      return known.value;
-    }
-    return {
-      page: (search, offset, limit) => ask("items", { search, offset, limit }),
-      row: (item) => ask("items/-", { item }),
-      history: (item) => ask("items/-/history", { item }) ?? [],
-      csv: `api/v1/streams/-/items?${new URLSearchParams({ stream, format: "csv" })}`,
-    };
   }
 
   function list(query, answer) {
@@ -154,6 +127,36 @@ export function liveSource(badge) {
     list,
     watch,
     itemsOf,
+  };
+}
+
+/** Each question returns its last answer, or undefined before the first, and is asked again if that is old. */
+function itemsOf(stream, redraw) {
+  const answers = new Map();
+
+  function ask(path, query) {
+    const key = JSON.stringify([path, query]);
+    const known = answers.get(key) ?? { askedAt: -Infinity };
+    answers.delete(key);
+    answers.set(key, known);
+    if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
+    if (performance.now() - known.askedAt > RETRY_MS / 2) {
+      known.askedAt = Infinity;
+      // With a dash in the path the name comes from the query, as browsers would fold one like "..".
+      request(`streams/-/${path}`, { stream, ...query }, STANDINGS_MS).catch(() => known.value).then((value) => {
+        known.askedAt = performance.now();
+        if (JSON.stringify(value) === JSON.stringify(known.value)) return;
+        known.value = value;
+        redraw();
+      });
+    }
+    return known.value;
+  }
+  return {
+    page: (search, offset, limit) => ask("items", { search, offset, limit }),
+    row: (item) => ask("items/-", { item }),
+    history: (item) => ask("items/-/history", { item }) ?? [],
+    csv: `api/v1/streams/-/items?${new URLSearchParams({ stream, format: "csv" })}`,
   };
 }
 

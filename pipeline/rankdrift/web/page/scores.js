@@ -34,7 +34,7 @@ export function rankWords(point, item, rank = rankIn(point, item)) {
 }
 
 /** What the API's `/compare` answers, which a report cannot ask. It is null if they never met. */
-export function chancesOf(a, b, { ranking, confidence, tie_odds: tieOdds }) {
+export function chancesOf(a, b, { model, ranking, confidence, tie_odds: ties }) {
   if (a.group !== b.group) return null;
   const errors = [a, b].map(({ upper, score }) => (upper - score) / INTERVAL_ERRORS);
   const variance = (typeof tieOdds === "number" ? Math.hypot(...errors) : errors[0] + errors[1]) ** 2;
@@ -43,8 +43,9 @@ export function chancesOf(a, b, { ranking, confidence, tie_odds: tieOdds }) {
   const areNeighbours = Math.min(first, second) >= 0 && Math.abs(first - second) === 1;
   const adjacent = areNeighbours ? (first < second ? confidence[first] : 1 - confidence[second]) : null;
   const better = adjacent ?? normalShare(lead / Math.sqrt(variance) || 0);
-  if (typeof tieOdds !== "number") return { better };
+  if (model !== "pairwise") return { better };
   const odds = Math.exp(lead / Math.sqrt(1 + (Math.PI * variance) / 8) / 2);
+  const tieOdds = ties ?? 0;
   const total = odds + tieOdds + 1 / odds;
   return { win: odds / total, tie: tieOdds / total, loss: 1 / odds / total, better };
 }
