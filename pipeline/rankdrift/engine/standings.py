@@ -17,7 +17,7 @@ _AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "
 
 
 def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings]:
-    """The stream is read for the first page alone, so it may learn while the others are made."""
+    """Only this call reads the stream, so it may go on learning while the pages are made."""
     model = stream.model
     ids, lines = _table(model)
     items = np.array(ids, object)[lines["row"]].tolist()
@@ -32,8 +32,10 @@ def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings
         events=model.events,
         pages=len(slices),
     )
-    for page, rows in enumerate(slices):
-        yield new_page(page=page, columns=_columns(items[rows], lines[rows], rows.start, ranked))
+    return (
+        new_page(page=page, columns=_columns(items[rows], lines[rows], rows.start, ranked))
+        for page, rows in enumerate(slices)
+    )
 
 
 def _columns(items: list[str], lines: Records, first: int, ranked: int) -> ItemColumns:

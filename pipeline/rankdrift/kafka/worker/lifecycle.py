@@ -17,7 +17,6 @@ from rankdrift.kafka.worker.outbox import Outbox
 from rankdrift.kafka.worker.processor import PartitionProcessor
 from rankdrift.kafka.worker.runtime import Runtime
 from rankdrift.kafka.worker.shutdown import Shutdown
-from rankdrift.kafka.worker.standings import StandingsOutbox
 from rankdrift.kafka.worker.timers import Timers
 from rankdrift.kafka.worker.topic_watch import WATCHED, watch_topics
 from rankdrift.monitoring.service import Health, serve
@@ -52,10 +51,7 @@ class Worker:
             connection, service.delivery_seconds, gapless=True, batch_bytes=min(limits.values())
         )
         self._claims = Claims(connection, self._publisher)
-        standings = StandingsOutbox(
-            settings, topics["standings"], limits["standings"], self._publisher, self._metrics
-        )
-        outbox = Outbox(topics, limits, self._publisher, standings, self._claims, self._metrics)
+        outbox = Outbox(settings, topics, limits, self._publisher, self._claims, self._metrics)
         processor = PartitionProcessor(settings, topics, outbox, self._publisher, self._metrics)
         self._runtime: Runtime = FaustRuntime(settings, topics, processor, self._shutdown)
         self._timers = Timers(service, self._runtime, processor, outbox, self._claims)

@@ -22,6 +22,7 @@ from rankdrift.messages.outputs import (
 )
 from rankdrift.messages.standings import history_pages
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
+from rankdrift.settings.load import Settings
 
 _BY_KEY = -1
 
@@ -38,17 +39,18 @@ def _in_pages(outputs: Iterable[Output], most_bytes: int) -> Iterator[Output]:
 class Outbox:
     def __init__(
         self,
+        settings: Settings,
         topics: dict[str, Topic],
         limits: dict[str, int],
         publisher: Publisher,
-        standings: StandingsOutbox,
         claims: Claims,
         metrics: WorkerMetrics,
     ) -> None:
         self._topics = {kind: topics[short] for kind, short in OUTPUTS.items() if short in limits}
         self._most_bytes = {kind: largest_value(limits[OUTPUTS[kind]]) for kind in self._topics}
         self._publisher = publisher
-        self.standings = standings
+        topic, most = self._topics["standings"], self._most_bytes["standings"]
+        self.standings = StandingsOutbox(settings, topic, most, publisher, metrics, self._refresh)
         self._claims = claims
         self._metrics = metrics
         self._kept_apart: set[tuple[str, str]] = set()
@@ -99,9 +101,7 @@ class Outbox:
         """Publish the consensus of each stream that has had ballots since its last one."""
         owned.take_touched()
         for stream in self._claim(owned, owned.unsaved_streams()):
-            last = owned.published.get(stream.name)
-            if last is None or last[0] != stream.last_offset:
-                self._send_consensus(owned, stream)
+            self._refresh(owned, stream)
 
     def send_all(self, owned: OwnedPartition) -> None:
         """Publish every consensus again, so that a stalled worker's late one is not the last."""
@@ -130,6 +130,11 @@ class Outbox:
                 ballot_streams.append(stream)
         return ballot_streams
 
+    def _refresh(self, owned: OwnedPartition, stream: BallotStream) -> None:
+        last = owned.published.get(stream.name)
+        if last is None or last[0] != stream.last_offset:
+            self._send_consensus(owned, stream)
+
     def _send_consensus(self, owned: OwnedPartition, stream: BallotStream) -> None:
         if stream.rewinding:
             owned.withheld.setdefault(stream.name, stream.last_offset)
@@ -138,7 +143,7 @@ class Outbox:
         consensus = stream.consensus()
         owned.published[stream.name] = consensus.offset, consensus.ranking
         sent, value = fit_output(consensus, self._most_bytes["consensus"])
-        self.standings.note(owned, stream.name, complete=sent.complete)
+        self.standings.note(owned, stream, complete=sent.complete)
         self._send_compacted(owned, stream.name, value, [])
         self._metrics.count_consensus()
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from weakref import WeakKeyDictionary
@@ -14,10 +14,9 @@ from rankdrift.errors import RankdriftError
 from rankdrift.kafka.clients import Publisher
 from rankdrift.kafka.fetching.cursors import Cursor
 from rankdrift.kafka.fetching.reader import Reader
-from rankdrift.kafka.topic_configs import largest_value
 from rankdrift.kafka.topics import SOURCE_HEADER, Topic
 from rankdrift.kafka.worker.owned import OwnedPartition
-from rankdrift.messages.outputs import encode_output
+from rankdrift.messages.outputs import Standings, encode_output
 from rankdrift.messages.standings import page_key, parse_page_key
 from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
@@ -41,6 +40,10 @@ class _Ledger:
     pages: dict[str, int] = field(default_factory=dict)
     offsets: dict[str, int] = field(default_factory=dict)
     """Those of the standings that need not be published again."""
+    missed: set[str] = field(default_factory=set)
+    """The streams that were rewinding at their turn. Under steady corrections they always are."""
+    caught: dict[str, Iterator[Standings]] = field(default_factory=dict)
+    """So their pages are taken at the moment when a rewind ends."""
     surveyed: bool = False
 
 
@@ -55,23 +58,32 @@ class StandingsOutbox:
         self,
         settings: Settings,
         topic: Topic,
-        limit: int,
+        most_bytes: int,
         publisher: Publisher,
         metrics: WorkerMetrics,
+        refresh_consensus: Callable[[OwnedPartition, BallotStream], None],
     ) -> None:
         self._settings = settings
-        self._topic, self._most_bytes = topic, largest_value(limit)
+        self._topic, self._most_bytes = topic, most_bytes
         self._publisher = publisher
         self._metrics = metrics
+        self._refresh_consensus = refresh_consensus
         self._ledgers = WeakKeyDictionary[OwnedPartition, _Ledger]()
         self._found = SimpleQueue[tuple[_Ledger, str, int]]()
         self._round: Iterator[int] = iter(())
         self._next_round_at = self._rested_at = time.monotonic()
 
-    def note(self, owned: OwnedPartition, stream: str, *, complete: bool) -> None:
+    def note(self, owned: OwnedPartition, stream: BallotStream, *, complete: bool) -> None:
         """Call with each consensus that is published."""
-        wanted = self._ledger(owned).wanted
-        (wanted.discard if complete else wanted.add)(stream)
+        ledger, name = self._ledger(owned), stream.name
+        (ledger.wanted.discard if complete else ledger.wanted.add)(name)
+        if name in ledger.missed:
+            ledger.missed.remove(name)
+            busy_since = time.thread_time()
+            ledger.caught[name] = (
+                iter(()) if complete else standings_pages(stream, self._most_bytes)
+            )
+            self._charge(busy_since, 0)
 
     def repeat(self, owned: OwnedPartition) -> None:
         """Have this partition's standings published again, even if they have not changed."""
@@ -84,9 +96,7 @@ class StandingsOutbox:
         while self._rested_at <= (now := time.monotonic()) < started + _TURN_SECONDS:
             busy_since = time.thread_time()
             size = next(self._round, None)
-            busy = time.thread_time() - busy_since
-            self._metrics.standings_seconds.inc(busy)
-            self._rested_at += max(busy / _SHARE_OF_TIME, (size or 0) / _BYTES_A_SECOND)
+            self._charge(busy_since, size or 0)
             if size is None:
                 if now < self._next_round_at:
                     return
@@ -97,6 +107,11 @@ class StandingsOutbox:
         """Send all that is owed, before the partitions are given up. True if there was any."""
         self._round = iter(())
         return bool([*self._steps(partitions)])
+
+    def _charge(self, busy_since: float, size: int) -> None:
+        busy = time.thread_time() - busy_since
+        self._metrics.standings_seconds.inc(busy)
+        self._rested_at += max(busy / _SHARE_OF_TIME, size / _BYTES_A_SECOND)
 
     def _ledger(self, owned: OwnedPartition) -> _Ledger:
         return self._ledgers.get(owned) or self._ledgers.setdefault(owned, _Ledger())
@@ -115,28 +130,36 @@ class StandingsOutbox:
                     yield from self._update(owned, ledger, name)
 
     def _update(self, owned: OwnedPartition, ledger: _Ledger, name: str) -> Iterator[int]:
-        stream, kept = owned.engine.streams.get(name), 0
-        if stream is not None and stream.rewinding:
-            return
-        if isinstance(stream, BallotStream) and name in ledger.wanted:
-            if ledger.offsets.get(name) == stream.last_offset:
-                return
-            ledger.offsets.pop(name, None)
-            for page in standings_pages(stream, self._most_bytes):
-                kept, offset = page.page + 1, page.offset
-                ledger.pages[name] = max(kept, ledger.pages.get(name, 0))
-                self._metrics.count_outputs(owned.kind, [page])
-                yield self._send(owned, name, page.page, encode_output(page))
-        else:
+        stream, pages = owned.engine.streams.get(name), ledger.caught.pop(name, None)
+        if not isinstance(stream, BallotStream):
             ledger.wanted.discard(name)
-        for number in range(kept, ledger.pages.get(name, 0)):
+            ledger.missed.discard(name)
+            pages = None
+        elif stream.rewinding:
+            ledger.missed.add(name)
+            if pages is None:
+                return
+        elif ledger.offsets.get(name) == stream.last_offset and name in ledger.wanted:
+            return
+        else:
+            # Its consensus may be waiting for a checkpoint, and must not be the older of the two.
+            self._refresh_consensus(owned, stream)
+            wanted = name in ledger.wanted
+            pages = standings_pages(stream, self._most_bytes) if wanted else None
+        ledger.offsets.pop(name, None)
+        count = offset = 0
+        for page in pages or ():
+            count, offset = page.page + 1, page.offset
+            ledger.pages[name] = max(count, ledger.pages.get(name, 0))
+            self._metrics.count_outputs(owned.kind, [page])
+            yield self._send(owned, name, page.page, encode_output(page))
+        for number in range(count, ledger.pages.get(name, 0)):
             yield self._send(owned, name, number, None)
         # Only now, so that `finish` begins again on a stream whose turn it cut short.
-        if kept:
-            ledger.pages[name], ledger.offsets[name] = kept, offset
+        if count:
+            ledger.pages[name], ledger.offsets[name] = count, offset
         else:
             ledger.pages.pop(name, None)
-            ledger.offsets.pop(name, None)
 
     def _send(self, owned: OwnedPartition, name: str, page: int, value: bytes | None) -> int:
         key, headers = page_key(name, owned.number, page), [(SOURCE_HEADER, owned.source)]

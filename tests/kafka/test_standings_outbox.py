@@ -1,0 +1,62 @@
+"""When a worker publishes pages of standings, with a list in place of Kafka."""
+
+import json
+from types import SimpleNamespace
+
+from rankdrift.kafka.topics import OUTPUTS, Topic
+from rankdrift.kafka.worker.outbox import Outbox
+from rankdrift.kafka.worker.owned import OwnedPartition
+from rankdrift.messages.changes import Retire, encode_change
+from rankdrift.messages.records import Record
+from rankdrift.monitoring.worker_metrics import WorkerMetrics
+from rankdrift.settings.load import load_settings
+from tests.fuzzing import encode
+
+
+class Worker:
+    def __init__(self, items):
+        settings, self._sent = load_settings(top=3, min_ballots=0), []
+        topics = {short: Topic(short, 1, "id") for short in OUTPUTS.values()}
+        publisher = SimpleNamespace(send=lambda *record: self._sent.append(record[:3]))
+        claims = SimpleNamespace(claim=lambda *_: None, split=set())
+        limits = dict.fromkeys(topics, 4000)  # A page holds two items.
+        metrics = WorkerMetrics(settings.service)
+        self.outbox = Outbox(settings, topics, limits, publisher, claims, metrics)
+        self.owned = OwnedPartition("rankings", 0, Topic("in", 1, "id"), settings, 4000)
+        self.owned.announced = True
+        for n in range(3):
+            self.take(b"s", encode({"ranking": [*items], "id": n}))
+        self.outbox.send_all(self.owned)
+
+    def take(self, key, value):
+        engine = self.owned.engine
+        self.outbox.send(self.owned, engine.apply([Record(engine.position, 0, key, value)]))
+
+    def round(self):
+        """The offset of each consensus, and the offset and items of each page or else None."""
+        self._sent.clear()
+        self.outbox.standings.finish([self.owned])
+        values = [value and json.loads(value) for *_, value in self._sent]
+        return [v and (v["offset"], "".join(v.get("columns", {}).get("item", ""))) for v in values]
+
+
+def test_pages_follow_changes_alone_and_go_once_the_consensus_holds_all():
+    worker = Worker("abcde")
+    assert worker.round() == [(2, "ab"), (2, "cd"), (2, "e")]
+    assert worker.round() == []
+    worker.take(*encode_change("s", Retire(item="b")))
+    assert worker.round() == [(3, ""), (3, "ac"), (3, "de"), None]
+    worker.take(*encode_change("s", Retire(item="c")))
+    assert worker.round() == [(4, ""), None, None]
+    assert worker.round() == []
+
+
+def test_a_stream_that_is_rewinding_at_every_turn_is_still_published():
+    worker = Worker("abcd")
+    worker.take(b"s", encode({"retract": 0}))
+    assert worker.round() == []
+    worker.owned.engine.streams["s"].catch_up(10**6)
+    worker.outbox.send_withheld(worker.owned)
+    worker.take(b"s", encode({"retract": 1}))
+    assert worker.owned.engine.streams["s"].rewinding
+    assert worker.round() == [(3, "ab"), (3, "cd")]
