@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rankdrift.errors import RankdriftError
     from rankdrift.kafka.subscriber import Subscriber
-    from rankdrift.library import read_events
+    from rankdrift.library import leaderboard, read_events
     from rankdrift.messages.outputs import (
         Checked,
         Consensus,
@@ -60,6 +60,7 @@ __all__ = [
     "Summary",
     "fit_mixture",
     "kendall_distance",
+    "leaderboard",
     "ranking_from_ranks",
     "read_events",
 ]
@@ -85,7 +86,7 @@ _MODULES = {
     "models.kendall": ["kendall_distance"],
     "models.kfc": ["KFC", "Forecast"],
     "models.rankings": ["ranking_from_ranks"],
-    "library": ["read_events"],
+    "library": ["leaderboard", "read_events"],
     "models.mallows": ["Mallows"],
     "models.mixture": ["Bounds", "Camp", "MixtureError", "MixtureFit", "Prior", "fit_mixture"],
 }

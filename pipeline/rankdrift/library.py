@@ -1,8 +1,11 @@
-"""The file readers, for a notebook."""
+"""Files and DataFrames for a notebook, by the code that `rankdrift replay` uses."""
 
 import tempfile
 import warnings
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,9 +14,56 @@ import msgspec
 
 from rankdrift import files
 from rankdrift.codecs.verdicts import check_ballot, check_example
+from rankdrift.errors import UsageError
+from rankdrift.files.json_lines import holds_plain_records
+from rankdrift.files.order import in_canonical_order
 from rankdrift.files.problems import Problems
+from rankdrift.messages.event_list import EventList
 from rankdrift.messages.rejections import BadRecordError
+from rankdrift.replay.leaderboard import Leaderboard
+from rankdrift.replay.run import Replay
+from rankdrift.replay.settings import forgets, replay_settings, taken_in_order
 from rankdrift.settings.limits import Limits
+from rankdrift.settings.load import load_settings
+
+_FILE_FLAGS = {field.name: field for field in fields(files.FileOptions)}
+_SETTINGS = "forgetting", "model", "min_ballots", "inactive_after", "max_live_items"
+_FRAME = "DataFrame"
+_LIMITS = Limits()
+
+
+def leaderboard(
+    frame_or_path: str | PathLike[str] | Any,
+    *,
+    config: str | PathLike[str] | None = None,
+    **options: Any,
+) -> Leaderboard:
+    """What `rankdrift replay` finds in a DataFrame or a file, with every item.
+
+    `options` are the file flags, with underscores, and the settings `forgetting`, `model`,
+    `min_ballots`, `inactive_after` and `max_live_items`. `config` is a settings file. A table
+    without times is unordered, so that all its rows count alike. A row that cannot be used gets a
+    warning. Raises `RankdriftError` if the table is ambiguous, or is not one stream of ballots.
+    """
+    flags = {name: options.pop(name, None) for name in _SETTINGS}
+    given, config = _file_options(options), None if config is None else Path(config)
+    if forgets(flags["forgetting"]):
+        given = taken_in_order(given)
+    with _opened(frame_or_path, given, config) as events:
+        settings = replay_settings(config, _warn, ordered=events.ordered, history=False, **flags)
+        run = Replay(events, settings, lambda _: None, _warn)
+        run.feed(events, None)
+    run.finish()
+    streams = run.ballot_streams()
+    if not streams:
+        raise UsageError(f"{events.name}: holds only examples, which have features; see KFC")
+    if len(streams) > 1:
+        names = ", ".join(repr(stream.name) for stream in streams[:5])
+        raise UsageError(
+            f"{events.name}: holds {len(streams):,} streams, such as {names}. "
+            "Pass the rows of one, as DataFrame.groupby gives them"
+        )
+    return Leaderboard.of(streams[0])
 
 
 def read_events(source: str | PathLike[str] | Any, **options: Any) -> list[dict[str, Any]]:
@@ -23,42 +73,93 @@ def read_events(source: str | PathLike[str] | Any, **options: Any) -> list[dict[
     `fit_mixture` take the list as it is. `options` are the file flags, with underscores:
     `unranked="below"`, `columns=["first", "second"]`. A row that cannot be used gets a warning.
     Raises `RankdriftError` if the source is unreadable or ambiguous.
+
+    An unordered table's events come mixed and without `ts`, so that a model cannot take its order
+    for a change over time. Pass `in_order=True` to keep both.
     """
-    known = [field.name for field in fields(files.FileOptions) if field.name != "source"]
-    if unknown := sorted(options.keys() - known):
-        raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
-    for name, value in options.items():
-        options[name] = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-    if isinstance(source, str | PathLike):
-        return _read(Path(source), options, str(source))
-    if not hasattr(source, "to_json"):
-        raise TypeError(f"read_events takes a path or a DataFrame, not {type(source).__name__}")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "DataFrame")
-        source.to_json(path, orient="records", lines=True, date_format="iso", double_precision=15)
-        return _read(path, options | {"format": "jsonl"}, path.name)
-
-
-def _read(path: Path, options: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    def warn(text: str) -> None:
-        warnings.warn(text.replace(str(path), name), stacklevel=2)
-
-    events = files.read_events(path, files.FileOptions(**options), warn)
-    limits, records = Limits(), []
-    problems = Problems(name, warn, events.unit, events.budget)
-    for event in events:
-        key, value = event.record.key or b"", event.record.value or b""
-        try:
-            message = (check_ballot if event.kind == "rankings" else check_example)(value, limits)
-        except BadRecordError as error:
-            problems.report(event.line, error.reason.value, f"{error.reason.value}: {error.detail}")
-        else:
-            record = {"stream": key.decode(errors="replace"), **msgspec.to_builtins(message)}
-            if events.listed_features and isinstance(record.get("features"), list):
-                # Name the features, so that a query that uses the columns' names matches them.
-                record["features"] = dict(
-                    zip(events.listed_features, record["features"], strict=True)
-                )
-            records.append(record)
+    with _opened(source, _file_options(options), None) as file:
+        events = list(file)
+    if not file.ordered and any(event.ts is not None for event in events):
+        untimed = (msgspec.structs.replace(event, ts=None) for event in events)
+        events = list(in_canonical_order(untimed))
+    problems = Problems(file.name, _warn, file.unit, file.budget)
+    checked = [(record, e.line) for e in events if (record := _record(e, file, problems))]
     problems.finish()
-    return records
+    if isinstance(source, str | PathLike):
+        lines = sorted({*(event.line for event in events), *file.skipped_lines})
+    else:
+        lines = list(range(1, len(source) + 1))
+    row_of = {line: row for row, line in enumerate(lines)}
+    origins = [(record, row_of[line]) for record, line in checked]
+    return EventList(origins, len(lines), partial(read_events, **options))
+
+
+def _record(
+    event: files.FileEvent, file: files.EventFile, problems: Problems
+) -> dict[str, Any] | None:
+    key, value = event.record.key or b"", event.record.value or b""
+    try:
+        message = (check_ballot if event.kind == "rankings" else check_example)(value, _LIMITS)
+    except BadRecordError as error:
+        problems.report(event.line, error.reason.value, f"{error.reason.value}: {error.detail}")
+        return None
+    record = {"stream": key.decode(errors="replace"), **msgspec.to_builtins(message)}
+    if not file.ordered:
+        record.pop("ts", None)
+    if file.listed_features and isinstance(record.get("features"), list):
+        # Name the features, so that a query that uses the columns' names matches them.
+        record["features"] = dict(zip(file.listed_features, record["features"], strict=True))
+    return record
+
+
+def _file_options(options: dict[str, Any]) -> files.FileOptions:
+    if unknown := sorted(options.keys() - _FILE_FLAGS.keys()):
+        raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(_FILE_FLAGS)}")
+    return files.FileOptions(**{name: _flag_value(value) for name, value in options.items()})
+
+
+def _flag_value(value: Any) -> Any:
+    """Any list of columns, such as part of a DataFrame's own, is spelled as on a command line."""
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    return ",".join(map(str, value)) if is_list else value
+
+
+@contextmanager
+def _opened(
+    table: Any, options: files.FileOptions, config: Path | None
+) -> Iterator[files.EventFile]:
+    source = load_settings(config).source(options.source) if options.source else None
+    if isinstance(table, str | PathLike):
+        with files.read_events(Path(table), options, _warn, source) as file:
+            yield file
+        return
+    if not hasattr(table, "to_json"):
+        raise TypeError(f"expected a path or a DataFrame, not {type(table).__name__}")
+    text = _as_json_lines(table)
+    # Rankings in lists are read as rankdrift's own JSON Lines, which would count as ordered.
+    own = not (options.table_flags() or holds_plain_records(text.split("\n", 100)[:100]))
+    if own and "ts" not in table and not options.in_order:
+        options = replace(options, unordered=True)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, _FRAME)).write_text(text, encoding="utf-8")
+        options = replace(options, format="jsonl")
+        with files.EventFile(path, options, _warn, source, name=_FRAME) as file:
+            yield file
+
+
+def _as_json_lines(frame: Any) -> str:
+    """An index that says more than where each row once was is a column like any other."""
+    index = frame.index
+    if index.dtype.kind == "M" and index.name is None:
+        frame = frame.rename_axis("date")
+    if (any(index.names) or index.dtype.kind not in "iu") and not {*index.names} & {*frame.columns}:
+        frame = frame.reset_index()
+    # A gap turns a column of whole numbers, such as ids, into floats. This turns them back.
+    frame = frame.convert_dtypes()
+    for name in frame.select_dtypes("timedelta"):
+        frame[name] = frame[name].dt.total_seconds()
+    return str(frame.to_json(orient="records", lines=True, date_format="iso", double_precision=15))
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=2)

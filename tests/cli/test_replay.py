@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import os
 import pty
@@ -144,10 +146,31 @@ def test_an_item_that_left_is_counted_and_can_be_shown(run):
 
     content = json_lines(duels(["gone", *"abc"], 123) + duels("abcd", 193))
     out = run(content).out
-    assert "  gone" not in out and "1 item, long unlisted" in out
+    assert "  gone" not in out and "1 of the items, long unlisted" in out
     out = run(content, "--inactive-after", "never").out
     assert " 1  gone" in out and "unlisted" not in out
     assert "4 items" in run(content, "--max-live-items", 4).out
+
+
+def test_csv_holds_every_item_of_every_stream_and_runs_no_formula(run, tmp_path):
+    items = ["=cmd()", *(f"n{n:03}" for n in range(149))]
+    content = json_lines([{"ranking": items}] * 3 + [{"stream": "z", "ranking": [1, 2]}])
+    assert "125 more (--csv FILE" in run(content, "--csv", tmp_path / "all.csv").out
+    out = run(content, "--csv", "-").out
+    assert out == (tmp_path / "all.csv").read_text()
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert [row["item"] for row in rows] == ["'=cmd()", *items[1:], "1", "2"]
+    assert [(row["stream"], row["rank"]) for row in rows[149:151]] == [
+        ("default", "150"),
+        ("z", "1"),
+    ]
+
+
+@pytest.mark.parametrize("flags", [["-", "--json"], ["input"], ["absent/all.csv"]])
+def test_a_bad_place_for_the_csv_is_refused_before_reading(run, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="--csv"):
+        run("", "--csv", *flags)
 
 
 def test_unusable_voters_and_homes_are_counted(run):
@@ -169,7 +192,7 @@ def test_names_cannot_drive_the_terminal(run):
     ballot = {"stream": "\x1b[2J", "ranking": ["[red]x", "\x1b[1m"]}
     result = run(json_lines([ballot]), "--every", 1)
     assert "\x1b" not in result.out + result.err
-    assert result.out.count("[red]x") == 2
+    assert result.out.count("[red]x") == 3
 
 
 def test_the_command_reads_standard_input_and_exits_2_in_one_line():

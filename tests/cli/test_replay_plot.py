@@ -32,7 +32,7 @@ def replayed(messages, kind="rankings"):
 
 def test_ranks_cross_where_the_alert_is_marked():
     samplers, (alert,) = replayed([{"ranking": ITEMS}] * 200 + [{"ranking": ITEMS[::-1]}] * 100)
-    ranks, errors = replay_figure(samplers, "file").axes
+    _, ranks, errors = replay_figure(samplers, "file").axes
     labels = [text.get_text() for text in ranks.get_legend().get_texts()]
     assert labels == [*ITEMS[::-1], "drift alert"]
     lines = dict(zip(labels, ranks.lines, strict=True))
@@ -46,7 +46,7 @@ def test_items_that_come_and_go_get_a_row_each():
     eras = [[f"{era}{n}" for n in range(10)] for era in "ab"]
     ballots = [{"ranking": era, "unranked": "below"} for era in eras for _ in range(100)]
     samplers, _ = replayed(ballots)
-    ranks, _ = replay_figure(samplers, "file").axes
+    _, ranks, _ = replay_figure(samplers, "file").axes
     rows = [label.get_text().split()[-1] for label in ranks.get_yticklabels()]
     cells = dict(zip(rows, ranks.collections[0].get_array(), strict=True))
     assert rows[:5] == eras[1][:5] and ranks.yaxis_inverted()
@@ -61,7 +61,7 @@ def test_a_leader_that_left_gives_up_the_top(items):
     duels = [{"ranking": pair} for pair in combinations(range(items), 2)]
     random.Random(0).shuffle(duels)
     ballots = duels * 10 + [duel for duel in duels if 0 not in duel["ranking"]] * 30
-    ranks, _ = replay_figure(replayed(ballots)[0], "file").axes
+    _, ranks, _ = replay_figure(replayed(ballots)[0], "file").axes
     if items == 4:
         labels = [text.get_text() for text in ranks.get_legend().get_texts()]
         assert labels[:4] == ["1", "2", "3", "0"]
@@ -96,7 +96,7 @@ def test_history_is_bounded_and_spans_the_whole_run(monkeypatch):
 def test_the_largest_streams_are_drawn(capsys):
     ballots = [{"stream": f"s{n}", "ranking": ITEMS} for n in range(1, 7) for _ in range(n)]
     figure = replay_figure(replayed(ballots)[0], "file")
-    assert [panel.get_suptitle() for panel in figure.subfigs] == [
+    assert [panel.get_suptitle() for panel in figure.subfigs[::2]] == [
         f"file, stream s{n}" for n in range(6, 6 - MOST_DRAWN, -1)
     ]
     assert "largest streams" in capsys.readouterr().err
@@ -107,3 +107,9 @@ def test_the_error_curve_is_a_moving_mean():
     tallies = [Tally(sum(errors[:n]), n, 0) for n in range(1, 61)]
     expected = [sum(errors[max(0, n - 20) : n]) / min(n, 20) for n in range(1, 61)]
     assert moving_mean(tallies) == pytest.approx(expected)
+
+
+def test_rows_without_an_order_get_a_leaderboard_and_no_history():
+    figure = replay_figure(replayed([{"ranking": ITEMS}] * 50)[0], "file", ordered=False)
+    (axes,) = figure.axes
+    assert [label.get_text().split()[0] for label in axes.get_yticklabels()] == ITEMS

@@ -1,5 +1,10 @@
-"""One readable line for each output message."""
+"""Results for a terminal: one readable line for each output message, and tables."""
 
+from typing import Any
+
+from rich.table import Table
+
+from rankdrift.display.words import effect_text, lead_is_sure
 from rankdrift.messages.outputs import (
     Checked,
     Consensus,
@@ -15,7 +20,7 @@ from rankdrift.messages.outputs import (
     Standings,
 )
 from rankdrift.messages.sentences import correction_sentence
-from rankdrift.terminal.common import counted, printable
+from rankdrift.terminal.common import counted, plain, printable
 
 
 def order(ranking: list[str], most: int = 10) -> str:
@@ -26,6 +31,19 @@ def order(ranking: list[str], most: int = 10) -> str:
 def describe(message: Output) -> str:
     stream = "(no stream)" if message.stream is None else message.stream
     return printable(f"{message.type} {stream}: {_details(message)}")
+
+
+def text_table(rows: list[dict[str, str]], **style: Any) -> Table:
+    """The rows' keys are the headings. Only text, and no number, may take several lines."""
+    table = Table(box=None, **style)
+    for heading in rows[0]:
+        is_text = heading.lower() in ("item", "surely above #")
+        table.add_column(
+            heading, justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text
+        )
+    for row in rows:
+        table.add_row(*map(plain, row.values()))
+    return table
 
 
 def pair_change(alert: Drift) -> list[str]:
@@ -49,11 +67,24 @@ def _ordinal(rank: int) -> str:
     return f"{rank}{endings.get(rank % 10, 'th')}"
 
 
+def _caveats(consensus: Consensus) -> str:
+    parts = []
+    if consensus.groups > 1:
+        parts.append(f"{consensus.groups:,} groups never met")
+    elif consensus.standings and len(consensus.ranking) > 1:
+        sure = lead_is_sure(consensus.standings[0].worst_rank, consensus.groups)
+        parts.append(f"the lead is {'sure' if sure else 'not sure'}")
+    if consensus.provisional:
+        parts.append(f"{consensus.provisional:,} provisional")
+    parts += [effect_text(e.name, e.estimate, e.lower, e.upper) for e in consensus.effects]
+    return "".join(f"; {part}" for part in parts)
+
+
 def _details(message: Output) -> str:
     match message:
         case Consensus():
             leaders = order(message.ranking) or "(no items)"
-            return f"{leaders}  ({message.events:,} ballots, {message.model})"
+            return f"{leaders}  ({message.events:,} ballots, {message.model}){_caveats(message)}"
         case Standings():
             return f"{order(message.columns.item) or '(no items)'}  ({message.events:,} ballots)"
         case ItemHistory():

@@ -1,32 +1,34 @@
 """The order in which a file's events are learned, and what is odd about it."""
 
-from collections.abc import Iterator
-from hashlib import blake2b
+import mmap
+import tempfile
+from array import array
+from collections.abc import Callable, Iterator
+from typing import Any
 from unicodedata import normalize
 
 import msgspec
+import numpy as np
 from msgspec import Raw, Struct
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
+from rankdrift.errors import UsageError
 from rankdrift.files.events import FileEvent
 from rankdrift.files.problems import Problems
-from rankdrift.files.spill import query_on_disk
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.text import LONGEST_NAME
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.messages.times import EARLIEST_MS, to_datetime
 
 _MOST_WATCHED_STREAMS = 1000
-_COLUMNS = "last, time, digest, step, kind, key, value, line"
-# Corrections come last, in the order of their lines, so that none is moved before its ballot. So do
-# the queries of a mixed table, which are then answered from all its examples.
-_EVENT = "SELECT CASE WHEN last THEN NULL ELSE time END, kind, key, value, line, last > 0"
-# Equal rows are spread over the whole order. Rows that share an id stay together, so that the
-# engine still remembers the first when it sees the repeats.
-_MIXED = f"""
-    {_EVENT} FROM (SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM rows)
-    ORDER BY last, time,
-        (digest / 4294967296 + copy * (step + copy * step % 1000003)) % 2147483647, digest, value
-"""
+_NO_TIME = -(2**63)
+_KINDS: tuple[InputKind, ...] = "rankings", "examples"
+_EVENTS_PER_CHUNK = 4096
+_ENTRY = np.dtype(
+    [(name, "i8") for name in ("start", "split", "end", "line", "time", "kind", "last")]
+)
+"""An event whose key is at `start:split` of a temporary file, and whose value follows to `end`."""
 
 
 class _Fields(Struct):
@@ -34,54 +36,94 @@ class _Fields(Struct):
     ranking: object = None
 
 
-_NO_FIELDS = _Fields()
-
-
 def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     """Events of one time keep their order, and one without a time follows the one before it."""
 
-    def rows() -> Iterator[tuple[object, ...]]:
+    def timed() -> Iterator[FileEvent]:
         time = None
         for event in events:
-            time = time if event.ts is None else event.ts
-            key, value = event.record.key, event.record.value
-            yield event.corrects * event.line, time, 0, 0, event.kind, key, value, event.line
+            time = event.ts = time if event.ts is None else event.ts
+            yield event
 
-    query = f"{_EVENT} FROM rows ORDER BY last, time, rowid"
-    return _renumbered(query_on_disk(_COLUMNS, rows(), query))
+    return _sorted(timed(), list)
 
 
 def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     """A mixed order that depends on the events alone, and so is the same for any shuffle.
 
     Events that have times come in time order, so that a stream's dates and history are right.
+    Queries come last, and are then answered from all the examples.
     """
+    contents, ids = array("Q"), array("Q")
 
-    def rows() -> Iterator[tuple[object, ...]]:
+    def hashed() -> Iterator[FileEvent]:
         for event in events:
-            key, value = event.record.key or b"", event.record.value or b""
-            fields = _fields(value) if event.kind == "examples" or b'"id"' in value else _NO_FIELDS
-            event_id = b"" if bytes(fields.id) == b"null" else bytes(fields.id)
-            digest = int.from_bytes(blake2b(key + b"\0" + (event_id or value)).digest()[:8]) >> 1
-            step = 0 if event_id else digest % 2**31
-            last = event.corrects or (event.kind == "examples" and not fields.ranking)
-            yield last * event.line, event.ts, digest, step, event.kind, key, value, event.line
+            key, value, id_hash = event.record.key or b"", event.record.value or b"", 0
+            if event.kind == "examples" or b'"id"' in value:
+                fields = _fields(value)
+                event.corrects |= event.kind == "examples" and not fields.ranking
+                if bytes(fields.id) not in (b"", b"null"):
+                    id_hash = xxh3_64_intdigest(key + b"\0" + bytes(fields.id))
+            contents.append(xxh3_64_intdigest(key + b"\0" + value))
+            ids.append(id_hash)
+            yield event
 
-    return _renumbered(query_on_disk(_COLUMNS, rows(), _MIXED))
+    return _sorted(hashed(), lambda: _mixing_keys(np.asarray(contents), np.asarray(ids)))
+
+
+def _mixing_keys(contents: NDArray[np.uint64], ids: NDArray[np.uint64]) -> list[NDArray[Any]]:
+    """Equal events are spread evenly, so that every stretch of the order resembles the whole.
+
+    Those that share an id stay together, so that the engine still knows the first at its repeats.
+    """
+    _, firsts, counts = np.unique(np.sort(contents), return_index=True, return_counts=True)
+    by_content, places = contents.argsort(kind="stable"), np.empty(len(contents))
+    copy = np.arange(len(contents)) - firsts.repeat(counts)
+    places[by_content] = (copy + contents[by_content] / 2.0**64) / counts.repeat(counts)
+    return [np.where(ids > 0, ids / 2.0**64, places), contents]
 
 
 def _fields(value: bytes) -> _Fields:
     try:
         return msgspec.json.decode(value, type=_Fields)
     except (ValueError, RecursionError):
-        return _NO_FIELDS
+        return _Fields()
 
 
-def _renumbered(
-    rows: Iterator[tuple[int | None, InputKind, bytes, bytes, int, bool]],
+def _sorted(
+    events: Iterator[FileEvent], further_keys: Callable[[], list[NDArray[Any]]]
 ) -> Iterator[FileEvent]:
-    for offset, (time, kind, key, value, line, last) in enumerate(rows):
-        yield FileEvent(kind, 0, Record(offset, None, key, value), line, ts=time, corrects=last)
+    """By time, and then by the further keys, which are asked for once all events are read.
+
+    Corrections come last, in the order of their lines, so that none is moved before its ballot.
+    The messages wait in a temporary file.
+    """
+    numbers, end = array("q"), 0
+    try:
+        with tempfile.TemporaryFile() as spool:
+            for event in events:
+                key, value = event.record.key or b"", event.record.value or b""
+                start, end = end, end + spool.write(key + value)
+                time = _NO_TIME if event.ts is None or event.corrects else event.ts
+                kind = event.kind == "examples"
+                numbers.fromlist(
+                    [start, start + len(key), end, event.line, time, kind, event.corrects]
+                )
+            spool.write(b"\0")  # An empty file cannot be mapped.
+            spool.flush()
+            data = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise UsageError(f"cannot sort its rows in a temporary file: {error.strerror}") from None
+    entries = np.asarray(numbers).view(_ENTRY)
+    keys = [entries["last"] * entries["line"], entries["time"], *further_keys()]
+    order = np.lexsort(keys[::-1])
+    with data:
+        for first in range(0, len(order), _EVENTS_PER_CHUNK):
+            chunk = entries[order[first : first + _EVENTS_PER_CHUNK]].tolist()
+            for offset, (start, split, end, line, time, kind, last) in enumerate(chunk, first):
+                record = Record(offset, None, data[start:split], data[split:end])
+                ts = None if time == _NO_TIME else time
+                yield FileEvent(_KINDS[kind], 0, record, line, None, ts, last == 1)
 
 
 def watched(events: Iterator[FileEvent], problems: Problems) -> Iterator[FileEvent]:

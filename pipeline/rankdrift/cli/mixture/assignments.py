@@ -8,12 +8,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from rankdrift.cli.output_files import write_csv
 from rankdrift.codecs.verdicts import check_ballot
 from rankdrift.engine.ballots import BallotStream
-from rankdrift.errors import UsageError
 from rankdrift.files import FileEvent
 from rankdrift.messages.inputs import WireRanking, usable_id
-from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.models.mixture import MixtureFit
 from rankdrift.models.mixture.given import counted, ranking_of_items
 from rankdrift.models.runs import voter_key
@@ -47,11 +46,7 @@ def write_assignments(
             ballot_id = ballot["id"] if ballot["replaces"] is None else ballot["replaces"]
             names = stream.name, ballot_id, ballot["voter"]
             rows.append((ballot["line"], *names, camp, f"{probability:.4f}"))
-    try:
-        text = csv_text([_COLUMNS, *sorted(rows, key=lambda row: row[0])])
-        path.write_text(text, encoding="utf-8", newline="")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    write_csv(path, [_COLUMNS, *sorted(rows, key=lambda row: row[0])])
 
 
 def _counting(

@@ -8,13 +8,16 @@ from typing import Annotated
 import typer
 
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
-from rankdrift.cli.plotting import check_output_path, check_plot_path
+from rankdrift.cli.output_files import check_output_path, check_plot_path, save
 from rankdrift.errors import UsageError
 from rankdrift.files import FileOptions
+from rankdrift.messages.outputs import Mixture
 from rankdrift.settings.load import load_settings
 from rankdrift.settings.mixture import MAX_WINDOW_BALLOTS
 from rankdrift.terminal.common import Config, Json, Plot, console, counted, print_json, warn
 from rankdrift.terminal.file_options import File, file_flags, open_events, progress
+
+_MOST_DRAWN = 6
 
 
 @file_flags
@@ -108,10 +111,19 @@ def mixture(
 
         write_assignments(assign, reader.kept, fits, settings.limits)
     if plot is not None and messages:
-        from rankdrift.cli.mixture.plot import plot_mixtures
-
-        plot_mixtures(messages, plot)
+        _plot(messages, plot)
     if failures:
         for failure in failures[:-1]:
             warn(failure)
         raise UsageError(failures[-1])
+
+
+def _plot(messages: list[Mixture], path: Path) -> None:
+    from rankdrift.cli.mixture.table import headline
+    from rankdrift.display.camps import DrawnFit, camps_figure
+    from rankdrift.engine.mixtures.fitting import camps_of
+
+    if len(messages) > _MOST_DRAWN:
+        warn(f"the plot shows the {_MOST_DRAWN} largest of {len(messages):,} streams")
+        messages = sorted(messages, key=lambda message: -message.rankings)[:_MOST_DRAWN]
+    save(camps_figure([DrawnFit(headline(m), camps_of(m), bool(m.voters)) for m in messages]), path)

@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.plotting import check_output_path, check_plot_path
+from rankdrift.cli.output_files import (
+    STANDARD_OUTPUT,
+    check_output_path,
+    check_plot_path,
+    save,
+    write_csv,
+)
+from rankdrift.errors import UsageError
 from rankdrift.files import FileOptions
 from rankdrift.messages.outputs import Output
 from rankdrift.terminal.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
@@ -44,6 +51,10 @@ def replay(
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", help="Write the web page for it, as one file.")
     ] = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT", help="Write every item's row; - is standard output."),
+    ] = None,
     forgetting: ForgettingFlag = None,
     scale: Scale = None,
     max_live_items: MaxLiveItems = None,
@@ -53,6 +64,7 @@ def replay(
 ) -> None:
     """Learn from a file exactly as the worker would from a topic."""
     from rankdrift.cli.replay.summary import JsonPrinter, TextPrinter
+    from rankdrift.replay.leaderboard import csv_rows
     from rankdrift.replay.run import Replay
     from rankdrift.replay.sampling import Samplers
     from rankdrift.replay.settings import forgets, replay_settings, taken_in_order
@@ -61,6 +73,11 @@ def replay(
         check_plot_path(plot, file)
     if report:
         check_output_path("--report", report, file)
+    csv_alone = csv == STANDARD_OUTPUT
+    if csv_alone and (json or every):
+        raise UsageError("--csv - takes all of standard output: name a file instead")
+    if csv and not csv_alone:
+        check_output_path("--csv", csv, file)
     if forgets(forgetting):
         options = taken_in_order(options)
     with open_events(file, options, config) as events:
@@ -85,7 +102,8 @@ def replay(
             page = Report(settings)
 
         def show(message: Output) -> None:
-            printer.show(message)
+            if not csv_alone:
+                printer.show(message)
             if page:
                 page.add(message)
 
@@ -93,10 +111,15 @@ def replay(
         with progress(events, show=not ((json or every) and sys.stdout.isatty())) as tracked:
             run.feed(tracked, None if events.size else events.idle)
     run.finish()
-    printer.finish(run, events.skipped)
+    if not csv_alone:
+        printer.finish(run, events.skipped)
+    if csv:
+        if not run.ballot_streams():
+            raise UsageError("--csv is for ballots, and these are examples: see --json")
+        write_csv(csv, csv_rows(run.ballot_streams()))
     if report and page:
         page.write(report, Path(events.name).name, run, samplers if events.ordered else None)
     if plot and samplers:
-        from rankdrift.cli.replay.plot import draw
+        from rankdrift.cli.replay.plot import replay_figure
 
-        draw(samplers, Path(events.name).name, plot)
+        save(replay_figure(samplers, Path(events.name).name, ordered=run.ordered), plot)

@@ -1,10 +1,10 @@
-"""Draws a replay: each stream's leading ranks over time with its alerts, and its errors."""
+"""Draws a replay: each stream's leaderboard, its leading ranks over time, and its errors."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -12,13 +12,15 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from rankdrift.cli.plotting import label, literal_text, save
+from rankdrift.display.figures import Picture, label, literal_text
+from rankdrift.display.leaderboard import draw_leaderboard, drawn_text, inches_high
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.models.tally import Tally
+from rankdrift.replay.leaderboard import Leaderboard
 from rankdrift.replay.sampling import MOST_STREAMS, TOP, Sample, Sampler, Samplers
 from rankdrift.terminal.common import warn
 
@@ -35,27 +37,41 @@ ByItem = dict[str, np.ndarray]
 """A value for each item at each sample."""
 
 
-def draw(samplers: Samplers, title: str, path: Path) -> None:
-    with literal_text():
-        save(replay_figure(samplers, title), path)
+class _Part(NamedTuple):
+    heading: str
+    inches: float
+    draw: Callable[[SubFigure], None]
 
 
-def replay_figure(samplers: Samplers, title: str) -> Figure:
+def replay_figure(samplers: Samplers, title: str, *, ordered: bool = True) -> Picture:
+    """Ballots that are not `ordered` have no history, so they get a longer leaderboard alone."""
     drawn = sorted(samplers.of.values(), key=lambda sampler: -sampler.stream.model.events)
     if len(drawn) > MOST_DRAWN:
         among = "" if samplers.complete else f" of the first {MOST_STREAMS}"
         warn(f"the plot shows the {MOST_DRAWN} largest streams{among}")
-    drawn = drawn[:MOST_DRAWN]
-    heights = [6 if isinstance(sampler.stream, BallotStream) else 3.5 for sampler in drawn]
-    figure = Figure(figsize=(12, sum(heights)), layout="constrained")
-    panels = figure.subfigures(len(drawn), 1, squeeze=False, height_ratios=heights)
-    for panel, sampler in zip(panels.flat, drawn, strict=True):
-        panel.suptitle(f"{label(title, 60)}, stream {label(sampler.stream.name)}")
-        _draw_stream(panel, sampler)
+    parts: list[_Part] = []
+    for sampler in drawn[:MOST_DRAWN]:
+        stream = sampler.stream
+        heading = f"{label(title, 60)}, stream {label(stream.name)}"
+        if not isinstance(stream, BallotStream):
+            parts.append(_Part(heading, 3.5, partial(_draw_history, sampler=sampler)))
+            continue
+        text = drawn_text(Leaderboard.of(stream), PRESENT if ordered else MOST_ROWS)
+        parts.append(_Part(heading, inches_high(text) + 0.3, partial(draw_leaderboard, text=text)))
+        if ordered:
+            parts.append(_Part("", 5.7, partial(_draw_history, sampler=sampler)))
+    heights = [part.inches for part in parts]
+    with literal_text():
+        figure = Picture(12 if ordered else 9, sum(heights))
+        panels = figure.subfigures(len(parts), 1, squeeze=False, height_ratios=heights)
+        for panel, part in zip(panels.flat, parts, strict=True):
+            if part.heading:
+                panel.suptitle(part.heading)
+            part.draw(panel)
     return figure
 
 
-def _draw_stream(panel: SubFigure, sampler: Sampler) -> None:
+def _draw_history(panel: SubFigure, sampler: Sampler) -> None:
     samples = sampler.samples()
     times = [sample.time for sample in samples]
     # Dates only where they tell the samples apart, and matplotlib has room for its margins.

@@ -2,17 +2,18 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
 
 from rich.console import Console
-from rich.table import Table
 
-from rankdrift.cli.describe import describe
+from rankdrift.cli.describe import describe, text_table
+from rankdrift.display.words import board_text
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import UNUSED_FEATURES, ExampleStream
 from rankdrift.engine.partition import AnyStream
-from rankdrift.messages.outputs import Consensus, Output
+from rankdrift.messages.outputs import Output
+from rankdrift.messages.times import to_datetime
 from rankdrift.models.tally import Tally
+from rankdrift.replay.leaderboard import Leaderboard
 from rankdrift.replay.run import Replay
 from rankdrift.terminal.common import console, counted, plain, print_json
 
@@ -31,6 +32,7 @@ _CARRIERS = {"candidates": "record"}
 MOST_TABLES = 5
 MOST_WEIGHTS = 8
 MOST_STREAMS = 30
+_UNFOLDED = 10_000  # A width at which no name is folded, so that a file or a pipe gets it whole.
 
 
 class JsonPrinter:
@@ -63,6 +65,8 @@ class TextPrinter:
                     f"... {counted(self._counts[kind] - most, f'more {kind} message')} (see --json)"
                 )
         out = console()
+        if not out.is_terminal:
+            out.width = _UNFOLDED
         streams = sorted(run.streams(), key=lambda stream: -stream.model.events)
         homes = Counter((stream.source.topic, stream.name) for stream in streams)
         for place, stream in enumerate(streams[:MOST_STREAMS]):
@@ -70,16 +74,16 @@ class TextPrinter:
             if homes[stream.source.topic, name] > 1:
                 name += f" (partition {stream.source.partition})"
             if place < MOST_TABLES and isinstance(stream, BallotStream):
-                _print_ballots(out, name, stream, run.alerts[stream.place])
+                _print_ballots(out, name, stream, run)
             elif place < MOST_TABLES and isinstance(stream, ExampleStream):
-                _print_examples(out, name, stream, run.listed_features)
+                _print_examples(out, name, stream, run)
             else:
                 _print_line(out, "\n" * (place == MOST_TABLES), _one_line(stream))
         if len(streams) > MOST_STREAMS:
             _print_line(
                 out,
                 "",
-                f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --json)",
+                f"... {counted(len(streams) - MOST_STREAMS, 'smaller stream')} (see --csv)",
             )
         unused = run.counts()[UNUSED_FEATURES]
         if skipped or unused or run.corrections or run.rejections or run.ignored():
@@ -104,61 +108,39 @@ class TextPrinter:
             _print_line(out, "", f"Rejected: {', '.join(reasons)}")
 
 
-def _print_ballots(out: Console, name: str, stream: BallotStream, alerts: int) -> None:
-    consensus, model = stream.consensus(), stream.model
-    sizes = f"{counted(consensus.events, 'ballot')}, {counted(consensus.items, 'item')}"
-    _print_line(out, "\n", f"{name}: {sizes}, {consensus.model} model", "bold")
-    out.print(_order_table(consensus))
-    memory = f"about {counted(round(consensus.effective_events), 'ballot')}"
-    _print_facts(
-        out,
-        stream,
-        {
-            "Inactive": consensus.inactive > 0
-            and f"{counted(consensus.inactive, 'item')}, long unlisted (see --inactive-after)",
-            "Error": _share(model.error, "of a ballot's pairs, before learning it"),
-            "Memory": memory if consensus.rho is None else f"{memory} (rho {consensus.rho:.4g})",
-            "Spread": consensus.theta is not None and f"theta {consensus.theta:.3g}",
-            "As of": consensus.ts is not None and f"{consensus.ts:%Y-%m-%d %H:%M:%S} UTC",
-            "Drift alerts": f"{alerts:,}" if stream.settings.alerts else "off",
-        },
-    )
+def _print_ballots(out: Console, name: str, stream: BallotStream, run: Replay) -> None:
+    board = Leaderboard.of(stream)
+    sizes = f"{counted(board.events, 'ballot')}, {counted(board.items, 'item')}"
+    _print_line(out, "\n", f"{name}: {sizes}, {board.model} model", "bold")
+    text = board_text(board, min(MOST_ITEMS, stream.settings.top))
+    if text.cells:
+        out.print(text_table(text.cells, padding=(0, 0, 0, 2)))
+    if text.more:
+        _print_line(out, "", f"  ... {text.more:,} more (--csv FILE writes every item)")
+    facts: dict[str, str | bool] = {**text.remarks}
+    if board.inactive:
+        facts["Inactive"] = f"{text.remarks['Inactive']} (see --inactive-after)"
+    facts["Error"] = _share(stream.model.error, "of a ballot's pairs, before learning it", run)
+    facts["Spread"] = board.theta is not None and f"theta {board.theta:.3g}"
+    facts["As of"] = board.ts is not None and f"{to_datetime(board.ts):%Y-%m-%d %H:%M:%S} UTC"
+    if run.ordered or board.rho != 1:
+        memory = f"about {counted(round(board.effective_events), 'ballot')}"
+        facts["Memory"] = memory if board.rho is None else f"{memory} (rho {board.rho:.4g})"
+        facts["Drift alerts"] = f"{run.alerts[stream.place]:,}" if stream.settings.alerts else "off"
+    _print_facts(out, stream, facts)
 
 
-def _print_examples(out: Console, name: str, stream: ExampleStream, listed: Sequence[str]) -> None:
-    model, names = stream.model, {str(place): feature for place, feature in enumerate(listed)}
+def _print_examples(out: Console, name: str, stream: ExampleStream, run: Replay) -> None:
+    model, names = stream.model, {str(n): feature for n, feature in enumerate(run.listed_features)}
     weights = [f"{names.get(key, key)} {share:.2f}" for key, share in model.feature_weights.items()]
     _print_line(out, "\n", f"{name}: {counted(model.events, 'labelled example')}", "bold")
     facts: dict[str, str | bool] = {
-        "KFC error": _share(model.error, "of an example's pairs, before learning it"),
-        "Constant ranking": _share(model.constant_error, "without using the features"),
+        "KFC error": _share(model.error, "of an example's pairs, before learning it", run),
+        "Constant ranking": _share(model.constant_error, "without using the features", run),
         "Feature weights": len(set(model.feature_weights.values())) > 1
         and ", ".join(weights[:MOST_WEIGHTS]) + ", ..." * (len(weights) > MOST_WEIGHTS),
     }
     _print_facts(out, stream, facts)
-
-
-def _order_table(consensus: Consensus) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, 2))
-    table.add_column("#", justify="right")
-    table.add_column("Item", overflow="fold")
-    for heading in "Score", "95%", "Ranks", "Ballots", "Over next":
-        table.add_column(heading, justify="right", no_wrap=True)
-    confidences = [*(f"{confidence:.2f}" for confidence in consensus.confidence), ""]
-    shown = consensus.standings[:MOST_ITEMS]
-    for index, standing in enumerate(shown):
-        ranks = dict.fromkeys(map(str, (standing.best_rank, standing.worst_rank)))
-        score = consensus.scores[standing.item]
-        cells = (
-            f"{score:.3f}",
-            f"±{standing.upper - score:.2f}",
-            "-".join(ranks),
-            f"{standing.ballots:,}",
-        )
-        table.add_row(str(index + 1), plain(standing.item), *cells, confidences[index])
-    if (more := consensus.items - consensus.inactive - len(shown)) > 0:
-        table.add_row("", f"... {more:,} more")
-    return table
 
 
 def _print_facts(out: Console, stream: AnyStream, facts: dict[str, str | bool]) -> None:
@@ -183,8 +165,10 @@ def _one_line(stream: AnyStream) -> str:
     )
 
 
-def _share(tally: Tally, meaning: str) -> str | bool:
-    return tally.mean is not None and f"{tally.mean:.1%} {meaning} (lately {tally.recent:.1%})"
+def _share(tally: Tally, meaning: str, run: Replay) -> str | bool:
+    if tally.mean is None:
+        return False
+    return f"{tally.mean:.1%} {meaning}" + f" (lately {tally.recent:.1%})" * run.ordered
 
 
 def _print_line(out: Console, before: str, text: str, style: str = "") -> None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.runs import Records
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 STATUSES = "ranked", "provisional", "inactive"
 RANKED, PROVISIONAL, INACTIVE = range(3)
@@ -105,13 +108,24 @@ class Summary:
     effects: list[CovariateEffect] = field(default_factory=list)
     tie_odds: float | None = None
 
-    def records(self) -> list[dict[str, object]]:
+    def records(self) -> list[dict[str, Any]]:
         """A row for each item, as `pandas.DataFrame` takes them."""
         rows = zip(self.standings, self.scores, [*self.confidence, None], strict=False)
         return [
             {"rank": rank, "item": line.item, "score": score, **line._asdict(), "confidence": sure}
             for rank, (line, score, sure) in enumerate(rows, 1)
         ]
+
+    def plot(self, top: int = 30) -> "Figure":
+        """A matplotlib figure of the `top` items' scores with their intervals."""
+        from rankdrift.display.leaderboard import leaderboard_figure
+
+        return leaderboard_figure(self, top)
+
+    def _repr_html_(self) -> str:
+        from rankdrift.display.html import board_html
+
+        return board_html(self)
 
 
 class Move(NamedTuple):

@@ -1,11 +1,13 @@
 """KFC, the k-nearest forgetful classifier."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice, repeat
 from typing import Any, Self
 
 import msgspec
 
+from rankdrift.messages.event_list import EventList
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, milliseconds
 from rankdrift.models.kfc import stored
 from rankdrift.models.kfc.arguments import GivenFeatures, checked_features
@@ -78,6 +80,23 @@ class KFC(KFCBase):
     ) -> list[str]:
         """The live labels, or those among `candidates`, best first. Equal ones go by id."""
         return self.forecast_one(features, candidates=candidates).ranking
+
+    def predict_many(
+        self, features: Any, *, candidates: Iterable[str | int] | None = None
+    ) -> list[list[str]]:
+        """`predict_one` for each row of a DataFrame, an array or a list.
+
+        What `read_events` gives has one result for each row of its table, in the table's order. It
+        is empty for a row that could not be read.
+        """
+        wanted = None if candidates is None else list(item_ids(candidates))
+        predict = partial(self.predict_one, candidates=wanted)
+        if isinstance(features, EventList):
+            return features.by_row(((event, predict(event["features"])) for event in features), [])
+        rows = (
+            (row for _, row in features.iterrows()) if hasattr(features, "iterrows") else features
+        )
+        return [*map(predict, rows)]
 
     def forecast_one(
         self, features: GivenFeatures, *, candidates: Iterable[str | int] | None = None

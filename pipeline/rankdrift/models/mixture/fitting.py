@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rankdrift.messages.event_list import EventList
 from rankdrift.messages.inputs import Unranked
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import expect
 from rankdrift.models.mixture.errors import MixtureError, TooFewBallotsError
-from rankdrift.models.mixture.given import Rankings, Voters, packed
+from rankdrift.models.mixture.given import Rankings, Voters, check_order, packed
 from rankdrift.models.mixture.identity import assign_ids, warm_start
 from rankdrift.models.mixture.information import find_mode
 from rankdrift.models.mixture.interval_em import Dominance, interval_region
@@ -117,6 +118,7 @@ def fit_mixture(
     )
     if previous is not None and not isinstance(previous, MixtureFit):
         raise MixtureError(f"previous must be an earlier fit, not {type(previous).__name__}")
+    check_order(rankings, unranked, voters, weights, counts)
     ballots, meaning_given = packed(rankings, unranked, voters, weights, counts, drop_repeats=True)
     lengths = ballots.lengths[~ballots.teams]
     if not meaning_given and lengths.max(initial=0) > 2 and lengths.min() < len(ballots.names):
@@ -125,7 +127,8 @@ def fit_mixture(
             'out. Pass unranked="below" if they are top-k lists, or unranked="unknown" to confirm',
             stacklevel=2,
         )
-    return fit_ballots(ballots, options, previous.components if previous else ())
+    fit = fit_ballots(ballots, options, previous.components if previous else ())
+    return replace(fit, _read=rankings.read) if isinstance(rankings, EventList) else fit
 
 
 def fit_ballots(

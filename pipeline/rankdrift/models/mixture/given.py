@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rankdrift.messages.event_list import EventList
 from rankdrift.messages.inputs import BallotMessage, Unranked, check_unranked, check_weight
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.models.arguments import as_records, check_many
@@ -79,6 +80,20 @@ def ranking_of_items(record: Mapping[str, Any]) -> Any:
     return None if lineup.teams else [list(islice(items, size)) for size in sizes]
 
 
+def corrects(records: Iterable[Mapping[str, Any]]) -> bool:
+    return any(record.keys() & {"retract", "replaces"} for record in records)
+
+
+def check_order(rankings: object, *columns: object) -> None:
+    """A column beside mixed events could follow their order or the table's, so it is refused."""
+    beside = not all(isinstance(column, str | None) for column in columns)
+    if beside and isinstance(rankings, EventList) and rankings.is_mixed:
+        raise MixtureError(
+            "these events are not in the order of their table's rows, so no column can go beside "
+            "them. Give read_events voter_column, weight_column or count_column, or in_order=True"
+        )
+
+
 def packed(
     rankings: Any,
     unranked: Unranked | Sequence[Unranked] | None,
@@ -101,8 +116,8 @@ def packed(
         if isinstance(first, Mapping):
             records = list(as_records(rankings, _FIELDS))
             beside = any(column is not None for column in (voters, weights, counts))
-            corrects = any(record.keys() & {"retract", "replaces"} for record in records)
-            if corrects or (drop_repeats and not beside and isinstance(unranked, str | None)):
+            alone = not beside and isinstance(unranked, str | None)
+            if corrects(records) or (drop_repeats and alone):
                 records = counted(records)
             rankings = [*map(ranking_of_items, records)]
             teams = [r is None and "teams" in old for r, old in zip(rankings, records, strict=True)]

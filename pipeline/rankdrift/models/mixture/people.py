@@ -11,10 +11,10 @@ from rankdrift.models.mixture.table import rows_of, voter_numbers
 
 
 class Assignment(NamedTuple):
-    """The id of the likeliest camp, and its probability."""
+    """The id of the likeliest camp, and its probability. Both are None for a row with no ballot."""
 
-    camp: int
-    probability: float
+    camp: int | None
+    probability: float | None
 
 
 class Completion(NamedTuple):

@@ -1,24 +1,30 @@
 """A fitted mixture, by item id."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from rankdrift.messages.event_list import EventList
 from rankdrift.messages.inputs import Unranked
 from rankdrift.models.arrays import Floats
 from rankdrift.models.mixture.ballots import Ballots
 from rankdrift.models.mixture.em import PreciseMixture, log_joint, softmax
 from rankdrift.models.mixture.errors import MixtureError
-from rankdrift.models.mixture.given import Rankings, Voters, packed
+from rankdrift.models.mixture.given import Rankings, Voters, check_order, corrects, counted, packed
 from rankdrift.models.mixture.people import Assignment, Completion, camp_shares, plausible
 from rankdrift.models.mixture.region import Region
 from rankdrift.models.mixture.search import Gain
 from rankdrift.models.mixture.table import BallotTable, tabulate
 from rankdrift.models.rankings import Ranking, flatten
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NO_CAMP = Assignment(None, None)
 
 Method = Literal["robust", "interval-em"]
 
@@ -85,6 +91,7 @@ class MixtureFit:
     _ids: list[int] = field(repr=False, compare=False)
     _point: PreciseMixture = field(repr=False, compare=False)
     _region: Region = field(repr=False, compare=False)
+    _read: Callable[[Any], Any] | None = field(default=None, repr=False, compare=False)
 
     def __repr__(self) -> str:
         title = f"<MixtureFit of {self.rankings:,} rankings"
@@ -104,6 +111,18 @@ class MixtureFit:
             for camp in self.components
             for rank, item in enumerate(camp.ranking, 1)
         ]
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of each camp's strengths and sure preferences."""
+        from rankdrift.display.camps import DrawnFit, camps_figure
+
+        title = f"The camps in {self.rankings:,} ballots"
+        return camps_figure([DrawnFit(title, self.components, bool(self.voters))])
+
+    def _repr_html_(self) -> str:
+        from rankdrift.display.html import camps_html
+
+        return camps_html(self.components, self.notes, by_voter=bool(self.voters))
 
     def membership(self, ranking: Ranking, unranked: Unranked = "unknown") -> dict[int, Bounds]:
         """By camp id, the probability that this ranking came from that camp.
@@ -131,7 +150,20 @@ class MixtureFit:
         voters: Voters | None = None,
         warn: bool = True,
     ) -> list[Assignment]:
-        """Each ranking's likeliest camp. With `voters`, a voter's rankings all get the same."""
+        """Each ranking's likeliest camp. With `voters`, a voter's rankings all get the same.
+
+        What `read_events` gives has one result for each row of its table, in the table's order.
+        So has a DataFrame, if the fit came from `read_events`, whose flags it is then read under.
+        A blank row gets no camp, and nor does a ballot that was retracted or replaced.
+        """
+        if self._read and hasattr(rankings, "columns"):
+            rankings = self._read(rankings)
+        if isinstance(rankings, EventList):
+            check_order(rankings, unranked, voters)
+            kept = counted(rankings) if corrects(rankings) else rankings
+            plain = [{**ballot, "replaces": None} for ballot in kept]
+            results = self.assign(plain, unranked, voters=voters, warn=warn) if plain else []
+            return rankings.by_row(zip(kept, results, strict=True), _NO_CAMP)
         ballots = packed(rankings, unranked, voters)[0]
         if warn:
             self._warn_of_unknown_items(ballots)

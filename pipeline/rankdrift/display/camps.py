@@ -3,57 +3,55 @@
 Both share one row for each item, so the order needs no labels of its own however many there are.
 """
 
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from rankdrift.cli.mixture.table import camp_title, headline
-from rankdrift.cli.plotting import label, literal_text, save
-from rankdrift.engine.mixtures.fitting import camps_of
-from rankdrift.messages.outputs import Mixture
-from rankdrift.models.mixture import Camp
-from rankdrift.terminal.common import printable, warn
+from rankdrift.display.figures import Picture, label, literal_text
+from rankdrift.display.results import ShownCamp
+from rankdrift.display.words import camp_title
 
-_MOST_STREAMS = 6
 _COLUMNS = 2
 _MOST_ITEMS_WITH_ARROWS = 12
 
 
-def plot_mixtures(messages: list[Mixture], path: Path) -> None:
-    if len(messages) > _MOST_STREAMS:
-        warn(f"the plot shows the {_MOST_STREAMS} largest of {len(messages):,} streams")
-        messages = sorted(messages, key=lambda message: -message.rankings)[:_MOST_STREAMS]
-    columns = min(max(len(message.components) for message in messages), _COLUMNS)
-    heights = [
-        0.4 + _rows(message) * (1.1 + 0.22 * len(message.components[0].ranking))
-        for message in messages
-    ]
+class DrawnFit(NamedTuple):
+    title: str
+    camps: Sequence[ShownCamp]
+    by_voter: bool
+
+
+def camps_figure(fits: list[DrawnFit]) -> Picture:
+    columns = min(max(len(fit.camps) for fit in fits), _COLUMNS)
+    heights = [0.4 + _rows(fit) * (1.1 + 0.22 * len(fit.camps[0].strengths)) for fit in fits]
     with literal_text():
-        figure = Figure(figsize=(7.5 * columns, sum(heights)), layout="constrained")
-        panels = figure.subfigures(len(messages), squeeze=False, height_ratios=heights)
-        for message, panel in zip(messages, panels.flat, strict=True):
-            _draw_stream(panel, message, columns)
-        save(figure, path)
+        figure = Picture(7.5 * columns, sum(heights))
+        panels = figure.subfigures(len(fits), squeeze=False, height_ratios=heights)
+        for fit, panel in zip(fits, panels.flat, strict=True):
+            _draw_fit(panel, fit, columns)
+    return figure
 
 
-def _rows(message: Mixture) -> int:
-    return -(-len(message.components) // _COLUMNS)
+def _rows(fit: DrawnFit) -> int:
+    return -(-len(fit.camps) // _COLUMNS)
 
 
-def _draw_stream(panel: SubFigure, message: Mixture, columns: int) -> None:
-    panel.suptitle(printable(headline(message))[-100:], fontweight="bold")
-    grid = panel.add_gridspec(_rows(message), 2 * columns, width_ratios=[2, 1] * columns)
-    for number, camp in enumerate(camps_of(message)):
+def _draw_fit(panel: SubFigure, fit: DrawnFit, columns: int) -> None:
+    panel.suptitle(label(fit.title[-100:], 100), fontweight="bold")
+    grid = panel.add_gridspec(_rows(fit), 2 * columns, width_ratios=[2, 1] * columns)
+    for number, camp in enumerate(fit.camps):
         row, column = divmod(number, columns)
         strengths = panel.add_subplot(grid[row, 2 * column])
         order = panel.add_subplot(grid[row, 2 * column + 1], sharey=strengths)
         _draw_strengths(strengths, camp, f"C{number % 10}")
+        strengths.set_title(camp_title(camp, by_voter=fit.by_voter), loc="left", fontsize=11)
         draw = _draw_arrows if len(camp.strengths) <= _MOST_ITEMS_WITH_ARROWS else _draw_matrix
         draw(order, camp, f"C{number % 10}")
         order.tick_params(left=False, labelleft=False)
@@ -62,7 +60,7 @@ def _draw_stream(panel: SubFigure, message: Mixture, columns: int) -> None:
         order.spines[:].set_visible(False)
 
 
-def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
+def _draw_strengths(axes: Axes, camp: ShownCamp, colour: str) -> None:
     ranking = camp.ranking
     estimate, lower, upper = np.array([camp.strengths[item] for item in ranking]).T
     # In logs, where equal ratios look equal. A bound near 0 runs off the left edge.
@@ -80,13 +78,12 @@ def _draw_strengths(axes: Axes, camp: Camp, colour: str) -> None:
     names = [f"{label(item)}  {place}" for place, item in enumerate(ranking, 1)]
     axes.set_yticks(places, names, fontsize=9)
     axes.set_xlabel("strength, with its interval")
-    axes.set_title(camp_title(camp), loc="left", fontsize=11)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_arrows(axes: Axes, camp: Camp, colour: str) -> None:
+def _draw_arrows(axes: Axes, camp: ShownCamp, colour: str) -> None:
     """A Hasse diagram. Each column is a chain, so items whose order is open stand apart."""
     ranking, asserted = camp.ranking, camp.asserted()
     ends: list[str] = []
@@ -112,7 +109,7 @@ def _draw_arrows(axes: Axes, camp: Camp, colour: str) -> None:
     axes.set_xlabel("arrows: surely above" if camp.preferred else "no order is asserted")
 
 
-def _draw_matrix(axes: Axes, camp: Camp, colour: str) -> None:
+def _draw_matrix(axes: Axes, camp: ShownCamp, colour: str) -> None:
     """For orders whose arrows would tangle: a mark where the row's item is above the column's."""
     place = {item: number for number, item in enumerate(camp.ranking)}
     pairs = sorted((place[first], place[second]) for first, second in camp.asserted())

@@ -1,17 +1,19 @@
-"""What the commands' plots share. Importing this does not load matplotlib."""
+"""Checks and writes the commands' output files. Importing this does not load matplotlib."""
 
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rankdrift.errors import UsageError
-from rankdrift.terminal.common import printable, warn
+from rankdrift.messages.spreadsheet import csv_text
+from rankdrift.terminal.common import warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+STANDARD_OUTPUT = Path("-")
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 _DPI = 110
@@ -35,14 +37,16 @@ def check_plot_path(plot: Path, file: str) -> None:
         warn(f"--plot {plot} will hold a PNG picture despite its ending; the formats are {endings}")
 
 
-@contextmanager
-def literal_text() -> Iterator[None]:
-    """Draw and save inside this, so that users' names are never read as mathematics."""
-    import matplotlib
-
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """The path `-` is standard output."""
+    data = csv_text(rows).encode(errors="replace")
+    if path == STANDARD_OUTPUT:
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def save(figure: "Figure", path: Path) -> None:
@@ -52,8 +56,3 @@ def save(figure: "Figure", path: Path) -> None:
         figure.savefig(path, dpi=dpi, format=suffix if suffix in _FORMATS else "png")
     except OSError as error:
         raise UsageError(f"cannot write the plot to {path}: {error.strerror}") from None
-
-
-def label(text: str, most: int = 28) -> str:
-    text = printable(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
