@@ -11,7 +11,7 @@ from statistics import fmean
 from benchmarks import consensus_streams as streams
 from benchmarks.consensus_peers import Elo, OpenSkill, pair_accuracy
 from benchmarks.report import exit_status
-from rankdrift.files import read_events
+from rankdrift.files import FileOptions, read_events
 from rankdrift.models.consensus import ConsensusRanker
 
 FIXED_RHOS = (0.8, 0.9, 0.93, 0.95, 0.97, 0.99, 1)
@@ -56,7 +56,8 @@ def forgetting(options):
 
 
 def read_rankings(path):
-    rankings = [json.loads(e.record.value)["ranking"] for e in read_events(path, warn=len)]
+    events = read_events(path, FileOptions(in_order=True), len)
+    rankings = [json.loads(event.record.value)["ranking"] for event in events]
     return [ranking for ranking in rankings if len(set(map(str, ranking))) == len(ranking)]
 
 

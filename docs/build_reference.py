@@ -13,16 +13,18 @@ from rankdrift.messages.outputs import Output
 from rankdrift.models.consensus.results import ItemStanding, Move
 from rankdrift.models.mixture.people import Assignment, Completion
 from rankdrift.models.tally import Tally
+from rankdrift.replay.leaderboard import Leaderboard
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
+    "Files and DataFrames": ["leaderboard", Leaderboard, "read_events"],
     "The consensus": ["ConsensusRanker", "Summary", ItemStanding, "Change", Move, "Correction"],
     "Predictions": ["KFC", "Forecast", Tally],
     "Camps": [
         *("fit_mixture", "MixtureFit", "Camp", "Bounds", Assignment, Completion),
         *("Prior", "MixtureError"),
     ],
-    "Rankings": ["read_events", "ranking_from_ranks", "kendall_distance", "Mallows"],
+    "Rankings": ["ranking_from_ranks", "kendall_distance", "Mallows"],
     "Kafka": [
         *("Subscriber", "Consensus", "History", "Drift", "Prediction", "Mixture", "Rejected"),
         *("Standings", "ItemHistory", "Checked", "Corrected", "Expired", "RankdriftError"),

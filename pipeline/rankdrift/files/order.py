@@ -24,6 +24,7 @@ from rankdrift.messages.times import EARLIEST_MS, to_datetime
 _MOST_WATCHED_STREAMS = 1000
 _NO_TIME = -(2**63)
 _KINDS: tuple[InputKind, ...] = "rankings", "examples"
+_GOLDEN_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio
 _EVENTS_PER_CHUNK = 4096
 _ENTRY = np.dtype(
     [(name, "i8") for name in ("start", "split", "end", "line", "time", "kind", "last")]
@@ -31,9 +32,9 @@ _ENTRY = np.dtype(
 """An event whose key is at `start:split` of a temporary file, and whose value follows to `end`."""
 
 
-class _Fields(Struct):
-    id: Raw = Raw()
-    ranking: object = None
+class _Example(Struct):
+    features: Raw = Raw()
+    ranking: Raw = Raw()
 
 
 def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
@@ -51,43 +52,37 @@ def in_time_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
 def in_canonical_order(events: Iterator[FileEvent]) -> Iterator[FileEvent]:
     """A mixed order that depends on the events alone, and so is the same for any shuffle.
 
-    Events that have times come in time order, so that a stream's dates and history are right.
-    Queries come last, and are then answered from all the examples.
+    The events are listed by their first choice, and then taken at strides of the golden ratio. So
+    every stretch resembles the whole, more closely than after a shuffle, whose chance runs of like
+    ballots can pass for a change. Events that have times stay in time order, so that a stream's
+    dates and history are right. Queries come last, and are answered from all the examples.
     """
-    contents, ids = array("Q"), array("Q")
+    choices, contents = array("Q"), array("Q")
 
     def hashed() -> Iterator[FileEvent]:
         for event in events:
-            key, value, id_hash = event.record.key or b"", event.record.value or b"", 0
-            if event.kind == "examples" or b'"id"' in value:
-                fields = _fields(value)
-                event.corrects |= event.kind == "examples" and not fields.ranking
-                if bytes(fields.id) not in (b"", b"null"):
-                    id_hash = xxh3_64_intdigest(key + b"\0" + bytes(fields.id))
+            key, value = event.record.key or b"", event.record.value or b""
+            if event.kind == "examples" and not _is_whole_example(value):
+                event.corrects = True
+            start = value.find(b'"ranking"')
+            choices.append(xxh3_64_intdigest(key + value[start : value.find(b",", start)]))
             contents.append(xxh3_64_intdigest(key + b"\0" + value))
-            ids.append(id_hash)
             yield event
 
-    return _sorted(hashed(), lambda: _mixing_keys(np.asarray(contents), np.asarray(ids)))
+    def places() -> list[NDArray[Any]]:
+        listed = np.lexsort([np.asarray(contents), np.asarray(choices)]).argsort()
+        return [listed.astype(np.uint64) * _GOLDEN_STRIDE]
+
+    return _sorted(hashed(), places)
 
 
-def _mixing_keys(contents: NDArray[np.uint64], ids: NDArray[np.uint64]) -> list[NDArray[Any]]:
-    """Equal events are spread evenly, so that every stretch of the order resembles the whole.
-
-    Those that share an id stay together, so that the engine still knows the first at its repeats.
-    """
-    _, firsts, counts = np.unique(np.sort(contents), return_index=True, return_counts=True)
-    by_content, places = contents.argsort(kind="stable"), np.empty(len(contents))
-    copy = np.arange(len(contents)) - firsts.repeat(counts)
-    places[by_content] = (copy + contents[by_content] / 2.0**64) / counts.repeat(counts)
-    return [np.where(ids > 0, ids / 2.0**64, places), contents]
-
-
-def _fields(value: bytes) -> _Fields:
+def _is_whole_example(value: bytes) -> bool:
+    """A query has no ranking, and its late label has no features."""
     try:
-        return msgspec.json.decode(value, type=_Fields)
+        example = msgspec.json.decode(value, type=_Example)
     except (ValueError, RecursionError):
-        return _Fields()
+        return False
+    return not {bytes(example.features), bytes(example.ranking)} & {b"", b"null"}
 
 
 def _sorted(

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Self
 
 from rankdrift.errors import UsageError
-from rankdrift.files import order
 from rankdrift.files.events import FileEvent, FileReading
 from rankdrift.files.json_lines import holds_plain_records, read_json_lines
 from rankdrift.files.json_records import DOCUMENT, document_lines
@@ -67,6 +66,8 @@ class EventFile:
             except BaseException:
                 self.close()
                 raise
+        from rankdrift.files import order  # It imports NumPy, for which `--help` should not wait.
+
         events = reading.events
         self.ordered = not options.unordered and (
             reading.ordered or options.in_order or options.sort_by_time
