@@ -69,6 +69,8 @@ def test_a_year_is_thinned_evenly_and_keeps_its_start_and_its_newest():
     assert (kept[0], kept[-50:]) == (year[0], year[-50:])
     assert max(b.offset - a.offset for a, b in pairwise(kept)) < 80
     assert all(own == year[own.offset - 1] for own in kept)
+    month_ends = {point.ts.month for point in kept if (point.ts.day, point.ts.hour) == (1, 0)}
+    assert month_ends == set(range(1, 13))
 
 
 def test_memory_keeps_to_its_budget_as_streams_come():

@@ -10,6 +10,7 @@ from rankdrift.messages.outputs import Checked, Prediction
 
 MOST_POINTS = 2500
 
+_DAY_MS = 86_400_000
 _ENTRY_BYTES = 60  # This is what Python adds to each entry.
 _MOST_ERRORS, _WIDEST_SPACING = 240, 256
 
@@ -53,20 +54,31 @@ class Series:
 
 
 def thinned(times: "array[int] | list[int]", most: int) -> list[bool]:
-    """Which to keep: the first, the newest quarter, and of the rest the last in each equal span.
+    """Which to keep: the first, the newest quarter, and of the rest the last in each span.
 
-    Spans are powers of two, so thinning again only drops points of those that were kept.
+    Spans are halves of larger ones, so thinning again only drops points of those that were kept.
+    They follow the calendar, so a day's or a year's last point stays while there is room for it.
     """
     if len(times) <= most:
         return [True] * len(times)
     recent = most // 4
-    older = np.array(times[1 : len(times) - recent])
+    older = _calendar_keys(np.array(times[1 : len(times) - recent], np.int64))
 
     def ends_a_span(bits: int) -> np.ndarray:
         return np.append(np.diff(older >> bits) != 0, True)
 
     bits = bisect_right(range(63), False, key=lambda n: ends_a_span(n).sum() < most - recent)
     return [True, *ends_a_span(bits).tolist(), *[True] * recent]
+
+
+def _calendar_keys(ends: np.ndarray) -> np.ndarray:
+    """The last instant of each period, in bit fields: quarter, month, day and part of the day."""
+    days, ms = np.divmod(ends - 1, _DAY_MS)
+    months = days.astype("M8[D]").astype("M8[M]")
+    quarter, month = np.divmod(months.astype(np.int64), 3)
+    day = days - months.astype("M8[D]").astype(np.int64)
+    keys: np.ndarray = quarter << 34 | month << 32 | day << 27 | (ms << 27) // _DAY_MS
+    return keys
 
 
 class Errors:

@@ -2,12 +2,14 @@
 import { empty, html, note } from "./dom.js";
 import { itemLink } from "./route.js";
 import { rankIn } from "./scores.js";
-import { movement } from "./standings.js";
+import { movement, statusCounts } from "./standings.js";
 import { ordinal } from "./words.js";
 
 const MOST_MOVERS = 4;
 
-export function changes({ baseline, last, from, to, say }) {
+export function changes({ consensus, period: { baseline, last, from, to, say } }) {
+  const { length } = consensus.ranking;
+  const top = length < statusCounts(consensus).ranked && last.ranking.length === length ? ` the top ${length}` : "";
   const moves = [...new Set([...last.ranking, ...baseline.ranking])].map((item) => {
     const [then, now] = [rankIn(baseline, item), rankIn(last, item)];
     return { item, then, now, gain: then && now ? then - now : 0 };
@@ -17,8 +19,8 @@ export function changes({ baseline, last, from, to, say }) {
   const groups = [
     group("Rose", largest.filter(({ gain }) => gain > 0), moved),
     group("Fell", largest.filter(({ gain }) => gain < 0), moved),
-    group("Entered", moves.filter(({ then }) => !then), ({ now }) => `at ${ordinal(now)}`),
-    group("Left", moves.filter(({ now }) => !now), ({ then }) => `was ${ordinal(then)}`),
+    group(`Entered${top}`, moves.filter(({ then }) => !then), ({ now }) => `at ${ordinal(now)}`),
+    group(`Left${top}`, moves.filter(({ now }) => !now), ({ then }) => `was ${ordinal(then)}`),
   ];
   return [
     html("h2", {}, "What changed"),

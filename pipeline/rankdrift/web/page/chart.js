@@ -8,10 +8,10 @@ import { ordinal } from "./words.js";
 
 const COLOURS = 8;
 
-/** The chosen item and the leaders. Without one, also those who led longest, and those of the latest alerts. */
+/** The chosen item alone. Without one: the leaders, those who led longest, and those of the latest alerts. */
 export function colouredItems({ points, last }, alerts, chosen) {
+  if (chosen) return [chosen];
   const leaders = last.ranking.slice(0, 3);
-  if (chosen) return [...new Set([chosen, ...leaders])];
   const past = reigns({ points }).filter(([item, share]) => share > 0.04 && !leaders.includes(item)).map(([item]) => item);
   const isDrawn = (item) => points.some(({ ranking }) => ranking.includes(item));
   const moved = alerts.slice(-4).toReversed().map(({ item }) => item).filter(isDrawn);
@@ -87,14 +87,18 @@ export function chartSection() {
     const byRank = route.chart === "ranks";
     const kinds = [["Scores", { chart: null }, !byRank], ["Ranks", { chart: "ranks" }, byRank]];
     show(head, html("h2", {}, "Over time"), choices("Chart", kinds));
-    const points = period.points.map((point) => ({ ...point, chosen: standingAt(point, route.item, past) }));
-    const isEmpty = points.length < 2 && period.start < period.end;
+    const all = period.points.map((point) => ({ ...point, chosen: standingAt(point, route.item, past) }));
+    // An item's chart covers only its own time.
+    const points = route.item ? all.slice(Math.max(all.findIndex(({ chosen }) => chosen), 0), all.findLastIndex(({ chosen }) => chosen) + 1) : all;
+    const extent = route.item ? { ...period, from: points[0]?.x, to: points.at(-1)?.x } : period;
+    const isEmpty = !points.length || (all.length < 2 && period.start < period.end);
+    const marks = alerts.filter(({ raised }) => raised >= extent.from && raised <= extent.to);
     const read = (point) => reading(point, scene);
-    drawn = isEmpty ? null : { ...drawLines(points, alerts, scene, frame.clientWidth), read };
-    show(picture, drawn ? drawn.picture : empty("No ballots came in this period."));
+    drawn = isEmpty ? null : { ...drawLines(points, marks, { ...scene, period: extent }, frame.clientWidth), read };
+    show(picture, drawn ? drawn.picture : empty(route.item ? "History holds nothing of it in this period." : "No ballots came in this period."));
     const entries = [...colours].map(([item, colour]) => itemLink(item, "legend", html("i", { class: `dot ${colour}` })));
     const drift = html("span", {}, html("i", { class: "flag" }), "Drift alert");
-    show(legend, drawn && [entries, alerts.length > 0 && drift]);
+    show(legend, drawn && [entries, marks.length > 0 && drift]);
     pointAt(pointed);
   }
   return { element, update };

@@ -25,7 +25,7 @@ export function itemSummary({ consensus, period, route, items, scale }, past, li
   const then = period.isPast && standingAt(period.last, route.item, past);
   const stood = then?.rank ? `${rankWords(period.last, route.item, then.rank)}, with ${scale.say(then.score)},` : "not among the leaders";
   const fact = (name, value, detail) => html("div", {}, html("dt", {}, name), html("dd", {}, html("strong", {}, value), note(detail)));
-  const field = `of ${number(statusCounts(consensus).ranked)}${consensus.groups > 1 ? `, in group ${row.group + 1}` : ""}`;
+  const field = `of ${number(statusCounts(consensus).ranked)}${consensus.groups > 1 ? `, in group ${row.group}` : ""}`;
   return [
     period.isPast && html("p", { class: "lead" }, `It was ${stood} ${period.on(period.last.x)}. Today:`),
     html(

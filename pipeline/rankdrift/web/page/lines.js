@@ -39,11 +39,10 @@ export function drawLines(allPoints, alerts, { period, route, colours, scale }, 
     });
     return svg("path", { class: `line ${kind}`, d: pathOf(pairs, byRank) });
   };
-  const emphasis = (item) => (route.item ? (item === route.item ? "chosen" : "faint") : "");
-  const others = new Set(route.item ? [] : points.toReversed().flatMap((point) => point.ranking.slice(0, DEPTH)));
+  const others = new Set(points.toReversed().flatMap((point) => point.ranking.slice(0, DEPTH)));
   const lines = [
     [...others].filter((item) => !colours.has(item)).slice(0, MOST_IN_GREY).map((item) => line(item, "other")),
-    [...colours].toReversed().map(([item, colour]) => line(item, `${colour} ${emphasis(item)}`)),
+    [...colours].toReversed().map(([item, colour]) => line(item, route.item ? `${colour} chosen` : colour)),
   ];
   const ends = [...colours]
     .filter(([item]) => valueOf(points.at(-1), item) !== null)

@@ -37,7 +37,8 @@ export function rankWords(point, item, rank = rankIn(point, item)) {
 export function chancesOf(a, b, { model, ranking, confidence, tie_odds: ties }) {
   if (a.group !== b.group) return null;
   const errors = [a, b].map(({ upper, score }) => (upper - score) / INTERVAL_ERRORS);
-  const variance = (typeof tieOdds === "number" ? Math.hypot(...errors) : errors[0] + errors[1]) ** 2;
+  // Borda points have a fixed sum, so one item's error can be the other's reversed.
+  const variance = (model === "pairwise" ? Math.hypot(...errors) : errors[0] + errors[1]) ** 2;
   const lead = a.score - b.score;
   const [first, second] = [a, b].map(({ item }) => ranking.indexOf(item));
   const areNeighbours = Math.min(first, second) >= 0 && Math.abs(first - second) === 1;

@@ -83,13 +83,14 @@ function columnsOf(lines, { consensus, period, route, colours, scale }) {
   const name = ({ item, status, group }) => [
     itemLink(item, "row"),
     route.find && STATUS_MEANINGS[status] && [" ", html("span", { class: "tag" }, status)],
-    consensus.groups > 1 && group >= 0 && [" ", html("span", { class: "tag" }, `group ${group + 1}`)],
+    consensus.groups > 1 && group > 0 && [" ", html("span", { class: "tag" }, `group ${group}`)],
   ];
+  const move = (line) => moveCell(line, period, consensus);
   const hasInactive = lines.some(({ status }) => status === "inactive");
   return [
     any("rank") && ["#", "rank", rank],
     ["Item", null, name],
-    period.baseline && any("rank") && ["Move", "figure", (line) => moveCell(line, period, consensus)],
+    period.baseline && lines.some(move) && ["Move", "figure", move],
     any("best_rank") && ["Could be", "figure quiet", rankRange],
     [scale.name, "figure", ({ score }) => (score === undefined ? "–" : scale.say(score))],
     any("upper") && ["Likely range", "drawn roomy", (line) => interval(line, across, scale, colours.get(line.item))],

@@ -33,7 +33,7 @@ export function streamScreen(name, source, redraw) {
 
   function draw(route) {
     const consensus = view?.consensus;
-    const period = consensus && periodOf(view, route);
+    const period = consensus && periodOf(view, { last: route.item && "All", ...route });
     // All that the parts of the screen draw from.
     const scene = consensus && { consensus, period, route, colours, items, title, scale: scaleOf(consensus, route) };
     const isTable = Boolean(route.embed || route.find);
@@ -48,7 +48,7 @@ export function streamScreen(name, source, redraw) {
     show(summary, words || whyNoStandings(view, source.live));
 
     const placed = scene ? placedAlerts(view.drift, period, item) : [];
-    const marked = placed.filter((alert) => isWithin(period, alert) && !Number.isNaN(alert.raised));
+    const marked = placed.filter((alert) => isWithin(period, alert));
     if (scene) recolour(colours, colouredItems(period, marked, item));
     bar.update(!isTable && period, route);
     // A file whose rows have no order has no past, and will get none.
@@ -64,7 +64,7 @@ export function streamScreen(name, source, redraw) {
 
   /** The parts that are about the whole stream. With no `shown` view, they are emptied. */
   function drawOverview(shown, scene) {
-    show(changed, shown && scene?.period.baseline && changes(scene.period));
+    show(changed, shown && scene?.period.baseline && changes(scene));
     show(sways, shown && scene && !scene.period.isPast && effects(scene));
     show(groups, shown && (scene || shown.mixture) && camps(shown, source.whyNoCamps(name)));
     errors.hidden = false; // so that it has a width
