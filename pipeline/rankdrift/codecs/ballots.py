@@ -1,7 +1,10 @@
 """JSON ballots, decoded a column at a time into runs."""
 
 from collections import Counter
+from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, compress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -42,18 +45,16 @@ class _RawBallot(BallotMessage):
     retract: ItemId | None = None
 
 
-class _PlainBallot(_RawBallot):
-    """The rarer fields fail to decode as this, so a batch without them is not searched for them."""
-
-    replaces: None = None
-    retract: None = None
-    upsert: None = None
-    recorded: None = None
-    teams: None = None
-    covariates: None = None
+_raw_ballots = checks.decoder(_RawBallot)
+_OPTIONAL_FIELDS = frozenset(_RawBallot.__struct_fields__) - {"ranking"}
 
 
-_raw_ballots, _plain_ballots = checks.decoder(_RawBallot), checks.decoder(_PlainBallot)
+@lru_cache(64)
+def _decoder_for(fields: frozenset[str]) -> msgspec.json.Decoder[Any]:
+    """It fails on any other optional field, so what it decodes need not be searched for those."""
+    absent = [(name, None, None) for name in _OPTIONAL_FIELDS - fields]
+    return checks.decoder(msgspec.defstruct("_Ballot", absent, bases=(_RawBallot,)))
+
 
 # A ballot that sets one of these goes through `BallotMessage.check`, so a new field's rule holds
 # with no change here. The fields that are subtracted are checked faster, a column at a time.
@@ -97,43 +98,30 @@ class BallotCodec:
     def __init__(self, limits: Limits, counts: Counter[str]) -> None:
         self._limits = limits
         self._counts = counts
+        self._fields = frozenset[str]()
+        """The optional fields that any record has had. The others' columns are passed over."""
 
     def decode(self, groups: list[list[Record]]) -> tuple[list[BallotBatch], list[Refusal]]:
         records = list(chain.from_iterable(groups))
         edges = np.cumsum([0, *map(len, groups)])
         suspects: set[int] = set()
-        values = columns.screened_values(records, self._limits.record_bytes, suspects)
-        messages: list[_RawBallot]
-        try:
-            messages, plain = [*map(_plain_ballots.decode, values)], True
-        except (ValueError, RecursionError):
-            messages = columns.each(_raw_ballots.decode, values, _RawBallot(), suspects)
-            plain = False
-        for field in _UNSCREENED_FIELDS:
+        messages = self._parse(records, suspects)
+        fields = self._fields
+        for field in _UNSCREENED_FIELDS & fields:
             suspects.update(i for i, m in enumerate(messages) if getattr(m, field) is not None)
 
-        headers = np.zeros(len(records), HEADER)
-        times = [message.ts for message in messages]
-        headers["ts"], headers["dated"] = columns.times(times, records, suspects)
-        if not plain:
-            _read_recorded(messages, headers)
-        if in_seconds := int(columns.looks_like_seconds(headers["ts"]).sum()):
-            self._counts[columns.IN_SECONDS] += in_seconds
-        headers["weight"] = columns.weights([message.weight for message in messages], suspects)
-        if any(unranked := [message.unranked for message in messages]):
-            headers["below"] = [meaning == "below" for meaning in unranked]
-        event_ids: list[Any] = [message.id for message in messages]
-        if event_ids.count(None) < len(event_ids):
-            headers["id"] = id_keys(columns.ids(event_ids, self._limits, suspects))
-        corrects = not plain and _read_actions(messages, headers, suspects)
-        lineups = {} if plain else read_lineups(messages, self._limits, suspects)
+        headers = self._read_headers(messages, records, suspects)
+        may_correct = not fields.isdisjoint(("retract", "replaces", "upsert"))
+        corrects = may_correct and _read_actions(messages, headers, suspects)
+        has_lineups = not fields.isdisjoint(("teams", "covariates"))
+        lineups = read_lineups(messages, self._limits, suspects) if has_lineups else {}
         ids, entries, longest = self._read_rankings(messages, edges, headers, suspects)
 
         headers["home"], ignored = NO_HOME, {}
-        voters, homes = [m.voter for m in messages], [m.home for m in messages]
-        if signed := voters.count(None) < len(voters):
+        voters = [m.voter for m in messages] if "voter" in fields else []
+        if signed := columns.any_given(voters):
             ignored["ignored_voter"] = optional.read_voters(voters, headers, self._limits)
-        if homes.count(None) < len(homes):
+        if "home" in fields and columns.any_given(homes := [m.home for m in messages]):
             sized = [*zip(map(len, groups), ids, strict=True)]
             ignored["ignored_home"] = optional.read_homes(
                 homes, headers, entries, sized, self._limits
@@ -162,11 +150,43 @@ class BallotCodec:
             self._counts[name] += int(flags.sum() - flags[list(errors)].sum())
         return batches, [(records[index], error) for index, error in errors.items()]
 
+    def _parse(self, records: list[Record], suspects: set[int]) -> list[_RawBallot]:
+        values = columns.screened_values(records, self._limits.record_bytes, suspects)
+        with suppress(ValueError, RecursionError):
+            return [*map(_decoder_for(self._fields).decode, values)]
+        messages = columns.each(_raw_ballots.decode, values, _RawBallot(), suspects)
+        self._fields |= {
+            name
+            for name in _OPTIONAL_FIELDS - self._fields
+            if columns.any_given(map(attrgetter(name), messages))
+        }
+        return messages
+
+    def _read_headers(
+        self, messages: list[_RawBallot], records: list[Record], suspects: set[int]
+    ) -> Records:
+        """With each one's time, weight, kind and id."""
+        headers, fields = np.zeros(len(records), HEADER), self._fields
+        times = [m.ts for m in messages] if "ts" in fields else []
+        headers["ts"], headers["dated"] = columns.times(times, records, suspects)
+        if "recorded" in fields:
+            _read_recorded(messages, headers)
+        if in_seconds := np.count_nonzero(columns.looks_like_seconds(headers["ts"])):
+            self._counts[columns.IN_SECONDS] += int(in_seconds)
+        weights = [m.weight for m in messages] if "weight" in fields else []
+        headers["weight"] = columns.weights(weights, suspects)
+        if "unranked" in fields:
+            headers["below"] = [m.unranked == "below" for m in messages]
+        if "id" in fields and columns.any_given(ids := [m.id for m in messages]):
+            headers["id"] = id_keys(columns.ids(ids, self._limits, suspects))
+        return headers
+
     def _read_rankings(
         self, messages: list[_RawBallot], edges: Integers, headers: Records, suspects: set[int]
     ) -> tuple[list[list[str]], Records, int]:
         """Point the headers at their entries. Returns a run's other parts, with ids by group."""
-        texts, truths = [m.ranking for m in messages], [m.truth for m in messages]
+        texts = [m.ranking for m in messages]
+        truths = [m.truth for m in messages] if "truth" in self._fields else []
         has_truth = np.zeros(len(messages), np.bool_)
         if any(truths):
             has_truth[:] = [truth is not None and truth != NULL for truth in truths]

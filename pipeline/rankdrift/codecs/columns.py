@@ -7,7 +7,7 @@ rule. `BallotMessage.check` then decides whether it does.
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import repeat
-from operator import attrgetter, sub
+from operator import attrgetter, is_not, sub
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -50,6 +50,10 @@ def each(
             return column
 
 
+def any_given(values: Iterable[Any]) -> bool:
+    return any(map(is_not, values, repeat(None)))
+
+
 def screened_values(records: list[Record], max_bytes: int, suspects: set[int]) -> list[bytes]:
     """A value is suspect if it is not UTF-8, or has enough brackets to be too deep.
 
@@ -90,7 +94,7 @@ def ids(values: list[Any], limits: InputLimits, suspects: set[int]) -> list[Any]
 
 
 def weights(values: list[float | None], suspects: set[int]) -> list[float] | float:
-    if values.count(None) == len(values):
+    if not any_given(values):
         return 1.0
     each(check_weight, values, None, suspects)
     return [1.0 if weight is None else weight for weight in values]
@@ -101,11 +105,11 @@ def times(
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_] | bool]:
     """Datetimes and numbers as epoch milliseconds, and which were given at all.
 
-    None becomes the record's time, or NO_TIME.
+    None becomes the record's time, or NO_TIME. If all are None, `values` may be empty.
     """
-    stamps = _record_times(records) if not all(values) else None
-    if stamps is not None and values.count(None) == len(values):
-        return stamps, False
+    if not any_given(values):
+        return _record_times(records), False
+    stamps = None if all(values) else _record_times(records)
     try:
         column = _milliseconds(values)
     except TypeError:
