@@ -129,7 +129,7 @@ class Admission(ABC, Generic[S]):
         reviews = part.value_bytes >= self.journal_room.bytes_to_review
         if reviews and any(stream.rewinding for stream in self.rewinding.values()):
             return 0  # Cutting a journal finishes its rewind.
-        return rewinds.count_ready(part, self._by_key)
+        return rewinds.count_ready(part, self._by_key, self.rewinding)
 
     def _new_keys(self, part: GroupedRecords) -> list[bytes | None]:
         return [*filterfalse(self._by_key.__contains__, part.by_key)]

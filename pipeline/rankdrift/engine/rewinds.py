@@ -3,7 +3,7 @@
 Everything here decides only when a rewind is done, which changes no result.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,7 +19,11 @@ STEP_WORDS = 1 << 15  # about 4,000 duels, or 10 ms
 MOST_CHANGES = 16  # A ban or a rename reads the whole journal, in about 10 ms for a million duels.
 
 
-def count_ready(part: GroupedRecords, streams: Mapping[bytes | None, Stream[Any]]) -> int:
+def count_ready(
+    part: GroupedRecords,
+    streams: Mapping[bytes | None, Stream[Any]],
+    maybe_rewinding: Container[bytes | None],
+) -> int:
     """How many records come before the first that needs a rewind to be finished.
 
     The part is one change, or holds none.
@@ -27,13 +31,13 @@ def count_ready(part: GroupedRecords, streams: Mapping[bytes | None, Stream[Any]
     if changes.is_change(key := part.records[0].key):
         stream = streams.get((key or b"").removeprefix(changes.MARK))
         return int(not (stream and stream.rewinding and _reads_learner(part.records[0].value)))
-    count = len(part.records)
-    for key, batch in zip(part.by_key, part.decoded.batches, strict=True):
-        if type(batch) is BallotBatch:
-            stream = streams.get(key)
-            if (offset := _first_to_wait(batch, stream)) is not None:
-                count = min(count, count_before(part.records, offset))
-    return count
+    offsets = (
+        _first_to_wait(batch, streams.get(key))
+        for key, batch in zip(part.by_key, part.decoded.batches, strict=True)
+        if type(batch) is BallotBatch and (batch.corrects or key in maybe_rewinding)
+    )
+    waiting = [count_before(part.records, offset) for offset in offsets if offset is not None]
+    return min(waiting, default=len(part.records))
 
 
 def _reads_learner(change: bytes | None) -> bool:
@@ -45,8 +49,6 @@ def _reads_learner(change: bytes | None) -> bool:
 def _first_to_wait(batch: BallotBatch, stream: Stream[Any] | None) -> int | None:
     """The offset of the first new ballot that follows a correction. Corrections need not wait."""
     rewinding = stream is not None and stream.rewinding
-    if not batch.corrects:
-        return batch.records[0].offset if rewinding and batch.records else None
     earlier: set[int] = set()
     actions = batch.run.headers[["id", "action"]].tolist()
     for record, (key, action) in zip(batch.records, actions, strict=True):

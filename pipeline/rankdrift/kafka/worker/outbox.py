@@ -25,6 +25,7 @@ from rankdrift.monitoring.worker_metrics import WorkerMetrics
 from rankdrift.settings.load import Settings
 
 _BY_KEY = -1
+_REPEATS_AT_ONCE = 500  # about 60 ms, for which new records wait
 
 
 _kind: Callable[[Output], type[Output]] = type
@@ -103,11 +104,22 @@ class Outbox:
         for stream in self._claim(owned, owned.unsaved_streams()):
             self._refresh(owned, stream)
 
-    def send_all(self, owned: OwnedPartition) -> None:
-        """Publish every consensus again, so that a stalled worker's late one is not the last."""
+    def repeat_all(self, owned: OwnedPartition) -> None:
+        """Have every consensus sent again, so that a stalled worker's late one is not the last."""
         self.standings.repeat(owned)
-        for stream in self._claim(owned, owned.engine.streams.values()):
-            self._send_consensus(owned, stream)
+        owned.to_repeat = owned.to_repeat or [*owned.engine.streams]
+        for stream in self._claim(owned, owned.engine.rewinding.values()):
+            self._send_consensus(owned, stream)  # This holds the committed offset back.
+
+    def send_repeats(self, partitions: list[OwnedPartition]) -> None:
+        """Publish some of those. A partition is `announced` once all of its own have gone out."""
+        left = _REPEATS_AT_ONCE
+        for owned in partitions:
+            names, owned.to_repeat = owned.to_repeat[:left], owned.to_repeat[left:]
+            for stream in self._claim(owned, filter(None, map(owned.engine.streams.get, names))):
+                self._send_consensus(owned, stream)
+            left -= len(names)
+            owned.announced |= not owned.to_repeat
 
     def send_split_changes(self, partitions: list[OwnedPartition]) -> None:
         """Move a consensus to its own partition when its stream splits, and back when that ends."""

@@ -48,6 +48,8 @@ class OwnedPartition:
         self.unsaved: set[AnyStream] = set()
         self.published: dict[str, tuple[int, list[str]]] = {}
         """The offset and order of each stream's last consensus."""
+        self.to_repeat: list[str] = []
+        """The streams whose consensus is to be published again, although it has not changed."""
         self.withheld: dict[str, int] = {}
         """The streams whose consensus is owed, and the offset of the correction that caused it."""
         self.rewind_steps = 0
@@ -113,7 +115,7 @@ class OwnedPartition:
     def resume(self) -> None:
         """Go on after a rebalance that left the partition with this worker."""
         self.cursor = Cursor(self.cursor.position, self.cursor.epoch)
-        self.assigned_at, self.announced = time.monotonic(), False
+        self.assigned_at, self.announced, self.to_repeat = time.monotonic(), False, []
 
     def apply_slice(self, seconds: float) -> list[Output]:
         """Work for about this long, on the cursor's fetch or on a rewind.

@@ -73,10 +73,10 @@ class PartitionProcessor(Processor):
         waiting = [owned for owned in partitions if not owned.recovered]
         for owned in waiting:
             owned.finish_recovery(partial(self._read_again, owned))
-        for owned in partitions:
-            if owned.recovered and not owned.announced:
-                self._outbox.send_all(owned)
-                owned.announced = True
+        unannounced = [owned for owned in partitions if owned.recovered and not owned.announced]
+        for owned in unannounced:
+            self._outbox.repeat_all(owned)
+        self._outbox.send_repeats(unannounced)
         if not (recovered := [owned for owned in waiting if owned.recovered]):
             return
         seconds = time.monotonic() - recovered[0].assigned_at

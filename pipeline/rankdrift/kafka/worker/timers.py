@@ -71,7 +71,8 @@ class Timers:
         self._outbox.standings.send_due(live)
         if self._republish.start_if_due():
             for owned in live:
-                self._outbox.send_all(owned)
+                self._outbox.repeat_all(owned)
+        self._outbox.send_repeats([owned for owned in live if owned.to_repeat])
         if self._follow_claims.start_if_due():
             self._claims.follow()
             self._outbox.send_split_changes(live)
