@@ -23,14 +23,20 @@ class Worker:
         metrics = WorkerMetrics(settings.service)
         self.outbox = Outbox(settings, topics, limits, publisher, claims, metrics)
         self.owned = OwnedPartition("rankings", 0, Topic("in", 1, "id"), settings, 4000)
-        self.owned.announced = True
         for n in range(3):
             self.take(b"s", encode({"ranking": [*items], "id": n}))
-        self.outbox.send_all(self.owned)
+        self.outbox.repeat_all(self.owned)
+        self.outbox.send_repeats([self.owned])
 
     def take(self, key, value):
         engine = self.owned.engine
         self.outbox.send(self.owned, engine.apply([Record(engine.position, 0, key, value)]))
+
+    def repeats(self):
+        """The streams whose consensus is published again in one turn."""
+        self._sent.clear()
+        self.outbox.send_repeats([self.owned])
+        return [key for _, key, _ in self._sent]
 
     def round(self):
         """The offset of each consensus, and the offset and items of each page or else None."""
@@ -60,3 +66,16 @@ def test_a_stream_that_is_rewinding_at_every_turn_is_still_published():
     worker.take(b"s", encode({"retract": 1}))
     assert worker.owned.engine.streams["s"].rewinding
     assert worker.round() == [(3, "ab"), (3, "cd")]
+
+
+def test_many_consensuses_are_repeated_bit_by_bit_and_no_page_is_deleted_meanwhile():
+    worker, names = Worker("abcde"), [b"%d" % n for n in range(600)]
+    for name in names:
+        worker.take(name, encode({"ranking": ["a", "b"]}))
+    worker.owned.resume()
+    worker.outbox.repeat_all(worker.owned)
+    first = worker.repeats()
+    assert (len(first), worker.owned.announced, worker.round()) == (500, False, [])
+    worker.outbox.repeat_all(worker.owned)  # A short `republish_seconds` must not start it again.
+    assert first + worker.repeats() == [b"s", *names]
+    assert worker.round() == [(2, "ab"), (2, "cd"), (2, "e")]
