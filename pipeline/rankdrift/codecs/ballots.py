@@ -76,7 +76,7 @@ class BallotBatch(Struct, gc=False):
     corrects: bool
 
     def only(self, wanted: NDArray[np.bool_]) -> "BallotBatch":
-        run = msgspec.structs.replace(self.run, headers=self.run.headers[wanted])
+        run = msgspec.structs.replace(self.run, headers=self.run.headers.compress(wanted))
         return self._with(list(compress(self.records, wanted.tolist())), run)
 
     def without(self, indices: list[int]) -> "BallotBatch":

@@ -267,12 +267,20 @@ class BallotJournal:
         headers["address"], homes = stretch.addresses, headers["home"]
         ids, indices = self._names_among(entries["item"])
         entries["item"] = indices[entries["item"]]
-        homes[homes != NO_HOME] = indices[homes[homes != NO_HOME]]
-        lengths = np.diff([headers["start"], headers["stop"], headers["truth_stop"]], axis=0)
-        # NumPy 2.0 overflows on 64-bit keys unless it is told to sort.
-        banned = np.isin(headers["voter"], self._arrays.banned, kind="sort")
-        counted = (lengths[0] > 0) & ~banned
-        run = Run(ids, headers[counted], entries, int(lengths.max(initial=0)))
+        at_home = np.flatnonzero(homes != NO_HOME)
+        homes[at_home] = indices[homes[at_home]]
+        lengths = headers["stop"] - headers["start"]
+        longest = max(
+            lengths.max(initial=0), (headers["truth_stop"] - headers["stop"]).max(initial=0)
+        )
+        counted = lengths > 0
+        if len(banned := self._arrays.banned):
+            # NumPy 2.0 overflows on 64-bit keys unless it is told to sort.
+            counted &= ~np.isin(headers["voter"], banned, kind="sort")
+        # Indexing by a mask would copy field by field, which takes ten times as long.
+        run = Run(
+            ids, headers if counted.all() else headers.compress(counted), entries, int(longest)
+        )
         if valued:
             names, indices = self._names_among(values["covariate"])
             values["covariate"] = indices[values["covariate"]]
