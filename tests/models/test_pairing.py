@@ -11,7 +11,8 @@ SIZES = [12, 100_000]  # every pair is weighed, or only a sample
 def field(size, logits=True):
     scores = np.linspace(4, -4, size)
     none = np.zeros(size, bool)
-    return Contenders(scores, scores - 0.3, scores + 0.3, np.zeros(size, int), none, ~none, logits)
+    groups, seen = np.zeros((2, size), int)
+    return Contenders(scores, scores - 0.3, scores + 0.3, groups, seen, none, ~none, logits)
 
 
 def draw(items, count=1, calls=1):
@@ -46,14 +47,14 @@ def test_a_provisional_item_comes_first_but_does_not_take_every_pair(size, logit
     items.provisional[7] = True
     served = (draw(items, 5, calls=20) == 7).any(axis=1)
     assert served[::5].all()
-    assert 0.8 < served.mean() < 1
+    assert 0.7 < served.mean() < 0.95
 
 
 @pytest.mark.parametrize("size", SIZES)
 def test_an_uncertain_item_is_served_on_either_side(size):
     items = field(size)
     items.upper[5] += 5
-    assert ((draw(items, 2, calls=30) == 5).mean(axis=0) > 0.25).all()
+    assert ((draw(items, 2, calls=30) == 5).mean(axis=0) > 0.1).all()
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -61,7 +62,15 @@ def test_groups_that_never_met_are_linked(size):
     items = field(size)
     items.groups[-2:] = 9
     groups = items.groups[draw(items, 10, calls=5)]
-    assert (groups[:, 0] != groups[:, 1]).mean() > 0.8
+    assert (groups[:, 0] != groups[:, 1]).mean() > 0.7
+
+
+def test_an_item_far_ahead_of_the_rest_is_served_and_more_once_it_has_waited_longest():
+    items = field(40)
+    items.scores[0], items.last_seen[:] = 9, np.arange(40)
+    assert 35 < (draw(items, 10, calls=60) == 0).sum() < 70
+    items.last_seen[0] = 99
+    assert 1 < (draw(items, 10, calls=60) == 0).sum() < 15
 
 
 def test_close_items_meet_but_not_under_fborda_whose_points_that_would_level():

@@ -66,6 +66,7 @@ def pairs_to_show(board: ItemBoard, count: int) -> NextPairs:
         lower=lines["lower"],
         upper=lines["upper"],
         groups=lines["group"].astype(np.int64),
+        last_seen=np.nan_to_num(lines["last_seen_ms"]).astype(np.int64),
         provisional=lines["status"] == ITEM_STATUSES.index("provisional"),
         active=lines["status"] != ITEM_STATUSES.index("inactive"),
         logits=board.model == "pairwise",

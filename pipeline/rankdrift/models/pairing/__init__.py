@@ -4,7 +4,7 @@ A pair's worth is how much one vote on it is expected to lower the number of mis
 Pairs are drawn at random by their worth, so that callers who hold the same standings differ.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,16 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-# A pair's chance follows this power of its worth.
-SHARPNESS = 4
-# The share of pairs that are drawn evenly. They show when an item that seems settled has changed,
-# and they keep votes coming if the caller cannot show the pairs that are wanted most.
-EVEN_SHARE = 0.1
+# A pair's chance follows these powers of its items' need and of its vote's information. They were
+# chosen among 30 and 300 items whose strengths spread by 0.7. From an information power of 10,
+# items meet only their neighbours, and the intervals become too narrow.
+NEED_POWER, INFORMATION_POWER = 4, 8
+# An item that stands far from the rest has little need, but without votes it would become inactive.
+# So this much of the pairs' weight is shared equally among the items, whatever their need.
+EQUAL_SHARE = 0.5
+# And this share of the pairs goes to the twentieth of the items that have waited longest, or to
+# three. Those also keep votes coming if the caller cannot show the pairs that are wanted most.
+WAITING_SHARE, WAITING_ITEMS, LEAST_WAITING = 0.2, 0.05, 3
 # The pairs that are weighed for each one that is asked for, and the fewest that are weighed.
 POOL_PER_PAIR, LEAST_POOL = 16, 2048
 # The half-width of a 95% interval, in standard errors.
@@ -27,14 +32,16 @@ class Contenders(NamedTuple):
     """A column for each fact about the items. Hidden items must not be among them.
 
     `lower` and `upper` bound the 95% interval of a score. `groups` are equal for items that a
-    chain of ballots links. Items that are not `active` are never chosen. Scores are `logits`
-    under the pairwise model, and points under fborda.
+    chain of ballots links. `last_seen` is the time or the number of an item's last ballot. Items
+    that are not `active` are never chosen. Scores are `logits` under the pairwise model, and
+    points under fborda.
     """
 
     scores: Floats
     lower: Floats
     upper: Floats
     groups: Indices
+    last_seen: Indices
     provisional: NDArray[np.bool_]
     active: NDArray[np.bool_]
     logits: bool
@@ -51,65 +58,78 @@ def next_pairs(items: Contenders, count: int, rng: np.random.Generator) -> Indic
     count = min(count, size * (size - 1) // 2)
     if count <= 0:
         return np.empty((0, 2), np.int64)
-    scores, groups = items.scores[active], items.groups[active]
+    scores, groups, seen = items.scores[active], items.groups[active], items.last_seen[active]
     provisional = items.provisional[active]
     errors = (items.upper - items.lower)[active] / (2 * Z_95)
-    variances = np.nan_to_num(errors, nan=1e3).clip(1e-4, 1e3) ** 2
-
+    variances = np.fmin(errors, 1e3).clip(1e-4) ** 2  # An error that is not known counts as large.
+    last_waiting = min(max(int(WAITING_ITEMS * size), LEAST_WAITING), size) - 1
+    waiting = seen <= np.partition(seen, last_waiting)[last_waiting]
     # A group that holds most of the items is the median one. The others need a link to it.
     urgent = provisional | (groups != np.partition(groups, size // 2)[size // 2])
-    a, b, log_inclusion = _pool(variances, urgent, max(LEAST_POOL, POOL_PER_PAIR * count), rng)
+
+    favoured = [np.square(variances * variances), urgent, waiting]
+    pairs, log_inclusion = _pool(favoured, max(LEAST_POOL, POOL_PER_PAIR * count), rng)
     if items.logits:
-        log_weights = SHARPNESS * _log_worth(scores, variances, a, b)
+        # A vote on a lead d has the information 1 / (2 + 2 cosh d).
+        lead = (scores[pairs[:, 0]] - scores[pairs[:, 1]]).clip(-20, 20)
+        log_information = -INFORMATION_POWER * np.log1p(np.cosh(lead))
+        log_worth = log_information + NEED_POWER * _log_need(scores, variances, pairs)
     else:
         # Borda's points compare items only if all meet the same mix of opponents. So each side is
         # drawn by its own uncertainty, and never for being close to the other.
-        log_weights = np.log(variances[a] * variances[b])
-    priority = (provisional[a] | provisional[b]).astype(int) + (groups[a] != groups[b])
+        log_information, log_worth = np.zeros(len(pairs)), np.log(variances[pairs]).sum(axis=1)
+    links = groups[pairs[:, 0]] != groups[pairs[:, 1]]
+    priority = provisional[pairs].any(axis=1).astype(int) + links
 
-    # Sorting by log weight plus Gumbel noise draws in proportion to weight, without replacement.
-    keys = rng.gumbel(size=len(a)) - log_inclusion
-    order = np.lexsort((-(keys + log_weights), -priority))
-    wanted = count - rng.binomial(count, EVEN_SHARE)
-    rest = order[wanted:]
-    evenly = rest[np.argsort(log_inclusion[rest] - rng.gumbel(size=len(rest)))[: count - wanted]]
-    chosen = np.concatenate([order[:wanted], evenly])
-    return rng.permuted(active[np.column_stack([a[chosen], b[chosen]])], axis=1)
+    worth = np.exp(log_worth - log_worth.max() - log_inclusion)
+    shares = _shares(pairs, np.exp(log_information - log_inclusion))
+    weights = (1 - EQUAL_SHARE) * worth / worth.sum() + EQUAL_SHARE * shares.sum(1) / shares.sum()
+
+    # Sorting by weight over exponential noise draws in proportion to weight, without replacement.
+    noise = rng.exponential(size=(2, len(pairs)))
+    wanted = np.lexsort((-weights / noise[0], -priority))
+    wanted = wanted[: count - rng.binomial(count, WAITING_SHARE)]
+    overdue = np.argsort(-(shares * waiting[pairs]).sum(axis=1) / noise[1])
+    chosen = np.concatenate([wanted, overdue[~np.isin(overdue, wanted)]])[:count]
+    return rng.permuted(active[pairs[chosen]], axis=1)
 
 
 def _pool(
-    variances: Floats, urgent: NDArray[np.bool_], draws: int, rng: np.random.Generator
-) -> tuple[Indices, Indices, Floats]:
+    favoured: list[NDArray[Any]], draws: int, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
     """Distinct pairs to choose among, and the log of the chance that each had to be one of them.
 
     A large field has too many pairs to weigh. So one side is drawn evenly, and the other from an
-    equal mix of all items, the uncertain ones and the urgent ones.
+    equal mix of all items and of each weighting in `favoured`.
     """
-    size = len(variances)
+    size = len(favoured[0])
     if size * (size - 1) // 2 <= draws:
-        a, b = np.triu_indices(size, 1)
-        return a, b, np.zeros(len(a))
-    uncertainty = (variances / variances.max()) ** SHARPNESS
-    chances = 1 / size + uncertainty / uncertainty.sum() + urgent / max(urgent.sum(), 1)
+        pairs = np.column_stack(np.triu_indices(size, 1))
+        return pairs, np.zeros(len(pairs))
+    chances = np.full(size, 1 / size)
+    for weights in favoured:
+        chances += weights / (weights.sum() or 1)
     chances /= chances.sum()
     first = rng.choice(size, draws, p=chances)
     second = (first + rng.integers(1, size, draws)) % size
-    a, b = np.divmod(np.unique(np.minimum(first, second) * size + np.maximum(first, second)), size)
-    return a, b, np.log(-np.expm1(-draws * (chances[a] + chances[b]) / (size - 1)))
+    codes = np.unique(np.minimum(first, second) * size + np.maximum(first, second))
+    pairs = np.column_stack(np.divmod(codes, size))
+    return pairs, np.log(-np.expm1(-draws * chances[pairs].sum(axis=1) / (size - 1)))
 
 
-def _log_worth(scores: Floats, variances: Floats, a: Indices, b: Indices) -> Floats:
-    """How much a vote narrows each side's variance, times how many items it may be confused with.
+def _shares(pairs: Indices, weights: Floats) -> Floats:
+    """For each side of each pair, the pair's share of the weight of all that side's pairs."""
+    return weights[:, None] / np.bincount(pairs.ravel(), weights.repeat(2))[pairs]
 
-    A vote between items that are a lead d apart carries the information 1 / (2 + 2 cosh d).
+
+def _log_need(scores: Floats, variances: Floats, pairs: Indices) -> Floats:
+    """How many misordered pairs a unit of information on both sides would put right.
+
+    It lowers a side's variance by that variance squared. The gain is that times the density of the
+    items with which the side may be confused.
     """
-    sides = np.stack([a, b])
-    reach = 2 * np.sqrt(variances[sides] + variances.mean())
-    ordered = np.sort(scores)
-    nearby = ordered.searchsorted(scores[sides] + reach, "right") - ordered.searchsorted(
-        scores[sides] - reach
-    )
-    need = (variances[sides] ** 2 * nearby / reach).sum(axis=0)
-    lead = (scores[a] - scores[b]).clip(-50, 50)
-    log_worth: Floats = np.log(need / (2 + 2 * np.cosh(lead) + variances[sides].sum(axis=0)))
-    return log_worth
+    reach = 2 * np.sqrt(variances[pairs] + variances.mean())
+    lowest, highest = np.sort(scores).searchsorted([scores[pairs] - reach, scores[pairs] + reach])
+    gain = (variances[pairs] ** 2 * (highest - lowest) / reach).sum(axis=1)
+    log_need: Floats = np.log(gain / (4 + variances[pairs].sum(axis=1)))
+    return log_need
