@@ -56,7 +56,7 @@ def forgetting(options):
 
 
 def read_rankings(path):
-    events = read_events(path, FileOptions(in_order=True), len)
+    events = read_events(path, FileOptions(in_order=True, unfinished="out"), len)
     rankings = [json.loads(event.record.value)["ranking"] for event in events]
     return [ranking for ranking in rankings if len(set(map(str, ranking))) == len(ranking)]
 

@@ -85,7 +85,7 @@ def read_events(source: str | PathLike[str] | Any, **options: Any) -> list[dict[
     problems = Problems(file.name, _warn, file.unit, file.budget)
     checked = [(record, e.line) for e in events if (record := _record(e, file, problems))]
     problems.finish()
-    if isinstance(source, str | PathLike):
+    if isinstance(source, str | PathLike) or file.unit == "column":  # That is a transposed table.
         lines = sorted({*(event.line for event in events), *file.skipped_lines})
     else:
         lines = list(range(1, len(source) + 1))
@@ -115,7 +115,12 @@ def _record(
 def _file_options(options: dict[str, Any]) -> files.FileOptions:
     if unknown := sorted(options.keys() - _FILE_FLAGS.keys()):
         raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(_FILE_FLAGS)}")
-    return files.FileOptions(**{name: _flag_value(value) for name, value in options.items()})
+    flags = {name: _flag_value(value) for name, value in options.items()}
+    if isinstance(named := options.get("covariate"), dict):
+        flags["covariate"] = [f"{name}={_flag_value(columns)}" for name, columns in named.items()]
+    elif named:
+        flags["covariate"] = [named] if isinstance(named, str) else [*named]
+    return files.FileOptions(**flags)
 
 
 def _flag_value(value: Any) -> Any:

@@ -61,6 +61,7 @@ FORMATS = {
     "array": as_array,
     "indented": lambda records: b"\xef\xbb\xbf" + as_array(records, indent=2),
     "objects": lambda records: b"\n".join(as_array(r, indent=2) for r in records),
+    "wrapped": lambda records: as_array({"name": "Spring", "data": {"votes": records}}),
     "utf-16": lambda records: as_array(records).decode().encode("utf-16"),
     "parquet": as_parquet,
     "xlsx": as_xlsx,
@@ -115,6 +116,31 @@ def test_a_sheet_can_be_named(read, refusal):
     assert "'Votes' (see --sheet)" in read(as_xlsx(RECORDS)).file.description
     assert "it has 'Sheet', 'Votes', 'Notes'" in refusal(as_xlsx(RECORDS), sheet="votes")
     assert "no rows" in refusal(as_xlsx(RECORDS), sheet="Notes")
+
+
+def test_a_hidden_sheet_is_passed_over(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["a form's key"])
+    book.active.sheet_state = "veryHidden"
+    sheet = book.create_sheet("Form")
+    for row in ["winner", "loser"], ["a", "b"]:
+        sheet.append(row)
+    book.active = sheet
+    book.save(file)
+    assert read(file.getvalue()).rankings == [["a", "b"]]
+
+
+def test_of_several_lists_the_fullest_is_read_unless_another_is_named(read):
+    game = {"home": "a", "away": "b", "score": {"ht": [1, 0], "ft": [1, 2]}}
+    cup = [{"matches": [{"winner": "c", "loser": "d"}]}] * 2
+    content = json.dumps({"clubs": [{"id": 1, "name": "a"}] * 2, "games": [game] * 2, "cup": cup})
+    assert read(content).rankings == [["b", "a"]] * 2
+    assert read(content, records="cup.matches").rankings == [["c", "d"]] * 2
+
+
+def test_lines_that_each_hold_a_list_are_still_the_records(read):
+    record = {"a": "x", "b": "y", "result": "b", "turns": [{"role": "user", "text": "hi"}] * 3}
+    assert read(as_lines([record] * 2)).rankings == [["y", "x"]] * 2
 
 
 def test_an_endless_value_in_a_document_is_refused(refusal, monkeypatch):

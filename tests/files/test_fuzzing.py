@@ -31,6 +31,12 @@ SAMPLES = {
     "survey": "Id,Date,Rank them,\n,,a,b\n1,3/16/24 9:01,1,2\n2,3/17/24 9:01,2,1\n",
     "records": '{"g":{"a":"x","b":"y"},"winner":"a","tstamp":1717000000.5,"l":[1,[2]]}\n' * 2,
     "array": '[{"order":["a",["b","c"]]},\n{"order":["b","a"]}]',
+    "teams": "a1,a2,b1,b2,score_a,score_b\nu,v,w,x,2,1\nu,w,v,x,0,1\n",
+    "best": "i1,i2,i3,best,worst\na,b,c,b,c\nc,a,b,a,b\n",
+    "wins": "a,b,a_wins,b_wins,ties\nx,y,7,2,1\nx,z,0,3,0\n",
+    "judges": "entry,Judge 1,Judge 2\na,1,2\nb,2,3\nc,3,1\n",
+    "blt": '3 1\n-3\n2 1 2=3 0\n1 2 0\n0\n"a"\n"b"\n"c"\n"title"\n',
+    "pgn": '[White "a"]\n[Black "b"]\n[Result "1-0"]\n[Date "2024.01.02"]\n\n1. e4 {x} 1-0\n',
     "examples": "A1,A2,L1,L2\n0.5,1e3,1,2\n-2,7,2,1\n",
 }
 PIECES = [
@@ -45,18 +51,30 @@ EDITS = st.lists(
     max_size=5,
 )
 COLUMN = st.sampled_from(["1", "2", "a", "date", "race", "left", "winner", "A1", "", "*", "1..2"])
+COLUMNS = st.sampled_from(["#1", "#1,#2", "#2,#3", "#3,#4,#5", "#1+#2,#3", "#1+#2,#2+#3"])
 OPTIONS = st.lists(
     st.one_of(
         st.tuples(st.just("layout"), st.sampled_from(["orderings", "ranks", "long", "pairs"])),
-        st.tuples(st.just("format"), st.sampled_from(["jsonl", "kcat", "preflib", "csv"])),
+        st.tuples(
+            st.just("format"), st.sampled_from(["jsonl", "kcat", "preflib", "blt", "pgn", "csv"])
+        ),
         st.tuples(st.just("unranked"), st.just("below")),
-        st.tuples(st.sampled_from(["no_header", "zero_based", "sort_by_time"]), st.just(True)),
+        st.tuples(
+            st.sampled_from(["no_header", "zero_based", "sort_by_time", "transpose"]), st.just(True)
+        ),
         st.tuples(st.sampled_from(["columns", "features", "ballot_columns"]), COLUMN),
         st.tuples(st.sampled_from(["time_column", "item_column", "winner_column"]), COLUMN),
         st.tuples(st.sampled_from(["score_columns", "winner_values", "home_column"]), COLUMN),
+        st.tuples(st.sampled_from(["loser_column", "team_column", "tie_column"]), COLUMN),
+        st.tuples(st.sampled_from(["wins_columns", "score_columns", "columns"]), COLUMNS),
+        st.tuples(st.just("covariate"), COLUMNS.map(lambda columns: [f"x={columns}"])),
+        st.tuples(st.just("best"), st.just("highest")),
         st.tuples(st.just("time_format"), st.sampled_from(["dmy", "s", "%Y", "%", "%d%d", "x"])),
         st.tuples(st.just("encoding"), st.sampled_from(["utf-16", "ascii", "hex", "idna", "\0"])),
-        st.tuples(st.sampled_from(["separator", "item_separator", "missing"]), st.text(max_size=2)),
+        st.tuples(
+            st.sampled_from(["separator", "item_separator", "team_separator", "missing"]),
+            st.text(max_size=2),
+        ),
     ),
     max_size=3,
 ).map(dict)

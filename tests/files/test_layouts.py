@@ -126,11 +126,13 @@ def test_a_ballots_rows_need_not_be_adjacent(read):
     assert read(table(melted)).rankings == AS_RANKS
 
 
-def test_the_unclassified_are_left_out_with_one_warning(read):
-    result = read(table(RACES + " / 1,d,DNF / 2,d,DSQ / 2,e,=3"), unranked="unknown")
-    assert result.rankings == [["c", "a", "b"], ["a", "b", ["c", "e"]]]
+def test_those_who_did_not_finish_tie_for_last_and_non_starters_are_left_out(read):
+    content = table(RACES + " / 1,d,DNF / 1,e,DSQ / 2,d,DNS / 2,e,=3")
+    result = read(content, unranked="unknown")
+    assert result.rankings == [["c", "a", "b", ["d", "e"]], ["a", "b", ["c", "e"]]]
     (warning,) = result.warnings
-    assert "'DNF' (line 8)" in warning
+    assert "'DNS' (line 10)" in warning
+    assert read(content, unfinished="out").rankings[0] == ["c", "a", "b"]
 
 
 def test_a_row_cut_off_from_its_ballot_is_told(read):
@@ -141,13 +143,6 @@ def test_a_row_cut_off_from_its_ballot_is_told(read):
 def test_times_of_single_rows_do_not_split_a_ballot(read):
     rows = [f"v,2024-01-01T10:00:0{rank},{item},{rank}" for rank, item in enumerate("cab", 1)]
     assert read(table(" / ".join(["voter,time,item,rank", *rows]))).rankings == AS_RANKS[:1]
-
-
-def test_unclear_long_columns_are_asked_for(read, refusal):
-    assert "--item-column" in refusal(table("race,driver,team,pos / 1,a,x,1 / 1,b,x,2"))
-    renamed = table(RACES.replace("race", "lauf"))
-    assert "--ballot-columns" in refusal(renamed)
-    assert read(renamed, ballot_columns="lauf").rankings == AS_RANKS
 
 
 @pytest.mark.parametrize(
@@ -239,3 +234,12 @@ def test_counted_rows_are_repeated_and_have_no_order(read):
 )
 def test_flags_and_columns_that_make_no_sense_are_refused(refusal, content, options, cause):
     assert cause in refusal(table(content), **options)
+
+
+def test_labels_that_a_top_k_example_leaves_out_come_below(read):
+    content = table("age,1st,2nd / 20,a, / 60,c,b / 40,,")
+    result = read(content, features="age", unranked="below")
+    assert result.rankings == [["a", ["b", "c"]], ["c", "b", ["a"]], None]
+    assert result.warnings == []
+    lines = '{"features": [1], "ranking": ["a"]}\n{"features": [2], "ranking": ["b"]}\n'
+    assert read(lines, unranked="below").rankings == [["a", ["b"]], ["b", ["a"]]]

@@ -121,7 +121,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
 @pytest.mark.parametrize(
     ("name", "count", "first"),
     [
-        ("streams/f1_race_results_2000_2025.csv", 503, b'"nick-heidfeld"],"ts":952819200000}'),
+        ("streams/f1_race_results_2000_2025.csv", 503, b'"pedro-diniz"]],"ts":952819200000}'),
         ("streams/ap_basketball_ballots_2014_2020.csv", 8721 - 235, b'["wisconsin","kentucky"'),
         ("streams/llmfao_crowd_pairs_no_time.csv", 8931, b'[["Airoboros L2 70B","Weaver 12k"]]'),
         ("preflib/00001-00000002.soi", 29_988, b'["Brian Lenihan F.F.","Deirdre'),

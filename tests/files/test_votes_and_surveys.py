@@ -54,8 +54,9 @@ def test_survey_exports(read, content):
 
 def test_of_two_ranking_questions_the_suggested_one_is_read(read, refusal):
     content = table("Id,Food,,,Drink, / ,a,b,c,x,y / 7,2,3,1,1,2 / 8,1,2,3,2,1")
-    assert "--columns 'Food - a..Food - c' or 'Drink - x..Drink - y'" in refusal(content)
-    assert read(content, columns="Food - a..Food - c").rankings == AS_RANKS
+    assert "--columns 'Drink - x,Drink - y'" in refusal(content)
+    assert "--columns 'Food - a,Food - b,Food - c'" in refusal(content)
+    assert read(content, columns="Food - a,Food - b,Food - c").rankings == AS_RANKS
 
 
 def test_ticked_boxes_are_no_ranking(refusal):

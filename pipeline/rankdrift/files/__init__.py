@@ -1,4 +1,4 @@
-"""Reads tables, JSON, `kcat -J` dumps and PrefLib files as the records that a topic would hold."""
+"""Reads tables, JSON, `kcat -J` dumps, PGN, BLT and PrefLib as the records of a topic."""
 
 from rankdrift.files.events import FileEvent
 from rankdrift.files.options import FileOptions

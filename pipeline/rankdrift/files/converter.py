@@ -24,18 +24,19 @@ _UNREADABLE = "(a value out of range)"
 
 def sheet_rows(file: IO[bytes], name: str) -> Iterator[object]:
     """A description of the sheet, and then its rows. A row that cannot be read is None."""
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(file)
     if name and name not in book.sheet_names:
         known = ", ".join(map(quoted, book.sheet_names[:100]))
         raise UsageError(f"--sheet: none is called {quoted(name)}; it has {known}")
-    sheets = map(book.get_sheet_by_name, [name] if name else book.sheet_names)
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    sheets = map(book.get_sheet_by_name, [name] if name else visible)
     sheet = next((sheet for sheet in sheets if sheet.height), None)
     if sheet is None:
         raise UsageError("holds no rows")
     _set_limit("RLIMIT_CPU", None)  # The sheet is loaded, and the reader's budget bounds the rest.
-    others = " (see --sheet)" * (len(book.sheet_names) > 1 and not name)
+    others = " (see --sheet)" * (len(visible) > 1 and not name)
     yield f"the sheet {quoted(sheet.name)}{others}"
     rows = sheet.iter_rows()
     while True:

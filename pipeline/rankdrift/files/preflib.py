@@ -62,11 +62,11 @@ def read_preflib(
     writer = EventWriter(
         problems, budget, watch=options.unranked is None, encoding=options.encoding
     )
-    ballots = _counted_ballots(body, _distinct(names), facts, writer, options, problems)
+    ballots = _counted_ballots(body, distinct_names(names), facts, writer, options, problems)
     return FileReading(f"PrefLib {data_type}".strip(), copied(ballots, budget), ordered=False)
 
 
-def _distinct(names: dict[int, str]) -> dict[int, str]:
+def distinct_names(names: dict[int, str]) -> dict[int, str]:
     """Alternatives that share a name, or have none, are told apart by their number."""
     uses = Counter(names.values())
     return {

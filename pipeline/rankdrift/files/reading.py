@@ -4,20 +4,21 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from rankdrift.errors import UsageError
+from rankdrift.files.blt import is_blt, read_blt
 from rankdrift.files.events import FileEvent, FileReading
 from rankdrift.files.json_lines import holds_plain_records, read_json_lines
-from rankdrift.files.json_records import DOCUMENT, document_lines
+from rankdrift.files.json_records import DOCUMENT, json_lines_of
 from rankdrift.files.kcat import read_dump
 from rankdrift.files.opening import InputFile
 from rankdrift.files.options import FileOptions, Format
 from rankdrift.files.preflib import read_preflib
 from rankdrift.files.problems import Problems
-from rankdrift.files.sampling import take_sample
+from rankdrift.files.questions import AmbiguousError
+from rankdrift.files.top_k import with_unranked_below
 from rankdrift.settings.sources import SourceSettings
 
 _SIGNATURES: dict[bytes, Format] = {
@@ -29,12 +30,14 @@ _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".soc", ".soi", ".toc", ".toi"], "preflib"),
     **dict.fromkeys([".csv", ".tsv"], "csv"),
+    ".pgn": "pgn",
+    ".blt": "blt",
 }
 _JSON_LINE = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
 _PREFLIB_HEADER = re.compile(r"#\s*(DATA TYPE|NUMBER ALTERNATIVES|ALTERNATIVE NAME)")
+_PGN_TAG = re.compile(r'^\[(White|Black) +"[^\n]*"\]\s*$', re.MULTILINE)
 _CONTROL = re.compile(r"[\0-\x08]")
 _DUMP_FIELDS = ['"topic"', '"partition"', '"offset"', '"payload"']
-_LINES_LOOKED_AT = 100
 
 
 class EventFile:
@@ -69,6 +72,8 @@ class EventFile:
         from rankdrift.files import order  # It imports NumPy, for which `--help` should not wait.
 
         events = reading.events
+        if options.unranked == "below":
+            events = with_unranked_below(events, live=self._opened.size is None)
         self.ordered = not options.unordered and (
             reading.ordered or options.in_order or options.sort_by_time
         )
@@ -125,14 +130,20 @@ class EventFile:
         options.check(file_format)
         if file_format == "preflib":
             return read_preflib(opened.lines(problems), options, problems, opened.budget)
+        if file_format == "blt":
+            return read_blt(opened.lines(problems), options, problems, opened.budget)
         if file_format == "kcat":
             return read_dump(opened.lines(problems), options, problems)
 
-        from rankdrift.files.tables import formats  # It is slow to import, and `--help` waits.
+        # These are slow to import, and `--help` would wait.
+        from rankdrift.files.pgn import pgn_table
+        from rankdrift.files.tables import formats
         from rankdrift.files.tables.reading import read_table
 
         if file_format == "csv":
             table = formats.delimited(opened, options, problems)
+        elif file_format == "pgn":
+            table, options = pgn_table(opened.lines(problems), options, problems)
         elif file_format == "xlsx":
             table = formats.spreadsheet(opened, options, problems)
         elif file_format == "parquet":
@@ -140,24 +151,18 @@ class EventFile:
             problems.unit = "record"
             table = formats.records("Parquet", opened.lines(problems), options, problems, source)
         else:
-            if DOCUMENT.match(opened.head):
-                problems.unit, lines = "record", document_lines(opened)
-                first = take_sample(lines, len, most=_LINES_LOOKED_AT)
-                lines = chain(first, lines)
-            else:  # Only the first line is waited for, since the pipe may be live.
-                lines = opened.lines(problems)
-                line = next(lines, "")
-                first = [line, *re.split("[\r\n]", opened.head, maxsplit=_LINES_LOOKED_AT)]
-                lines = chain([line], lines)
-            if not (options.table_flags() or holds_plain_records(first)):
+            kind, first, lines = json_lines_of(opened, options, problems, source)
+            if not (set(options.table_flags()) - {"records"} or holds_plain_records(first)):
                 return read_json_lines(lines, options, problems)
-            table = formats.records("JSON records", lines, options, problems, source)
+            table = formats.records(kind, lines, options, problems, source)
         return read_table(table, options, problems, opened.budget, source)
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
+        except AmbiguousError as error:
+            raise AmbiguousError(f"{self.name}: {error.doubt}", error.answers) from None
         except UsageError as error:
             raise UsageError(f"{self.name}: {error}") from None
 
@@ -190,6 +195,10 @@ def _format_of(opened: InputFile, suffix: str) -> Format:
         raise UsageError(
             "is not text, gzip, Parquet or a spreadsheet. Unpack it, or name the --encoding"
         )
+    if by_suffix in (None, "csv") and is_blt(start):
+        return "blt"
     if by_suffix:
         return by_suffix
+    if _PGN_TAG.search(start):
+        return "pgn"
     return "preflib" if _PREFLIB_HEADER.search(start) else "csv"

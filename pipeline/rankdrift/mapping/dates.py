@@ -1,14 +1,11 @@
 """Times as epoch milliseconds. Without a zone they are UTC."""
 
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 
 from dateutil import parser
 
-from rankdrift.errors import UsageError
-from rankdrift.mapping.errors import quoted
 from rankdrift.messages.times import parse_time, to_milliseconds
 
 _DAY_MS = 86_400_000
@@ -23,7 +20,7 @@ _UNITS = {
 }
 
 _NUMBER = re.compile(r"(?!\d{8}$)\d+([.,]\d+)?")
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _TWO_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 
 
@@ -47,22 +44,6 @@ def is_time(cell: str) -> bool:
     return any(to_time(cell, order) is not None for order in ("dmy", "mdy"))
 
 
-def find_day_order(cells: Iterable[tuple[int, str]]) -> str | None:
-    """The order, dmy or mdy, that (line, cell) samples show. None if no cell needs one."""
-    dates = [(line, cell, date) for line, cell in cells if (date := _DAY_AND_MONTH.search(cell))]
-    if not dates:
-        return None
-    orders = {"mdy" for *_, date in dates if int(date[3]) > 12 >= int(date[1])}
-    orders |= {"dmy" for *_, d in dates if int(d[3]) <= 12 and (int(d[1]) > 12 or d[2] == ".")}
-    line, cell, date = dates[0]
-    if len(orders) != 1 or (date[2] == "-" and len(date[4]) == 2):
-        raise UsageError(
-            f"line {line}: dates such as {quoted(cell)} can be read in more than one order; pass "
-            "--time-format dmy, --time-format mdy, or a pattern such as %y-%m-%d"
-        )
-    return orders.pop()
-
-
 def _from_number(number: float, named: str | None) -> int:
     for unit, (size, zero, low, high) in _UNITS.items():
         if unit == named or (named not in _UNITS and low <= number <= high):
@@ -79,7 +60,7 @@ def _from_text(cell: str, day_order: str | None) -> datetime:
 
 @lru_cache(maxsize=1024)
 def _as_people_write(cell: str, day_order: str | None) -> datetime:
-    date = _DAY_AND_MONTH.search(cell)
+    date = DAY_AND_MONTH.search(cell)
     # dateutil reads GMT+1 as POSIX does, an hour behind; people mean an hour ahead.
     cell = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", cell)
     time, again = (

@@ -1,5 +1,6 @@
-"""The ways in which cells hold a ranking of any length. `duels` has those for two items."""
+"""The ways in which a row holds a ranking. `games` has those that hold sides and a result."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -84,41 +85,19 @@ class CastVotes:
 
 @dataclass(frozen=True)
 class Ranks:
-    """Columns are items, and cells hold ranks. Equal ranks are a tie."""
+    """Columns are items, and cells hold ranks or scores. Equal ones are a tie."""
 
     columns: list[int]
     items: list[str]
-    worst: float = float("inf")
+    worst: float = math.inf
 
     def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
         line, cells = rows[0]
         ranks = [read.rank(cells[column], line) for column in self.columns]
-        if (rank := max(filter(None, ranks), default=0)) > self.worst:
-            raise BadRowError("rank out of range", f"{rank:g} among {len(self.items)} items")
-        return _by_rank(zip(ranks, self.items, strict=True))
-
-
-@dataclass(frozen=True)
-class Long:
-    """One row per ballot and item. Rows that agree in the `ballot` columns are one ballot."""
-
-    ballot: list[int]
-    item: int
-    rank: int
-
-    @property
-    def columns(self) -> list[int]:
-        return [*self.ballot, self.item, self.rank]
-
-    def entry(self, row: Row, read: Cells) -> tuple[float | None, str]:
-        line, cells = row
-        item = read.item(cells[self.item], line)
-        if item is None:
-            raise BadRowError("no item")
-        return read.rank(cells[self.rank], line), item
-
-    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
-        return _by_rank(self.entry(row, read) for row in rows)
+        for rank in ranks:
+            if rank and self.worst < rank < math.inf:
+                raise BadRowError("rank out of range", f"{rank:g} among {len(self.items)} items")
+        return by_rank(zip(ranks, self.items, strict=True))
 
 
 def is_mark(cell: str) -> bool:
@@ -138,6 +117,6 @@ def wire_ranking(groups: Iterable[Iterable[str]]) -> WireRanking:
     return [group[0] if len(group) == 1 else group for group in lists if group]
 
 
-def _by_rank(entries: Iterable[tuple[float | None, str]]) -> WireRanking:
+def by_rank(entries: Iterable[tuple[float | None, str]]) -> WireRanking:
     ranked = sorted((rank, item) for rank, item in entries if rank is not None)
     return wire_ranking(map(itemgetter(1), tie) for _, tie in groupby(ranked, itemgetter(0)))

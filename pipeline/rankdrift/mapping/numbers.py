@@ -1,13 +1,10 @@
-"""Numbers, ranks and yes-or-no cells."""
+"""Numbers, ranks, durations and yes-or-no cells."""
 
 import math
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
-from rankdrift.errors import UsageError
-from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.text import LONGEST_NAME
 
 # 3rd, 3., =3, T3, P3, #3, "3rd choice", "Rank 3"
@@ -17,6 +14,29 @@ _PLACE = re.compile(
 )
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+MARKS = {**TRUTH, "t": 1.0, "y": 1.0, "x": 1.0, "✓": 1.0, "f": 0.0, "n": 0.0}
+OUTCOMES = {
+    **MARKS,
+    **dict.fromkeys(["w", "win", "won", "winner", "victory", "best", "most"], 1.0),
+    **dict.fromkeys(["d", "draw", "drew", "drawn", "tie", "tied"], 0.5),
+    **dict.fromkeys(["l", "loss", "lose", "lost", "loser", "defeat"], 0.0),
+    **dict.fromkeys(["worst", "least"], -1.0),
+}
+
+_SECONDS = r"(\d{1,6}(?:[.,]\d{1,9})?)"
+_CLOCK = re.compile(rf"(?:(\d{{1,4}}) days?,? )?(?:(\d{{1,4}}):)?(\d{{1,4}}):{_SECONDS}")
+_UNITS = re.compile(
+    rf"(?:(\d{{1,4}})d ?)?(?:(\d{{1,4}})h ?)?(?:(\d{{1,4}})(?:min|m|') ?)?(?:{_SECONDS} ?(?:s|\"))?"
+)
+# The usual words of rating scales. Only their order matters.
+_STRENGTHS = {"extremely": 4, "strongly": 3, "very": 3, "somewhat": 1, "slightly": 0.5}
+_LEVELS = {"excellent": 4, "terrible": -4}
+_SCALE = re.compile(
+    rf"(?:({'|'.join(_STRENGTHS)}) )?(?:(agree|good|satisfied|likely|important)"
+    r"|(disagree|poor|bad|(?:dis|un)satisfied|unlikely|unimportant))"
+    r"|(excellent|terrible|neutral|fair|average|ok|okay|neither \w+ nor \w+)"
+)
+_WORDED = re.compile(r"(\d{1,3}(?:[.,]\d)?)(?: ?[-–=:(] ?[^\W\d].*| (?:stars?|points?|pts))")
 
 # For each decimal mark, these remove the thousands marks and respell the rest for `float`.
 # A question mark makes it fail on what it must not accept.
@@ -59,19 +79,33 @@ def to_rank(cell: str) -> float | None:
     return None if word in TRUTH else to_score(cell)
 
 
-def find_decimal(cells: Iterable[tuple[int, str]], *, comma_separated: bool) -> str:
-    """The decimal mark of a file, from (line, cell) samples. 1,234 alone does not tell."""
-    votes = dict.fromkeys(_SIGNS, 0)
-    unclear = None
-    for line, cell in cells:
-        point, comma = to_number(cell, "point"), to_number(cell, "comma")
-        if (point is None) != (comma is None):
-            votes["comma" if point is None else "point"] += 1
-        elif point != comma and ("," in cell or not comma_separated):
-            unclear = unclear or (line, cell)
-    if unclear and votes["point"] == votes["comma"]:
-        raise UsageError(
-            f"line {unclear[0]}: {quoted(unclear[1])} may hold a decimal mark or a thousands mark; "
-            "pass --decimal point or --decimal comma"
-        )
-    return max(votes, key=votes.__getitem__)
+@lru_cache(maxsize=4096)
+def to_value(cell: str, decimal: str = "point") -> float | None:
+    """A score, a place, a duration in seconds, or a rating such as `4 - Good` or `Agree`."""
+    if (number := to_number(cell.removesuffix("%"), decimal)) is not None:
+        return number
+    if (seconds := to_duration(cell)) is not None:
+        return seconds
+    if worded := _WORDED.fullmatch(cell):
+        return to_score(worded[1])
+    if scale := _SCALE.fullmatch(cell.lower()):
+        strength = _STRENGTHS.get(scale[1], 2)
+        return strength if scale[2] else -strength if scale[3] else _LEVELS.get(scale[4], 0)
+    if cell.startswith(("★", "⭐")):
+        return cell.count(cell[0])
+    number = to_score("0.5" if cell == "1/2" else cell.replace("½", ".5"))
+    return to_rank(cell) if number is None else number
+
+
+def to_duration(cell: str) -> float | None:
+    """The seconds of `20:44`, `1:34:01.9` or `1h 34m 2s`."""
+    found = _CLOCK.fullmatch(cell := cell.lstrip("+ ")) or _UNITS.fullmatch(cell)
+    if not (found and cell):
+        return None
+    days, hours, minutes, seconds = (to_score(part or "0") or 0 for part in found.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def to_outcome(cell: str) -> float | None:
+    """How an item did, by a word or a mark: 1 for a win or the best, and 0.5 for a draw."""
+    return OUTCOMES.get(cell.lower(), to_value(cell))

@@ -16,6 +16,7 @@ LONGEST_NAME = 500
 _LONGEST_BINARY = 4096
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
 def tidy(cell: str) -> str:
@@ -56,6 +57,23 @@ def cell_of(value: object) -> str:
         except UnicodeDecodeError:
             return "0x" + value[:_LONGEST_BINARY].hex()
     return str(value)
+
+
+def listed_values(cell: str) -> list[object] | None:
+    """The elements of a cell that holds a list, as JSON or as pandas writes one into a CSV file."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    try:
+        return list(json.loads(cell))
+    except (ValueError, RecursionError):
+        return [single or double for single, double in _QUOTED.findall(cell)] or None
+
+
+def split(cell: str, separator: str | None) -> list[str]:
+    """The names in a cell that holds a list, or that has a separator between them."""
+    if (values := listed_values(cell)) is not None:
+        return [*map(cell_of, values)]
+    return [*filter(None, map(str.strip, cell.split(separator) if separator else [cell]))]
 
 
 def _json_value(value: object) -> object:

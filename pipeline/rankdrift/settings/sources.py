@@ -11,13 +11,26 @@ from rankdrift.messages.inputs import Unranked
 
 Field = Annotated[str, Meta(min_length=1)]
 Fields = Annotated[list[Field], Meta(min_length=1)]
+SideFields = Annotated[list[Field], Meta(min_length=2)]
+Best = Literal["highest", "lowest"]
+Unfinished = Literal["last", "out"]
 
 TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 _TIME_FORMAT = re.compile(r"dmy|mdy|s|ms|us|ns|excel|.*%.*")
 _ONLY_FOR_BALLOTS = (
-    *("unranked", "voter", "weight", "home", "neutral"),
-    *("replaces", "retract", "deleted", "upsert"),
+    *("unranked", "voter", "weight", "home", "neutral", "teams", "team_separator", "covariates"),
+    *("replaces", "retract", "deleted", "upsert", "wins"),
 )
+# Each key needs one of those beside it.
+_NEEDS = {
+    **dict.fromkeys(["winner", "loser"], ("pair", "sides", "teams", "item")),
+    **dict.fromkeys(["scores", "wins"], ("pair", "sides", "teams")),
+    **dict.fromkeys(["best", "unfinished"], ("scores", "ranks", "rank")),
+    **dict.fromkeys(["winner_values", "no_winner"], ("winner",)),
+    "rank": ("item",),
+    "ranks": ("best",),
+    "time_format": ("time",),
+}
 
 
 class SourceSettings(Struct, frozen=True, kw_only=True):
@@ -28,12 +41,25 @@ class SourceSettings(Struct, frozen=True, kw_only=True):
     streams: Fields | None = None
 
     pair: tuple[Field, Field] | None = None
+    sides: Field | SideFields | None = None
+    teams: Field | Annotated[list[Field | Fields], Meta(min_length=2)] | None = None
+    team_separator: Field | None = None
     winner: Field | None = None
+    loser: Field | None = None
+    tie: Field | None = None
+    no_winner: Literal["tie", "skip"] | None = None
     winner_values: Annotated[list[str | float | bool], Meta(min_length=2, max_length=3)] | None = (
         None
     )
-    scores: tuple[Field, Field] | None = None
+    scores: SideFields | None = None
+    wins: Annotated[list[Field], Meta(min_length=2, max_length=3)] | None = None
     ranking: Field | Fields | None = None
+    ranks: SideFields | None = None
+    item: Field | None = None
+    rank: Field | None = None
+    best: Best | None = None
+    unfinished: Unfinished | None = None
+    covariates: Field | dict[Field, Field | Fields] | None = None
     unranked: Unranked | None = None
     features: Field | Fields | None = None
 
@@ -51,18 +77,10 @@ class SourceSettings(Struct, frozen=True, kw_only=True):
     upsert: bool = False
 
     def __post_init__(self) -> None:
-        if bool(self.pair) == bool(self.ranking) and (self.pair or not self.features):
-            raise ValueError("give either pair or ranking")
-        if self.pair and bool(self.winner) == bool(self.scores):
-            raise ValueError("a pair needs either winner or scores")
-        if self.pair and self.pair[0] == self.pair[1]:
-            raise ValueError("pair names one field twice")
-        if self.pair and self.unranked == "below":
-            raise ValueError("pairs are not top-k lists: leave out unranked")
-        needs = {"winner": "pair", "scores": "pair", "winner_values": "winner"}
-        for key, needed in (needs | {"time_format": "time"}).items():
-            if getattr(self, key) and not getattr(self, needed):
-                raise ValueError(f"{key} needs {needed}")
+        for key, needed in _NEEDS.items():
+            if getattr(self, key) and not any(getattr(self, other) for other in needed):
+                raise ValueError(f"{key} needs {' or '.join(needed)}")
+        self._check_shape()
         for key in _ONLY_FOR_BALLOTS if self.features else ():
             if getattr(self, key):
                 raise ValueError(f"features make examples, which have no {key}")
@@ -70,6 +88,51 @@ class SourceSettings(Struct, frozen=True, kw_only=True):
         for name in self.streams or ():
             if {"{", "}"} & set(TEMPLATE_FIELD.sub("", name)):
                 raise ValueError(f"the braces of the stream {name!r} must each hold a field's name")
+
+    @property
+    def side_fields(self) -> list[str]:
+        """The fields that each hold or name one side. A team's first field stands for it."""
+        if isinstance(self.sides, str):
+            return [self.sides]
+        named = self.pair or self.sides or (isinstance(self.ranking, list) and self.ranking)
+        if named or not isinstance(self.teams, list):
+            return [*(named or ())]
+        return [team if isinstance(team, str) else team[0] for team in self.teams]
+
+    def _check_shape(self) -> None:
+        sides, listed_teams = self.side_fields, isinstance(self.teams, list)
+        shapes = sum(map(bool, (self.pair, self.sides, self.ranking, self.ranks, self.item)))
+        if shapes > 1 or not (shapes or listed_teams or self.features):
+            raise ValueError("give either pair or ranking, or one of sides, teams, ranks and item")
+        results = sum(map(bool, (self.winner or self.loser, self.scores, self.wins, self.rank)))
+        if results != (not (self.ranking or self.ranks) and bool(sides or self.item)):
+            raise ValueError(
+                "a pair needs either winner or scores or wins, as do sides and teams; an item "
+                "needs rank or winner; a ranking needs none"
+            )
+        if not self.ranking and len(set(sides)) < len(sides):
+            raise ValueError(f"{'pair' if self.pair else 'sides'} names one field twice")
+        if sides and not self.ranking and self.unranked == "below":
+            raise ValueError("pairs are not top-k lists: leave out unranked")
+        if self.rank and not self.best:
+            raise ValueError('rank needs best: "lowest" for places and times, or "highest"')
+        if self.tie and not sides:
+            raise ValueError("tie needs pair, sides, teams, or a list of fields as ranking")
+        if len(sides) != 2 and (self.wins or self.winner_values or self.no_winner):
+            raise ValueError("wins, winner_values and no_winner are for two sides")
+        if self.wins and (self.id or self.replaces or self.retract or self.deleted or self.upsert):
+            raise ValueError(
+                "with wins an event is many games, which have no id to correct them by"
+            )
+        by_side = {"scores": self.scores, "teams": self.teams if listed_teams else None}
+        if isinstance(self.covariates, dict):
+            by_side |= {
+                f"covariates.{name}": [fields] if isinstance(fields, str) else fields
+                for name, fields in self.covariates.items()
+            }
+        for key, fields in by_side.items():
+            if fields and len(fields) != (1 if self.item else len(sides)):
+                raise ValueError(f"{key} needs one field for each side, in their order")
 
 
 class RegistrySettings(Struct, frozen=True, kw_only=True):

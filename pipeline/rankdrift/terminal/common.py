@@ -58,7 +58,8 @@ def warn(message: str) -> None:
 
 
 def print_error(error: RankdriftError) -> None:
-    print(f"error: {printable(str(error))}", file=sys.stderr)
+    for line in f"error: {error}", *getattr(error, "__notes__", ()):
+        print(printable(line), file=sys.stderr)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """The flags of every command that reads a file, and opening one from a command."""
 
 import functools
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,8 +13,10 @@ from typing import Annotated, Any
 
 import typer
 
+from rankdrift.errors import UsageError
 from rankdrift.files import EventFile, FileEvent, FileOptions, read_events
 from rankdrift.files.options import flag
+from rankdrift.files.questions import AmbiguousError
 from rankdrift.settings.load import load_settings
 from rankdrift.terminal.common import console, parameters_of, printable, warn, with_parameters
 
@@ -21,7 +24,7 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, xlsx, Parquet, JSON, PrefLib or a kcat -J dump; - is standard input.",
+        help="CSV, xlsx, Parquet, JSON, PGN, BLT, PrefLib or a kcat -J dump; - is standard input.",
     ),
 ]
 
@@ -52,14 +55,29 @@ def open_events(path: str, options: FileOptions, config: Path | None) -> EventFi
     """Open a file, saying first on stderr how it is read. Its warnings go there too."""
     source = load_settings(config).source(options.source) if options.source else None
     held: list[str] | None = []
-    events = read_events(
-        path, options, lambda text: warn(text) if held is None else held.append(text), source
-    )
+    try:
+        events = read_events(
+            path, options, lambda text: warn(text) if held is None else held.append(text), source
+        )
+    except AmbiguousError as question:
+        raise _with_commands(question) from None
     print(printable(f"Reading {events.name} as {events.description}."), file=sys.stderr)
     early, held = held, None
     for text in early or ():
         warn(text)
     return events
+
+
+def _with_commands(question: AmbiguousError) -> UsageError:
+    """Each answer as the user's own command with the flags added, on a line of its own."""
+    program, *given = sys.argv
+    end = given.index("--") if "--" in given else len(given)
+    error = UsageError(question.doubt)
+    for answer in question.answers:
+        name = "rankdrift" if program.endswith(".py") else Path(program).name
+        error.add_note(f"If {answer.meaning}:")
+        error.add_note("  " + shlex.join([name, *given[:end], *answer.arguments, *given[end:]]))
+    return error
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from rankdrift.errors import UsageError
+from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, is_mark
 from rankdrift.mapping.numbers import ORDINALS, to_rank
@@ -18,6 +18,7 @@ _POSITIONS = [
     re.compile(rf"\b(?:{_RANK_WORD}) (?:no |number )?(\d+|{_ORDINAL})\b"),
     re.compile(rf"\b(\d+) (?:{_RANK_WORD})$"),
 ]
+_COLUMN_NUMBER = re.compile(rf"((?:\d|{_ORDINAL})[^()]*)\(\d+\)", re.IGNORECASE)
 _SUBQUESTION = re.compile(r"(.*?)(?: ?\[([^\[\]]+)\]| - (.+))")
 _ELECTORAL = r"(.* )?(precinct|ward|cvr|cast vote record|ballot (style|type)|tabulator)( .*)?"
 _ORDER_WORD = r"(.* )?(rank\w*|order\w*|preferences?|ballot|priorit\w+)( .*)?"
@@ -35,13 +36,17 @@ def position_columns(table: Table, among: list[int]) -> list[int]:
     ]
     if len(found) > 1 or any(len(dict(family)) < len(family) for family in families.values()):
         columns = sorted(column for family in families.values() for _, column in family)
-        raise UsageError(f"{table.names(columns)} hold several rankings; choose with --columns")
+        raise AmbiguousError(
+            f"{table.names(columns)} hold several rankings, of which --columns chooses one",
+            [answer(f"{table.names(way, 3)} are meant", columns=table.text(way)) for way in found],
+        )
     return found[0] if found else []
 
 
 def _position(name: str) -> tuple[float, str] | None:
     """`Mayor, 3rd choice` is (3, "mayor choice")."""
-    said = words(re.sub(r"\(\d{3,}\)", "", name))  # Some elections number each column.
+    # Some elections number each column, as in `Choice 1 (45)`.
+    said = words(_COLUMN_NUMBER.sub(r"\1", name[:LONGEST_NAME]))
     for pattern in _POSITIONS:
         if (match := pattern.search(said)) and (number := to_rank(match[1])) is not None:
             return number, said[: match.start(1)] + said[match.end(1) :]
@@ -60,12 +65,12 @@ def orderings(table: Table, columns: list[int]) -> Orderings | CastVotes:
     barred = [{part.strip() for part in text.split("|")} for text in texts - alone]
     tie_mark = "|" if barred and mostly(bool(parts & alone) for parts in barred) else None
     repeats = sum(len(set(row)) < len(row) for row in rows)
-    if tie_mark or repeats >= max(2, len(rows) / 50) or is_election(table, columns):
+    if tie_mark or repeats >= max(2, len(rows) / 50) or _is_election(table, columns):
         return CastVotes(columns, tie_mark if barred else "|")
     return Orderings(columns)
 
 
-def is_election(table: Table, columns: list[int]) -> bool:
+def _is_election(table: Table, columns: list[int]) -> bool:
     cells = {cell for column in columns for cell in table.cells(column)}
     return bool(table.named(_ELECTORAL)) or any("vote" in words(c) for c in filter(is_mark, cells))
 
@@ -79,8 +84,7 @@ def list_column(table: Table, among: list[int], *, chosen: bool = False) -> List
     if len(found) > 1:
         found = [lists for lists in found if table.is_named(lists.columns[0], _ORDER_WORD)] or found
     if len(found) > 1:
-        columns = table.names(layout.columns[0] for layout in found)
-        raise UsageError(f"{columns} each hold a ranking; choose one with --columns")
+        table.choose(None, "columns", [lists.columns[0] for lists in found], "the ranking")
     return found[0] if found else None
 
 

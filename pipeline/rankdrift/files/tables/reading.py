@@ -13,11 +13,12 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.spill import query_on_disk
 from rankdrift.files.tables.describing import describe
-from rankdrift.files.tables.planning import plan_for_source, plan_table
+from rankdrift.files.tables.mirrors import without_mirror_images
+from rankdrift.files.tables.planning import plan_table
 from rankdrift.files.tables.table import Table
 from rankdrift.mapping.cells import Row
-from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.layouts import Long
+from rankdrift.mapping.errors import BadRowError
+from rankdrift.mapping.long import Long
 from rankdrift.mapping.plan import Mapping
 from rankdrift.settings.sources import SourceSettings
 
@@ -33,24 +34,25 @@ def read_table(
     budget: FileBudget,
     source: SourceSettings | None,
 ) -> FileReading:
-    if source is None:
-        mapping, duels, ordered = plan_table(table, options, problems)
-    else:
-        mapping, duels, ordered = plan_for_source(table, options, problems, source)
+    plan = plan_table(table, options, problems, source)
+    table, mapping, ordered = plan.table, plan.mapping, plan.ordered
     rows = table.rows(budget)
+    if plan.mirrored:
+        rows = without_mirror_images(rows, mapping)
     ballots: Iterator[Sequence[Row]] = zip(rows)
-    if isinstance(mapping.layout, Long):
+    if isinstance(mapping.layout, Long) and mapping.layout.ballot:
         names = table.names(mapping.layout.ballot)
         in_order = (ordered or options.in_order) and not options.unordered
         ballots = _gather(rows, mapping, names, problems, in_order=in_order)
-    watch = not duels and mapping.unranked is None
+    watch = not (plan.games or mapping.teams or mapping.features) and mapping.unranked is None
+    watch = watch and not (isinstance(mapping.layout, Long) and mapping.layout.rank is None)
     writer = EventWriter(problems, budget, watch=watch, encoding=options.encoding)
-    if "count" in mapping.roles:
+    if mapping.is_counted:
         events = copied(_counted_events(ballots, mapping, writer, problems), budget)
     else:
         events = _events(ballots, mapping, writer, problems)
     listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
-    return FileReading(describe(table, mapping), events, ordered, listed)
+    return FileReading(describe(plan), events, ordered, listed)
 
 
 def _events(
@@ -59,8 +61,8 @@ def _events(
     keys = [] if mapping.stream_columns else [*map(stream_key, mapping.stream_names([]))]
     only_key = keys[0] if len(keys) == 1 else None
     # Votes that hold nothing but a choice repeat, and need to be mapped only once.
-    repeats = only_key and not (mapping.roles or mapping.features or type(mapping.layout) is Long)
-    repeats = repeats and len(mapping.layout.columns) <= _WIDEST_KNOWN
+    repeats = only_key and mapping.columns == set(mapping.layout.columns) and not mapping.roles
+    repeats = repeats and type(mapping.layout) is not Long and len(mapping.columns) <= _WIDEST_KNOWN
     choice_of, known = itemgetter(*mapping.layout.columns or [0]), dict[object, bytes | None]()
     for rows in ballots:
         line, cells = rows[0]
@@ -83,15 +85,12 @@ def _events(
 def _counted_events(
     ballots: Iterator[Sequence[Row]], mapping: Mapping, writer: EventWriter, problems: Problems
 ) -> Iterator[tuple[FileEvent, int]]:
-    column = mapping.roles["count"]
     for rows in ballots:
         line, cells = rows[0]
         try:
-            message, copies = mapping.message(rows), mapping.number(cells[column], column)
-            if not copies.is_integer() or copies < 0:
-                raise BadRowError("not a count", quoted(cells[column]))
             for name in mapping.stream_names(cells):
-                yield writer.event(message, line, stream_key(name)), int(copies)
+                for message, copies in mapping.counted(rows):
+                    yield writer.event(message, line, stream_key(name)), copies
         except BadRowError as error:
             problems.skip(line, error)
 

@@ -8,12 +8,14 @@ from itertools import chain, compress, count, islice
 
 from rankdrift.errors import UsageError
 from rankdrift.files.budget import MAX_CELLS, FileBudget
+from rankdrift.files.options import flag as flag_of
 from rankdrift.files.problems import Problems
+from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.sampling import take_sample
 from rankdrift.files.tables.headers import Header, find_header
-from rankdrift.mapping.cells import Row
+from rankdrift.mapping.cells import Row, is_non_starter, is_unfinished
 from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.numbers import is_number
+from rankdrift.mapping.numbers import is_number, to_value
 from rankdrift.mapping.text import words
 
 # Detection passes over the sample many times, at about a microsecond a cell each time.
@@ -21,6 +23,12 @@ _SAMPLE_CELLS = 600_000
 # The sample has room for a title and a survey's header rows, however long they are.
 _LEAST_SAMPLE_ROWS = 8
 _CELLS_PER_CHECK = 50_000
+# A transposed table is held whole, and this many cells take about 300 MB.
+_MOST_HELD_CELLS = 5_000_000
+# `P1` may be a place, but is more often a player or a precinct.
+_SHORT_NAME = re.compile(r"[pt]\d+", re.IGNORECASE)
+MOST_CANDIDATES = 100
+"""Only so many columns are tried for a role, so that a table of thousands stays quick."""
 
 
 class Table:
@@ -73,6 +81,15 @@ class Table:
             yield from islice(self._rows, step - 1)
             budget.spend("table cells", step * self._width, advice)
 
+    def all_rows(self) -> list[Row]:
+        """Every row at once. They can be had again."""
+        most = min(MAX_CELLS, _MOST_HELD_CELLS // self._width)
+        rows = list(islice(self._rows, most + 1))
+        self._rows = chain(rows, self._rows)
+        if len(rows) > most:
+            raise UsageError(f"has over {most:,} rows, which are too many to transpose")
+        return rows
+
     def select(self, columns: list[int | None], names: list[str]) -> None:
         """Keep these columns, under new names. None is an empty one."""
 
@@ -92,8 +109,35 @@ class Table:
         """The sample's rows whose cell in this column is not `missing`."""
         return [cells for _, cells in self.sample if cells[column] not in self.missing]
 
+    def values(self, column: int) -> set[str]:
+        """The different answers that the sample has in a column."""
+        return {cells[column] for _, cells in self.sample} - self.missing
+
+    def distinct(self, columns: list[int]) -> int:
+        """How many of the sample's rows differ in these columns."""
+        return len({tuple([cells[column] for column in columns]) for _, cells in self.sample})
+
+    def is_key(self, column: int) -> bool:
+        """Whether the column is different in each row."""
+        return len(self.values(column)) == len(self.cells(column)) > len(self.sample) / 2
+
     def is_numeric(self, column: int) -> bool:
-        return mostly(map(is_number, self.cells(column)))
+        return mostly(is_number(cells[column]) for cells in self.answered(column)[:200])
+
+    def holds_values(self, column: int) -> bool:
+        """Whether it holds numbers, places or durations, apart from words such as `DNF`."""
+        cells = [cells[column] for cells in self.answered(column)[:200]]
+        return mostly(
+            known
+            for cell in cells
+            if (known := to_value(cell) is not None and not _SHORT_NAME.fullmatch(cell))
+            or not (is_unfinished(cell) or is_non_starter(cell))
+        )
+
+    def span(self, column: int) -> tuple[float, float]:
+        """The lowest and the highest of a column that `holds_values`."""
+        numbers = [value for value in map(to_value, self.values(column)) if value is not None]
+        return min(numbers, default=0), max(numbers, default=0)
 
     def named(self, pattern: str) -> list[int]:
         """The columns whose name, as lower-case `words`, matches a regular expression."""
@@ -112,28 +156,40 @@ class Table:
         return found[0]
 
     def columns(self, selection: str, flag: str) -> list[int]:
-        """Comma-separated names, ranges (`first..last`) and globs (`Q1_*`)."""
-        chosen: list[int] = []
-        for part in [selection] if self.matching(selection) else selection.split(","):
-            first, dots, last = part.partition("..")
-            globbed = [n for n, name in enumerate(self.header) if fnmatchcase(name, part.strip())]
-            if self.matching(part) or not (dots or globbed):
-                chosen.append(self.column(part, flag))
-            elif dots:
-                start, end = self.column(first, flag), self.column(last, flag)
-                step = 1 if start <= end else -1
-                chosen += range(start, end + step, step)
-            else:
-                chosen += self.by_number(globbed)
-        return list(dict.fromkeys(chosen))
+        """Comma-separated names, places (`#3`), ranges (`first..last`) and globs (`Q1_*`)."""
+        parts = [selection] if self._is_name(selection) else selection.split(",")
+        return list(dict.fromkeys(c for part in parts for c in self._selected(part, flag)))
 
-    def choose(self, name: str | None, flag: str, likely: list[int], holding: str) -> int:
-        """The column that the user named, or else the only likely one."""
+    def teams(self, selection: str, flag: str) -> list[list[int]]:
+        """As `columns`, with a list for each side. `+` joins the columns of one."""
+        sides: list[list[int]] = []
+        for part in [selection] if self._is_name(selection) else selection.split(","):
+            if "+" in part and not self._is_name(part):
+                sides.append([c for one in part.split("+") for c in self._selected(one, flag)])
+            else:
+                sides += [[column] for column in self._selected(part, flag)]
+        return [list(side) for side in dict.fromkeys(map(tuple, sides))]
+
+    def text(self, columns: list[int]) -> str:
+        """What a flag takes to mean these columns."""
+        if len(columns) > 4 and columns == [*range(columns[0], columns[-1] + 1)]:
+            return f"{self.text(columns[:1])}..{self.text(columns[-1:])}"
+        names = ((column, self.header[column]) for column in columns)
+        return ",".join(
+            name if _is_plain(name) and self.header.count(name) == 1 else f"#{column + 1}"
+            for column, name in names
+        )
+
+    def choose(self, name: str | None, option: str, likely: list[int], holding: str) -> int:
+        """The column that the user named with this option, or else the only likely one."""
         if name:
-            return self.column(name, flag)
+            return self.column(name, flag_of(option))
         if len(likely) != 1:
-            among = self.choices(likely)
-            raise UsageError(f"which column holds {holding}? Pass {flag} with one of {among}")
+            columns = (likely or [*range(len(self.header))])[:MOST_CANDIDATES]
+            raise AmbiguousError(
+                f"{flag_of(option)} must say which of {self.choices(likely)} holds {holding}",
+                [answer(f"{self.names([c])} does", **{option: self.text([c])}) for c in columns],
+            )
         return likely[0]
 
     def by_number(self, columns: list[int]) -> list[int]:
@@ -149,10 +205,32 @@ class Table:
 
     def matching(self, name: str) -> list[int]:
         exact = [column for column, other in enumerate(self.header) if other == name.strip()]
+        if not exact and (place := re.fullmatch(r"#([1-9][0-9]{0,5})", name.strip())):
+            return [int(place[1]) - 1] * (int(place[1]) <= len(self.header))
         spelled = words(name)
         return exact or [
             column for column, other in enumerate(self._words) if other == spelled != ""
         ]
+
+    def _is_name(self, text: str) -> bool:
+        """Whether text with a comma or a plus in it is one column's name."""
+        return any(re.search("[,+]", self.header[column]) for column in self.matching(text))
+
+    def _selected(self, part: str, flag: str) -> list[int]:
+        first, dots, last = part.partition("..")
+        globbed = [n for n, name in enumerate(self.header) if fnmatchcase(name, part.strip())]
+        if (self.matching(part) and part[:1] != "#") or not (dots or globbed):
+            return [self.column(part, flag)]
+        if not dots:
+            return self.by_number(globbed)
+        start, end = self.column(first, flag), self.column(last, flag)
+        step = 1 if start <= end else -1
+        return [*range(start, end + step, step)]
+
+
+def _is_plain(name: str) -> bool:
+    """Whether the name can stand in a list of columns, and in a command of a fair length."""
+    return 0 < len(name) <= 60 and name.isprintable() and not re.search(r"[,+]|\.\.|^\.|\.$", name)
 
 
 def _fitted(

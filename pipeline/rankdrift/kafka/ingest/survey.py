@@ -17,8 +17,8 @@ from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.kafka.ingest.row_changes import row_change
 from rankdrift.kafka.ingest.translation import Translator
 from rankdrift.kafka.topics import CONFIGS, Topic
-from rankdrift.mapping.duels import Pairs
 from rankdrift.mapping.errors import quoted
+from rankdrift.mapping.games import Pairs
 from rankdrift.mapping.sources import no_such_field, optional_fields
 from rankdrift.mapping.text import cell_of, field_reader, paths_of
 from rankdrift.messages.rejections import BadRecordError

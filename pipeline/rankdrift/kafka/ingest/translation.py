@@ -17,7 +17,7 @@ from rankdrift.kafka.ingest.corrections import RowVersion, messages_for
 from rankdrift.kafka.ingest.decoding import Decoder, decode_json
 from rankdrift.kafka.ingest.row_changes import Event, RowChange, key_as_id, key_fields, row_change
 from rankdrift.mapping.errors import BadRowError
-from rankdrift.mapping.plan import Mapping
+from rankdrift.mapping.plan import Game, Mapping
 from rankdrift.mapping.plan import Message as InputMessage
 from rankdrift.mapping.sources import mapping_of
 from rankdrift.mapping.text import cell_of, field_reader
@@ -33,6 +33,10 @@ logger = logging.getLogger(__name__)
 
 _encode = msgspec.json.Encoder().encode
 
+# One event's ballots must fit in one transaction, of which there are about ten a second.
+MOST_GAMES = 1000
+
+_UNCORRECTABLE = "Counted wins have no ids, so only a new row can be copied, and no change to one."
 _TRUNCATED = (
     "The table was truncated, and its ballots still count. To start its streams again, use "
     "`rankdrift streams delete`."
@@ -150,7 +154,9 @@ class Translator:
             raise BadRecordError(Reason.BAD_FIELD, _TRUNCATED)
         if operation == "delete" and self.kind == "examples":
             raise BadRecordError(Reason.BAD_FIELD, "A deleted example cannot be taken back.")
-        if operation == "delete":
+        if mapping.is_counted:
+            self._add_games(result, record, operation, cells)
+        elif operation == "delete":
             self._add_deletion(result, self._row_id(record, cells, deleted=True), cells)
         elif operation and self.kind == "rankings" and not mapping.corrects_another(cells):
             self._add_row(result, record, change, cells)
@@ -161,6 +167,18 @@ class Translator:
             if operation and self.kind == "examples":
                 message.id = self._row_id(record, cells)
             self._add(result, message, mapping.stream_names(cells))
+
+    def _add_games(
+        self, result: Translation, record: Fetched, operation: str | None, cells: list[str]
+    ) -> None:
+        if operation not in (None, "insert"):
+            raise BadRecordError(Reason.BAD_FIELD, _UNCORRECTABLE)
+        games, streams = self.mapping.counted([(0, cells)]), self.mapping.stream_names(cells)
+        if sum(copies for _, copies in games) > MOST_GAMES:
+            detail = f"It counts over {MOST_GAMES:,} games, which is the limit for one event."
+            raise BadRecordError(Reason.TOO_LARGE, detail)
+        for message, copies in games:
+            self._add(result, _stamped(message, record), streams * copies)
 
     def _add_deletion(self, result: Translation, ballot_id: str | None, cells: list[str]) -> None:
         if not ballot_id:
@@ -211,14 +229,11 @@ class Translator:
         return key_as_id(record.key) or None
 
     def _message(self, record: Fetched, cells: list[str]) -> InputMessage:
-        message = self.mapping.message([(0, cells)])
-        if message.ts is None:  # Otherwise the worker would take the time of the copy.
-            message.recorded = usable_time(record.timestamp)
-        return message
+        return _stamped(self.mapping.message([(0, cells)]), record)
 
     def _has_ranking(self, cells: list[str]) -> bool:
         with suppress(BadRowError):
-            return bool(self.mapping.layout.ranking([(0, cells)], self.mapping.read))
+            return bool(self.mapping.ranking([(0, cells)]))
         return False
 
     def _named_streams(self, cells: list[str]) -> list[str]:
@@ -258,15 +273,20 @@ class Translator:
 
     def _published_items(self, cells: list[str]) -> str | None:
         """The item ids are all that a rejection shows of a record."""
-        layout = self.mapping.layout
         try:
-            ranking: object = layout.ranking([(0, cells)], self.mapping.read)
+            ranking: object = self.mapping.ranking([(0, cells)])
         except BadRowError:
-            if self.source.pair is None:
+            if not isinstance(self.mapping.layout, Game):
                 return None
-            ranking = [cells[column] for column in layout.columns[:2] if cells[column]]
+            ranking = [cells[column] for column in self.mapping.sides if cells[column]]
         # Unlike msgspec, `json` can write a lone surrogate, which `published_value` then refuses.
         return published_value(json.dumps({"ranking": ranking}).encode(), self._limits)
+
+
+def _stamped(message: InputMessage, record: Fetched) -> InputMessage:
+    if message.ts is None:  # Otherwise the worker would take the time of the copy.
+        message.recorded = usable_time(record.timestamp)
+    return message
 
 
 def _decoder_for(source: SourceSettings, registry: RegistrySettings) -> Decoder:
@@ -287,6 +307,8 @@ def _columns_by_field(mapping: Mapping) -> dict[str | None, int | None]:
     return {
         "ranking": next(iter(mapping.layout.columns), None),
         "features": next(iter(mapping.features), None),
+        "teams": mapping.roles.get("teams", next(iter(mapping.layout.columns), None)),
+        "covariates": mapping.roles.get("covariates"),
         "stream": next(in_streams, None),
         "ts": mapping.roles.get("time"),
         **{role: mapping.roles.get(role) for role in ("id", "weight", "replaces", "retract")},

@@ -1,102 +1,66 @@
-"""The ways in which cells hold a duel, and the words with which people say who won."""
+"""The words with which people say who won."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
-from rankdrift.mapping.cells import Cells, Row
-from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.numbers import to_score
+from rankdrift.mapping.numbers import MARKS, to_score, to_value
 from rankdrift.mapping.text import words
-from rankdrift.messages.inputs import WireRanking
 
 LEFT, RIGHT, TIE = range(3)
 SIDES = [
     *[("left", "right"), ("first", "second"), ("a", "b"), ("1", "2"), ("one", "two")],
     *[("home", away) for away in ("away", "visitor", "visiting", "road", "guest")],
-    ("white", "black"),
+    *[("white", "black"), ("red", "blue")],
 ]
+OPPONENT = r"opponents?|opp|versus|vs|against"
 
 Verdict = Callable[[str], int | None]
 """What a winner's cell says: LEFT, RIGHT, TIE, or None if it cannot be told."""
 
-_TIE = re.compile(r"(tied?|drawn?|equal|same|both|neither)( .*)?|bothbad")
-_RESULT = re.compile(r"(\d{1,4}|½|1/2|0[.,]5) ?[-–:] ?(\d{1,4}|½|1/2|0[.,]5)")
+DRAW = re.compile(r"(tied?|drawn?|drew|stalemate|remis|unentschieden|empate|nul)( .*)?")
+_TIE = re.compile(rf"{DRAW.pattern}|(equal|same|both|neither)( .*)?|bothbad")
+_POINTS = r"(1/2|\d{1,4}(?:[.,]5|½)?|½)"
+_RESULT = re.compile(rf"{_POINTS} ?[-–:] ?{_POINTS}|\[(\d{{1,4}}), ?(\d{{1,4}})\]")
+_REMARK = re.compile(r"\([^()]{0,30}\)")
+_COMPARISON = re.compile(r"\[*(\w[\w ]{0,30}?) ?(>+|<+|=+|~=?) ?(\w[\w ]{0,30})\]*")
 _FILLERS = {"winner", "wins", "win", "won", "is", "better", "preferred", "result", "vote", "side"}
+_FILLERS |= {"much", "slightly", "team", "player", "model", "response"}
 _LEFT_RESULTS = {"w": LEFT, "win": LEFT, "won": LEFT, "l": RIGHT, "loss": RIGHT, "lost": RIGHT}
+_LEFT_RESULTS |= {"victory": LEFT, "lose": RIGHT, "defeat": RIGHT}
 _BY_SCORE: dict[float | None, int] = {1: LEFT, 0: RIGHT, 0.5: TIE}
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Two items and a winner. The winner's cell may hold its id if `by_name`, or else its side."""
-
-    left: int
-    right: int
-    winner: int
-    verdict: Verdict
-    by_name: bool
-
-    @property
-    def columns(self) -> list[int]:
-        return [self.left, self.right, self.winner]
-
-    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
-        line, cells = rows[0]
-        left: str | None
-        right: str | None
-        winner: str | None
-        texts = left, right, winner = cells[self.left], cells[self.right], cells[self.winner]
-        if not read.missing.isdisjoint(texts) or ".0" in f"{left}{right}{winner}":
-            left, right, winner = (read.item(text, line) for text in texts)
-        if not (left and right and winner):
-            column = self.winner if left and right else self.right if left else self.left
-            raise BadRowError("an item or the winner is missing", column=column)
-        if self.by_name and winner in (left, right):
-            return [left, right] if winner == left else [right, left]
-        side = self.verdict(winner)
-        if side is None:
-            advice = "it must be one of the items, a side or a tie"
-            raise BadRowError("unknown winner", quoted(winner), self.winner, advice=advice)
-        return [[left, right]] if side == TIE else [right, left] if side else [left, right]
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Two items and their scores, of which the higher wins.
-
-    One-hot columns are scores too. With a `tie` column, equal scores are a tie only if it says so.
-    """
-
-    left: int
-    right: int
-    scores: tuple[int, int]
-    tie: int | None = None
-
-    @property
-    def columns(self) -> list[int]:
-        return [self.left, self.right, *self.scores, *([] if self.tie is None else [self.tie])]
-
-    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
-        line, cells = rows[0]
-        left, right = read.item(cells[self.left], line), read.item(cells[self.right], line)
-        if not (left and right):
-            raise BadRowError("an item is missing", column=self.right if left else self.left)
-        first, second = (to_score(cells[column]) for column in self.scores)
-        if first is None or second is None:
-            column = self.scores[first is not None]
-            raise BadRowError("not a score", quoted(cells[column]), column)
-        if first != second:
-            return [left, right] if first > second else [right, left]
-        if self.tie is not None and not to_score(cells[self.tie]):
-            advice = "neither a winner nor a tie is marked"
-            raise BadRowError("no result", column=self.tie, advice=advice)
-        return [[left, right]]
 
 
 def is_tie(winner: str) -> bool:
     return bool(_TIE.fullmatch(words(winner)))
+
+
+def marks_a_draw(cell: str) -> bool:
+    """Whether a tie column's cell is true, says `draw`, or holds a level score."""
+    return (
+        MARKS.get(cell.lower(), to_score(cell)) == 1
+        or cell in ("D", "=")
+        or bool(DRAW.fullmatch(words(cell)))
+        or by_result(cell) == TIE
+    )
+
+
+def by_result(cell: str) -> int | None:
+    """Who won by a cell such as `2-1`, `½-½`, `[0, 1]`, or the sets `6-3 4-6 7-6(5)`."""
+    sets = [*_RESULT.finditer(cell := _REMARK.sub(" ", cell))]
+    if not sets or _RESULT.sub("", cell).strip(" ,;"):
+        return None
+    lead = 0
+    for found in sets:
+        first, second = (to_value(points) or 0 for points in found.groups() if points)
+        lead += (first > second) - (first < second)
+    return TIE if not lead else LEFT if lead > 0 else RIGHT
+
+
+def by_lead(cell: str) -> int | None:
+    """Who won, by the left's score less the right's."""
+    lead = to_value(cell)
+    return None if lead is None else TIE if not lead else LEFT if lead > 0 else RIGHT
 
 
 def only_ties(winner: str) -> int | None:
@@ -107,6 +71,14 @@ def home_side(left: str, right: str) -> int | None:
     """The side whose column's name says that it has the advantage."""
     at_home = [bool({"home", "white"} & set(words(name).split())) for name in (left, right)]
     return at_home.index(True) if sum(at_home) == 1 else None
+
+
+def side_name(names: Sequence[str]) -> str:
+    """The words that a team's columns share: `red 1` and `red 2` give "red"."""
+    if len(names) == 1:
+        return names[0]
+    columns = zip(*(words(name).split() for name in names), strict=False)
+    return " ".join(parts[0] for parts in columns if len(set(parts)) == 1) or names[0]
 
 
 def is_flipped(left: str, right: str) -> bool:
@@ -143,6 +115,8 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
         del sides[shared]
     # A column such as `a_wins` or `result1` holds one side's score.
     subject = [side for side in (LEFT, RIGHT) if distinct[side] & set(words(winner).split())]
+    if not subject and re.search(rf"\b({OPPONENT})\b", names[RIGHT]):
+        subject = [LEFT] * bool(re.search(r"\b(win|won|result|outcome|score)\b", words(winner)))
     fillers = _FILLERS | set(words(winner).split()) | set(" ".join(names).split())
     fillers -= distinct[LEFT] | distinct[RIGHT]
 
@@ -151,11 +125,17 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
         score, said = to_score(cell), words(cell)
         if score == 0.5 or cell in ("½", "="):
             return TIE
+        if cell in (">", "<"):
+            return int(cell == "<")
         if len(subject) == 1 and score in _BY_SCORE:
             return _BY_SCORE[score] ^ subject[0]
-        if result := _RESULT.fullmatch(cell):
-            first, second = (to_score(points) or 0 for points in result.groups())
-            return TIE if first == second else (first < second) ^ (chess and flipped)
+        if (result := by_result(cell)) is not None:
+            return TIE if result == TIE else result ^ (chess and flipped)
+        if compared := _COMPARISON.fullmatch(cell):
+            first, second = verdict(compared[1]), verdict(compared[3])
+            if {first, second} != {LEFT, RIGHT}:
+                return None
+            return {">": first, "<": second}.get(compared[2][0], TIE)
         if score is not None and score < 0:
             return None
         core = " ".join(word for word in said.split() if word not in fillers)

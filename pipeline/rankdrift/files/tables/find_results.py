@@ -1,0 +1,312 @@
+"""Finds the columns that say how a game ended, once its sides are known."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+from rankdrift.errors import UsageError
+from rankdrift.files.options import FileOptions
+from rankdrift.files.questions import AmbiguousError, Answer, answer
+from rankdrift.files.tables.find_order import RANK
+from rankdrift.files.tables.find_sides import SCORE, Sides, twins
+from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
+from rankdrift.mapping.cells import Cells
+from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.games import Pairs, Scores, WinCounts
+from rankdrift.mapping.numbers import to_score, to_value
+from rankdrift.mapping.teams import Teams
+from rankdrift.mapping.text import words
+from rankdrift.mapping.verdicts import (
+    OPPONENT,
+    Verdict,
+    home_side,
+    is_flipped,
+    is_tie,
+    only_ties,
+    side_name,
+    stated_verdict,
+    usual_verdict,
+)
+
+RESULT = (
+    r"(.* )?(result|outcome|verdict|judge?ment|preference|choice|decision)( \w+)?"
+    r"|res|ftr|vote|label|(final )?scores?( ft)?|ft|1 x 2|w l( [dt])?|wl|(.* )?(wins?|won)"
+)
+DRAWS = r"(.* )?(tied?|ties|drawn?|draws|remis)( flag| game| match| count)?"
+_POSITION = r"(?=.*(\d|first|second|third)).*(choice|preference).*"
+_WIN_STEM = r"(.* )?(winner|wins?|won|victories|chosen|preferred|better|votes|count)( .*)?"
+# No sport plays a series to more wins than this.
+_LONGEST_SERIES = 5
+
+
+class Contest(NamedTuple):
+    """A table and the sides of its games.
+
+    A `separator` stands between the members in a cell, and `labels` hold the teams' own names.
+    """
+
+    table: Table
+    sides: Sides
+    separator: str | None = None
+    labels: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> list[int]:
+        return [*self.labels] or [side[0] for side in self.sides]
+
+    @property
+    def names(self) -> list[str]:
+        return [side_name([self.table.header[column] for column in side]) for side in self.sides]
+
+    @property
+    def has_opponent(self) -> bool:
+        """Whether each row is written from the left side's point of view."""
+        return bool(re.search(rf"\b({OPPONENT})\b", words(self.names[1])))
+
+    def names_a_side(self, column: int, *, always: bool = False) -> bool:
+        teams = Teams(dict(zip(self.columns, self.sides, strict=True)), self.separator, (column,))
+        read, sides = Cells(self.table.missing), self.columns
+        decided = [cells for cells in self.table.answered(column) if not is_tie(cells[column])]
+        rows = (teams.joined((0, cells), read)[1] for cells in decided[:500])
+        naming = [cells[column] in (cells[side] for side in sides) for cells in rows]
+        if always:
+            return all(naming) and bool(naming)
+        # A word for a draw that is not known here must not hide the winners.
+        others = {cells[column] for cells, named in zip(decided, naming, strict=False) if not named}
+        few = (
+            len(others) == 1 and self.table.distinct([column]) > 3 and 2 * sum(naming) > len(naming)
+        )
+        return few or mostly(naming)
+
+    def states_a_side(self, column: int) -> bool:
+        verdict = self.verdict(column)
+        return mostly(verdict(cells[column]) is not None for cells in self.table.answered(column))
+
+    def verdict(self, column: int) -> Verdict:
+        left, right = self.names
+        return usual_verdict(left, right, self.table.header[column])
+
+    def aligned(self, columns: list[int]) -> list[int]:
+        """Columns such as `home_score,away_score`, in the order in which their sides come."""
+        if len(self.sides) != 2:
+            return columns
+        sides, names = self.names, [self.table.header[column] for column in columns[:2]]
+        ours, theirs = ((is_flipped(*pair), is_flipped(*pair[::-1])) for pair in (sides, names))
+        return [columns[1], columns[0], *columns[2:]] if ours == theirs[::-1] != theirs else columns
+
+
+def duel_layout(
+    contest: Contest, options: FileOptions, winner: int | None
+) -> Pairs | Scores | WinCounts | None:
+    """A winner's column comes first, unless scores agree with it and also tell the draws."""
+    table = contest.table
+    measures = [] if options.winner_column or options.winner_values else score_pairs(contest)
+    if winner is None:
+        if len(measures) > 1:
+            raise AmbiguousError(
+                f"has several scores, in {table.names(c for pair, _ in measures for c in pair)}",
+                [_scores_answer(table, pair) for pair, _ in measures],
+            )
+        return _scores_or_counts(contest, *measures[0]) if measures else None
+    try:
+        pairs = _pairs(contest, winner, options)
+    except UsageError:
+        if len(measures) == 1:
+            return _scores_or_counts(contest, *measures[0])
+        raise
+    stated = _results(table, pairs)
+    for columns, _ in measures if len(stated) < len(table.sample) else ():
+        scored = _results(table, scores := Scores(contest.columns, columns))
+        if len(scored) > len(stated) and len(stated.items() - scored.items()) <= len(stated) / 10:
+            return scores
+    return pairs
+
+
+def result_columns(contest: Contest, *, anything: bool = False) -> list[int]:
+    """Columns such as `result`, where what they hold says who won, or may hold `anything`."""
+    table = contest.table
+    taken = {*(c for side in contest.sides for c in side), *table.named(_POSITION)}
+    taken |= {*contest.labels} | {c for pair in twins(table) for c in pair[:2]}
+    return [
+        column
+        for column in table.named(RESULT)[:MOST_CANDIDATES]
+        if column not in taken
+        if anything
+        or contest.names_a_side(column)
+        or contest.states_a_side(column)
+        or (table.values(column) & {"0", "H", "h"} and len(table.values(column)) <= 3)
+    ]
+
+
+def telling_columns(contest: Contest, columns: list[int]) -> list[int]:
+    """Those whose words are understood. Of several that agree, such as `W` and `2-1`, the first."""
+    readings: dict[int, dict[int, object]] = {}
+    for column in columns:
+        with suppress(UsageError):
+            results = _results(contest.table, _pairs(contest, column, FileOptions()))
+            if results not in readings.values():
+                readings[column] = results
+    return [*readings] or columns
+
+
+def score_pairs(contest: Contest) -> list[tuple[list[int], bool]]:
+    """Pairs of columns that hold the two sides' scores, and whether they are called wins."""
+    table, flipped = contest.table, is_flipped(*contest.names)
+    # A winner's score is of no use where the winner is not known, nor a home score beside an
+    # opponent.
+    others = ["winner", "winning", "w"] * (not re.search(r"win|^w", words(contest.names[0])))
+    others += ["home", "h"] if contest.has_opponent else ["for", "", "team", "player"]
+    found = [
+        ([right, left] if flipped else [left, right], not re.fullmatch(SCORE, stem))
+        for left, right, stem, word in twins(table)
+        if word not in others
+        and (word in ("wins", "won") or re.fullmatch(f"{SCORE}|{_WIN_STEM}", stem))
+        if mostly(to_value(cell) is not None for cell in table.values(left))
+    ]
+    found = [entry for n, entry in enumerate(found) if entry not in found[:n]]
+    return [entry for entry in found if _is_one_hot(table, entry[0]) and entry[1]][:1] or found
+
+
+def each_score(contest: Contest) -> list[int]:
+    """A score for each of more than two sides, such as `score1` to `score4`; or none."""
+    table = contest.table
+    scores = [
+        c
+        for c in table.named(rf"(.* )?({SCORE}|{RANK}|time|strokes)( .*)?")
+        if table.holds_values(c)
+    ]
+    if len(scores) != len(contest.sides) or not set(scores).isdisjoint(contest.columns):
+        return []
+    numbered = table.by_number(contest.columns) == contest.columns
+    return table.by_number(scores) if numbered else []
+
+
+def result_answers(contest: Contest) -> list[Answer]:
+    """The ways in which columns with unknown names may hold a duel's result."""
+    if len(contest.sides) != 2:
+        return []
+    table, taken = contest.table, {column for side in contest.sides for column in side}
+    others = [column for column in range(len(table.header)) if column not in taken]
+    others = [column for column in others[:MOST_CANDIDATES] if len(table.values(column)) > 1]
+    telling = [c for c in others if contest.names_a_side(c) or contest.states_a_side(c)]
+    numbers = [c for c in others if table.holds_values(c) and not table.is_key(c)]
+    pairs = [[*pair[:2]] for pair in twins(table) if {*pair[:2]} <= {*numbers}]
+    pairs = pairs or [[*pair] for pair in pairwise(numbers)]
+    coded = [c for c in others if len(table.values(c)) <= 3 and all(c not in p for p in pairs)]
+
+    def winner(column: int, verb: str) -> Answer:
+        return answer(f"{table.names([column])} {verb}", winner_column=table.text([column]))
+
+    leads = [c for c in numbers if table.span(c)[0] < 0 < table.span(c)[1] and c not in coded]
+    left = table.names(contest.sides[0])
+    answers = [
+        *(winner(column, "says who won") for column in telling),
+        *(
+            answer(f"{table.names([c])} is the lead of {left}", score_columns=table.text([c]))
+            for c in leads
+        ),
+        *(_scores_answer(table, contest.aligned(sorted(pair))) for pair in pairs),
+        *(winner(column, "says who won") for column in coded if column not in telling),
+    ]
+    # Sides that are called home and away, or left and right, are not in the order of the result.
+    neutral = home_side(*contest.names) is not None or "left" in words(contest.names[0])
+    if not (telling or leads or neutral):
+        answers.append(winner(contest.columns[0], "always holds the winner"))
+    return answers
+
+
+def _scores_answer(table: Table, pair: list[int]) -> Answer:
+    return answer(f"{table.names(pair)} are one game's scores", score_columns=table.text(pair))
+
+
+def _scores_or_counts(contest: Contest, pair: list[int], called_wins: bool) -> Scores | WinCounts:
+    """Wins may mark one game's winner, be the score of a series, or count a pair's games."""
+    table, sides = contest.table, contest.columns
+    draws = [column for column in table.named(DRAWS) if table.holds_values(column)][:1]
+    if not called_wins or _is_one_hot(table, pair + draws):
+        return Scores(sides, pair, decisive=called_wins and bool(draws))
+    rows = [[to_value(cells[column]) or 0 for column in pair] for _, cells in table.sample]
+    targets = Counter(map(max, rows))
+    decided = mostly(left != right for left, right in rows)
+    if max(targets) <= _LONGEST_SERIES and len(targets) <= 2 and decided and not draws:
+        return Scores(sides, pair)
+    met = {frozenset(cells[side] for side in sides) for _, cells in table.sample}
+    once = len(met) == len(rows) or (contest.has_opponent and table.distinct(sides) == len(rows))
+    if once and (draws or max(targets) > _LONGEST_SERIES):
+        return WinCounts(sides, pair + draws)
+    answers = [
+        answer("a row stands for that many games", wins_columns=table.text(pair + draws)),
+        _scores_answer(table, pair),
+    ]
+    raise AmbiguousError(
+        f"{table.names(pair)} may count games, or be the score of one",
+        answers if once or draws or max(targets) > _LONGEST_SERIES else answers[::-1],
+    )
+
+
+def _is_one_hot(table: Table, columns: list[int]) -> bool:
+    sums = (sum(to_value(cells[c]) or 0 for c in columns) for _, cells in table.sample)
+    return all(total <= 1 for total in sums)
+
+
+def _results(table: Table, layout: Pairs | Scores) -> dict[int, object]:
+    """By line, the rankings of the sample's rows that can be read."""
+    results: dict[int, object] = {}
+    read = Cells(table.missing)
+    for row in table.sample:
+        with suppress(BadRowError):
+            first = layout.ranking([row], read)[0]
+            results[row[0]] = None if isinstance(first, list) else first
+    return results
+
+
+def _pairs(contest: Contest, winner: int, options: FileOptions) -> Pairs:
+    table, sides, else_tie = contest.table, contest.columns, options.no_winner == "tie"
+    if options.winner_values:
+        values = [value.strip() for value in options.winner_values.split(",")]
+        if not 2 <= len(values) <= 3:
+            raise UsageError("--winner-values takes LEFT,RIGHT or LEFT,RIGHT,TIE")
+        return Pairs(sides, winner, stated_verdict(values), False, else_tie)
+    said = Counter(cells[winner] for cells in table.answered(winner) if not is_tie(cells[winner]))
+    if not said or contest.names_a_side(winner):
+        return Pairs(sides, winner, only_ties, True, else_tie)
+    scores, verdict = set(map(to_score, said)), contest.verdict(winner)
+    if 0.5 in scores <= {0, 0.5, 1} and verdict("0") is None:
+        verdict = stated_verdict(["1", "0", "0.5"])  # It is the left's score, as in Elo's system.
+    elif "h" in map(str.lower, said) and home_side(*contest.names) is None:
+        verdict = stated_verdict(["H", "A", "D"])
+    unknown = Counter({cell: uses for cell, uses in said.items() if verdict(cell) is None})
+    # Where 0 occurs too, 1 may mean either side.
+    if 0 in map(to_score, unknown) or 4 * unknown.total() > said.total():
+        raise AmbiguousError(
+            f"a winner such as {quoted(min(unknown))} in {table.names([winner])} does not say "
+            f"which of {table.names(sides)} won, which --winner-values LEFT,RIGHT[,TIE] can",
+            _value_answers(contest, winner, [cell for cell, _ in said.most_common()]),
+        )
+    return Pairs(sides, winner, verdict, False, else_tie)
+
+
+def _value_answers(contest: Contest, winner: int, said: list[str]) -> list[Answer]:
+    """Every meaning that two or three values can have, with the usual ones first."""
+    if len(said) not in (2, 3) or any("," in cell for cell in said):
+        return []
+    usual = [(1, 2, 0), (1, -1, 0), (1, 0), (0, 1, 2), (0, 1, -1), (1, 0, -1), (0, 1)]
+    if contest.table.is_named(winner, "winner|choice|preference|label"):
+        usual.remove((1, 0))  # It is more likely an index than the left's score.
+
+    def likelihood(values: tuple[str, ...]) -> tuple[int, bool]:
+        numbers = tuple(map(to_score, values))
+        place = next((n for n, known in enumerate(usual) if known == numbers), len(usual))
+        return place, len(values) == 3 and values[2] != said[2]
+
+    left = contest.table.names(contest.sides[0])
+    in_order = [*dict.fromkeys(cell for cell in contest.table.cells(winner) if cell in said)]
+    return [
+        answer(
+            f"{quoted(values[0])} is a win of {left} and {quoted(values[1])} its loss",
+            winner_values=",".join(values),
+        )
+        for values in sorted(permutations(in_order), key=likelihood)
+    ]
