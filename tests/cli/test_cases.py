@@ -128,7 +128,7 @@ def test_any_table_without_times_gives_the_same_messages_in_any_order(tmp_path, 
         ranks = [str(draw.randint(1, len(listed))) if item in listed else "" for item in items]
         rows += [",".join([draw.choice(["u", f"u{len(rows)}"]), *ranks])] * draw.randint(1, 3)
     (path := tmp_path / "ranks.csv").write_text("\n".join([",".join(["who", *items]), *rows]))
-    flags = ["--json", "--layout", "ranks", "--columns", ",".join(items), "--voter-column", "who"]
+    flags = ["--json", "--best", "lowest", "--columns", ",".join(items), "--voter-column", "who"]
     expected = replay(path, *flags).stdout
     assert replay(shuffled(path, tmp_path, seed), *flags).stdout == expected
 
