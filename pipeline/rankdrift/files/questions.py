@@ -14,7 +14,7 @@ _MOST_ANSWERS = 6
 _MOST_TRIES = 30
 
 
-class Answer(NamedTuple):
+class FlagAnswer(NamedTuple):
     """`flags` are fields of `FileOptions`, and `meaning` completes the words "If ..."."""
 
     meaning: str
@@ -29,14 +29,14 @@ class Answer(NamedTuple):
         return [word for pair in pairs for word in pair]
 
 
-def answer(meaning: str, **flags: Any) -> Answer:
-    return Answer(meaning, flags)
+def answer(meaning: str, **flags: Any) -> FlagAnswer:
+    return FlagAnswer(meaning, flags)
 
 
 class AmbiguousError(UsageError):
     """The table leaves a `doubt`, which each of the `answers` settles in its own way."""
 
-    def __init__(self, doubt: str, answers: Iterable[Answer]) -> None:
+    def __init__(self, doubt: str, answers: Iterable[FlagAnswer]) -> None:
         self.doubt, self.answers = doubt, list(answers)
         super().__init__(doubt, self.answers)
 
@@ -53,7 +53,7 @@ def completed(
     Each answer is tried out. One that meets another doubt is joined with each answer to that, and
     one that fails is dropped.
     """
-    complete: list[Answer] = []
+    complete: list[FlagAnswer] = []
     waiting = question.answers[::-1]
     for _ in range(_MOST_TRIES):
         if not waiting or len(complete) == _MOST_ANSWERS:
@@ -63,7 +63,7 @@ def completed(
             try_out(replace(options, **tried.flags))
         except AmbiguousError as further:
             waiting += [
-                Answer(f"{tried.meaning}, and {more.meaning}", tried.flags | more.flags)
+                FlagAnswer(f"{tried.meaning}, and {more.meaning}", tried.flags | more.flags)
                 for more in further.answers[::-1]
                 if tried.flags | more.flags != tried.flags
             ]

@@ -21,7 +21,7 @@ _CHOICE = r"( ?(item|option|choice|name|id|important|preferred|liked?|appealing)
 BEST, WORST = rf"(best|most){_CHOICE}", rf"(worst|least|loser|last){_CHOICE}"
 
 
-class Games(NamedTuple):
+class FoundGames(NamedTuple):
     """Columns that hold the winner and the loser are read as an ordering of two."""
 
     layout: Game | Orderings
@@ -35,7 +35,7 @@ class _Choices(NamedTuple):
     losers: list[int]
 
 
-def find_games(table: Table, options: FileOptions, taken: set[int]) -> Games | None:
+def find_games(table: Table, options: FileOptions, taken: set[int]) -> FoundGames | None:
     """`taken` holds the columns that have another role."""
     stated = options.winner_column or options.loser_column
     measured = options.score_columns or options.wins_columns
@@ -48,7 +48,7 @@ def find_games(table: Table, options: FileOptions, taken: set[int]) -> Games | N
     if measured:
         taken = taken | set(table.columns(measured, "--score-columns or --wins-columns"))
     elif shown := _shown_in_one_cell(table, options, choices):
-        return Games(shown, Contest(table, []))
+        return FoundGames(shown, Contest(table, []))
     if options.item_separator:
         return None
     if options.columns:
@@ -72,7 +72,7 @@ def find_games(table: Table, options: FileOptions, taken: set[int]) -> Games | N
             f"--winner-column or --score-columns, from {table.choices()}",
             find_results.result_answers(contest) if not (stated or measured) else [],
         )
-    return Games(layout, contest) if layout else None
+    return FoundGames(layout, contest) if layout else None
 
 
 def _shown_in_one_cell(table: Table, options: FileOptions, choices: _Choices) -> BestWorst | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rankdrift.files.questions import AmbiguousError, Answer, answer
+from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.numbers import to_duration, to_rank
 from rankdrift.mapping.text import words
@@ -60,7 +60,7 @@ def is_low(table: Table, columns: list[int]) -> bool:
     return (named and not high) or holds_durations(table, columns)
 
 
-def best_answers(table: Table, columns: list[int], **flags: object) -> list[Answer]:
+def best_answers(table: Table, columns: list[int], **flags: object) -> list[FlagAnswer]:
     answers = [
         answer("the highest is best, as with stars or points", **flags, best="highest"),
         answer("the lowest is best, as with places or times", **flags, best="lowest"),
@@ -68,7 +68,9 @@ def best_answers(table: Table, columns: list[int], **flags: object) -> list[Answ
     return answers[::-1] if is_low(table, columns) else answers
 
 
-def which_end(table: Table, columns: list[int], answers: Sequence[Answer] = ()) -> AmbiguousError:
+def which_end(
+    table: Table, columns: list[int], answers: Sequence[FlagAnswer] = ()
+) -> AmbiguousError:
     doubt = f"the values in {table.names(columns, 4)} do not say which end is best"
     return AmbiguousError(doubt, answers or best_answers(table, columns))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
-from rankdrift.files.questions import AmbiguousError, Answer, answer
+from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.find_order import RANK
 from rankdrift.files.tables.find_sides import SCORE, Sides, twins
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
@@ -183,7 +183,7 @@ def each_score(contest: Contest) -> list[int]:
     return table.by_number(scores) if numbered else []
 
 
-def result_answers(contest: Contest) -> list[Answer]:
+def result_answers(contest: Contest) -> list[FlagAnswer]:
     """The ways in which columns with unknown names may hold a duel's result."""
     if len(contest.sides) != 2:
         return []
@@ -196,7 +196,7 @@ def result_answers(contest: Contest) -> list[Answer]:
     pairs = pairs or [[*pair] for pair in pairwise(numbers)]
     coded = [c for c in others if len(table.values(c)) <= 3 and all(c not in p for p in pairs)]
 
-    def winner(column: int, verb: str) -> Answer:
+    def winner(column: int, verb: str) -> FlagAnswer:
         return answer(f"{table.names([column])} {verb}", winner_column=table.text([column]))
 
     leads = [c for c in numbers if table.span(c)[0] < 0 < table.span(c)[1] and c not in coded]
@@ -217,7 +217,7 @@ def result_answers(contest: Contest) -> list[Answer]:
     return answers
 
 
-def _scores_answer(table: Table, pair: list[int]) -> Answer:
+def _scores_answer(table: Table, pair: list[int]) -> FlagAnswer:
     return answer(f"{table.names(pair)} are one game's scores", score_columns=table.text(pair))
 
 
@@ -288,7 +288,7 @@ def _pairs(contest: Contest, winner: int, options: FileOptions) -> Pairs:
     return Pairs(sides, winner, verdict, False, else_tie)
 
 
-def _value_answers(contest: Contest, winner: int, said: list[str]) -> list[Answer]:
+def _value_answers(contest: Contest, winner: int, said: list[str]) -> list[FlagAnswer]:
     """Every meaning that two or three values can have, with the usual ones first."""
     if len(said) not in (2, 3) or any("," in cell for cell in said):
         return []

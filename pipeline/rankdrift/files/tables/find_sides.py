@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
 
-from rankdrift.files.questions import AmbiguousError, Answer, answer
+from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.numbers import OUTCOMES
@@ -197,7 +197,7 @@ def named_teams(table: Table, columns: list[int]) -> list[Sides]:
     return sorted(ways)
 
 
-def side_answers(table: Table, players: list[int], pair: list[int]) -> list[Answer]:
+def side_answers(table: Table, players: list[int], pair: list[int]) -> list[FlagAnswer]:
     """The ways in which more than two columns of players may make a game."""
     ways, half = named_teams(table, players), len(players) // 2
     if not ways and len(players) == 2 * half:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
-from rankdrift.files.questions import AmbiguousError, Answer, answer
+from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables import find_sides
 from rankdrift.files.tables.find_long import ITEMS, outcome_columns
 from rankdrift.files.tables.find_order import RANK, which_end
@@ -59,7 +59,7 @@ def _is_wide(table: Table, free: list[int]) -> bool:
     return any(len(group) > 3 for group in score_groups(table, free))
 
 
-def _game_answers(table: Table, free: list[int], pair: list[int]) -> list[Answer]:
+def _game_answers(table: Table, free: list[int], pair: list[int]) -> list[FlagAnswer]:
     players = find_sides.all_players(table, pair, set(range(len(table.header))) - set(free))
     if len(players) == 2:
         return [answer(f"{table.names(pair)} meet", columns=table.text(pair))]
@@ -81,7 +81,7 @@ def _game_answers(table: Table, free: list[int], pair: list[int]) -> list[Answer
     return chosen + (teams + listed if numbers > 1 else listed + teams)
 
 
-def _wide_answers(table: Table, free: list[int]) -> list[Answer]:
+def _wide_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
     answers = []
     for group in score_groups(table, free):
         for columns in *without_a_stray(table, group), group:
@@ -96,7 +96,7 @@ def _wide_answers(table: Table, free: list[int]) -> list[Answer]:
     return answers
 
 
-def _long_answers(table: Table, free: list[int]) -> list[Answer]:
+def _long_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
     """An item's column has values that recur, but seldom in the next row."""
     rows = [cells for _, cells in table.sample]
     varied = [

@@ -13,7 +13,7 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.questions import AmbiguousError, completed
 from rankdrift.files.tables import checks, doubts, find_roles, find_sides
-from rankdrift.files.tables.find_games import Games, find_games
+from rankdrift.files.tables.find_games import FoundGames, find_games
 from rankdrift.files.tables.find_long import find_long
 from rankdrift.files.tables.find_notation import cell_reader, set_feature_kinds, set_notation
 from rankdrift.files.tables.find_results import Contest
@@ -113,7 +113,7 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
 
 def _find_layout(
     table: Table, options: FileOptions, roles: dict[str, int], taken: set[int], *, examples: bool
-) -> tuple[Layout, Games | None]:
+) -> tuple[Layout, FoundGames | None]:
     if not (examples or options.layout in ("orderings", "ranks")):
         # A row with a player, a position and an opponent is still a duel.
         has_sides = not options.says_long() and bool(find_sides.opponents(table, taken))
