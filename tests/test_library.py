@@ -94,7 +94,7 @@ def test_a_file_goes_to_kfc_with_its_categories_and_gaps(tmp_path):
     rows = "Oslo,31,a,b\nLima,NA,b,a\n" * 20 + "Lima,old,a,b\nOslo,3,a,a\n"
     (path := tmp_path / "shop.csv").write_text(f"city,age,first,second\n{rows}")
     with pytest.warns(UserWarning) as warned:
-        events = read_events(path, features=["city", "age"])
+        events = read_events(path, features=["city", "age"], in_order=True)
     assert [" 'old' " in str(warning.message) for warning in warned] == [True, False]
     assert events[1]["features"] == {"city": "Lima", "age": None}
     model = KFC()

@@ -98,6 +98,16 @@ def test_what_is_not_one_leaderboard_is_refused(columns, cause):
         leaderboard(pd.DataFrame(columns))
 
 
+def test_a_question_names_the_keywords_that_answer_it():
+    stars = pd.DataFrame(
+        {"tea": [5, 4, 5, 2] * 5, "mate": [1, 4, 2, 2] * 5, "cola": [2, 1, 5, 1] * 5}
+    )
+    with pytest.raises(RankdriftError) as asked:
+        leaderboard(stars)
+    keywords = next(line for line in str(asked.value).splitlines() if "best='highest'" in line)
+    assert eval(f"leaderboard(stars, {keywords.partition(', pass ')[2]})").ordering[0] == "tea"
+
+
 @pytest.mark.filterwarnings("ignore:.*skipped")
 def test_every_row_gets_its_own_camp_whatever_is_blank(survey, tmp_path):
     frame = survey.copy()

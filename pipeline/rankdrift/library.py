@@ -3,7 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from os import PathLike
@@ -18,6 +18,7 @@ from rankdrift.errors import UsageError
 from rankdrift.files.json_lines import holds_plain_records
 from rankdrift.files.order import in_canonical_order
 from rankdrift.files.problems import Problems
+from rankdrift.files.questions import AmbiguousError
 from rankdrift.messages.event_list import EventList
 from rankdrift.messages.rejections import BadRecordError
 from rankdrift.replay.leaderboard import Leaderboard
@@ -50,7 +51,7 @@ def leaderboard(
     if forgets(flags["forgetting"]):
         given = taken_in_order(given)
     with _opened(frame_or_path, given, config) as events:
-        settings = replay_settings(config, _warn, ordered=events.ordered, history=False, **flags)
+        settings = replay_settings(events, config, _warn, history=False, **flags)
         run = Replay(events, settings, lambda _: None, _warn)
         run.feed(events, None)
     run.finish()
@@ -134,22 +135,37 @@ def _opened(
     table: Any, options: files.FileOptions, config: Path | None
 ) -> Iterator[files.EventFile]:
     source = load_settings(config).source(options.source) if options.source else None
-    if isinstance(table, str | PathLike):
-        with files.read_events(Path(table), options, _warn, source) as file:
-            yield file
-        return
-    if not hasattr(table, "to_json"):
-        raise TypeError(f"expected a path or a DataFrame, not {type(table).__name__}")
-    text = _as_json_lines(table)
+    with ExitStack() as stack:
+        if isinstance(table, str | PathLike):
+            path, name = Path(table), None
+        elif hasattr(table, "to_json"):
+            path, name = Path(stack.enter_context(tempfile.TemporaryDirectory()), _FRAME), _FRAME
+            options = _write_frame(table, path, options)
+        else:
+            raise TypeError(f"expected a path or a DataFrame, not {type(table).__name__}")
+        try:
+            file = stack.enter_context(files.EventFile(path, options, _warn, source, name))
+        except AmbiguousError as question:
+            raise _with_keywords(question) from None
+        yield file
+
+
+def _with_keywords(question: AmbiguousError) -> UsageError:
+    lines = [f"{question.doubt}."]
+    for meaning, flags in question.answers:
+        keywords = ", ".join(f"{name}={value!r}" for name, value in flags.items())
+        lines.append(f"If {meaning}, pass {keywords}")
+    return UsageError("\n".join(lines))
+
+
+def _write_frame(frame: Any, path: Path, options: files.FileOptions) -> files.FileOptions:
+    """Returns the options under which to read the file."""
+    text = _as_json_lines(frame)
+    path.write_text(text, encoding="utf-8")
     # Rankings in lists are read as rankdrift's own JSON Lines, which would count as ordered.
     own = not (options.table_flags() or holds_plain_records(text.split("\n", 100)[:100]))
-    if own and "ts" not in table and not options.in_order:
-        options = replace(options, unordered=True)
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, _FRAME)).write_text(text, encoding="utf-8")
-        options = replace(options, format="jsonl")
-        with files.EventFile(path, options, _warn, source, name=_FRAME) as file:
-            yield file
+    untimed = own and "ts" not in frame and not options.in_order
+    return replace(options, format="jsonl", unordered=options.unordered or untimed)
 
 
 def _as_json_lines(frame: Any) -> str:

@@ -97,7 +97,11 @@ def test_many_bad_rows_share_one_closing_warning(read):
         ("race,driver,position\n", "{0},a{0},1\n{0},b{0},2\n"),
     ],
 )
-def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
+@pytest.mark.parametrize(("in_order", "bytes_a_row"), [(True, 0), (False, 100)])
+def test_memory_grows_only_by_the_index_of_a_mixed_order(
+    tmp_path, monkeypatch, header, row, in_order, bytes_a_row
+):
+    monkeypatch.setattr("rankdrift.files.order._EVENTS_PER_CHUNK", 100)
     monkeypatch.setattr(opening, "HEAD_BYTES", 4096)
     monkeypatch.setattr(sampling, "SAMPLE_ROWS", 50)
     monkeypatch.setattr("rankdrift.files.tables.reading._MOST_KNOWN", 100)
@@ -107,7 +111,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
         path.write_text(header + "".join(map(row.format, range(rows))))
         tracemalloc.start()
         try:
-            events = read_events(path, warn=print)
+            events = read_events(path, FileOptions(in_order=in_order), print)
             assert sum(1 for _ in events) == rows
             assert events.position == events.size == path.stat().st_size
             return tracemalloc.get_traced_memory()[1]
@@ -115,7 +119,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header, row):
             tracemalloc.stop()
 
     rows = 3000 if "stream" in row else 1200  # The cache of streams takes that long to settle.
-    assert peak(rows) + 60_000 > peak(rows + 2400)
+    assert peak(rows) + 60_000 + 2400 * bytes_a_row > peak(rows + 2400)
 
 
 @pytest.mark.parametrize(

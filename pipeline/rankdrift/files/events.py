@@ -51,6 +51,8 @@ class FileReading:
     """Whether the file says that its rows are in time order. `EventFile` applies the flags."""
     listed_features: tuple[str, ...] = ()
     """The names of the columns that a list of features comes from."""
+    games: bool = False
+    """Whether each ballot lists only the sides that met."""
 
 
 class IncompleteBallots:

@@ -83,6 +83,7 @@ class EventFile:
             events = order.in_time_order(events)
         self._events = order.watched(events, self._problems)
         self.description, self.unit = reading.description, self._problems.unit
+        self.games = reading.games
         self.size, self.listed_features = self._opened.size, reading.listed_features
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rankdrift.files import FileOptions
+from rankdrift.files import EventFile, FileOptions
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.settings.load import Settings, load_settings
 
@@ -26,12 +26,22 @@ def forgets(forgetting: str | float | None) -> bool:
 
 
 def replay_settings(
-    config: Path | None, warn: Callable[[str], None], *, ordered: bool, history: bool, **flags: Any
+    events: EventFile,
+    config: Path | None,
+    warn: Callable[[str], None],
+    *,
+    history: bool,
+    **flags: Any,
 ) -> Settings:
-    """Rows without an order all count alike, unless the user's own settings say otherwise."""
-    defaults = ({} if ordered else _UNORDERED) | ({} if history else {"history_every": "never"})
+    """Rows without an order all count alike, unless the user's own settings say otherwise.
+
+    If they are games, they need the pairwise model, and have no first rows to learn that from.
+    """
+    defaults: dict[str, object] = {} if history else {"history_every": "never"}
+    if not events.ordered:
+        defaults |= _UNORDERED | ({"model": "pairwise"} if events.games else {})
     settings = load_settings(config, defaults=defaults, **flags)
-    if not ordered and any(
+    if not events.ordered and any(
         forgets(stream.forgetting) or stream.alerts or stream.inactive_after != "never"
         for stream in settings.streams.all
     ):

@@ -84,9 +84,9 @@ def replay(
         if not (events.ordered or options.unordered):
             print(_UNORDERED_NOTICE, file=sys.stderr)
         settings = replay_settings(
+            events,
             config,
             warn,
-            ordered=events.ordered,
             history=bool(json or report),
             forgetting=forgetting,
             scale=scale,

@@ -52,7 +52,7 @@ def read_table(
     else:
         events = _events(ballots, mapping, writer, problems)
     listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
-    return FileReading(describe(plan), events, ordered, listed)
+    return FileReading(describe(plan), events, ordered, listed, plan.games)
 
 
 def _events(
