@@ -107,3 +107,16 @@ def test_backlogs_take_turns_in_rotation_and_delay_no_other_partition(streams, q
     assert {owned.turns for owned in quiet} == {12}
     counts = [owned.turns for owned in behind]
     assert 0 < max(counts) <= min(counts) + 1
+
+
+def test_the_short_end_of_a_fetch_does_not_shrink_the_next_fetchs_slices(monkeypatch):
+    now, slicer, firsts = [0.0], Slicer("rankings", load_settings()), []
+    monkeypatch.setattr(slices, "perf_counter", lambda: now[0])
+    for total in 50_000, 10, 50_000:
+        backlog, lengths = backlog_of([b""] * total), []
+        while backlog:
+            with slicer.slice(backlog, 0.05) as records:
+                now[0] += 0.02 + 3e-6 * len(records)
+            lengths.append(len(records))
+        firsts.append(lengths[0])
+    assert firsts[-1] > 7000

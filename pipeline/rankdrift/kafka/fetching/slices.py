@@ -19,6 +19,7 @@ from rankdrift.settings.load import Settings
 # its pairs.
 _UNIT_BYTES = 256
 _FIRST_WEIGHT = 64
+_KEPT_AFTER_TAIL = 0.9  # so that a live worker, which has only such slices, still adapts in seconds
 # A clock cannot foresee a jump from cheap records to costly ones, so these cap what one can cost.
 _MOST_BALLOT_WEIGHT = 12_000
 _MOST_EXAMPLES_COMPARED = 3_000_000
@@ -114,5 +115,9 @@ class Slicer:
         started, taken = perf_counter(), len(records)
         yield records
         if records:
+            took = max(perf_counter() - started, 1e-6)
             weight = weight if len(records) == taken else len(records) + _weigh(records)
-            self._weight_per_second = weight / max(perf_counter() - started, 1e-6)
+            # A short slice at the end of a fetch is mostly fixed cost, and tells little.
+            is_tail = took < seconds and not backlog
+            least = _KEPT_AFTER_TAIL * rate if rate and is_tail else 0
+            self._weight_per_second = max(weight / took, least)

@@ -23,6 +23,8 @@ from rankdrift.settings.load import Settings
 logger = logging.getLogger(__name__)
 
 _KEEP_SECONDS = 5.0
+# A partition that is behind, and has more than this to publish, does so only when it is saved.
+_CHEAP_CONSENSUSES = 500
 
 
 class PartitionProcessor(Processor):
@@ -104,11 +106,14 @@ class PartitionProcessor(Processor):
     ) -> None:
         started = time.monotonic()
         for owned in partitions:
-            if owned.changed:
+            owned.take_touched()
+        due = self._pacing.due(partitions) if paced else partitions
+        for owned in partitions:
+            soon_replaced = owned.behind and len(owned.unsaved) > _CHEAP_CONSENSUSES
+            if owned.changed and (owned in due or not soon_replaced):
                 self._outbox.send_pending(owned)
         if not paced and self._outbox.standings.finish(partitions):
             await asyncio.to_thread(self._publisher.flush)
-        due = self._pacing.due(partitions) if paced else partitions
         checkpoint = Checkpoint(due, self._publisher, commit)
         await checkpoint.run()
         for owned in partitions:
