@@ -28,9 +28,9 @@ demo: .venv/installed
 compile: .venv/installed-dev
 	$(BIN)/rankdrift compile
 
-# A test on Kafka waits for about three quarters of its time, so two cores carry five processes.
+# A test on Kafka waits for about three quarters of its time, so two cores carry six processes.
 test: compile
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 5 --dist worksteal $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 6 --dist worksteal $(ARGS)
 
 # The tests of the engine and the file readers, on the lowest versions that pyproject.toml allows.
 # The extras are only imported, and last, since `registry` raises confluent-kafka's version.

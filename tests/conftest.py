@@ -1,4 +1,5 @@
 import signal
+import zlib
 from contextlib import closing
 
 import pytest
@@ -22,6 +23,15 @@ settings.load_profile("seeded")
 # A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit it.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Mix the folders of a parallel run, so that some processes compute while others await Kafka.
+
+    Each process is dealt one stretch of this list. A file's tests stay together, and in order.
+    """
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: zlib.crc32(item.nodeid.partition("::")[0].encode()))
 
 
 @pytest.fixture(scope="session")
