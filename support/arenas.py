@@ -29,13 +29,28 @@ def results(strengths, shown, rng):
 
 def learn_all(ranker, rows, below=False):
     """As `learn_one` for each row, in one run. Returns the alerts by the index of their ballot."""
+    return learn_run(ranker, run_of(rows, below))
+
+
+def run_of(rows, below=False):
     count, length = rows.shape
     headers, entries = np.zeros(count, HEADER), np.zeros(rows.size, ENTRY)
     headers["start"] = np.arange(count) * length
     headers["stop"] = headers["truth_stop"] = headers["start"] + length
     headers[["ts", "weight", "home", "below"]] = NO_TIME, 1, NO_HOME, below
-    entries["item"], entries["end"] = rows.ravel(), np.tile(np.arange(length) + 1, count)
-    return ranker._learner.learn(Run([*map(name, range(rows.max() + 1))], headers, entries, length))
+    items, entries["item"] = np.unique(rows.ravel(), return_inverse=True)
+    entries["end"] = np.tile(np.arange(length) + 1, count)
+    return Run([*map(name, items.tolist())], headers, entries, length)
+
+
+def learn_run(ranker, run):
+    changes = {}
+
+    def teach(part, indices):
+        changes.update({indices[at]: found for at, found in ranker._learner.learn(part).items()})
+
+    ranker._consensus.take(run, teach)
+    return changes
 
 
 def scores_of(ranker, items):

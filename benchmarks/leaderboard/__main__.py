@@ -8,11 +8,12 @@ from benchmarks.leaderboard.drift import delays, false_alerts
 from benchmarks.leaderboard.forecasts import forecasts
 from benchmarks.leaderboard.inactivity import inactivity
 from benchmarks.leaderboard.long_ballots import long_ballots
-from benchmarks.leaderboard.truth import calm, coverage
+from benchmarks.leaderboard.schedules import costs, moving, still
+from benchmarks.leaderboard.truth import coverage
 from benchmarks.report import exit_status
 
-PARTS = forecasts, calm, coverage, inactivity, newcomers, bursts, voters, delays, false_alerts
-PARTS = {part.__name__: part for part in (*PARTS, long_ballots)}
+PARTS = forecasts, still, moving, coverage, inactivity, newcomers, bursts, voters, delays
+PARTS = {part.__name__: part for part in (*PARTS, false_alerts, costs, long_ballots)}
 
 parser = argparse.ArgumentParser(description=description)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")

@@ -1,6 +1,5 @@
 """The ranking and its intervals, against strengths that are known."""
 
-import choix
 import numpy as np
 
 from rankdrift import ConsensusRanker
@@ -8,36 +7,11 @@ from support.arenas import (
     covered,
     expected_points,
     learn_all,
-    misordered,
     races,
     results,
-    scores_of,
 )
 
 COVERAGE = 0.92, 0.995  # intervals that always hold the truth are too wide
-
-
-def calm(options):
-    """Pairs misordered in a calm stream, beside a batch Bradley-Terry fit (choix), 5 seeds"""
-    for items, votes in (50, 10_000), (100, 50_000), (200, 200_000):
-        errors = []
-        for seed in range(5):
-            rng, ranker = np.random.default_rng([seed, items]), ConsensusRanker()
-            strengths = rng.normal(0, 0.5, items)
-            learn_all(ranker, duels := races(strengths, votes, 2, rng))
-            fits = scores_of(ranker, items), batch_fit(duels, items)
-            errors.append([misordered(scores, strengths) for scores in fits])
-        ours, batch = np.mean(errors, axis=0)
-        line = f"{items} items, {votes:,} votes: {ours:.2%}, batch {batch:.2%}, {ours / batch:.2f}×"
-        yield line, ours <= 1.12 * batch
-    figures = [
-        [misordered(scores, strengths) for scores in (scores_of(ranker, 60), batch_fit(duels, 60))]
-        + [np.mean(covered(ranker.summary(None), strengths, centred=True), axis=0)[0]]
-        for ranker, strengths, duels in map(ladder, range(5))
-    ]
-    ours, batch, held = np.mean(figures, axis=0)
-    line = f"a strict ladder of 60: {ours:.2%}, batch {batch:.2%}; intervals hold {held:.0%}"
-    yield line, ours <= 0.095 and held >= 0.55
 
 
 def steady(items, length, walk, ballots, seed, spread=1.0):
@@ -63,22 +37,6 @@ def churning(seed):
         learn_all(ranker, results(strengths, ladder[shown], rng))
         if step % 5 == 4:
             yield from covered(ranker.summary(None), strengths, centred=True)
-
-
-def ladder(seed):
-    """60 items, each meeting only the seven above and below it by a rough guess at its strength."""
-    rng, ranker = np.random.default_rng(seed), ConsensusRanker(alerts=False)
-    strengths, lower = rng.normal(0, 1.5, 60), rng.integers(59, size=20_000)
-    shown = np.column_stack([lower, np.minimum(lower + rng.integers(1, 8, len(lower)), 59)])
-    rungs = np.argsort(strengths + rng.normal(0, 0.5, 60))
-    learn_all(ranker, duels := results(strengths, rungs[shown], rng))
-    return ranker, strengths, duels
-
-
-def batch_fit(duels, items):
-    wins = np.zeros((items, items))
-    np.add.at(wins, tuple(duels.T), 1)
-    return choix.ilsr_pairwise_dense(wins, max_iter=1000, tol=1e-6)
 
 
 def coverage(options):

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from rankdrift import ConsensusRanker
 from rankdrift.codecs.ballots import BallotCodec
@@ -186,3 +187,30 @@ def test_damaged_words_are_refused_before_a_model_reads_them(word, damage):
     stored[word] ^= damage
     with pytest.raises(ValueError, match="do not fit"):
         BallotJournal(None).load(stored, journal.names, [])
+
+
+def test_a_forecast_takes_teams_home_and_covariates():
+    rng, ranker, skills = (
+        random.Random(0),
+        ConsensusRanker(),
+        {"a": 1, "b": 0.5, "c": 0, "d": -0.5, "e": -1},
+    )
+    for _ in range(3000):
+        p, q, r, s = rng.sample(sorted(skills), 4)
+        rest = {"red": rng.randrange(5), "blue": rng.randrange(5)}
+        lead = skills[p] + skills[q] - skills[r] - skills[s] + 0.5 * (rest["red"] - rest["blue"])
+        won = rng.random() < expit(lead + 0.5)
+        ranking, teams = ["red", "blue"][:: 1 if won else -1], {"red": [p, q], "blue": [r, s]}
+        ranker.learn_one(ranking, teams=teams, home="red", covariates={"rest": rest})
+
+    def chance(**given):
+        return ranker.win_probability(["a", "d"], ("c", "b"), **given)
+
+    assert ranker.win_probability(["b", "a"], ["c", "e"]) == pytest.approx(expit(2.5), abs=0.04)
+    assert chance() == chance(covariates={"rest": {"a": 4}}) == pytest.approx(0.5, abs=0.06)
+    assert chance(home="b") == chance(home=["c", "b"]) == pytest.approx(expit(-0.5), abs=0.06)
+    assert chance(covariates={"rest": {"b": 1, "d": 4}}) == pytest.approx(expit(1.5), abs=0.06)
+    with pytest.raises(ValueError, match="one value for each side"):
+        chance(covariates={"rest": {"e": 1}})
+    with pytest.raises(ValueError, match="'a' more than once"):
+        ranker.win_probability(["a", "b"], "a")

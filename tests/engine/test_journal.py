@@ -11,6 +11,7 @@ from rankdrift.messages import changes
 from rankdrift.messages.outputs import Corrected
 from rankdrift.messages.records import Record
 from rankdrift.models.consensus.journal import consensus as journaled
+from rankdrift.models.consensus.pairwise import refit
 from rankdrift.models.runs import voter_key, voter_keys
 from rankdrift.models.storage import split
 from rankdrift.settings.load import load_settings
@@ -161,6 +162,7 @@ def test_a_corrected_stream_equals_one_that_never_held_the_mistakes(
     model, forgetting, seed, monkeypatch
 ):
     monkeypatch.setattr(journaled, "_MOST_SPACING", 200)
+    monkeypatch.setattr(refit, "_BALLOTS_PER_ITEM", 0)  # so that a short journal's windows move
     options = {"model": model, "forgetting": forgetting, "max_live_items": 35}
     limit, reach = (40, 28) if seed % 3 == 2 else (1000, 1000)
     events, truth = mistakes_and_corrections(f"{model}{forgetting}{seed}", 100, reach)
@@ -168,7 +170,7 @@ def test_a_corrected_stream_equals_one_that_never_held_the_mistakes(
     corrected, outputs = as_a_worker(records_of(events), settings, random.Random(seed))
     assert [output.detail for output in outputs if isinstance(output, Rejected)] == []
 
-    clean, _ = learned(truth.clean(), **options)
+    clean, _ = learned(truth.clean(), **options, journal_ballots=limit)
     assert corrected.streams["s"].model.snapshot() == clean.streams["s"].model.snapshot()
 
     if limit > 100:
@@ -352,7 +354,7 @@ def test_a_stream_waits_for_a_rewind_that_begins_in_its_first_batch(correction, 
 
 def test_a_full_partition_takes_corrections_that_need_no_room():
     partition, _ = learned([{"ranking": [*range(400)]}, *duels(20), changes.Retire("a")])
-    partition = restarted(partition, load_settings(max_state_megabytes=0.6))
+    partition = restarted(partition, load_settings(max_state_megabytes=0.4))
     events = [
         {"retract": 0},
         {"ranking": ["b", "c"], "replaces": 1},

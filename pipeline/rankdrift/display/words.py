@@ -33,7 +33,7 @@ def board_text(board: ShownBoard, most: int, name: Callable[[str], str] = str) -
     if board.effects:
         remarks["Effects"] = ", ".join(effect_text(name(e[0]), *e[1:]) for e in board.effects)
     if board.provisional:
-        names = [name(item) for item, _, _ in board.provisional_items[:_MOST_NAMED]]
+        names = [name(item) for item, *_ in board.provisional_items[:_MOST_NAMED]]
         remarks["Provisional"] = f"{_some(names, board.provisional)} (too few ballots to rank)"
     if board.inactive:
         remarks["Inactive"] = f"{board.inactive:,} of the items, long unlisted"

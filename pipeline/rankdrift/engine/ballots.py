@@ -77,7 +77,7 @@ def _decode(head: bytes) -> _Stored:
 
 
 def _left_out(items: list[Absence]) -> list[InactiveItem]:
-    return [InactiveItem(item, ballots, to_datetime(ts)) for item, ballots, ts in items]
+    return [InactiveItem(a.item, a.ballots, to_datetime(a.last_seen), *a[3:]) for a in items]
 
 
 class BallotStream(Stream[BallotBatch]):
@@ -97,6 +97,7 @@ class BallotStream(Stream[BallotBatch]):
             "alerts": settings.alerts,
             "max_items": settings.max_live_items,
             "inactive_after": settings.inactive_after,
+            "min_ballots": settings.min_ballots,
         }
         most, recent = settings.journal_ballots, settings.recent_ids
         self._period_ms, self._periods = settings.history_ms, Periods()
@@ -155,7 +156,7 @@ class BallotStream(Stream[BallotBatch]):
 
     def retire(self, item: str) -> bool:
         if known := self.model.knows(item):
-            self.journaled.retire(item)
+            self.journaled.retire([item])
         return known
 
     def correct(self, change: changes.Correction, offset: int) -> Corrected:
@@ -206,7 +207,6 @@ class BallotStream(Stream[BallotBatch]):
         model, (reach, since) = self.model, self.journaled.reach()
         summary = model.summary(self.settings.top)
         dates = {ts: to_datetime(ts) for ts in {line.last_seen for line in summary.standings}}
-        absent = model.inactive_items(self.settings.top) if summary.inactive else []
         return Consensus(
             **self._identity(self.last_offset),
             ranking=summary.ordering,
@@ -224,7 +224,7 @@ class BallotStream(Stream[BallotBatch]):
                 Standing(*line[:6], dates[line.last_seen], *line[7:]) for line in summary.standings
             ],
             inactive=summary.inactive,
-            inactive_items=_left_out(absent),
+            inactive_items=_left_out(summary.inactive_items),
             moved_from=self.moved_from,
             journal=JournalReach(reach, to_datetime(since)),
             provisional=summary.provisional,

@@ -9,8 +9,7 @@ import numpy as np
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.messages.outputs import ITEM_STATUSES, ItemColumns, Standings
 from rankdrift.messages.standings import page_slices
-from rankdrift.models.consensus import ConsensusLearner
-from rankdrift.models.consensus.results import LINE, RANKED, ItemTable
+from rankdrift.models.consensus.results import RANKED
 from rankdrift.models.runs import NO_TIME, Records
 
 _AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "group"
@@ -19,7 +18,7 @@ _AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "
 def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings]:
     """Only this call reads the stream, so it may go on learning while the pages are made."""
     model = stream.model
-    ids, lines = _table(model)
+    ids, lines = model.table()
     items = np.array(ids, object)[lines["row"]].tolist()
     slices, ranked = page_slices(items, most_bytes), int(np.sum(lines["status"] == RANKED))
     new_page = partial(
@@ -58,14 +57,3 @@ def _columns(items: list[str], lines: Records, first: int, ranked: int) -> ItemC
         confidence=unless(ranks >= ranked, lines["confidence"]),
         **{name: lines[name].tolist() for name in _AS_THEY_ARE},
     )
-
-
-def _table(model: ConsensusLearner) -> ItemTable:
-    summary = model.summary(None)
-    lines = np.zeros(len(summary.ordering), LINE)
-    lines["row"], lines["score"] = range(len(lines)), summary.scores
-    lines["confidence"][:-1] = summary.confidence
-    lines["last_ts"] = [NO_TIME if s.last_seen is None else s.last_seen for s in summary.standings]
-    for name in "lower", "upper", "best_rank", "worst_rank", "ballots", "wins", "ties", "losses":
-        lines[name] = [getattr(line, name) for line in summary.standings]
-    return ItemTable(summary.ordering, lines)

@@ -18,8 +18,9 @@ class StreamSettings(Struct, frozen=True, kw_only=True, dict=True):
     model: ModelChoice = "auto"
     alerts: bool = True
     top: Annotated[int, Meta(ge=1)] = 100
-    max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 10_000
+    max_live_items: Annotated[int, Meta(ge=2, le=1_000_000)] = 1_000_000
     inactive_after: str = "auto"
+    min_ballots: Literal["auto"] | Annotated[int, Meta(ge=0, le=1_000_000_000)] = "auto"
     journal_ballots: Annotated[int, Meta(ge=0, le=100_000_000)] = 1_000_000
     history_every: str = "1h"
 

@@ -59,7 +59,7 @@ def test_neither_a_winter_nor_a_rush_on_one_pair_hides_the_field():
 
 
 def test_a_rare_item_stays():
-    ranker, rng = ConsensusRanker(), random.Random(0)
+    ranker, rng = ConsensusRanker(min_ballots=0), random.Random(0)
     for at in range(5000):
         ranker.learn_one(rng.sample(SEVEN, 2) if at % 60 else ["rare", rng.choice(SEVEN)])
         assert "rare" in ranker.predict_one()
@@ -74,7 +74,10 @@ def test_a_top_k_leader_fades_before_it_is_hidden():
 
 
 def test_formula_1_ranks_those_who_race():
-    ballots, ranker = leagues.formula_1(data_file(leagues.FORMULA_1)), ConsensusRanker()
+    ballots, ranker = (
+        leagues.formula_1(data_file(leagues.FORMULA_1)),
+        ConsensusRanker(min_ballots=0),
+    )
     for last, ballot in zip([ballots[0], *ballots], ballots, strict=False):
         ranker.learn_one(**ballot)
         assert set(last["ranking"]) <= set(ranker.predict_one())

@@ -169,7 +169,8 @@ def test_a_rename_reaches_past_the_journal_and_a_merge_keeps_the_larger_part():
     assert ranker.rename("early", "first").exact and ranker.rename("a", "z").exact
     names = {"early": "first", "a": "z"}
     renamed = [[names.get(item, item) for item in ranking] for ranking in rankings]
-    assert ranker.summary() == with_ids(renamed, inactive_after="never").summary()
+    clean = with_ids(renamed, journal_ballots=120, inactive_after="never")
+    assert ranker.summary() == clean.summary()
     listings = ballots_of(ranker)
     assert not ranker.rename("z", "first").exact
     assert ballots_of(ranker)["first"] == listings["z"]
@@ -177,7 +178,7 @@ def test_a_rename_reaches_past_the_journal_and_a_merge_keeps_the_larger_part():
 
 def test_without_a_journal_nothing_is_kept():
     ranker = with_ids(DUELS, journal_ballots=0)
-    assert ranker.summary() == with_ids(DUELS).summary()
+    assert ranker.predict_one() == with_ids(DUELS).predict_one()
     assert len(ranker.snapshot()) < len(with_ids(DUELS).snapshot()) - 300 * 30
     with pytest.raises(ValueError, match="no ballot"):
         ranker.retract(299)

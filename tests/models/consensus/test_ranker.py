@@ -42,7 +42,7 @@ def assert_sound(ranker, max_items):
     assert (
         len(summary.confidence) + 1
         == len(set(summary.ordering))
-        == summary.items - summary.inactive
+        == summary.items - summary.inactive - summary.provisional
     )
     assert summary.items <= max_items
     for rank, (own, score) in enumerate(zip(summary.standings, summary.scores, strict=True), 1):

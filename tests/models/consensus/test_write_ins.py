@@ -31,7 +31,8 @@ def test_typos_neither_switch_the_model_nor_outrank_anyone(forgetting, typo, pla
 @pytest.mark.parametrize("items", [2, 10, 100])
 def test_a_write_in_put_first_once_is_last_and_fades(items):
     ranker = taught([names(items)] * 200 + [["write-in", *names(items)]])
-    assert ranker.predict_one() == [*names(items), "write-in"]
+    assert ranker.predict_one() == names(items)
+    assert ConsensusRanker.restore(ranker.snapshot(), min_ballots=0).predict_one()[-1] == "write-in"
     feed(ranker, [names(items)] * 50)
     assert (ranker.predict_one(), ranker.summary().inactive) == (names(items), 1)
 

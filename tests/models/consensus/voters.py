@@ -93,4 +93,5 @@ def with_teams_and_covariates(ballot, rng):
 
 
 def ballots_of(ranker):
-    return {line.item: line.ballots for line in ranker.summary(top=None).standings}
+    summary = ranker.summary(top=None)
+    return {line.item: line.ballots for line in summary.standings + summary.provisional_items}

@@ -1,17 +1,18 @@
 """The consensus of one stream, as the engine and `ConsensusRanker` use it."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from rankdrift.model_names import ModelName
-from rankdrift.models.consensus.learning import runs
+from rankdrift.models.consensus.learning import refits, runs
+from rankdrift.models.consensus.learning.refits import PastBallots
 from rankdrift.models.consensus.options import ConsensusOptions, Rules
 from rankdrift.models.consensus.reading import summary
 from rankdrift.models.consensus.reading.scores import ActiveScores
-from rankdrift.models.consensus.results import Absence, Change, Summary
+from rankdrift.models.consensus.results import Change, ItemTable, Summary
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.storage import footprint, snapshot
 from rankdrift.models.consensus.storage.footprint import Footprint
@@ -27,13 +28,15 @@ class ConsensusLearner:
     change it. And a learner that is restored from a snapshot goes on exactly as the original would.
     """
 
-    __slots__ = ("_rules", "_state", "hidden")
+    __slots__ = ("_rules", "_state", "hidden", "past")
 
     def __init__(self, options: ConsensusOptions, state: State | None = None) -> None:
         """Raises ValueError for a bad option. A given `state` is adapted to the options."""
         self._rules = Rules.of(options)
         self.hidden: Set[str] = frozenset()
         """Items that are learned as usual, but left out of every answer. They are not stored."""
+        self.past: PastBallots | None = None
+        """The ballots that it has learned. Without them the pairwise model never refits."""
         if state is None or not state.catalogue.ids:
             self._state = State.new(self._rules)
         else:
@@ -41,12 +44,13 @@ class ConsensusLearner:
             state.adapt_to(self._rules)
 
     @classmethod
-    def restore(cls, data: bytes, **changed_options: Any) -> Self:
+    def restore(cls, data: bytes, window_start: int | None = None, **changed_options: Any) -> Self:
         """Go on from a snapshot, under its own options except for those that are given.
 
         Raises RankdriftError if the snapshot is damaged or from a newer release.
         """
         state, options = snapshot.decode(data)
+        state.window_start = window_start
         return cls(replace(options, **changed_options), state)
 
     def snapshot(self) -> bytes:
@@ -59,25 +63,25 @@ class ConsensusLearner:
         Returns each change by the index of the ballot that confirmed it. Unless the state may
         `grow`, the table of voters keeps its size.
         """
-        changes = runs.learn(self._state, self._rules, run, grow=grow)
+        changes = runs.learn(self._state, self._rules, run, self.past, grow=grow)
         if changes and self.hidden:
             shown = {index: change.without(self.hidden) for index, change in changes.items()}
             return {index: change for index, change in shown.items() if change.items}
         return changes
 
-    def retire(self, item: str) -> None:
-        """Forget one of `items`. Forgetting the last one forgets the stream's counts too."""
+    def retire(self, items: list[str]) -> None:
+        """Forget some of `items`. Forgetting the last one forgets the stream's counts too."""
         catalogue = self._state.catalogue
-        if len(catalogue.ids) == 1:
-            self._state = State.new(self._rules)
+        if len(kept := np.delete(np.arange(len(catalogue.ids)), catalogue.encode(items))):
+            self._state.keep(kept)
         else:
-            self._state.keep(np.delete(np.arange(len(catalogue.ids)), catalogue.rows[item]))
+            self._state = State.new(self._rules)
 
     def rename(self, old: str, new: str) -> None:
         """Give one of `items` another name. If that is in use, the item with more ballots stays."""
         if self.knows(new):
             listed, rows = self._state.stats.items["listed"], self._state.catalogue.rows
-            self.retire(min(old, new, key=lambda item: listed[rows[item]]))
+            self.retire([min(old, new, key=lambda item: listed[rows[item]])])
         if self.knows(old):
             self._state.rename(old, new)
 
@@ -89,7 +93,16 @@ class ConsensusLearner:
 
         Returns False, and changes nothing, if the model has no such fit for these ballots.
         """
-        return runs.fit_at_once(self._state, learned)
+        return refits.fit_at_once(self._state, learned)
+
+    @property
+    def window_start(self) -> int | None:
+        """The address of the first ballot that its next refit will read, if it needs any."""
+        return self._state.window_start
+
+    def give_up_window(self) -> None:
+        """Call when `past` loses that ballot. Refits then start from what is known by now."""
+        self._state.window_start = None
 
     @property
     def options(self) -> ConsensusOptions:
@@ -130,7 +143,7 @@ class ConsensusLearner:
         return self._tally("truth_error")
 
     def predict_one(self, top: int | None = None) -> list[str]:
-        """The `top` active items or all of them, best first. Equal scores are ordered by id."""
+        """The `top` ranked items or all of them, best first. Equal scores are ordered by id."""
         return self._shown().ordering(top)
 
     def leaders(self, top: int) -> dict[str, float]:
@@ -140,13 +153,18 @@ class ConsensusLearner:
     def summary(self, top: int | None = 100) -> Summary:
         return summary.summarise(self._state, self._shown(), top)
 
-    def inactive_items(self, top: int) -> list[Absence]:
-        """The `top` inactive items that were listed most recently."""
-        return summary.inactive_items(self._state, self._rules, self.hidden, top)
+    def table(self) -> ItemTable:
+        return summary.tabulate(self._state, self._shown())
 
-    def win_probability(self, pair: tuple[str, str], side: int, ts: int | None) -> float:
-        """The chance that the first beats the second. `side` is 1 or -1 for the one at home."""
-        return summary.forecast(self._state, self._rules, pair, side, ts)
+    def win_probability(
+        self,
+        first: Sequence[str],
+        second: Sequence[str],
+        advantages: Mapping[str, float],
+        ts: int | None,
+    ) -> float:
+        """The chance that one side beats another, with so much more of each of these covariates."""
+        return summary.forecast(self._state, self._rules, (first, second), advantages, ts)
 
     @property
     def footprint(self) -> Footprint:

@@ -6,7 +6,7 @@ To add a model, write a module here whose `MODEL` meets it, and put the module's
 
 from collections.abc import Iterator
 from importlib import import_module
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,32 +20,31 @@ from rankdrift.models.runs import Records
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
-SPARE_WORK = 8
+SPARE_WORK = 32
 """The scratch records that a model gets beyond one for each place."""
 
 
 class Strengths(NamedTuple):
     """What a model has learned of each live item, in a form from which another model can start.
 
-    `information` is the precision that ballots gave each log-strength. Items with equal
-    `components` are linked by a chain of ballots. `tuner` is the old model's.
+    `information` is the precision that ballots gave each log-strength. `tuner` is the old model's.
     """
 
     strengths: Floats
     information: Floats
-    components: Rows
     tuner: Records
 
 
 class Matchup(NamedTuple):
-    """Two rows, or NO_ROW for an item yet unseen, meeting once `elapsed` or `gaps` have passed.
+    """Two sides that meet once `elapsed` half-lives or so many `gaps` have passed.
 
-    `side` is 1 if the first is at home and -1 if the second is. `bonus` adds to the first's score.
+    The first side is the first `first_seats` of `rows`, in which NO_ROW is an item yet unseen. It
+    has so much more of each of the stream's covariates, and `bonus` adds to its score.
     """
 
-    first: int
-    second: int
-    side: float = 0.0
+    rows: Rows
+    first_seats: int = 1
+    differences: Floats = np.zeros(0)
     bonus: float = 0.0
     elapsed: float = 0.0
     gaps: float = 0.0
@@ -54,11 +53,12 @@ class Matchup(NamedTuple):
 class Model(Protocol):
     """A named tuple of record arrays, which hold all that the model has learned.
 
-    The first has one record. The others have a row for each item, where zeros mean a new item.
+    The first has one record. The second has a row for each item, where zeros mean a new item.
     Methods marked `method` are compiled into the driver, and allocate nothing.
     """
 
-    _fields: ClassVar[tuple[str, ...]]
+    @property
+    def _fields(self) -> tuple[str, ...]: ...
 
     def __init__(self, *arrays: Records) -> None: ...
 
@@ -84,12 +84,12 @@ class Model(Protocol):
         """Write each place's score to its `predicted`. `learn` follows, with the same `work`."""
 
     @method
-    def learn(self, stats: StreamStats, ballot: CountedBallot) -> None:
-        """Learn a ballot, which `stats` has already counted."""
+    def learn(self, stats: StreamStats, ballot: CountedBallot) -> bool:
+        """Learn a ballot, which `stats` has already counted. Returns whether a refit is due."""
 
     @method
-    def standard_errors(self, stats: StreamStats, rows: Rows, errors: Floats) -> None:
-        """Write the standard error of the score of each active item."""
+    def standard_errors(self, stats: StreamStats, rows: Rows, ranked: int, errors: Floats) -> None:
+        """Write the standard error of each one's score. The first so many are `ranked`."""
 
     @method
     def confidence(self, stats: StreamStats, higher: int, lower: int) -> float:
@@ -102,9 +102,6 @@ class Model(Protocol):
     @method
     def memory(self, stats: StreamStats) -> tuple[float, float]:
         """The number of equally weighted ballots that the memory is worth, and its ρ."""
-
-    def shift(self, row: int, move: float, variance: float) -> None:
-        """Correct an item's log-strength, which a drift test has found to be off by `move`."""
 
     def export_strengths(self, stats: StreamStats, scores: Floats) -> Strengths: ...
 

@@ -1,13 +1,17 @@
 """The options of a consensus: as a user gives them, and as the code goes by them."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import NamedTuple, Self, get_args
 
 from msgspec import Struct
 
 from rankdrift.model_names import ModelChoice
 from rankdrift.models.consensus.stats.activity import Inactivity, inactivity_rule
+from rankdrift.models.consensus.stats.evidence import AUTO
 from rankdrift.models.forgetting import Forgetting
+
+MAX_ITEMS = 1_000_000
+WINDOW_BALLOTS = 500_000  # Twice as many change no benchmark's figure, and take twice the room.
 
 
 class ConsensusOptions(Struct, frozen=True, gc=False):
@@ -16,8 +20,11 @@ class ConsensusOptions(Struct, frozen=True, gc=False):
     forgetting: str | float = "auto"
     model: ModelChoice = "auto"
     alerts: bool = True
-    max_items: int = 10_000
+    max_items: int = MAX_ITEMS
     inactive_after: str = "auto"
+    min_ballots: int | str = "auto"
+    window_ballots: int = WINDOW_BALLOTS
+    """The most ballots that a refit reads, unless the items need more. The journal sets it."""
 
 
 class Rules(NamedTuple):
@@ -26,6 +33,7 @@ class Rules(NamedTuple):
     options: ConsensusOptions
     forgetting: Forgetting
     inactivity: Inactivity
+    min_ballots: int
 
     @classmethod
     def of(cls, options: ConsensusOptions) -> Self:
@@ -36,6 +44,7 @@ class Rules(NamedTuple):
         most: object = options.max_items
         if not isinstance(most, Real) or most < 2:
             raise ValueError(f"max_items must be at least 2, not {most!r}")
+        fewest = _min_ballots(options.min_ballots)
         forgetting = Forgetting.parse(options.forgetting)
         inactivity = inactivity_rule(options.inactive_after, forgetting)
         # One spelling of each value, so that equal states are stored as equal bytes.
@@ -45,5 +54,15 @@ class Rules(NamedTuple):
             bool(options.alerts),
             int(min(options.max_items, 2**31)),
             options.inactive_after,
+            "auto" if fewest == AUTO else fewest,
+            options.window_ballots,
         )
-        return cls(plain, forgetting, inactivity)
+        return cls(plain, forgetting, inactivity, fewest)
+
+
+def _min_ballots(value: object) -> int:
+    if value == "auto":
+        return AUTO
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise ValueError(f"min_ballots must be auto or a whole number, not {value!r}")
+    return min(int(value), 2**62)

@@ -1,9 +1,9 @@
 """The library's consensus ranker, which checks its arguments and hands them to a learner."""
 
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice, pairwise
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeGuard
 
 from msgspec.structs import asdict
 
@@ -13,7 +13,7 @@ from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, mill
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.consensus import JOURNAL_BALLOTS, JournaledConsensus
 from rankdrift.models.consensus.learner import ConsensusLearner
-from rankdrift.models.consensus.options import ConsensusOptions
+from rankdrift.models.consensus.options import MAX_ITEMS, ConsensusOptions
 from rankdrift.models.consensus.results import Change, Correction, Summary
 from rankdrift.models.consensus.storage.snapshot import damaged
 from rankdrift.models.rankings import (
@@ -21,6 +21,7 @@ from rankdrift.models.rankings import (
     Ranking,
     Teams,
     flatten,
+    item_ids,
     wire_covariates,
     wire_ranking,
     wire_teams,
@@ -28,6 +29,9 @@ from rankdrift.models.rankings import (
 from rankdrift.models.runs import BALLOT, REPLACEMENT, RETRACTION, Ballot, Run, id_keys, voter_key
 from rankdrift.models.storage import split
 from rankdrift.models.tally import Tally
+
+Side = str | int | Collection[str | int]
+"""An item, or the members of a team."""
 
 _RUN_LENGTH = 1000
 _FIELDS = {*BallotMessage.__struct_fields__, "retract"} - {"upsert", "recorded"}
@@ -54,7 +58,9 @@ class ConsensusRanker:
 
     `forgetting` is `auto`, a factor per ballot such as 0.95, or a half-life such as `7d`. An item
     that has gone unlisted for `inactive_after` (`auto`, a duration or `never`) leaves the consensus
-    until it is listed again. Beyond `max_items`, those unlisted longest are forgotten.
+    until it is listed again. Beyond `max_items`, those unlisted longest are forgotten. An item
+    with fewer than `min_ballots` is provisional, and is not ranked. Under `auto` that is one with
+    far less evidence than the stream's usual.
 
     It keeps a journal of up to `journal_ballots` ballots, which can be corrected. The consensus is
     then exactly what it would have been without the mistake. A correction that names an unknown
@@ -78,11 +84,14 @@ class ConsensusRanker:
         *,
         model: ModelChoice = "auto",
         alerts: bool = True,
-        max_items: int = 10_000,
+        max_items: int = MAX_ITEMS,
         inactive_after: str = "auto",
+        min_ballots: int | str = "auto",
         journal_ballots: int = JOURNAL_BALLOTS,
     ) -> None:
-        options = ConsensusOptions(forgetting, model, alerts, max_items, inactive_after)
+        options = ConsensusOptions(
+            forgetting, model, alerts, max_items, inactive_after, min_ballots
+        )
         self._consensus = JournaledConsensus(options, _checked_limit(journal_ballots))
 
     @property
@@ -90,8 +99,9 @@ class ConsensusRanker:
         return self._consensus.learner
 
     def __repr__(self) -> str:
-        options, usual = asdict(self._learner.options).items(), asdict(ConsensusOptions())
-        changed = ", ".join(f"{key}={value!r}" for key, value in options if value != usual[key])
+        options, usual = asdict(self._learner.options), asdict(ConsensusOptions())
+        keys = [key for key in usual if options[key] != usual[key] and key != "window_ballots"]
+        changed = ", ".join(f"{key}={options[key]!r}" for key in keys)
         leaders = self.predict_one(4)
         order = ", " * bool(leaders) + " > ".join(leaders[:3] + ["..."] * len(leaders[3:]))
         return f"<ConsensusRanker({changed}): {self.events:,} ballots{order}>"
@@ -263,15 +273,32 @@ class ConsensusRanker:
         return self._learner.summary(top)
 
     def win_probability(
-        self, a: str | int, b: str | int, *, home: str | int | None = None, ts: Time | None = None
+        self,
+        a: Side,
+        b: Side,
+        *,
+        home: Side | None = None,
+        covariates: Covariates | None = None,
+        ts: Time | None = None,
     ) -> float:
         """The probability that a ballot at time `ts` puts `a` above `b`, if it does not tie them.
 
-        Either may be unseen or inactive. `home` counts if it is one of the two.
+        A list is a team. Any item may be unseen or inactive. `home` counts if it is one of the two,
+        and `covariates` are as for `learn_one`. In both, a member stands for its team.
         """
-        (first, second), _ = flatten([a, b])
-        side = (usable_id(home) == first) - (usable_id(home) == second)
-        return self._learner.win_probability((first, second), side, milliseconds(ts))
+        teams = {"a": _members(a), "b": _members(b)}
+        side_of = {item: side for side, members in teams.items() for item in members}
+        at_home = side_of.get(usable_id(next(iter(home), "") if _is_team(home) else home) or "")
+        by_side = {
+            name: _by_side(values or {}, side_of, name)
+            for name, values in (wire_covariates(covariates) or {}).items()
+        }
+        game = BallotMessage(["a", "b"], home=at_home, teams=wire_teams(teams), covariates=by_side)
+        advantages = {"home": float((at_home == "a") - (at_home == "b"))}
+        for (name, _, first), (other, _, second) in pairwise(game.check().covariates or []):
+            if name == other:  # A value that only one side has counts as equal.
+                advantages[name] = first - second
+        return self._learner.win_probability(teams["a"], teams["b"], advantages, milliseconds(ts))
 
     def snapshot(self) -> bytes:
         """What was learned, with the journal and the settings. Equal states give equal bytes."""
@@ -288,6 +315,7 @@ class ConsensusRanker:
         alerts: bool | Kept = KEPT,
         max_items: int | Kept = KEPT,
         inactive_after: str | Kept = KEPT,
+        min_ballots: int | str | Kept = KEPT,
         journal_ballots: int | Kept = KEPT,
     ) -> Self:
         """Go on from a snapshot, with its settings but for those given.
@@ -296,7 +324,9 @@ class ConsensusRanker:
         snapshot is damaged or from a newer release.
         """
         changes = given(forgetting=forgetting, model=model, alerts=alerts)
-        changes |= given(max_items=max_items, inactive_after=inactive_after)
+        changes |= given(
+            max_items=max_items, inactive_after=inactive_after, min_ballots=min_ballots
+        )
         if not isinstance(journal_ballots, Kept):
             changes["journal_ballots"] = _checked_limit(journal_ballots)
         self = cls.__new__(cls)
@@ -319,6 +349,22 @@ def _checked_limit(journal_ballots: object) -> int:
     if not isinstance(journal_ballots, Integral) or int(journal_ballots) < 0:
         raise ValueError(f"journal_ballots must be a whole number, not {journal_ballots!r}")
     return int(journal_ballots)
+
+
+def _is_team(side: object) -> TypeGuard[Collection[str | int]]:
+    return isinstance(side, Collection) and not isinstance(side, str | bytes)
+
+
+def _members(side: Side) -> list[str]:
+    """They are sorted, so that their order cannot change how a sum is rounded."""
+    return sorted(item_ids(side if _is_team(side) else [side]))
+
+
+def _by_side(values: Mapping[str, Any], side_of: Mapping[str, str], covariate: str) -> Any:
+    by_side = {side_of[item]: value for item, value in values.items() if item in side_of}
+    if len(by_side) < len(values):
+        raise ValueError(f"{covariate!r} takes one value for each side, under one of its items")
+    return by_side
 
 
 def _name(value: object) -> str:

@@ -43,7 +43,8 @@ class ItemStanding(NamedTuple):
     """An item's 95% interval on the scale of the scores, and the ranks that it allows.
 
     `ballots` listed it, the last of them at `last_seen` in epoch milliseconds. In `wins`, `ties`
-    and `losses`, a longer ballot counts once for each other side.
+    and `losses`, a longer ballot counts once for each other side. Items of different
+    `group`s are linked by no chain of ballots.
     """
 
     item: str
@@ -56,6 +57,7 @@ class ItemStanding(NamedTuple):
     wins: int = 0
     ties: int = 0
     losses: int = 0
+    group: int = 1
 
 
 class CovariateEffect(NamedTuple):
@@ -68,11 +70,18 @@ class CovariateEffect(NamedTuple):
 
 
 class Absence(NamedTuple):
-    """An item that is not ranked, the ballots that listed it, and the time of the last of them."""
+    """An item that is not ranked, with its `score` and the fields of its standing."""
 
     item: str
     ballots: int
     last_seen: int | None
+    score: float
+    lower: float
+    upper: float
+    wins: int
+    ties: int
+    losses: int
+    group: int
 
 
 @dataclass(slots=True)
@@ -84,8 +93,8 @@ class Summary:
     number of equally weighted ballots that the memory is worth. `rho` is None under a half-life,
     and `theta`, the Mallows spread, where recent ballots are not complete. `ts` is the latest
     ballot's, in epoch milliseconds. `items` counts all live items, of which `inactive` are left out
-    for being long unlisted, and `provisional` for their little evidence. `provisional_items` are
-    the latest of those.
+    for being long unlisted, and `provisional` for their little evidence. `inactive_items` and
+    `provisional_items` are those that were listed most recently.
 
     `groups` counts the sets of ranked items that never met each other. `effects` are those of
     `home` and of each covariate. Between equals, `tie_odds` is the odds of a tie against a win.
@@ -104,6 +113,7 @@ class Summary:
     inactive: int
     provisional: int = 0
     provisional_items: list[Absence] = field(default_factory=list, repr=False)
+    inactive_items: list[Absence] = field(default_factory=list, repr=False)
     groups: int = 1
     effects: list[CovariateEffect] = field(default_factory=list)
     tie_odds: float | None = None

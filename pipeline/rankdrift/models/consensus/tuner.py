@@ -59,14 +59,14 @@ def nearest_expert(old: Records, new: Records) -> int:
 
 
 def transfer_trust(old: Records, new: Records) -> None:
-    """Give each of another model's experts the trust and the size of the old one nearest in ρ."""
-    spans = [np.log(1.001 - tuner["rho"][0]) for tuner in (old, new)]
-    nearest = np.abs(spans[0] - spans[1][:, None]).argmin(axis=1)
-    if new["timed"]:
-        nearest[:] = old["trust"].argmax()
-    for name in "trust", "weight", "weight_squares":
-        new[name] = old[name][:, nearest]
-    new["trust"] /= new["trust"].sum()
+    """Each old expert hands its trust, and the size of its memory, to the new ones nearest in ρ."""
+    apart = np.abs(np.log(1.001 - new["rho"].T) - np.log(1.001 - old["rho"]))
+    heirs = apart == apart.min(axis=0)
+    # A new expert that inherits nothing takes the size of the nearest old one.
+    shares = heirs * old["trust"] / heirs.sum(axis=0) + 1e-6 * (apart == apart.min(axis=1)[:, None])
+    new["trust"] = shares.sum(axis=1) / shares.sum()
+    for name in "weight", "weight_squares":
+        new[name] = (shares * old[name]).sum(axis=1) / shares.sum(axis=1)
 
 
 def copy_expert(old: Records, new: Records, expert: int) -> None:

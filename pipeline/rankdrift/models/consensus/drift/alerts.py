@@ -1,5 +1,6 @@
 """Acting on an alarm: restarting its tests, and saying what moved, how far, and since when."""
 
+from collections.abc import Callable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from rankdrift.models.consensus.drift import item_tests, pair_tests
 from rankdrift.models.consensus.drift.alert_log import MOST_PAST_ITEMS
-from rankdrift.models.consensus.model import Matchup
+from rankdrift.models.consensus.model import Matchup, Rows
 from rankdrift.models.consensus.options import Rules
+from rankdrift.models.consensus.pairwise import Pairwise
+from rankdrift.models.consensus.pairwise.refit import note_jump
 from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import Change, Move
 from rankdrift.models.consensus.state import State
@@ -21,6 +24,8 @@ _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a 
 _SHIFT_TAKEN = 0.8  # under 1, as the test that alarms first tends to overstate the shift
 
 Pair = tuple[str, str, float, float]
+_Jump = tuple[Rows, float, float]
+"""Items, the move that the model still lacks, and the square of the whole move."""
 
 
 class _Finding(NamedTuple):
@@ -44,21 +49,28 @@ def on_pair_alarm(state: State, rules: Rules) -> Change:
     return _report(state, rules, _Finding(onset, rows, pairs[:MOST_MOVES]))
 
 
-def on_item_alarm(state: State, rules: Rules) -> Change | None:
+def on_item_alarm(state: State, rules: Rules, refit: Callable[[], None]) -> Change | None:
     """The model is corrected even when alerts are off, so that the option changes no score."""
-    finding = _take_item_alarm(state)
+    finding, jumps = _take_item_alarm(state)
+    if jumps and isinstance(model := state.arrays.model, Pairwise):
+        # A memory that the user has set is left alone.
+        for rows, move, variance in jumps * rules.forgetting.auto:
+            note_jump(model, rows, finding.onset, move, variance)
+        refit()
     if not state.pair_tests.on or finding.onset <= state.alerts.reported_until:
         return None
     return _report(state, rules, finding)
 
 
-def _take_item_alarm(state: State) -> _Finding:
+def _take_item_alarm(state: State) -> tuple[_Finding, list[_Jump]]:
     (whole,), items = state.item_tests
     test = max("dissolved", "reversed", key=whole.__getitem__)
     if whole[test] > item_tests.WHOLE_THRESHOLD:
         onset = int(whole[f"{test}_onset"])
         _clear(*state.item_tests)
-        return _Finding(onset, None)
+        everyone, scores = state.scores()
+        variance = scores.var() * (4 if test == "reversed" else 1)
+        return _Finding(onset, None), [(everyone, 0.0, variance)]
 
     excess = items["evidence"] - item_tests.HANDICAPS - whole["threshold"]
     rows, best = np.flatnonzero(excess.max(axis=1) > 0).tolist(), excess.argmax(axis=1)
@@ -66,9 +78,9 @@ def _take_item_alarm(state: State) -> _Finding:
     before = {row: float(items["before"][row, best[row]]) for row in rows}
     if whole["kind"] != SUBSET:  # one item's move shifts the shares of all
         _clear(*state.item_tests)
-        return _Finding(onset, dict(before))
+        return _Finding(onset, dict(before)), []
     # Move the test's reference by the shift that it found, and the model by what it still lacks.
-    scores = state.scores()[1]
+    scores, jumps = state.scores()[1], list[_Jump]()
     for row in rows:
         shift = float(item_tests.SHIFTS[best[row]])
         items["strength"][row] += shift / (1 + whole["stretch"])
@@ -76,8 +88,8 @@ def _take_item_alarm(state: State) -> _Finding:
         items["evidence"][row] = 0
         taken = _SHIFT_TAKEN * max(min(shift, 1.0), -1.0)
         behind = max(1 - (scores[row] - before[row]) / taken, 0.0)
-        state.model.shift(row, min(behind, 1.0) * taken, (min(behind, 1.0) * shift) ** 2 / 8)
-    return _Finding(onset, dict(before))
+        jumps.append((np.array([row]), min(behind, 1.0) * taken, shift * shift))
+    return _Finding(onset, dict(before)), jumps
 
 
 def _clear(*arrays: np.ndarray) -> None:
@@ -138,8 +150,9 @@ def _implied_pairs(state: State, now: dict[int, float], moves: dict[int, float])
         meetings |= {(row, other) for other in others[:MOST_MOVES]}
     ids, pairs = state.catalogue.ids, []
     for first, second in meetings:
+        rows = np.array([first, second])
         before, after = (
-            state.driver.forecast(state.stats, state.model, Matchup(first, second, 0.0, bonus))
+            state.driver.forecast(state.stats, state.model, Matchup(rows, bonus=bonus))
             for bonus in (moves.get(second, 0.0) - moves[first], 0.0)
         )
         pairs.append((ids[first], ids[second], before, after))

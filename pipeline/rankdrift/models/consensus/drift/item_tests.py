@@ -83,7 +83,7 @@ def observe(tests: ItemTests, stats: StreamStats, ballot: CountedBallot) -> bool
     """True on an alarm."""
     whole, places, length = tests.whole[0], ballot.places, len(ballot.places)
     subset, top_k = ballot.kind == SUBSET, ballot.kind == TOP_K
-    if length == 1 and not top_k:
+    if not (places[-1].side or top_k):  # It has only one side.
         return False
     whole.threshold, whole.kind = THRESHOLD + math.log(max(length / 2, 2)), ballot.kind
     whole.top_k_lists += top_k
@@ -91,13 +91,15 @@ def observe(tests: ItemTests, stats: StreamStats, ballot: CountedBallot) -> bool
         whole.tie_share += _TIES_STEP * ((places[0].end == 2) - whole.tie_share) + 1e-100
     update_weight = ballot.influence * min(_USUAL_BURST / ballot.burst, 1.0) ** 4
     earlier, alarm = stats.counts[0].events - 1, False
+    _add_up_sides(tests, places)
     for position in range(length * subset):
-        _expect(tests, places, position)
+        _expect(places, position)
 
     dissolved = reversal = outward = information = 0.0
     for place in places:
-        item, middle = tests.items[place.row], (place.start + place.end - 1) / 2
-        share = 1 - middle / (2 * length if top_k else length - 1)
+        item, size = tests.items[place.row], places[place.side].side_size
+        middle = (place.start + place.end - size) / 2
+        share = 1 - middle / (2 * length if top_k else length - size)
         missed = whole.top_k_lists - item.top_k_lists - 1 if top_k else 0
         if subset:
             expected, ready = place.expected, item.subsets >= _WARM_UP
@@ -115,10 +117,11 @@ def observe(tests: ItemTests, stats: StreamStats, ballot: CountedBallot) -> bool
             _learn_reference(item, place, share, games, 1 + whole.stretch)
             item.subsets += update_weight
             if ready:
+                games /= size  # A team's members all tell of the same games.
                 lost = math.log(1 - expected)
                 odds = math.log(expected) - lost
                 # Among equals, the reference's own errors would look like an order that has gone.
-                noise = 2 * item.variance * place.slope
+                noise = 2 * size * item.variance * place.slope
                 dissolved += games * (-math.log(2) - lost - share * odds - noise)
                 reversal += games * (odds * (1 - 2 * share) - 2 * noise)
                 outward += games * odds * (share - expected) / 2
@@ -137,19 +140,31 @@ def observe(tests: ItemTests, stats: StreamStats, ballot: CountedBallot) -> bool
 
 
 @routine
-def _expect(tests: ItemTests, places: Records, position: int) -> None:
+def _add_up_sides(tests: ItemTests, places: Records) -> None:
+    """Write the reference's strength and variance for each side, at the place of its first."""
+    scale = 1 + tests.whole[0].stretch
+    for position, place in enumerate(places):
+        item, first = tests.items[place.row], places[place.side]
+        if place.side == position:
+            first.side_strength, first.side_variance, first.side_size = place.advantage, 0.0, 0.0
+        first.side_strength += scale * item.strength
+        first.side_variance += item.variance or PRIOR_VARIANCE
+        first.side_size += 1
+
+
+@routine
+def _expect(places: Records, position: int) -> None:
     """Write a place's expected share, and its slope in the item's strength."""
     place, length = places[position], len(places)
-    item, met = tests.items[place.row], min(length, _OPPONENTS)
-    wins = slope = games = 0.0
-    scale = 1 + tests.whole[0].stretch
+    side, met = places[place.side], min(length, _OPPONENTS)
+    wins = slope = 0.0
+    games = 1e-100
     for turn in range(met):
-        other = turn if met == length else (2 * turn + 1) * length // (2 * met)
-        if other != position or met < length:
-            rival = tests.items[places[other].row]
-            doubt = (item.variance or PRIOR_VARIANCE) + (rival.variance or PRIOR_VARIANCE)
-            kappa = 1 / math.sqrt(1 + doubt * (math.pi / 8))
-            chance = 1 / (1 + math.exp(kappa * scale * (rival.strength - item.strength)))
+        other = places[turn if met == length else (2 * turn + 1) * length // (2 * met)].side
+        if other != place.side or (met < length and side.side_size == 1):
+            rival = places[other]
+            kappa = 1 / math.sqrt(1 + (side.side_variance + rival.side_variance) * (math.pi / 8))
+            chance = 1 / (1 + math.exp(kappa * (rival.side_strength - side.side_strength)))
             wins, slope, games = wins + chance, slope + kappa * chance * (1 - chance), games + 1
     place.expected, place.slope = min(max(wins / games, 1e-6), 1 - 1e-6), slope / games
 

@@ -42,7 +42,7 @@ MOST_INHERITED_BALLOTS = 50
 
 _RAREST_LISTING = 0.02
 _RATE, _SHARE = 0.4, 0.001  # of the tuner
-_INFORMATION_PER_GAME, _PRIOR_GAMES = 0.3, 3.0
+_INFORMATION_PER_GAME, _PRIOR_GAMES = 0.2, 3.0
 _LOGIT_SCALE = 1.15  # makes up for the half place that pads each end of a share
 
 
@@ -78,7 +78,7 @@ class FBorda(NamedTuple):
             work[position].score = means
             place.predicted = total(totals.tuner.trust * means) * presence_of(stats, place.row)
 
-    def learn(self, stats: StreamStats, ballot: CountedBallot) -> None:
+    def learn(self, stats: StreamStats, ballot: CountedBallot) -> bool:
         totals, tuner, counts = self.totals[0], self.totals[0].tuner, stats.counts[0]
         if len(tuner.rho) > 1:
             update_weight = ballot.novelty * min(1.0, ballot.weight / counts.usual_weight)
@@ -89,13 +89,14 @@ class FBorda(NamedTuple):
         lengthen(self, counts.longest, min(counts.live, counts.longest + 1))
         if ballot.kind == SUBSET:
             nudge(self, stats, ballot)
-            return
+            return False
         add_points(self, ballot)
         if ballot.kind == COMPLETE and lists_newcomer(stats, ballot):
             discount_newcomers(self, ballot)
+        return False
 
-    def standard_errors(self, stats: StreamStats, rows: Rows, errors: Floats) -> None:
-        uncertainty.standard_errors(self, stats, rows, errors)
+    def standard_errors(self, stats: StreamStats, rows: Rows, ranked: int, errors: Floats) -> None:
+        uncertainty.standard_errors(self, stats, rows, ranked, errors)
 
     def forecast(self, stats: StreamStats, matchup: Matchup) -> float:
         return uncertainty.forecast(self, stats, matchup)
@@ -106,16 +107,10 @@ class FBorda(NamedTuple):
     def memory(self, stats: StreamStats) -> tuple[float, float]:
         return tuning.memory(self.totals[0].tuner)
 
-    def shift(self, row: int, move: float, variance: float) -> None:
-        pass
-
     def export_strengths(self, stats: StreamStats, scores: Floats) -> Strengths:
         """Log-strengths from shares of the points, shrunk where few ballots stand behind them."""
-        totals, items, unit = (
-            self.totals[0],
-            stats.items[: len(scores)],
-            stats.counts["usual_weight"],
-        )
+        totals, items = self.totals[0], stats.items[: len(scores)]
+        unit = stats.counts["usual_weight"].item() or 1.0
         low, high = scores.min(initial=1), scores.max(initial=2 * totals["middle_points"] - 1)
         shares = (scores - low + 0.5) / (high - low + 1)
         remembered = (totals["tuner"]["trust"] * totals["tuner"]["weight"]).sum() / unit
@@ -127,10 +122,8 @@ class FBorda(NamedTuple):
         ascending = np.sort(scores)
         places = (ascending.searchsorted(scores) + ascending.searchsorted(scores, "right") - 1) // 2
         strengths = np.sort(logits)[places] + 1e-6 * shares
-        linked = totals["point_ballots"] >= 3
-        components = items["first_event"] * (not linked)
         information = _INFORMATION_PER_GAME * games
-        return Strengths(strengths, information, components, self.totals["tuner"])
+        return Strengths(strengths, information, self.totals["tuner"])
 
     @classmethod
     def from_strengths(

@@ -19,7 +19,9 @@ _SHORTER, _LAG_PER_EXCESS, _MOST_LAG, _SURELY_MOVING = 3.0, 2.5, 100.0, 100.0
 
 
 @routine
-def standard_errors(model: Sums, stats: StreamStats, rows: Rows, errors: Floats) -> None:
+def standard_errors(
+    model: Sums, stats: StreamStats, rows: Rows, ranked: int, errors: Floats
+) -> None:
     """The error of sampling, and that of lagging behind a population that moves.
 
     Shorter memories reveal the lag, by straying from the blend more than sampling explains.
@@ -34,7 +36,7 @@ def standard_errors(model: Sums, stats: StreamStats, rows: Rows, errors: Floats)
     blend = total(trust * shared)
 
     strayed, variance = spread(0.0, trust), 1e-12
-    for row in rows:
+    for row in rows[:ranked]:
         means, variances, _ = _moments(model, stats, row)
         apart = means - total(trust * means)
         strayed, variance = strayed + apart * apart, variance + total(trust * variances)
@@ -56,20 +58,25 @@ def standard_errors(model: Sums, stats: StreamStats, rows: Rows, errors: Floats)
 
 @routine
 def forecast(model: Sums, stats: StreamStats, matchup: Matchup) -> float:
-    """Takes the two items' points on a ballot to be normal."""
+    """Takes the items' points on a ballot to be normal, and a team's to be its members' mean."""
     totals = model.totals[0]
     trust, lead, variance = totals.tuner.trust, matchup.bonus, 0.0
     shuffled = max(totals.middle_points, 1.5) ** 2 / 3
-    for row, sign in ((matchup.first, 1.0), (matchup.second, -1.0)):
+    for seat, row in enumerate(matchup.rows):
+        first = matchup.first_seats
+        sign = 1 / first if seat < first else 1 / (first - len(matchup.rows))
         if row == NO_ROW:
             # An unseen item was unlisted in top-k lists, and is middling in complete ballots.
             weight = maximum(totals.point_weight, 1e-100)
             points = totals.floor + totals.complete_weight * totals.middle_points
-            lead, variance = lead + sign * total(trust * points / weight), variance + shuffled
+            lead, variance = (
+                lead + sign * total(trust * points / weight),
+                variance + abs(sign) * shuffled,
+            )
         else:
             means, variances, sizes = _moments(model, stats, row)
             lead += sign * total(trust * means)
-            variance += total(trust * (variances + (variances + shuffled) / sizes))
+            variance += abs(sign) * total(trust * (variances + (variances + shuffled) / sizes))
     # A point that one item gains is often one that the other loses.
     variance *= 1 + 1 / max(2 * totals.middle_points - 2, 1.0)
     return 0.5 + 0.5 * math.erf(lead / math.sqrt(2 * variance))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import msgspec
@@ -18,9 +19,11 @@ from rankdrift.models.consensus.journal.rewinding import (
     Relearning,
     SavedState,
     renamed,
+    runs_between,
+    under_options,
 )
 from rankdrift.models.consensus.learner import ConsensusLearner
-from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.options import WINDOW_BALLOTS, ConsensusOptions, Rules
 from rankdrift.models.consensus.results import Correction
 from rankdrift.models.consensus.storage.footprint import Footprint
 from rankdrift.models.consensus.storage.snapshot import FORMAT, damaged, format_of
@@ -38,6 +41,8 @@ Outcomes = dict[int, Correction | BadRecordError | None]
 # A state is saved after twice its size in ballots, so that saving costs little. These bounds, in
 # words, are about 1,800 duels and 58,000, which are learned again in a fraction of a second.
 _LEAST_SPACING, _MOST_SPACING = 1 << 14, 1 << 19
+_MOST_BYTES_PER_WORD = 16  # of saved state, so that a very large one is saved more seldom still
+_WINDOW_STEP = 3 / 4
 _PINNED_STATES = 4  # so a full journal drops a quarter of its ballots at a time
 _USUAL_ID_BYTES = 16
 _NAME_BYTES, _VOTER_BYTES = 200, 100
@@ -77,6 +82,7 @@ class JournaledConsensus:
         journal_ballots: int = JOURNAL_BALLOTS,
         recent_ids: int | None = None,
     ) -> None:
+        options = replace(options, window_ballots=min(journal_ballots, WINDOW_BALLOTS))
         self._set_up(options, journal_ballots, recent_ids)
         self._adopt(ConsensusLearner(options))
         self._plan_pause()
@@ -111,8 +117,9 @@ class JournaledConsensus:
         """
         self = cls.__new__(cls)
         if format_of(head) < FORMAT:
-            learner = ConsensusLearner.restore(head, **changed_options)
             most = JOURNAL_BALLOTS if journal_ballots is None else journal_ballots
+            window = min(most, WINDOW_BALLOTS)
+            learner = ConsensusLearner.restore(head, window_ballots=window, **changed_options)
             self._set_up(learner.options, most, recent_ids)
             self._adopt(learner)
             self._plan_pause()
@@ -122,11 +129,14 @@ class JournaledConsensus:
         except ValueError as error:
             raise damaged(error) from None
         most = saved.journal_ballots if journal_ballots is None else journal_ballots
+        if most != saved.journal_ballots:
+            changed_options["window_ballots"] = min(most, WINDOW_BALLOTS)
         self._set_up(replace(saved.options, **changed_options), most, recent_ids)
         try:
             stored.load_ballots(self.ballots, saved.ballots, blocks)
             self.past = stored.load_past(saved.past, blocks)
-            self.ballots.check_addresses(self.past.addresses)
+            starts = [] if saved.window_start is None else [saved.window_start]
+            self.ballots.check_addresses(self.past.addresses + starts)
             if saved.learner is None and not self.past.states:
                 raise ValueError("its learner is missing")
         except (ValueError, KeyError) as error:
@@ -137,7 +147,8 @@ class JournaledConsensus:
         if self.options != saved.options:
             self.past.note(Interruption(self.ballots.end, options=self.options))
         if saved.learner is not None:
-            self._adopt(ConsensusLearner.restore(saved.learner, **asdict(self.options)))
+            options = asdict(self.options)
+            self._adopt(ConsensusLearner.restore(saved.learner, saved.window_start, **options))
         if not most:
             self._forget_journal()
         self._plan_pause()
@@ -159,6 +170,7 @@ class JournaledConsensus:
             banned=sorted(self.banned),
             aliases=dict(sorted(self.aliases.items())),
             hidden=sorted(self.hidden),
+            window_start=None if self._learner is None else self._learner.window_start,
         )
         return Parts(msgspec.msgpack.encode(head), blocks)
 
@@ -225,11 +237,17 @@ class JournaledConsensus:
             self._forget_journal()
         return outcomes
 
-    def retire(self, item: str) -> None:
-        """Forget one of the learner's items, now and whenever the journal is learned again."""
-        self.learner.retire(item)
+    def retire(self, items: list[str]) -> None:
+        """Forget some of the learner's items, now and whenever the journal is learned again."""
+        self.learner.retire(items)
         self._footprint = None
-        self.past.note(Interruption(self.ballots.end, retired=item))
+        self.past.note(Interruption(self.ballots.end, retired=items))
+
+    def fit_at_once(self) -> bool:
+        """As the learner's, on all the ballots that are held. A later rewind would undo it."""
+        journal = self.ballots
+        runs = runs_between(journal, self.aliases, journal.first, journal.end - 1)
+        return self.learner.fit_at_once(runs)
 
     def rewind_to(self, address: int) -> None:
         """Call after an edit that changes what the ballots from this address on teach."""
@@ -264,7 +282,7 @@ class JournaledConsensus:
             later = [s for s in self.past.interruptions if s.retired and s.address > address]
             stretch = journal.stretch(address, later[0].address if later else journal.end)
             run, address = renamed(journal.run_of(stretch), self.aliases), stretch.stop
-            gone = self.hidden.union(step.retired for step in later if step.retired)
+            gone = self.hidden.union(*(step.retired for step in later))
             if len(run.headers):
                 yield replace(run, ids=["" if item in gone else item for item in run.ids])
 
@@ -303,6 +321,25 @@ class JournaledConsensus:
             size += state.size
         return size
 
+    def limit_window(self, most_bytes: int | None) -> bool:
+        """Have refits read no more than about this much of the journal. Returns if that is new.
+
+        Do so well before `shrink`, which must drop every saved state whose window it cuts.
+        """
+        window, journal = min(self.most_ballots, WINDOW_BALLOTS), self.ballots
+        if most_bytes is not None and journal.size > most_bytes:
+            window = min(window, max(journal.held * most_bytes // journal.size, 1))
+        elif most_bytes is not None and self.options.window_ballots < window:
+            return False
+        # A small change is not worth the copy of the learner that it takes.
+        now = self.options.window_ballots
+        if window == now or (most_bytes is not None and now * _WINDOW_STEP < window):
+            return False
+        self.options = replace(self.options, window_ballots=window)
+        self._adopt(under_options(self.learner, self.options))
+        self.past.note(Interruption(journal.end, options=self.options))
+        return True
+
     def shrink(self, most_bytes: int) -> None:
         """Drop the oldest ballots until `journal_size` is within this.
 
@@ -310,12 +347,17 @@ class JournaledConsensus:
         and none can be corrected until the next state is saved.
         """
         self.catch_up()
-        while self.journal_size > most_bytes and (self.past.states or self.ballots.held):
+        states = self.past.states
+        while self.journal_size > most_bytes and (states or self.ballots.held):
+            if sum(state.size for state in states[2:]) > self.ballots.size:
+                self.past.drop_largest()
+                continue
             self._drop_oldest(most_bytes / self.journal_size)
         self._plan_pause()
 
     def _adopt(self, learner: ConsensusLearner) -> None:
         self._learner, self._relearning, learner.hidden = learner, None, self.hidden
+        learner.past = partial(runs_between, self.ballots, self.aliases)
 
     def _forget_journal(self) -> None:
         self.catch_up()
@@ -394,8 +436,8 @@ class JournaledConsensus:
             self._plan_pause()
             return
         end, ballots = journal.end, journal.dropped + journal.held
-        spacing = learner.footprint.size(_USUAL_ID_BYTES) // 2
-        spacing = min(max(spacing, _LEAST_SPACING), _MOST_SPACING)
+        size = learner.footprint.size(_USUAL_ID_BYTES)
+        spacing = max(min(size // 2, _MOST_SPACING), _LEAST_SPACING, size // _MOST_BYTES_PER_WORD)
         pinned = ballots % self._pinned_spacing == 0
         if pinned or end >= self._next_save:
             if states and not pinned and end < states[-1].address + spacing:
@@ -405,11 +447,20 @@ class JournaledConsensus:
                 state = SavedState(
                     end, ballots, self.options, self._grow, pinned, len(data), 0, data
                 )
+                state.window_start = learner.window_start
                 self.past.save(state, journal.size)
                 self._next_save = end + spacing
-        while journal.held >= self.most_ballots or end - journal.first >= words.MOST_WORDS:
+        while (
+            ballots - self._ballots_out_of_reach >= self.most_ballots
+            or end - journal.first >= words.MOST_WORDS
+        ):
             self._drop_oldest(1 - 1 / _PINNED_STATES)
         self._plan_pause(after=ballots + 1)
+
+    @property
+    def _ballots_out_of_reach(self) -> int:
+        """Those that were dropped, and those that are held only for the oldest state's window."""
+        return self.past.states[0].ballots if self.past.states else self.ballots.dropped
 
     @property
     def _pinned_spacing(self) -> int:
@@ -422,17 +473,20 @@ class JournaledConsensus:
             journal.pause_at(0, 0)
         elif self.most_ballots:
             pin = math.ceil((after or journal.dropped + journal.held) / step) * step
-            journal.pause_at(self._next_save, min(pin, journal.dropped + self.most_ballots))
+            full = self._ballots_out_of_reach + self.most_ballots
+            journal.pause_at(self._next_save, min(pin, full))
         else:
             journal.pause_at(2**62, 2**62)
 
     def _drop_oldest(self, share_kept: float) -> None:
         """Drop up to the next saved state or, if there is none, all but this share of the words."""
         journal, states = self.ballots, self.past.states
-        if states and states[0].address == journal.first:
+        if states and states[0].first_needed == journal.first:
             self.past.drop_first()
         elif not states:
             kept = int((journal.end - journal.first) * share_kept)
             journal.drop_before(max(journal.end - kept, journal.first + 1))
+            if (start := self.learner.window_start) is not None and start < journal.first:
+                self.learner.give_up_window()
         if states:
-            journal.drop_before(states[0].address)
+            journal.drop_before(states[0].first_needed)

@@ -49,7 +49,7 @@ def rename(consensus: JournaledConsensus, old: str, new: str) -> Correction:
         consensus.hidden.remove(old)
         consensus.hidden.update([] if merged else [new])
     for step in consensus.past.interruptions:
-        step.retired = new if step.retired == old else step.retired
+        step.retired = [new if item == old else item for item in step.retired]
     count = _rewind_over(consensus, addresses)
     if base.knows(old):
         base.rename(old, new)
@@ -84,10 +84,10 @@ def _rewind_over(consensus: JournaledConsensus, addresses: Starts) -> int:
     """Rewind to the first of these ballots that corrections reach, and count those reached."""
     if not (states := consensus.past.states):
         return 0
-    reached = addresses[addresses >= states[0].address]
-    if len(reached):
-        consensus.rewind_to(int(reached[0]))
-    return len(reached)
+    # The refits since the oldest state also read some ballots from before it.
+    if len(read := addresses[addresses >= states[0].first_needed]):
+        consensus.rewind_to(max(int(read[0]), states[0].address))
+    return int((addresses >= states[0].address).sum())
 
 
 def _base(consensus: JournaledConsensus) -> ConsensusLearner:

@@ -1,7 +1,8 @@
 """Saved states of the learner, and learning the journal again from one of them."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from operator import attrgetter
 
 from msgspec import Struct
@@ -26,6 +27,8 @@ class SavedState(Struct, array_like=True, gc=False):
     earlier ballot until the journal has been learned again this far. `revision` counts those
     corrections, and `size` stays that of the first snapshot, so that neither depends on when the
     learning is done. A `pinned` state is kept until the journal is cut there.
+
+    `window_start` is the learner's. The state is usable only while the journal holds that address.
     """
 
     address: int
@@ -36,13 +39,18 @@ class SavedState(Struct, array_like=True, gc=False):
     size: int
     revision: int = 0
     data: bytes | None = None
+    window_start: int | None = None
+
+    @property
+    def first_needed(self) -> int:
+        return self.address if self.window_start is None else self.window_start
 
 
 class Interruption(Struct, gc=False, omit_defaults=True):
     """Something other than a ballot that changed the learner, just before the one at `address`."""
 
     address: int
-    retired: str | None = None
+    retired: list[str] = []
     options: ConsensusOptions | None = None
     grow: bool | None = None
 
@@ -66,7 +74,8 @@ class Past(Struct, gc=False):
 
     @property
     def addresses(self) -> list[int]:
-        return [*map(_address, self.states), *map(_address, self.interruptions)]
+        needed = [state.first_needed for state in self.states if state.data is not None]
+        return [*map(_address, self.states), *needed, *map(_address, self.interruptions)]
 
     def reaches(self, address: int) -> bool:
         return bool(self.states) and address >= self.states[0].address
@@ -89,13 +98,17 @@ class Past(Struct, gc=False):
             at = [*map(_address, states)]
             del states[min(spare, key=lambda n: (at[n + 1] - at[n - 1]) / (at[-1] - at[n]))]
 
+    def drop_largest(self) -> None:
+        """Drop a state other than the first two. Corrections take longer, but reach as far."""
+        self.states.remove(max(self.states[2:], key=lambda state: state.size))
+
     def drop_first(self) -> None:
         del self.states[0]
         self.interruptions = [step for step in self.interruptions if self.reaches(step.address - 1)]
 
     def invalidate_after(self, address: int) -> None:
         for state in self.states[bisect_right(self.states, address, key=_address) :]:
-            state.data, state.revision = None, state.revision + 1
+            state.data, state.window_start, state.revision = None, None, state.revision + 1
 
     def restart(self) -> Relearning:
         """Begin at the last state that still has its data."""
@@ -115,6 +128,7 @@ class Past(Struct, gc=False):
             if progress.learner.needs_time:  # as after a rebuild under a half-life
                 run = replace(run, headers=run.headers[run.headers["ts"] != NO_TIME])
             if len(run.headers):
+                progress.learner.past = partial(runs_between, journal, aliases)
                 progress.learner.learn(run, grow=progress.grow)
             progress.address = stretch.stop
             for step in steps:
@@ -122,12 +136,27 @@ class Past(Struct, gc=False):
                     _repeat(step, progress)
             if states and states[0].address == progress.address:
                 states[0].data = progress.learner.snapshot()
+                states[0].window_start = progress.learner.window_start
 
 
 def learner_of(state: SavedState) -> ConsensusLearner:
     if not state.data:
         return ConsensusLearner(state.options)
-    return ConsensusLearner.restore(state.data, **asdict(state.options))
+    return ConsensusLearner.restore(state.data, state.window_start, **asdict(state.options))
+
+
+def under_options(learner: ConsensusLearner, options: ConsensusOptions) -> ConsensusLearner:
+    return ConsensusLearner.restore(learner.snapshot(), learner.window_start, **asdict(options))
+
+
+def runs_between(
+    journal: BallotJournal, aliases: Mapping[str, str], first: int, last: int
+) -> Iterator[Run]:
+    """The ballots that count, from one address to another, as they now read."""
+    while first <= last:
+        stretch = journal.stretch(first, last + 1)
+        yield renamed(journal.run_of(stretch), aliases)
+        first = stretch.stop
 
 
 def renamed(run: Run, aliases: Mapping[str, str]) -> Run:
@@ -136,9 +165,9 @@ def renamed(run: Run, aliases: Mapping[str, str]) -> Run:
 
 def _repeat(step: Interruption, progress: Relearning) -> None:
     learner = progress.learner
-    if step.retired is not None and learner.knows(step.retired):
-        learner.retire(step.retired)
+    if retired := [*filter(learner.knows, step.retired)]:
+        learner.retire(retired)
     if step.options is not None:
-        progress.learner = ConsensusLearner.restore(learner.snapshot(), **asdict(step.options))
+        progress.learner = under_options(learner, step.options)
     if step.grow is not None:
         progress.grow = step.grow

@@ -61,6 +61,7 @@ class StoredJournal(Struct, kw_only=True, gc=False):
     banned: list[int]
     aliases: dict[str, str]
     hidden: list[str]
+    window_start: int | None = None
 
 
 def store_ballots(journal: BallotJournal, blocks: Blocks) -> StoredBallots:

@@ -6,27 +6,40 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.models.compiling import entry_point, routine
 from rankdrift.models.consensus.drift import item_tests, pair_tests
 from rankdrift.models.consensus.drift.item_tests import ItemTests
 from rankdrift.models.consensus.drift.pair_tests import WATCHED, PairTests, Slots
+from rankdrift.models.consensus.learning import layout
+from rankdrift.models.consensus.learning.layout import RunArrays
 from rankdrift.models.consensus.model import Floats, Matchup, Model, Rows
 from rankdrift.models.consensus.reading import standings
-from rankdrift.models.consensus.stats import activity, kinds, pace, records, voters
+from rankdrift.models.consensus.reading.standings import StandingsTable
+from rankdrift.models.consensus.results import INACTIVE, PROVISIONAL, RANKED
+from rankdrift.models.consensus.stats import (
+    activity,
+    evidence,
+    groups,
+    kinds,
+    pace,
+    records,
+    voters,
+)
 from rankdrift.models.consensus.stats.activity import Inactivity
 from rankdrift.models.consensus.stats.records import (
+    COMPLETE,
     NO_ROW,
-    PLACE,
     SUBSET,
     CountedBallot,
     StreamStats,
 )
-from rankdrift.models.half_life import STEP
-from rankdrift.models.runs import ENTRY, HEADER, NO_HOME, Records
+from rankdrift.models.runs import Records
 
-# Why `learn` stopped early, as bits
-NEW_ITEMS, NEW_VOTERS, PAIR_ALARM, ITEM_ALARM, SUBSETS_ARE_COMMON = (1 << bit for bit in range(5))
+# Why `learn` stopped early, as bits: before a ballot, or after one
+NEW_ITEMS, NEW_COVARIATES, NEW_VOTERS, NEEDS_PAIRWISE = (1 << bit for bit in range(4))
+PAIR_ALARM, ITEM_ALARM, SUBSETS_ARE_COMMON, REFIT_DUE = (1 << bit for bit in range(4, 8))
 
 _USUAL_BURST = 3.0  # a rush on a few items does not end a round
 _PAIRS_TESTED_SHARE = 0.25  # a shorter subset compares any one pair too rarely
@@ -41,25 +54,6 @@ class StateArrays(NamedTuple):
     item_tests: ItemTests
 
 
-class RunArrays(NamedTuple):
-    """A run as the driver takes it, with its scratch space.
-
-    `rows` holds the row of each of its ids, or NO_ROW. `steps` are the clock's, or empty without a
-    half-life. A `recount` adds weight to a ballot that was already counted. Ballots are cut to
-    `most_items`.
-    """
-
-    headers: Records
-    entries: Records
-    rows: Rows
-    steps: Records
-    recount: bool
-    most_items: int
-    places: Records
-    work: Records
-    levels: Slots
-
-
 def learn(
     arrays: StateArrays, run: RunArrays, start: int, stop: int, wanted: int
 ) -> tuple[int, int]:
@@ -72,41 +66,40 @@ def learn(
         header = run.headers[index]
         length = min(header.stop - header.start, run.most_items)
         places = run.places[:length]
-        if not _fill(places, run.entries[header.start :], run.rows):
+        if wanted & NEEDS_PAIRWISE and (header.teams or header.values_stop > header.values_start):
+            return index, NEEDS_PAIRWISE
+        if not layout.fill(places, run.entries[header.start :], run.rows, header.teams):
             return index, NEW_ITEMS
+        if wanted & NEW_COVARIATES and not layout.has_columns(run, header):
+            return index, NEW_COVARIATES
         if header.voter and wanted & NEW_VOTERS and voters.needs_room(stats):
             return index, NEW_VOTERS
         if header.truth_stop > header.stop:
             truth = run.places[length : length + header.truth_stop - header.stop]
-            _fill(truth, run.entries[header.stop :], run.rows)
+            layout.fill(truth, run.entries[header.stop :], run.rows, False)
             _score_truth(stats, model, truth)
+        covariates = layout.fill_values(run, header, places)
         if kinds.is_flood(stats, places):
-            places = places[: _drop_new_items(stats, places, header.ts)]
+            _set_new_items_aside(stats, places, header.ts)
+            places = places[: layout.drop_unknown(places, run.values, covariates)]
 
         model.predict(stats, places, run.work)
-        ballot = _count(stats, run, index, places)
-        if len(places):
-            model.learn(stats, ballot)
-        if run.recount or not len(places):
+        ballot = _count(stats, run, index, places, covariates)
+        if not len(places):
             continue
-        signals = _test_for_drift(arrays, ballot, run.levels, wanted)
-        signals |= kinds.subsets_are_common(stats.counts[0]) * SUBSETS_ARE_COMMON
+        signals = REFIT_DUE * model.learn(stats, ballot)
+        if run.recount:
+            continue
+        signals |= _test_for_drift(arrays, ballot, header.teams, run.levels, wanted)
+        if wanted & SUBSETS_ARE_COMMON:
+            common = kinds.subsets_are_common(stats.counts[0])
+            signals |= SUBSETS_ARE_COMMON * (common or kinds.lists_part_timer(stats, places))
+        if header.teams:
+            records.add_up_teams(places)
         records.count_error(stats, ballot)
         if signals & wanted:
             return index + 1, signals & wanted
     return stop, 0
-
-
-@routine
-def _fill(places: Records, entries: Records, rows: Rows) -> bool:
-    """Lay a ranking out by rows. False if some item has none."""
-    known, start, end = True, 0, 0
-    for position, place in enumerate(places):
-        if position == end:
-            start, end = end, min(entries[position].end, len(places))
-        place.row, place.start, place.end = rows[entries[position].item], start, end
-        known &= place.row != NO_ROW
-    return known
 
 
 @routine
@@ -118,34 +111,21 @@ def _score_truth(stats: StreamStats, model: Model, truth: Records) -> None:
 
 
 @routine
-def _drop_new_items(stats: StreamStats, places: Records, ts: int) -> int:
-    """Cut a flood down to its known items, and return their number.
-
-    The new ones are counted as listed, but stay inactive until a second ballot lists them.
-    """
-    kept = start = 0
-    for position, place in enumerate(places):
-        row, last_of_its_tie = place.row, place.end == position + 1
-        item = stats.items[row]
-        if item.listed:
-            places[kept].row, kept = row, kept + 1
-        else:
-            records.count_listing(stats, row)
+def _set_new_items_aside(stats: StreamStats, places: Records, ts: int) -> None:
+    """A flood's new items are counted as listed, but stay inactive until a second ballot."""
+    for place in places:
+        item = stats.items[place.row]
+        if not item.listed:
+            records.count_listing(stats, place.row)
             item.first_event = item.last_event = stats.counts[0].events + 1
-            item.last_ts, item.clock, item.last_round = (
-                ts,
-                stats.counts[0].clock,
-                activity.NEVER_MET,
-            )
-        if last_of_its_tie:
-            for tied in places[start:kept]:
-                tied.start, tied.end = start, kept
-            start = kept
-    return kept
+            item.last_ts, item.clock = ts, stats.counts[0].clock
+            item.last_round, place.row = activity.NEVER_MET, NO_ROW
 
 
 @routine
-def _count(stats: StreamStats, run: RunArrays, index: int, places: Records) -> CountedBallot:
+def _count(
+    stats: StreamStats, run: RunArrays, index: int, places: Records, covariates: int
+) -> CountedBallot:
     """Count a ballot in the statistics, and return it with its kind, weight and time step."""
     counts, header = stats.counts[0], run.headers[index]
     elapsed, discount, gaps, burst = 0.0, 1.0, 0.0, 1.0
@@ -163,20 +143,35 @@ def _count(stats: StreamStats, run: RunArrays, index: int, places: Records) -> C
         for place in places:
             records.count_listing(stats, place.row)
     kind = kinds.classify(stats, places, header.below)
+    if kind == COMPLETE and (header.teams or header.values_stop > header.values_start):
+        kind = SUBSET  # Its result depends on more than which items it lists.
     influence, novelty = voters.weigh(stats, header.voter, places, kind)
     header.influence = influence
     if len(places) and not run.recount:
         kinds.count_kind(stats, places, kind)
+        records.count_results(stats, places, influence)
+        groups.link(stats, places, header.below)
         activity.count_round(counts, influence * len(places) * min(_USUAL_BURST / burst, 1.0) ** 2)
-    home = NO_ROW if header.home == NO_HOME else run.rows[header.home]
-    weight = header.weight * discount * influence
+    weight, columns = header.weight * discount * influence, run.covariates[:covariates]
     return CountedBallot(
-        places, run.work, kind, home, weight, influence, novelty, burst, elapsed, gaps
+        places,
+        run.work,
+        columns,
+        run.values,
+        kind,
+        weight,
+        influence,
+        novelty,
+        burst,
+        elapsed,
+        gaps,
     )
 
 
 @routine
-def _test_for_drift(arrays: StateArrays, ballot: CountedBallot, levels: Slots, wanted: int) -> int:
+def _test_for_drift(
+    arrays: StateArrays, ballot: CountedBallot, teams: bool, levels: Slots, wanted: int
+) -> int:
     """Run the drift tests that suit this ballot, and return their signals.
 
     Tests of pairs react soonest, but only where each pair is compared often. Tests of items cover
@@ -185,7 +180,8 @@ def _test_for_drift(arrays: StateArrays, ballot: CountedBallot, levels: Slots, w
     stats, subset, signals = arrays.stats, ballot.kind == SUBSET, 0
     live = stats.counts[0].live
     often = not subset or len(ballot.places) >= _PAIRS_TESTED_SHARE * live
-    if wanted & PAIR_ALARM and (often or not wanted & ITEM_ALARM) and ballot.influence > 0.5:
+    suited = (often or not wanted & ITEM_ALARM) and not teams
+    if wanted & PAIR_ALARM and suited and ballot.influence > 0.5:
         signals |= PAIR_ALARM * pair_tests.observe(arrays.pair_tests, stats, ballot, levels)
     if wanted & ITEM_ALARM and (subset or live > WATCHED):
         signals |= ITEM_ALARM * item_tests.observe(arrays.item_tests, stats, ballot)
@@ -193,28 +189,31 @@ def _test_for_drift(arrays: StateArrays, ballot: CountedBallot, levels: Slots, w
 
 
 def score(
-    stats: StreamStats, model: Model, inactivity: Inactivity, rows: Rows, scores: Floats
+    stats: StreamStats,
+    model: Model,
+    inactivity: Inactivity,
+    min_ballots: int,
+    relative: bool,
+    statuses: NDArray[np.int8],
+    rows: Rows,
+    scores: Floats,
 ) -> int:
-    """Write the active items' rows and scores, and return their number."""
-    count = 0
-    for row in range(len(rows)):
-        if activity.is_active(stats.counts[0], stats.items[row], inactivity):
-            rows[count], scores[count] = row, model.score(stats, row)
+    """Write every item's status, and the ranked items' rows and scores. Returns their number."""
+    count, needed = 0, evidence.needed(stats, min_ballots, not relative)
+    for row, item in enumerate(stats.items[: len(rows)]):
+        if not activity.is_active(stats.counts[0], item, inactivity):
+            statuses[row] = INACTIVE
+        elif needed and evidence.evidence_of(item) < needed:
+            statuses[row] = PROVISIONAL
+        else:
+            statuses[row], rows[count], scores[count] = RANKED, row, model.score(stats, row)
             count += 1
     return count
 
 
-def assess(
-    stats: StreamStats, model: Model, table: standings.StandingsTable
-) -> tuple[float, float]:
+def assess(stats: StreamStats, model: Model, table: StandingsTable) -> tuple[float, float]:
     """Fill in the standings. Returns the model's memory."""
-    model.standard_errors(stats, table.rows, table.errors)
-    standings.fill(stats, table)
-    for position in range(len(table.leaders) - 1):
-        higher, lower = table.leaders[position], table.leaders[position + 1]
-        table.lines[position].confidence = model.confidence(
-            stats, table.rows[higher], table.rows[lower]
-        )
+    standings.fill(stats, model, table)
     return model.memory(stats)
 
 
@@ -242,25 +241,23 @@ class Driver:
     @cached_property
     def learn(self) -> Callable[[StateArrays, RunArrays, int, int, int], tuple[int, int]]:
         arrays = StateArrays(self._stats, self._model, self._pair_tests, ItemTests.blank(0))
-        run = np.zeros(0, HEADER), np.zeros(0, ENTRY), np.zeros(0, np.int64), np.zeros(0, STEP)
-        scratch = np.zeros(0, PLACE), np.zeros(0, self.work), np.zeros(0, np.int32)
-        return entry_point(learn, arrays, RunArrays(*run, False, 0, *scratch), 0, 0, 0)
+        return entry_point(learn, arrays, RunArrays.example(self.work), 0, 0, 0)
 
     @cached_property
-    def score(self) -> Callable[[StreamStats, Model, Inactivity, Rows, Floats], int]:
-        results = np.zeros(0, np.int64), np.zeros(0)
-        return entry_point(score, self._stats, self._model, activity.NEVER_INACTIVE, *results)
+    def score(self) -> Callable[..., int]:
+        results = np.zeros(0, np.int8), np.zeros(0, np.int64), np.zeros(0)
+        rules = activity.NEVER_INACTIVE, 0, True
+        return entry_point(score, self._stats, self._model, *rules, *results)
 
     @cached_property
-    def assess(
-        self,
-    ) -> Callable[[StreamStats, Model, standings.StandingsTable], tuple[float, float]]:
-        table = standings.StandingsTable.of(np.zeros(0, np.int64), np.zeros(0), [], relative=True)
+    def assess(self) -> Callable[[StreamStats, Model, StandingsTable], tuple[float, float]]:
+        rows = np.zeros(0, np.int64)
+        table = StandingsTable.of(rows, np.zeros(0), 0.0, rows, relative=True)
         return entry_point(assess, self._stats, self._model, table)
 
     @cached_property
     def forecast(self) -> Callable[[StreamStats, Model, Matchup], float]:
-        return entry_point(forecast, self._stats, self._model, Matchup(0, 0))
+        return entry_point(forecast, self._stats, self._model, Matchup(np.zeros(0, np.int64)))
 
     @cached_property
     def retire(self) -> Callable[[StreamStats, PairTests, int], None]:

@@ -1,46 +1,52 @@
 """Learns a run. The driver learns its ballots, and stops whenever Python has to step in."""
 
-from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from rankdrift.models.consensus.drift import alerts
 from rankdrift.models.consensus.drift.alert_log import MOST_PAST_ITEMS, PastOrder
-from rankdrift.models.consensus.drift.pair_tests import WATCHED, Slots
+from rankdrift.models.consensus.drift.pair_tests import WATCHED
+from rankdrift.models.consensus.learning import refits
 from rankdrift.models.consensus.learning.driver import (
     ITEM_ALARM,
+    NEEDS_PAIRWISE,
+    NEW_COVARIATES,
     NEW_ITEMS,
     NEW_VOTERS,
     PAIR_ALARM,
+    REFIT_DUE,
     SUBSETS_ARE_COMMON,
-    Driver,
-    RunArrays,
 )
-from rankdrift.models.consensus.model import SPARE_WORK
+from rankdrift.models.consensus.learning.layout import NO_STEPS, RunArrays
+from rankdrift.models.consensus.learning.refits import PastBallots
+from rankdrift.models.consensus.model import Rows
 from rankdrift.models.consensus.options import Rules
-from rankdrift.models.consensus.pairwise import Pairwise, batch
 from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import Change
 from rankdrift.models.consensus.state import FIRST_MODEL, MODEL_FOR_SUBSETS, State
-from rankdrift.models.consensus.stats.records import NO_ROW, PLACE
+from rankdrift.models.consensus.stats.catalogue import Catalogue
+from rankdrift.models.consensus.stats.records import NO_ROW
 from rankdrift.models.half_life import STEP, steps_for
 from rankdrift.models.runs import NO_TIME, Ballot, Records, Run
 
-_NO_STEPS = np.zeros(0, STEP)
+_NONE = np.zeros(0, np.int64)
 
 
-def learn(state: State, rules: Rules, run: Run, *, grow: bool = True) -> dict[int, Change]:
+def learn(
+    state: State, rules: Rules, run: Run, past: PastBallots | None, *, grow: bool = True
+) -> dict[int, Change]:
     """Returns the changes, each by the index of the ballot that confirmed it.
 
     Unless it may `grow`, the table of voters keeps its size.
     """
     times, count = run.headers["ts"], len(run.headers)
     if state.clock is None or (half_life := rules.forgetting.half_life_ms) is None:
-        changes = _Runner(state, rules, run, _NO_STEPS, grow).learn(0, count)
+        changes = _Runner(state, rules, run, NO_STEPS, grow, past).learn(0, count)
     else:
         steps = steps_for(state.clock, times, half_life)
-        runner, changes, start = _Runner(state, rules, run, steps, grow), {}, 0
+        runner, changes, start = _Runner(state, rules, run, steps, grow, past), {}, 0
         for stop in np.flatnonzero(steps["gap"]).tolist():
             changes |= runner.learn(start, stop)
             held, gap = _last(state.held, run, stop, steps["held"].item(stop)), steps["gap"][stop]
@@ -54,17 +60,6 @@ def learn(state: State, rules: Rules, run: Run, *, grow: bool = True) -> dict[in
     elif count > 1 and len(timed := times[times != NO_TIME]):
         state.ts = timed.item(-1)
     return changes
-
-
-def fit_at_once(state: State, runs: Iterable[Run]) -> bool:
-    if not isinstance(model := state.arrays.model, Pairwise):
-        return False
-    coded = ((run, state.catalogue.encode(run.ids)) for run in runs)
-    strengths = batch.strengths(coded, len(state.catalogue.ids))
-    if strengths is not None:
-        ratings = model.ratings[: len(strengths)]
-        ratings["level"], ratings["form"] = strengths[:, None], 0
-    return strengths is not None
 
 
 def _last(earlier: list[Ballot], run: Run, stop: int, count: int) -> list[Ballot]:
@@ -84,23 +79,14 @@ def _recount(state: State, rules: Rules, held: list[Ballot], gap: float) -> bool
     if held := [ballot for ballot in held if live >= {*ballot.ordering[: rules.options.max_items]}]:
         steps, run = np.zeros(len(held), STEP), Run.of((ballot, None, None) for ballot in held)
         steps["elapsed"][0], steps["discount"] = gap, 1 - 0.5**gap
-        _Runner(state, rules, run, steps, grow=False, recount=True).learn(0, len(held))
+        _Runner(state, rules, run, steps, grow=False, past=None, recount=True).learn(0, len(held))
     return bool(held)
-
-
-def _scratch(run: Run, driver: Driver) -> tuple[Records, Records, Slots]:
-    space: tuple[Records, Records, Slots] | None = run.scratch.get(driver)
-    if space is None:
-        places = np.empty(2 * run.longest, PLACE)  # a ranking, then its truth
-        space = places, np.empty(run.longest + SPARE_WORK, driver.work), np.empty(WATCHED, np.int32)
-        run.scratch[driver] = space
-    return space
 
 
 class _Runner:
     """Takes one run through the driver, and acts on the signals with which that stops."""
 
-    __slots__ = ("_arrays", "_codes", "_grow", "_rules", "_run", "_state")
+    __slots__ = ("_arrays", "_codes", "_grow", "_past", "_rules", "_run", "_state")
 
     def __init__(
         self,
@@ -109,44 +95,50 @@ class _Runner:
         run: Run,
         steps: Records,
         grow: bool,
+        past: PastBallots | None,
         recount: bool = False,
     ) -> None:
-        self._state, self._rules, self._run, self._grow = state, rules, run, grow
+        self._state, self._rules, self._run, self._grow, self._past = state, rules, run, grow, past
         self._codes: dict[str, int] = {}
-        self._arrays = RunArrays(
-            run.headers,
-            run.entries,
-            state.catalogue.encode(run.ids),
-            steps,
-            recount,
-            rules.options.max_items,
-            *_scratch(run, state.driver),
-        )
+        self._lay_out(state.catalogue.encode(run.ids), steps, recount)
 
     def learn(self, index: int, stop: int) -> dict[int, Change]:
         state, rules, changes = self._state, self._rules, {}
-        alerting = rules.options.alerts
+        alerting, counting = rules.options.alerts, not self._arrays.recount
         while index < stop:
             first, wanted = state.name == FIRST_MODEL, PAIR_ALARM if alerting else 0
-            if first and rules.options.model == "auto":
-                wanted |= SUBSETS_ARE_COMMON
+            if not first:
+                wanted |= NEW_COVARIATES | REFIT_DUE
+            elif rules.options.model == "auto":
+                wanted |= SUBSETS_ARE_COMMON | NEEDS_PAIRWISE
             if self._grow or not len(state.stats.voters):
                 wanted |= NEW_VOTERS
             # The model for subsets learns from the tests of items, whether or not they alert.
             if not first or (alerting and len(state.catalogue.ids) > WATCHED):
                 wanted |= ITEM_ALARM
                 state.reserve_item_tests()
-            save_at = stop + 1
-            if alerting and not self._arrays.recount:
+            if state.window_start is None and self._past:
+                refits.open_window(state, rules, self._run.headers["address"].item(index))
+            save_at = old_at = stop + 1
+            if alerting and counting:
                 save_at = index + max(state.alerts.next_save - state.events, 1)
+            if first and counting and state.window_start is not None:
+                old_at = index + max(refits.YOUNG_BALLOTS - state.events, 1)
             index, signals = state.driver.learn(
-                state.arrays, self._arrays, index, min(save_at, stop), wanted
+                state.arrays, self._arrays, index, min(save_at, old_at, stop), wanted
             )
+            if index == old_at:
+                state.window_start = None
             if index == save_at:
                 self._save_order()
             if signals and (change := self._act(signals, index)):
                 changes[index - 1] = change
         return changes
+
+    def _lay_out(self, rows: Rows, steps: Records, recount: bool) -> None:
+        state, run, most = self._state, self._run, self._rules.options.max_items
+        columns = Catalogue(state.covariates).encode(run.covariates) if run.covariates else _NONE
+        self._arrays = RunArrays.of(run, rows, columns, state.driver.work, steps, recount, most)
 
     def _save_order(self) -> None:
         ids, rows, scores, origin, _ = active = ActiveScores.of(self._state, self._rules)
@@ -156,18 +148,31 @@ class _Runner:
         self._state.alerts.save(PastOrder.of(self._state.events, rows, scores, origin), len(ids))
 
     def _act(self, signals: int, index: int) -> Change | None:
-        state, rules, change = self._state, self._rules, None
+        state, rules, run, change = self._state, self._rules, self._run, None
         if signals & NEW_ITEMS:
             self._admit(index)
+            return None
         if signals & NEW_VOTERS:
             state.grow_voters()
+        if signals & NEW_COVARIATES:
+            start, stop = run.headers[["values_start", "values_stop"]].item(index)
+            codes = dict.fromkeys(run.values["covariate"][start:stop].tolist())
+            state.admit_covariates([run.covariates[code] for code in codes])
+        # The window ends just before the ballot at `index` or, after a ballot, with that.
+        addresses = run.headers["address"]
+        last = addresses.item(index) - 1 if signals & NEEDS_PAIRWISE else addresses.item(index - 1)
+        window = state, rules, self._past, last
+        if signals & REFIT_DUE:
+            refits.when_due(*window)
         if signals & PAIR_ALARM:
             change = alerts.on_pair_alarm(state, rules)
         if signals & ITEM_ALARM:
-            change = alerts.on_item_alarm(state, rules) or change
-        if signals & SUBSETS_ARE_COMMON:
+            change = alerts.on_item_alarm(state, rules, partial(refits.hurry, *window)) or change
+        if signals & (SUBSETS_ARE_COMMON | NEEDS_PAIRWISE):
             state.switch_model(MODEL_FOR_SUBSETS, rules.forgetting)
-            self._arrays = self._arrays._replace(work=_scratch(self._run, state.driver)[1])
+            refits.take_over(*window)
+        if signals & (SUBSETS_ARE_COMMON | NEEDS_PAIRWISE | NEW_COVARIATES):
+            self._lay_out(self._arrays.rows, self._arrays.steps, self._arrays.recount)
         return change
 
     def _admit(self, index: int) -> None:

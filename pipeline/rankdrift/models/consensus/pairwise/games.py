@@ -1,149 +1,132 @@
-"""A ballot as games between its items, under Davidson's model of wins and ties.
+"""A ballot as games. A game is a row of seats, each of which is a player and its coefficient.
 
-A lead d gives a win, a tie and a loss the odds e^(d/2) : ν : e^(-d/2). Doubt about the two
-strengths shrinks d by a factor κ, as in Glickman's Glicko.
+A player is an item or a covariate, and the game's lead is the sum of coefficient times strength.
+Results follow Davidson's model: a lead d gives a win, a tie and a loss the odds
+e^(d/2) : ν : e^(-d/2). The filters and the refit both take their games from here.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rankdrift.models.compiling import routine
-from rankdrift.models.consensus.pairwise.bank import EXPERTS
-from rankdrift.models.consensus.stats.records import integers, reals
-from rankdrift.models.consensus.tuner import per_expert
-from rankdrift.models.lane_math import exp, log
-from rankdrift.models.lanes import Lanes, maximum, minimum, spread, sqrt, total
-from rankdrift.models.runs import Record, Records
+from rankdrift.models.consensus.stats.records import (
+    TOP_K,
+    CountedBallot,
+    StreamStats,
+    integers,
+    reals,
+)
 
 OPPONENTS = 32
-"""On a longer ballot each item meets only this many, spread evenly from first to last."""
+"""On a longer ballot each side meets only this many, which bounds the cost for each place."""
+UNLISTED = 8
+"""A top-k list is played against this many rows of the catalogue, which stand for all."""
 
-_LARGEST_LEAD = 20.0
-_TIES_KEPT = 1 - 1 / 1024
-_SIDE_NOISE, _SLOPE_NOISE = 3e-6, 1e-6
+_LARGEST_LEAD = 40.0  # Beyond it the chance of an upset is lost in rounding.
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # Its multiples fill the unit interval evenly.
 
-# What holds for all the games of a stream
-CONDITIONS = np.dtype(
-    reals(
-        *("ties", "tie_exposure"),  # ν is their ratio
-        *("side", "side_variance"),  # the lead that being at home gives
-        *("slope", "slope_variance"),  # the factor on a lead that makes forecasts calibrated
-    )
-)
-FIRST_CONDITIONS = 0.1, 0.5, 0.0, 0.1, 1.0, 0.01
-
-PLAYER = np.dtype(
+# The three groups of fields are separate lists, which share one scratch array.
+WORK = np.dtype(
     [
-        *per_expert(EXPERTS, "strength", "variance"),
-        *per_expert(EXPERTS, "slope", "curvature"),  # of its games' log-likelihood
-        *reals("games"),
-        *reals("tie_factor", "tie_slope", "tie_curvature"),  # its own part in ν, and likewise
+        # The players: listed items, then unlisted ones, and then covariates
         *integers("row"),
+        *reals("strength", "variance", "pull", "information"),
+        # The first player of each side, and then the number of items
+        *integers("side_start"),
+        # The seats of one game
+        *integers("player"),
+        *reals("coefficient"),
     ]
 )
 
 
-@routine
-def tie_odds(conditions: Record) -> float:
-    return float(min(max(conditions.ties / max(conditions.tie_exposure, 1e-9), 1e-6), 1e3))
+class Lineup(NamedTuple):
+    """A ballot has `sides`, and then `unlisted` sides of one item each, with `items` in all.
 
-
-@routine
-def damping(variance: Lanes, ties: float) -> Lanes:
-    """κ, from the variance of a lead."""
-    return 1 / sqrt(1 + variance * (math.pi / (8 + 4 * ties)))
-
-
-@routine
-def play(
-    conditions: Record,
-    trust: Lanes,
-    players: Records,
-    places: Records,
-    weight: float,
-    unlisted: float,
-) -> Lanes:
-    """Add every game to its players' derivatives. Returns each expert's log-likelihood.
-
-    Each game has this `weight`. Players beyond the places lose to all of those, and each stands
-    for `unlisted` items.
+    Each game has this `weight`, and one against an unlisted item `stands_for` so many. `phase`
+    varies from one ballot to the next, between 0 and 1.
     """
-    length, usual_ties = len(places), tie_odds(conditions)
-    met = min(length, OPPONENTS)
-    everyone, stands_for = met == length, length / met
-    fit = spread(0.0, trust)
-    games = tied = exposure = pull = curvature = 0.0
-    for position in range(length):
-        place, player = places[position], players[position]
-        listed_chance = unlisted_chance = spread(1.0, trust)
-        first, stop = (position + 1) * everyone, met + len(players) - length
-        for turn in range(first, stop):
-            if turn >= met:
-                other, result, share, back = length + turn - met, 1.0, unlisted, unlisted
-            else:
-                other = turn if everyone else (2 * turn + 1) * length // (2 * met)
-                result = ((other >= place.start) + (other >= place.end)) / 2
-                share, back = stands_for, 1.0 * everyone
-            # Its wins over the whole ballot are known, so only their expectation needs sampling.
-            earned = (
-                result if everyone or turn >= met else 1 - (place.start + place.end) / (2 * length)
-            )
-            opponent = players[other]
-            ties = min(usual_ties * player.tie_factor * opponent.tie_factor, 1e3)
-            kappa = damping(player.variance + opponent.variance, ties)
-            lead = kappa * (player.strength - opponent.strength)
-            root = exp(minimum(maximum(lead, -_LARGEST_LEAD), _LARGEST_LEAD) / 2)
-            loss = 1 / (root * root + ties * root + 1)
-            win, tie = root * root * loss, ties * root * loss
-            surprise = weight * kappa * (earned - win - tie / 2)
-            information = weight * kappa * kappa * (win * loss + tie * (1 - tie) / 4)
-            _enter(player, surprise, information, share)
-            _enter(opponent, -surprise, information, back)
 
-            if turn >= met:
-                unlisted_chance *= win
-            elif other != position:
-                listed_chance *= win if result == 1 else root * loss if result else loss
-                chance = total(trust * tie)
-                exposure += chance / usual_ties
-                for side, times in ((player, share), (opponent, back)):
-                    side.tie_slope += times * ((result == 0.5) - chance)
-                    side.tie_curvature += times * chance * (1 - chance)
-                games, tied = games + 1, tied + (result == 0.5)
-                # A top-k list shows its pairs because both did well, which hides their difference.
-                if result != 0.5 and not unlisted:
-                    blended = total(trust * lead)
-                    forecast = 1 / (1 + math.exp(-conditions.slope * blended))
-                    pull += blended * (result - forecast)
-                    curvature += blended * blended * forecast * (1 - forecast)
-        if first < met:
-            fit += log(listed_chance) * (1.0 if everyone else stands_for / 2)
-        if met < stop:
-            fit += log(unlisted_chance) * unlisted
+    sides: int
+    unlisted: int
+    items: int
+    weight: float
+    stands_for: float
+    phase: float
 
-    if games:
-        each = min(weight, 1.0) * (1.0 if everyone else stands_for / 2)
-        kept = _TIES_KEPT if games * each == 1 else _TIES_KEPT ** (games * each)
-        conditions.ties = max(conditions.ties * kept, 1e-9) + each * tied
-        conditions.tie_exposure = conditions.tie_exposure * kept + each * exposure
-        variance = 1 / (1 / conditions.slope_variance + each * curvature)
-        conditions.slope = min(max(conditions.slope + variance * each * pull, 0.25), 2.0)
-        conditions.slope_variance = min(variance + _SLOPE_NOISE * each * (games - tied), 0.01)
-    return fit
+
+class Game(NamedTuple):
+    """`points` go to the first side, whose players hold the first `first_seats` of the `seats`."""
+
+    seats: int
+    first_seats: int
+    points: float
+    weight: float
 
 
 @routine
-def _enter(player: Record, surprise: Lanes, information: Lanes, games: float) -> None:
-    player.slope += games * surprise
-    player.curvature += games * information
-    player.games += games
+def line_up(stats: StreamStats, ballot: CountedBallot) -> Lineup:
+    """Write the players' rows and the sides to the ballot's `work`."""
+    counts, work, items, sides = stats.counts[0], ballot.work, len(ballot.places), 0
+    for position, place in enumerate(ballot.places):
+        work[position].row = place.row
+        if place.side == position:
+            work[sides].side_start, sides = position, sides + 1
+    phase, field, unlisted = counts.events * _GOLDEN_RATIO % 1, sides, 0
+    sampled = min(UNLISTED, counts.live) * (ballot.kind == TOP_K)
+    for turn in range(sampled):
+        row = (int(phase * counts.live) + turn) % counts.live
+        if stats.items[row].last_event != counts.events:
+            work[items].row, work[sides + unlisted].side_start = row, items
+            items, unlisted = items + 1, unlisted + 1
+    if sampled:
+        field += max(counts.live - len(ballot.places), 0)
+    work[sides + unlisted].side_start = items
+    for number, column in enumerate(ballot.covariates):
+        work[items + number].row = column
+    # A ballot of k sides holds k(k - 1)/2 games, but those say only as much as about 3k/2.
+    return Lineup(sides, unlisted, items, 3 / (field + 1), counts.live / max(sampled, 1), phase)
 
 
 @routine
-def learn_side(conditions: Record, trust: Lanes, player: Record, weight: float) -> None:
-    """From the games of the player at home, which had this weight. A heavy ballot counts as one."""
-    share = min(1 / weight, 1.0)
-    precision = 1 / conditions.side_variance + share * total(trust * player.curvature)
-    conditions.side += share * total(trust * player.slope) / precision
-    conditions.side_variance = 1 / precision + _SIDE_NOISE
+def write_game(ballot: CountedBallot, lineup: Lineup, first: int, second: int) -> Game:
+    """Write the seats of the game between two sides. A covariate's coefficient is not scaled."""
+    work, seats = ballot.work, 0
+    start, other = work[first].side_start, work[second].side_start
+    for side, sign in ((first, 1.0), (second, -1.0)):
+        for player in range(work[side].side_start, work[side + 1].side_start):
+            work[seats].player, work[seats].coefficient, seats = player, sign, seats + 1
+    first_seats = work[first + 1].side_start - start
+    if second >= lineup.sides:
+        return Game(seats, first_seats, 1.0, lineup.weight * lineup.stands_for)
+    for number in range(len(ballot.covariates)):
+        difference = ballot.values[start, number] - ballot.values[other, number]
+        if abs(difference) > 0:  # A missing value is NaN, and so counts as equal.
+            work[seats].player, work[seats].coefficient = lineup.items + number, difference
+            seats += 1
+    place = ballot.places[start]
+    points = ((other >= place.start) + (other >= place.end)) / 2
+    return Game(seats, first_seats, points, lineup.weight)
+
+
+@routine
+def odds_of(ties: float, exposure: float) -> float:
+    """ν, within bounds that keep every result possible."""
+    return min(max(ties / max(exposure, 1e-9), 1e-6), 1e3)
+
+
+@routine
+def damping(variance: float, ties: float) -> float:
+    """The factor by which doubt about a lead shrinks it, as in Glickman's Glicko."""
+    return 1 / math.sqrt(1 + variance * (math.pi / (8 + 4 * ties)))
+
+
+@routine
+def outcome(lead: float, ties: float) -> tuple[float, float, float]:
+    """The expected points, their variance, and the chance of a tie."""
+    root = math.exp(min(max(lead, -_LARGEST_LEAD), _LARGEST_LEAD) / 2)
+    loss = 1 / (root * root + ties * root + 1)
+    win, tie = root * root * loss, ties * root * loss
+    return win + tie / 2, win * loss + tie * (1 - tie) / 4, tie

@@ -3,36 +3,47 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.models.consensus.model import Floats, Rows
 from rankdrift.models.consensus.options import Rules
 from rankdrift.models.consensus.state import State
 
+_HIDDEN = -1
+_NO_ROWS = np.zeros(0, np.int64)
+
 
 class ActiveScores(NamedTuple):
-    """The active items' rows, and their scores as published, which are the model's less `origin`.
+    """The ranked items' rows, and their scores as published, which are the model's less `origin`.
 
-    `ids` are those of the whole catalogue, by row, of which `hidden` are not to be shown.
+    `ids` and `statuses` are those of the whole catalogue, by row.
     """
 
     ids: list[str]
     rows: Rows
     scores: Floats
     origin: float
-    hidden: int = 0
+    statuses: NDArray[np.int8]
 
     @classmethod
     def of(cls, state: State, rules: Rules) -> Self:
-        rows, scores = state.scores(rules.inactivity)
+        rows, scores, statuses = state.ranked(rules)
         if not (state.model.relative and len(rows)):
-            return cls(state.catalogue.ids, rows, scores, 0.0)
+            return cls(state.catalogue.ids, rows, scores, 0.0, statuses)
         origin = float(scores.sum()) / len(rows)
-        return cls(state.catalogue.ids, rows, scores - origin, origin)
+        return cls(state.catalogue.ids, rows, scores - origin, origin, statuses)
 
     def without(self, rows: list[int]) -> Self:
         """The others keep their scores."""
-        shown = ~np.isin(self.rows, rows)
-        return self._replace(rows=self.rows[shown], scores=self.scores[shown], hidden=len(rows))
+        shown, statuses = ~np.isin(self.rows, rows), self.statuses.copy()
+        statuses[rows] = _HIDDEN
+        return self._replace(rows=self.rows[shown], scores=self.scores[shown], statuses=statuses)
+
+    def unranked(self, status: int) -> Rows:
+        """The rows of the items that have this status."""
+        if len(self.rows) == len(self.ids):
+            return _NO_ROWS
+        return np.flatnonzero(self.statuses == status)
 
     def leaders(self, top: int | None) -> list[int]:
         """Indices into `rows`, best first. Equal scores are ordered by id."""

@@ -1,64 +1,154 @@
-"""The summary of a consensus, its inactive items, and its forecast of a duel."""
+"""The summary of a consensus, the table of all its items, and its forecast of a game."""
 
-from collections.abc import Set
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rankdrift.models.consensus.drift.pair_tests import pair_count
-from rankdrift.models.consensus.model import Matchup
+from rankdrift.models.consensus.model import Matchup, Rows
 from rankdrift.models.consensus.options import Rules
+from rankdrift.models.consensus.pairwise import Pairwise
 from rankdrift.models.consensus.reading.scores import ActiveScores
-from rankdrift.models.consensus.reading.standings import StandingsTable
-from rankdrift.models.consensus.results import Absence, ItemStanding, Summary
+from rankdrift.models.consensus.reading.standings import StandingsTable, Z
+from rankdrift.models.consensus.results import (
+    INACTIVE,
+    PROVISIONAL,
+    Absence,
+    CovariateEffect,
+    ItemStanding,
+    ItemTable,
+    Summary,
+)
 from rankdrift.models.consensus.state import State
-from rankdrift.models.consensus.stats import pace
-from rankdrift.models.consensus.stats.records import NO_ROW
+from rankdrift.models.consensus.stats import groups, pace
 from rankdrift.models.mallows import theta_for_distance
-from rankdrift.models.runs import NO_TIME
+from rankdrift.models.runs import NO_TIME, Records
+
+# Nothing is known of how far apart two groups lie that never met. Their intervals allow for a
+# standard error of this many logits, which is as wide as most whole fields are.
+_GROUP_ERROR = 2.0
 
 
 def summarise(state: State, active: ActiveScores, top: int | None) -> Summary:
-    leaders = active.leaders(top)
-    table = StandingsTable.of(active.rows, active.scores, leaders, relative=state.model.relative)
-    size, rho = state.driver.assess(state.stats, state.model, table)
-    ordering, lines = active.named(leaders), table.lines.tolist()
+    # The last one's range of ranks depends on the item after it.
+    leaders = active.leaders(top + 1 if top and top > 0 else top)
+    provisional, inactive = active.unranked(PROVISIONAL), active.unranked(INACTIVE)
+    latest = [_latest(state, rows, top) for rows in (provisional, inactive)]
+    lines, group_count, (size, rho) = _assess(state, active, leaders, latest)
+    ids, model, values = active.ids, state.arrays.model, lines.tolist()
+    shown = values[: len(leaders)][:top]
+    absent = [
+        Absence(ids[row], ballots, None if ts == NO_TIME else ts, score, low, high, *record)
+        for row, _, score, low, high, _, _, ballots, ts, *record, _ in values[len(leaders) :]
+    ]
+    standings = [
+        ItemStanding(ids[row], low, high, best, worst, n, None if ts == NO_TIME else ts, w, t, x, g)
+        for row, _, _, low, high, best, worst, n, ts, w, t, x, g, _ in shown
+    ]
     return Summary(
-        ordering=ordering,
-        scores=active.scores[table.leaders].tolist(),
-        confidence=[line[-1] for line in lines[:-1]],
+        ordering=[line.item for line in standings],
+        scores=[line[2] for line in shown],
+        confidence=[line[-1] for line in shown[:-1]],
         model=state.name,
-        effective_events=size if active.ids else 0.0,
+        effective_events=size if ids else 0.0,
         rho=None if state.clock else rho,
         theta=_theta(state),
         ts=state.ts,
-        items=len(active.ids) - active.hidden,
-        standings=[
-            ItemStanding(item, low, high, best, worst, ballots, None if ts == NO_TIME else ts)
-            for item, (low, high, best, worst, ballots, ts, _) in zip(ordering, lines, strict=True)
-        ],
-        inactive=len(active.ids) - active.hidden - len(active.rows),
+        items=len(active.rows) + len(provisional) + len(inactive),
+        standings=standings,
+        inactive=len(inactive),
+        provisional=len(provisional),
+        provisional_items=absent[: len(latest[0])],
+        inactive_items=absent[len(latest[0]) :],
+        groups=group_count,
+        effects=_effects(state, model) if isinstance(model, Pairwise) else [],
+        tie_odds=model.tie_odds if isinstance(model, Pairwise) else None,
     )
 
 
-def inactive_items(state: State, rules: Rules, hidden: Set[str], top: int) -> list[Absence]:
-    ids = state.catalogue.ids
-    items = state.stats.items[: len(ids)]
-    rows = np.setdiff1d(np.flatnonzero(items["listed"]), state.scores(rules.inactivity)[0], True)
-    rows = rows[~np.isin(rows, state.catalogue.encode([*hidden]))]
-    rows = rows[np.argsort(-items["last_event"][rows], kind="stable")[:top]]
-    facts = zip(rows.tolist(), items[["listed", "last_ts"]][rows].tolist(), strict=True)
-    return [Absence(ids[row], listed, None if ts == NO_TIME else ts) for row, (listed, ts) in facts]
+def tabulate(state: State, active: ActiveScores) -> ItemTable:
+    leaders, others = active.leaders(None), [*map(active.unranked, (PROVISIONAL, INACTIVE))]
+    lines, *_ = _assess(state, active, leaders, others)
+    rest = lines[len(leaders) :]
+    rest["status"] = active.statuses[rest["row"]]
+    rest[:] = rest[np.lexsort((-rest["score"], rest["status"]))]
+    return ItemTable(active.ids, lines)
 
 
-def forecast(state: State, rules: Rules, pair: tuple[str, str], side: int, ts: int | None) -> float:
-    first, second = (state.catalogue.rows.get(item, NO_ROW) for item in pair)
+def forecast(
+    state: State,
+    rules: Rules,
+    sides: tuple[Sequence[str], Sequence[str]],
+    advantages: Mapping[str, float],
+    ts: int | None,
+) -> float:
+    rows = state.catalogue.encode([*sides[0], *sides[1]])
     counts, elapsed = state.stats.counts.view(np.recarray)[0], 0.0
     _, gaps = pace.step_to(counts, NO_TIME if ts is None else ts)
     half_life, now = rules.forgetting.half_life_ms, state.clock.now if state.clock else None
     if half_life and ts is not None and now is not None:
         elapsed = max(ts - now, 0) / half_life
-    matchup = Matchup(first, second, float(side), 0.0, elapsed, float(gaps))
+    differences = np.array([advantages.get(name, 0) for name in state.covariates], np.float64)
+    matchup = Matchup(rows, len(sides[0]), differences, 0.0, elapsed, float(gaps))
     return state.driver.forecast(state.stats, state.model, matchup)
+
+
+def _latest(state: State, rows: Rows, top: int | None) -> Rows:
+    if len(rows) < 2:
+        return rows[:top]
+    return rows[np.argsort(-state.stats.items["last_event"][rows], kind="stable")[:top]]
+
+
+def _assess(
+    state: State, active: ActiveScores, leaders: list[int], others: list[Rows]
+) -> tuple[Records, int, tuple[float, float]]:
+    """The lines of these leaders and other rows, the ranked groups, and the model's memory."""
+    rows = np.concatenate([active.rows, *others]) if any(map(len, others)) else active.rows
+    indices, relative = np.array(leaders, np.int64), state.model.relative
+    table = StandingsTable.of(rows, active.scores, active.origin, indices, relative=relative)
+    memory = state.driver.assess(state.stats, state.model, table)
+    if state.stats.counts["unlinked"].item():
+        return table.lines, _allow_for_groups(state, active, table), memory
+    table.lines["group"] = 1
+    return table.lines, 1, memory
+
+
+def _allow_for_groups(state: State, active: ActiveScores, table: StandingsTable) -> int:
+    """Any item of another group may be above or below. Returns the number of ranked groups."""
+    by_row, lines, leaders = groups.numbers(state.stats), table.lines, table.leaders
+    numbers, lines["group"] = by_row[active.rows], by_row[lines["row"]]
+    sizes = np.bincount(numbers, minlength=by_row.max() + 1)
+    if state.model.relative:
+        apart = Z * _GROUP_ERROR * (1 - sizes[lines["group"]] / max(len(numbers), 1))
+        margins = np.maximum(lines["upper"] - lines["score"], apart)
+        lines["lower"], lines["upper"] = lines["score"] - margins, lines["score"] + margins
+    if (count := np.count_nonzero(sizes)) < 2:
+        return 1
+    ranked = lines[: len(leaders)]
+    members, ends = np.argsort(numbers, kind="stable"), sizes.cumsum()
+    by_group = np.argsort(ranked["group"], kind="stable")
+    for positions in np.split(by_group, np.flatnonzero(np.diff(ranked["group"][by_group])) + 1):
+        for group in ranked["group"][positions[:1]]:
+            inside = members[ends[group] - sizes[group] : ends[group]]
+            own_leaders = inside.searchsorted(leaders[positions])
+            alone = StandingsTable.of(
+                active.rows[inside], active.scores[inside], 0.0, own_leaders, relative=True
+            )
+            state.driver.assess(state.stats, state.model, alone)
+            ranked["confidence"][positions] = alone.lines["confidence"]
+            ranked["best_rank"][positions] = alone.lines["best_rank"]
+            ranked["worst_rank"][positions] = alone.lines["worst_rank"] + len(numbers) - len(inside)
+    ranked["confidence"][:-1][np.diff(ranked["group"]) != 0] = 0.5
+    return int(count)
+
+
+def _effects(state: State, model: Pairwise) -> list[CovariateEffect]:
+    return [
+        CovariateEffect(name, estimate, estimate - Z * error, estimate + Z * error)
+        for name, (estimate, error) in zip(state.covariates, model.effects(), strict=True)
+        if math.isfinite(error)
+    ]
 
 
 def _theta(state: State) -> float | None:

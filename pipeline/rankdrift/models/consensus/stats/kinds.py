@@ -23,6 +23,7 @@ _CREDIT_LOST = 1 / 8  # for each ballot missed, so an item on under a ninth of t
 _COMPLETE_SHARE = 0.75
 _SUBSET_SHARE = 0.2
 _STRAY_SUBSETS = 2.0
+_GUEST_SHARE = 0.1  # of a stream's ballots. An item on fewer would be provisional anyway.
 _FLOOD = 16
 _SETTLED_EVENTS = 10
 _ROWS_REVIEWED = 256  # for each ballot, on average
@@ -118,6 +119,20 @@ def count_kind(stats: StreamStats, places: Records, kind: int) -> None:
     counts.recent_top_k = flushed(counts.recent_top_k * RECENT) + (kind == TOP_K)
     complete = kind == COMPLETE or length == counts.live
     counts.recent_complete = flushed(counts.recent_complete * RECENT) + complete
+
+
+@routine
+def lists_part_timer(stats: StreamStats, places: Records) -> bool:
+    """Whether an item keeps coming back to ballots that are complete without it, as a guest does.
+
+    Points would count each absence against it. A write-in is rarer, or comes in one run.
+    """
+    counts, found = stats.counts[0], False
+    for place in places[: len(places) * (counts.recent_top_k < 0.5)]:
+        item = stats.items[place.row]
+        missed = item.last_event - item.first_event + 1 - item.listed
+        found |= missed >= max(item.listed, 3) and item.listed - 1 >= _GUEST_SHARE * counts.events
+    return found
 
 
 @routine

@@ -12,6 +12,8 @@ from rankdrift.models.tally import RECENT_WEIGHT
 
 COMPLETE, TOP_K, SUBSET = range(3)
 NO_ROW = -1
+HOME = 0
+"""The column of the covariate that a ballot's `home` gives."""
 
 NEGLIGIBLE = 1e-150
 RECENT = 1 - RECENT_WEIGHT
@@ -51,6 +53,8 @@ COUNTS = np.dtype(
         # voters
         *integers("voter_entries"),
         *reals("usual_count", "signed_weight", "discounted"),
+        # groups
+        *integers("unlinked"),  # one less than their number
     ]
 )
 
@@ -63,6 +67,9 @@ ITEM = np.dtype(
         *reals("clock", "burst"),
         *integers("first_round", "last_round"),  # activity
         *reals("mass"),
+        *reals("discounted"),  # evidence: the part of its listings that the bound on voters took
+        *integers("parent"),  # groups
+        *integers("wins", "ties", "losses"),
     ]
 )
 
@@ -75,9 +82,11 @@ PLACE = np.dtype(
         ("row", "i8"),
         ("start", "i8"),  # the positions start:end are tied with this one
         ("end", "i8"),
+        ("side", "i8"),  # the position of the first member of its team, or else its own
         ("predicted", "f8"),  # the item's score before this ballot
-        ("expected", "f8"),  # scratch space for `item_tests`
-        ("slope", "f8"),
+        ("advantage", "f8"),  # the lead that covariates gave its side
+        # Scratch space for `item_tests`
+        *reals("expected", "slope", "side_strength", "side_variance", "side_size"),
     ]
 )
 
@@ -107,9 +116,11 @@ class CountedBallot(NamedTuple):
 
     places: Records
     work: Records
+    covariates: NDArray[np.int64]
+    """The columns of those that it has."""
+    values: NDArray[np.float64]
+    """By a side's first position and then as in `covariates`. A missing one is NaN."""
     kind: int
-    home: int
-    """The row of the item with the side's advantage, or NO_ROW."""
     weight: float
     """The ballot's own weight, times its `influence` and any discount for being late."""
     influence: float
@@ -145,9 +156,36 @@ def count_listing(stats: StreamStats, row: int) -> None:
     counts, item = stats.counts[0], stats.items[row]
     if not item.listed:
         item.first_event = counts.events
+        for new in range(counts.live, row + 1):
+            stats.items[new].parent, counts.unlinked = new, counts.unlinked + (new > 0)
         counts.live = max(counts.live, row + 1)
     item.listed += 1
     item.last_event = counts.events
+
+
+@routine
+def count_results(stats: StreamStats, places: Records, influence: float) -> None:
+    """Add a ballot to its items' records, once for each other side."""
+    sides = above = tied = 0
+    for position, place in enumerate(places):
+        sides += place.side == position
+    for position, place in enumerate(places):
+        if place.start == position:
+            above, tied = above + tied, 0
+            for equal in range(position, place.end):
+                tied += places[equal].side == equal
+        item = stats.items[place.row]
+        item.wins, item.losses = item.wins + sides - above - tied, item.losses + above
+        item.ties, item.discounted = item.ties + tied - 1, item.discounted + (1 - influence)
+
+
+@routine
+def add_up_teams(places: Records) -> None:
+    """Give each member the `predicted` score of its whole team."""
+    for position, place in enumerate(places):
+        places[place.side].predicted += place.predicted * (place.side != position)
+    for place in places:
+        place.predicted = places[place.side].predicted
 
 
 @routine

@@ -22,3 +22,4 @@ class ConsensusSnapshot(Struct, kw_only=True, gc=False):
     ts: int | None = None
     clock: Clock | None = None
     held: list[Ballot] = []
+    covariates: list[str] = field(default_factory=lambda: ["home"])

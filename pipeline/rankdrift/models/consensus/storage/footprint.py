@@ -6,27 +6,27 @@ It errs high, so that it never rises with a change of model or with spare rows.
 from typing import NamedTuple, Self
 
 from rankdrift.models.consensus.drift import item_tests, pair_tests
-from rankdrift.models.consensus.pairwise.bank import RATING
+from rankdrift.models.consensus.pairwise.filters import COLUMN
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.stats.records import ITEM, VOTER, VOTER_WAYS
 from rankdrift.models.consensus.stats.voters import FEWEST_SETS, LONGEST_BY_ITEM, MOST_SETS
 from rankdrift.models.runs import Run
 
-_ROW = sum(dtype.itemsize for dtype in (ITEM, RATING, item_tests.TESTS, pair_tests.WATCH))
+_ROW = sum(dtype.itemsize for dtype in (ITEM, COLUMN, item_tests.TESTS, pair_tests.WATCH))
 _ITEM = _ROW * 9 // 8 + 160  # with spare rows, and its entry in the catalogue
 _BLOCK = pair_tests.PAIRS.itemsize + len(pair_tests.LOG_ODDS_SHIFTS) * pair_tests.TESTS.itemsize
 _SET = VOTER_WAYS * VOTER.itemsize
 
 
 class Footprint(NamedTuple):
-    """The two numbers that decide a state's size."""
+    """The two numbers that decide a state's size. A covariate counts as an item."""
 
     items: int
     voter_sets: int
 
     @classmethod
     def of(cls, state: State) -> Self:
-        return cls(len(state.catalogue.ids), len(state.stats.voters))
+        return cls(len(state.catalogue.ids) + len(state.covariates) - 1, len(state.stats.voters))
 
     @classmethod
     def largest(cls, items: int) -> Self:
@@ -43,6 +43,8 @@ def growth(state: State, run: Run, most_items: int, id_bytes: int, *, signed: bo
     if not all(map(rows.__contains__, run.ids)):
         live, new = len(rows), len(set(run.ids).difference(rows))
         added = _of_items(min(live + new, most_items), id_bytes) - _of_items(live, id_bytes)
+    if run.covariates:
+        added += len(run.covariates) * (_ITEM + id_bytes + pair_tests.blocks_for(2**31) * _BLOCK)
     if signed:
         entries = len(run.headers) * (min(run.longest, LONGEST_BY_ITEM) + 1)
         entries += state.stats.counts["voter_entries"].item()

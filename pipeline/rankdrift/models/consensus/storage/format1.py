@@ -18,7 +18,7 @@ from rankdrift.models.consensus.drift.pair_tests import BLOCK, WATCHED, blocks_f
 from rankdrift.models.consensus.model import Strengths
 from rankdrift.models.consensus.options import ConsensusOptions
 from rankdrift.models.consensus.state import State
-from rankdrift.models.consensus.stats import kinds
+from rankdrift.models.consensus.stats import groups, kinds
 from rankdrift.models.consensus.stats.catalogue import Catalogue
 from rankdrift.models.consensus.stats.records import TALLY, integers, reals
 from rankdrift.models.forgetting import Forgetting
@@ -104,9 +104,8 @@ def migrate(data: bytes) -> tuple[State, ConsensusOptions]:
         _copy(head, old_tuner)
         links = np.frombuffer(saved.links, _LINKS).reshape(live)
         memory = memory.reshape(live, _PAIRWISE_FIELDS, experts)
-        exported = Strengths(
-            *_ratings(head[0], items, links, memory), links["component"], old_tuner
-        )
+        exported = Strengths(*_ratings(head[0], items, links, memory), old_tuner)
+        groups.regroup(state.stats, links["component"])
         state.model = type(state.model).from_strengths(state.stats, exported, forgetting)
     return state, implied_options(Forgetting(forgetting.rho), state.pair_tests.on, live)
 

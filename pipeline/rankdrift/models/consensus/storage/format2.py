@@ -3,16 +3,24 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from rankdrift.model_names import ModelName
 from rankdrift.models.clock import Clock
+from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.drift.alert_log import AlertLog
+from rankdrift.models.consensus.model import Strengths
 from rankdrift.models.consensus.options import ConsensusOptions
+from rankdrift.models.consensus.pairwise import Pairwise
+from rankdrift.models.consensus.pairwise.filters import faded
+from rankdrift.models.consensus.pairwise.scales import FIRST_DIFFERENCES
+from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.stats import groups
 from rankdrift.models.consensus.storage.fields import ConsensusSnapshot
 from rankdrift.models.consensus.storage.format1 import implied_options
 from rankdrift.models.forgetting import Forgetting
-from rankdrift.models.runs import Ballot
+from rankdrift.models.runs import Ballot, Records
 from rankdrift.models.storage import PackedArray
 
 # In a model's layouts, N stands for its number of experts.
@@ -74,7 +82,8 @@ class _Format2(Struct, array_like=True, gc=False):
     options: list[Any] | None = None
 
 
-def migrate(data: bytes) -> ConsensusSnapshot:
+def migrate(data: bytes) -> tuple[ConsensusSnapshot, list[Records]]:
+    """Also returns the arrays of its pairwise model, if it has one, for `take_up_experts`."""
     old = msgspec.msgpack.decode(data, type=_Format2)
     totals, by_item_name, by_item = _MODELS[old.model]
     experts = "24" if old.model == "pairwise" else "10" if old.forgetting.auto else "1"
@@ -97,14 +106,58 @@ def migrate(data: bytes) -> ConsensusSnapshot:
     if old.options:
         names = "forgetting", "model", "alerts", "max_items", "inactive_after"
         options = msgspec.convert(dict(zip(names, old.options, strict=True)), ConsensusOptions)
-    return ConsensusSnapshot(
+    arrays = {name: PackedArray(layout, array) for (name, layout), array in named if array}
+    replaced = ["model.totals", by_item_name] * (old.model == "pairwise" and bool(old.ids))
+    experts_arrays = [arrays.pop(name).records() for name in replaced if name in arrays]
+    saved = ConsensusSnapshot(
         format=old.format,
         options=options,
         model=old.model,
         ids=old.ids,
-        arrays={name: PackedArray(layout, array) for (name, layout), array in named if array},
+        arrays=arrays,
         alerts=old.alerts,
         ts=old.ts,
         clock=old.clock,
         held=old.held,
     )
+    return saved, experts_arrays
+
+
+def take_up_experts(state: State, arrays: list[Records], forgetting: Forgetting) -> None:
+    """Start the pairwise model from the scores and variances that format 2's 24 experts gave.
+
+    To each expert a strength was a level that wandered, plus a form that faded.
+    """
+    (old,), ratings = arrays
+    if len(ratings) != len(state.catalogue.ids):
+        raise ValueError("its parts do not fit together")
+    trust, gaps = old["bank.tuner.trust"], old["bank.age"] - ratings["age"][:, None]
+    left, form_prior = 1 / (1 + gaps * old["bank.speed"]), old["bank.form_prior"]
+    rated = ratings["level_variance"][:, :1] > 0
+    means = ratings["level"] + ratings["form"] * left
+    means = np.where(rated, means, old["bank.pool"] + old["bank.newcomer_offset"])
+    levels = ratings["level_variance"] + gaps / 16 * old["bank.speed"] * form_prior
+    if old["bank.tuner.timed"]:
+        levels = faded(levels.clip(min=1e-18), 0.5**gaps, old["bank.level_prior"])
+    variances = levels.clip(max=12) + 2 * ratings["covariance"] * left + form_prior
+    variances += (ratings["form_variance"] - form_prior) * left * left
+    variances = np.where(rated, variances, old["bank.pool_variance"]).clip(min=1e-18)
+    strengths = (trust * means).sum(axis=1)
+    variance = np.exp((trust * np.log(variances)).sum(axis=1))
+
+    tuner = np.zeros(1, tuning.layout(len(trust)))
+    for name in "rho", "trust", "weight", "weight_squares":
+        tuner[name] = old[f"bank.tuner.{name}"]
+    exported = Strengths(strengths, 1 / variance, tuner)
+    model = Pairwise.from_strengths(state.stats, exported, forgetting)
+    model.items["variances"] = variance[:, None]
+    for name in "weight", "weight_squares":
+        model.totals[name] = old[f"bank.{name}"]
+    for name in "ties", "tie_exposure", "slope":
+        model.totals[name] = old[f"conditions.{name}"]
+    if old["conditions.side"]:
+        model.covariates["means"] = old["conditions.side"]
+        model.covariates["variances"] = old["conditions.side_variance"]
+        model.scales[["unit", "largest", "differences"]] = 1, 1, FIRST_DIFFERENCES
+    state.model = model
+    groups.regroup(state.stats, ratings["component"])

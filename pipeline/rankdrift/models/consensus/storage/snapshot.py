@@ -7,9 +7,11 @@ only a default, and a new format is needed only when an old field changes its me
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from rankdrift.errors import RankdriftError
 from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.pairwise import Pairwise
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.stats.catalogue import Catalogue
 from rankdrift.models.consensus.stats.voters import MOST_SETS, new_table
@@ -40,6 +42,7 @@ def encode(state: State, rules: Rules) -> bytes:
         ts=state.ts,
         clock=state.clock,
         held=state.held,
+        covariates=state.covariates,
     )
     return msgspec.msgpack.encode(saved)
 
@@ -51,7 +54,13 @@ def decode(data: bytes) -> tuple[State, ConsensusOptions]:
         if version == 1:
             state, options = format1.migrate(data)
             return _checked(state), options
-        saved = format2.migrate(data) if version == 2 else _decode(data)
+        if version == 2:
+            saved, experts = format2.migrate(data)
+            state = _unpack(saved)
+            if experts:
+                format2.take_up_experts(state, experts, Rules.of(saved.options).forgetting)
+            return _checked(state), saved.options
+        saved = _decode(data)
         return _checked(_unpack(saved)), saved.options
     except ValueError as error:
         raise damaged(error) from None
@@ -81,6 +90,11 @@ def _unpack(saved: ConsensusSnapshot) -> State:
     state = State.blank(saved.model, rules.forgetting, saved.options.alerts, len(saved.ids))
     state.catalogue, state.alerts = Catalogue(saved.ids), saved.alerts
     state.ts, state.clock, state.held = saved.ts, saved.clock, saved.held
+    if isinstance(model := state.arrays.model, Pairwise) and saved.covariates:
+        state.model, state.covariates = (
+            model.with_covariates(len(saved.covariates)),
+            saved.covariates,
+        )
     if voters := arrays.get("stats.voters"):
         state.stats = state.stats._replace(voters=new_table(len(voters.records())))
     if "item_tests.items" in arrays:
@@ -95,6 +109,12 @@ def _checked(state: State) -> State:
     """Kernels do not check bounds, so whatever they use as an index is checked here."""
     live = len(state.catalogue.ids)
     watched = state.pair_tests.watched.max(initial=-1)
-    if state.stats.counts["live"] != live or watched >= live or len(state.stats.voters) > MOST_SETS:
+    parents = state.stats.items["parent"]
+    if (
+        state.stats.counts["live"] != live
+        or watched >= live
+        or len(state.stats.voters) > MOST_SETS
+        or (parents.astype(np.uint64) > np.arange(live, dtype=np.uint64)).any()
+    ):
         raise ValueError("its parts do not fit together")
     return state

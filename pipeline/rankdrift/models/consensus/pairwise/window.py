@@ -1,0 +1,227 @@
+"""A window of past ballots, read as the games of a joint fit.
+
+The journal keeps ballots as they were sent. So each one's voter is weighed here again, by the same
+rule as when it came, with counts that start at the window's first ballot.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdrift.messages.inputs import MAX_COVARIATES
+from rankdrift.models.compiling import entry_point, routine
+from rankdrift.models.consensus.learning import layout
+from rankdrift.models.consensus.learning.layout import RunArrays
+from rankdrift.models.consensus.model import Floats, Rows
+from rankdrift.models.consensus.pairwise import games
+from rankdrift.models.consensus.pairwise.games import OPPONENTS, UNLISTED, Game, Lineup
+from rankdrift.models.consensus.pairwise.solver import Design
+from rankdrift.models.consensus.pairwise.step import HEAVIEST, LEAST_INFLUENCE
+from rankdrift.models.consensus.stats import voters
+from rankdrift.models.consensus.stats.records import (
+    NO_ROW,
+    SUBSET,
+    TOP_K,
+    CountedBallot,
+    StreamStats,
+)
+from rankdrift.models.runs import Records, Run
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_SLOT_BITS = 14  # so that the table of games that were seen stays in the processor's cache
+_SLOT = np.dtype([("key", "u8"), ("game", "i8")])
+
+
+class Catalogues(NamedTuple):
+    """The rows of each run's items, and the columns of its covariates.
+
+    In a fit, the `live` items come first. Then come those that were forgotten, which stay as
+    opponents, up to `items`, and then the covariates, with these `units`. An item counts only from
+    the ballot whose number is its `first_events`.
+    """
+
+    rows: list[Rows]
+    covariates: list[Rows]
+    first_events: Rows
+    live: int
+    items: int
+    units: Floats
+
+
+class WindowGames(NamedTuple):
+    """`listings` is by block and column. `ties` is the weight of the tied games."""
+
+    design: Design
+    listings: Floats
+    ties: float
+
+
+class _Reading(NamedTuple):
+    """What the kernel needs beside a run. `blocks` and `weights` are those of the run's ballots."""
+
+    stats: StreamStats
+    first_events: Rows
+    live: int
+    items: int
+    units: Floats
+    most_sides: int
+    listings: Floats
+    ties: Floats
+    blocks: NDArray[np.int64]
+    weights: Floats
+    slots: Records
+
+
+def read(
+    runs: Sequence[Run],
+    catalogues: Catalogues,
+    stats: StreamStats,
+    blocks: NDArray[np.int64],
+    weights: Floats,
+    most_sides: int | None = None,
+) -> WindowGames:
+    """`blocks` and `weights` hold those of each ballot, of which the last is the stream's latest.
+
+    On a ballot of up to `most_sides`, every side meets every other.
+    """
+    all_rows, all_columns, first_events, live, items, units = catalogues
+    most_sides = most_sides or OPPONENTS + 1
+    counted = StreamStats.blank(items, len(stats.voters))
+    counted.counts["events"] = earlier = max(stats.counts["events"].item() - len(blocks), 0)
+    counted.counts["live"] = np.count_nonzero(first_events[:live] <= earlier)
+    listings, ties = np.zeros((blocks[-1] + 1, items + len(units))), np.zeros(1)
+    common = counted, first_events, live, items, units, most_sides, listings, ties
+    # Nothing may depend on where the runs end, or a corrected stream would not be exact.
+    slots = np.zeros(1 << min((4 * len(blocks)).bit_length(), _MOST_SLOT_BITS), _SLOT)
+    design = _empty_design(*map(sum, zip(*(_bounds(run, most_sides) for run in runs), strict=True)))
+    start = count = seats = 0
+    for run, rows, columns in zip(runs, all_rows, all_columns, strict=True):
+        span = slice(start, start := start + len(run.headers))
+        reading = _Reading(*common, blocks[span], weights[span], slots)
+        arrays = RunArrays.of(run, rows, columns, games.WORK)
+        count, seats = _compiled()(arrays, reading, design, (count, seats))
+    sizes, nodes, coefficients, points, weights = design
+    by_game = points[:count] / weights[:count], weights[:count]
+    design = Design(sizes[:count], nodes[:seats], coefficients[:seats], *by_game)
+    return WindowGames(design, listings, ties.item())
+
+
+def _bounds(run: Run, most_sides: int) -> tuple[int, int]:
+    """The most games, and the most seats, that a run can have."""
+    headers = run.headers
+    lengths = np.bincount(headers["stop"] - headers["start"])
+    length = np.arange(len(lengths))
+    met = np.where(length > most_sides, OPPONENTS, length - 1)
+    met += 2 * UNLISTED * headers["below"].any()
+    count = int((lengths * ((length * met + 1) // 2)).sum())
+    return count, count * (3 + min(len(run.covariates), MAX_COVARIATES))
+
+
+def _empty_design(count: int, seats: int) -> Design:
+    by_seat = np.empty(seats, np.int32), np.empty(seats, np.float32)
+    return Design(np.empty(count, np.int32), *by_seat, np.empty(count), np.empty(count))
+
+
+@cache
+def _compiled() -> Callable[..., Any]:
+    rows, floats = np.zeros(0, np.int64), np.zeros(0)
+    slots = np.zeros(0, _SLOT)
+    reading = _Reading(
+        StreamStats.blank(0), rows, 0, 0, floats, 0, np.zeros((0, 0)), floats, rows, floats, slots
+    )
+    run, design = RunArrays.example(games.WORK), _empty_design(0, 0)
+    return entry_point(_read_run, run, reading, design, (0, 0))
+
+
+def _read_run(
+    run: RunArrays, reading: _Reading, design: Design, used: tuple[int, int]
+) -> tuple[int, int]:
+    """Write its games, with `points` times their weights. `used` counts the games and seats."""
+    stats, counts = reading.stats, reading.stats.counts[0]
+    for index, header in enumerate(run.headers):
+        counts.events += 1
+        places = run.places[: header.stop - header.start]
+        layout.fill(places, run.entries[header.start :], run.rows, header.teams)
+        covariates = run.covariates[: layout.fill_values(run, header, places)]
+        for place in places:
+            if reading.first_events[place.row] > counts.events:
+                place.row = NO_ROW
+        places = places[: layout.drop_unknown(places, run.values, len(covariates))]
+        for place in places:
+            item = stats.items[place.row]
+            item.listed, item.last_event = item.listed + 1, counts.events
+            if place.row < reading.live:
+                counts.live = max(counts.live, place.row + 1)
+        kind, influence = TOP_K if header.below else SUBSET, 1.0
+        if len(stats.voters):
+            influence = voters.weigh(stats, header.voter, places, kind)[0]
+        if influence <= LEAST_INFLUENCE or not len(places):
+            continue
+        weight = min(reading.weights[index] * influence, HEAVIEST)
+        ballot = CountedBallot(
+            places, run.work, covariates, run.values, kind, weight, influence, 0.0, 0.0, 0.0, 0.0
+        )
+        used = _read_ballot(reading, ballot, reading.blocks[index], design, used)
+    return used
+
+
+@routine
+def _read_ballot(
+    reading: _Reading, ballot: CountedBallot, block: int, design: Design, used: tuple[int, int]
+) -> tuple[int, int]:
+    """On a long ballot, each side meets those that are certain distances below it, in a ring."""
+    lineup = games.line_up(reading.stats, ballot)
+    for player in ballot.work[: lineup.items]:
+        reading.listings[block, player.row] += ballot.influence
+    for column in ballot.covariates:
+        reading.listings[block, reading.items + column] += ballot.influence
+    sides = lineup.sides
+    everyone = sides <= reading.most_sides
+    met = sides if everyone else OPPONENTS // 2
+    for first in range(sides):
+        for turn in range((first + 1) * everyone, met + lineup.unlisted):
+            second, weight = turn + sides - met, ballot.weight
+            if turn < met and not everyone:
+                stands_for = (sides - 1) / OPPONENTS
+                second = (first + 1 + int((turn + lineup.phase) * stands_for)) % sides
+                weight *= stands_for
+            game = games.write_game(ballot, lineup, first, second)
+            game = Game(game.seats, game.first_seats, game.points, game.weight * weight)
+            used = _add_game(reading, ballot, lineup, game, block, design, used)
+    return used
+
+
+@routine
+def _add_game(
+    reading: _Reading,
+    ballot: CountedBallot,
+    lineup: Lineup,
+    game: Game,
+    block: int,
+    design: Design,
+    used: tuple[int, int],
+) -> tuple[int, int]:
+    """A game that equals a recent one is added to that. A small field then has few to fit."""
+    count, start = used
+    key = np.uint64(1)
+    for number, seat in enumerate(ballot.work[: game.seats]):
+        column, coefficient = ballot.work[seat.player].row, seat.coefficient
+        if seat.player >= lineup.items:
+            coefficient = min(max(coefficient / reading.units[column], -1e30), 1e30)
+            column += reading.items
+        node = block * reading.listings.shape[1] + column
+        design.nodes[start + number], design.coefficients[start + number] = node, coefficient
+        key = (key ^ np.uint64(node) ^ np.float64(coefficient).view(np.uint64)) * _MIXER
+        key = (key ^ key >> np.uint64(32)) * _MIXER
+    reading.ties[0] += game.weight * (game.points == 0.5)
+    slot = reading.slots[(key >> np.uint64(40)) & np.uint64(len(reading.slots) - 1)]
+    if slot.key != key:
+        slot.key, slot.game = key, count
+        design.sizes[count], design.points[count], design.weights[count] = game.seats, 0, 0
+        used = count + 1, start + game.seats
+    design.points[slot.game] += game.weight * game.points
+    design.weights[slot.game] += game.weight
+    return used
