@@ -216,4 +216,4 @@ def test_records_after_the_sample_keep_every_field_that_is_used(read, monkeypatc
     result = read(as_lines([record] * 4 + [{"note": "no vote"}, {"note": None}]))
     assert result.keys == [b"eu"] * 4
     assert result.messages == [{"ranking": ["a", "b"], "weight": 2}] * 4
-    assert result.warnings == ["line 5: skipped, empty ballot"]
+    assert result.warnings == ["line 5: skipped, an item is missing"]

@@ -62,7 +62,7 @@ ELECTIONS = {
     "withdrawn": '4 1\n-4\n2 1 4 3 0\n1 4 2 0\n0\n"Ash"\n"Elm Jr"\n"Oak"\n"Yew"\n"Ward 4"\n',
     "commas": '3,1,\n2,1,3,\n1,2,\n"Candidate 1","Ash","Red",\n"Candidate 2","Elm Jr","Blue",\n'
     '"Candidate 3","Oak","",\n"Ward 4",',
-    "saved again": "3;1;\n2;1;3\n1;2;\n;;\nCandidate 1;Ash;Red\nCandidate 2;Elm Jr;Blue\n"
+    "saved again": "sep=;\n3;1;\n2;1;3.0\n1;2;\n;;\nCandidate 1;Ash;Red\nCandidate 2;Elm Jr;Blue\n"
     "Candidate 3;Oak;\nWard 4;;\n",
 }
 

@@ -157,6 +157,8 @@ player,score,opponent,opponent_score | {a},{sa},{b},{sb}
 home,away,winner_score,loser_score,result | {a},{b},{high},{low},{wl}
 first,second,relation | {a},{b},{sign} | --columns first,second --winner-column relation
 home,away,margin | {a},{b},{lead} | --columns home,away --score-columns margin
+team2,team1,score | {b},{a},{sa}-{sb}
+away,home,score | {a},{b},{sa}-{sb} | --columns away,home
 p1,p2,p1score,p2score | {a},{b},{sa},{sb}
 team1,team2,result | {ida},{idb},{code} | --winner-values 1,2,0
 Visitor,PTS,Home,PTS | {a},{sa},{b},{sb} | --columns Visitor,Home --score-columns '#2,#4'
@@ -193,6 +195,7 @@ def test_duels_with_a_winner(check, header, row, asks):
 @shapes("""
 date,player1,player2,player3,player4,score1,score2 | {date},{a},{b},{c},{d},{x},{y} | --columns player1+player2,player3+player4
 p1,p2,p3,p4,winner | {a},{b},{c},{d},{team} | --columns p1+p2,p3+p4
+s2,score2,score1,p4,p1,p3,p2 | 0,{y},{x},{d},{a},{c},{b} | --columns p1+p2,p3+p4
 a1,a2,b1,b2,score_a,score_b | {a},{b},{c},{d},{x},{y}
 b1,a1,b2,a2,score_a,score_b | {c},{a},{d},{b},{x},{y}
 Team 1 Player 1,Team 1 Player 2,Team 2 Player 1,Team 2 Player 2,Winner | {a},{b},{c},{d},Team {team}
@@ -395,6 +398,7 @@ def test_ratings_ask_which_end_is_best(check, before, cells, spelling):
         filled(cells, {"n": n}) + [value and spelt(value) for value in values]
         for n, values in enumerate(given)
     ]
+    rows.append(["Total", *[""] * before.count(","), *range(5)])
     content = written(",".join([before, *PLAYERS[:5]]), rows)
     check(content, map(by_value, given), "--layout ranks --columns Ash..Fir --best highest")
     check(content, map(by_value, given), "--best highest", layout="ranks", columns="Ash..Fir")
@@ -434,6 +438,7 @@ def test_ranks_and_orderings_with_a_column_for_each_voter(check):
 a,b,a_wins,b_wins,ties | {a},{b},{won},{lost},{drawn}
 model_b,model_a,draws,wins_a,wins_b | {b},{a},{drawn},{won},{lost}
 player,opponent,wins,draws,losses | {a},{b},{won},{drawn},{lost}
+winner,loser,winner_wins,loser_wins | {a},{b},{won},{lost} | --wins-columns winner_wins,loser_wins
 left,right,votes_left,votes_right | {a},{b},{won},{lost}
 """)
 def test_counted_wins(check, header, row, asks):
@@ -451,7 +456,7 @@ def test_a_rows_counted_wins_and_losses_take_turns(read):
 
 
 def test_a_column_that_may_count_each_row_is_asked_about(check):
-    rows = [[a, b, n + 1] for n, (a, b) in enumerate(permutations(PLAYERS[:3], 2))]
+    rows = [[a, b, 9 - n] for n, (a, b) in enumerate(permutations(PLAYERS[:3], 2))]
     expected = [ballot([a], [b]) for a, b, count in rows for _ in range(count)]
     check(written("winner,loser,n", rows), expected, "--count-column n")
 
@@ -470,6 +475,24 @@ def test_a_game_that_is_listed_from_both_sides_counts_once(check, header, row, a
         rows += [(v["a"], filled(row, v)) for v in (own, other | {"wl": own["lw"]})]
         expected.append(game)
     check(written(header, (cells for _, cells in arrange(rows))), expected, asks)
+
+
+def test_a_game_against_an_opponent_with_no_rows_still_counts(check):
+    rows = [["Ash", "Elm", "W"], ["Ash", "Oak", "L"], ["Elm", "Ash", "L"], ["Elm", "Yew", "W"]]
+    expected = [ballot(["Ash"], ["Elm"]), ballot(["Oak"], ["Ash"]), ballot(["Elm"], ["Yew"])]
+    check(written("date,player,opponent,result", (["2024-01-01", *row] for row in rows)), expected)
+
+
+def test_tied_marks_of_an_election_are_no_teams(read):
+    rows = [["|".join(pair), "undervote"] for pair in combinations(PLAYERS[:4], 2)]
+    rows += [[name, "undervote"] for name in PLAYERS[:4]]
+    assert read(written("rank1,rank2", rows)).rankings[0] == [["Ash", "Birch"]]
+
+
+def test_a_file_without_a_header_is_asked_about_once(check):
+    orders = [*permutations(PLAYERS[:3])]
+    expected = [ballot(*([name] for name in order)) for order in orders]
+    check(written(",".join(orders[0]), orders[1:]), expected, "--no-header --layout orderings")
 
 
 def test_a_return_match_is_no_mirror_image(check):

@@ -7,6 +7,7 @@ as negative numbers. Then `40 1 3=2 0` is 40 equal ballots. The candidates' name
 import csv
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from rankdrift.errors import UsageError
 from rankdrift.files.budget import MAX_CELLS, FileBudget
@@ -29,12 +30,15 @@ from rankdrift.messages.inputs import BallotMessage
 
 _NUMBERS = re.compile(r"(?:\([^()]*\))?([-\d\s,;=.\"]*)(?:#.*)?")
 _PREFERENCE = re.compile(r"-|\d{1,9}(?:=\d{1,9})*")
+_LABEL = re.compile(r'^"?Candidate 1"?[,;\t]', re.MULTILINE)
 _LINES_LOOKED_AT = 200
 
 
 def is_blt(head: str) -> bool:
     """A table has no rows that are longer than its first."""
-    lines = (_numbers(line) for line in head.splitlines()[:_LINES_LOOKED_AT])
+    lines = [_numbers(line) for line in head.splitlines()[:_LINES_LOOKED_AT]]
+    if _LABEL.search(head):  # This is so sure a sign that a title may come first.
+        lines = [*dropwhile(lambda fields: not fields, lines)]
     first, *rest = [fields for fields in lines if fields != []] or [None]
     counts = first is not None and len(first) == 2 and all(map(str.isdecimal, first))
     return counts and bool(rest and rest[0]) and any(len(fields or ()) > 2 for fields in rest)
@@ -52,14 +56,14 @@ def read_blt(
 def _numbers(line: str) -> list[str] | None:
     """The fields of a line that holds only numbers. None for any other."""
     found = _NUMBERS.fullmatch(line.strip())
-    return found and re.sub(r'[,;"]', " ", found[1]).split()
+    return found and re.sub(r'[,;"]|\.0\b', " ", found[1]).split()
 
 
 def _counted_ballots(
     lines: Iterator[str], writer: EventWriter, options: FileOptions, problems: Problems
 ) -> Iterator[tuple[FileEvent, int]]:
     numbered = ((n, text) for n, line in enumerate(lines, 1) if _numbers(text := tidy(line)) != [])
-    counts = _numbers(next(numbered, (0, ""))[1]) or []
+    counts = next(filter(None, (_numbers(text) for _, text in numbered)), [])
     if len(counts) != 2 or not (counts[0].isdecimal() and 0 < float(counts[0]) <= MAX_CELLS):
         raise UsageError("is not BLT, which starts with the numbers of candidates and of seats")
     candidates, key = int(counts[0]), stream_key(options.stream or DEFAULT_STREAM)
@@ -70,7 +74,7 @@ def _counted_ballots(
         ended = False
         for number, text in numbered:
             fields = _numbers(text)
-            if ended or text.startswith('"') > bool(fields) or (not fields and text[0].isalpha()):
+            if ended or (fields is None and (text[0] == '"' or text[0].isalpha())):
                 ended = True
                 named.extend([text] * (len(named) <= candidates))
             elif fields == ["0"]:

@@ -42,7 +42,7 @@ class AmbiguousError(UsageError):
 
     def __str__(self) -> str:
         ways = (f"If {way.meaning}, pass {shlex.join(way.arguments)}" for way in self.answers)
-        return ". ".join([self.doubt, *ways])
+        return "\n".join([self.doubt, *ways])
 
 
 def completed(

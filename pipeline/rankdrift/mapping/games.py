@@ -49,6 +49,20 @@ class Pairs:
 
 
 @dataclass(frozen=True)
+class WinnerLoser:
+    """The winner's column, and then the loser's."""
+
+    sides: list[int]
+
+    @property
+    def columns(self) -> list[int]:
+        return self.sides
+
+    def ranking(self, rows: Sequence[Row], read: Cells) -> WireRanking:
+        return [*items_of(self.sides, rows[0], read)]
+
+
+@dataclass(frozen=True)
 class BestWorst:
     """The best and the worst of the items shown. The rest tie between them.
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rankdrift.mapping.cells import Cells, Row
 from rankdrift.mapping.dates import to_time
 from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, items_of
+from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, WinnerLoser, items_of
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, Ranks, decode_list
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import MARKS, is_number, to_number, to_score, to_value
@@ -29,7 +29,7 @@ from rankdrift.messages.inputs import (
 )
 from rankdrift.messages.rejections import Reason
 
-Game = Pairs | Scores | WinCounts | BestWorst
+Game = Pairs | WinnerLoser | Scores | WinCounts | BestWorst
 Layout = Orderings | Lists | CastVotes | Ranks | Long | Game
 Message = BallotMessage | ExampleMessage
 

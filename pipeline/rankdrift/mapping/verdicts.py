@@ -21,7 +21,8 @@ Verdict = Callable[[str], int | None]
 DRAW = re.compile(r"(tied?|drawn?|drew|stalemate|remis|unentschieden|empate|nul)( .*)?")
 _TIE = re.compile(rf"{DRAW.pattern}|(equal|same|both|neither)( .*)?|bothbad")
 _POINTS = r"(1/2|\d{1,4}(?:[.,]5|½)?|½)"
-_RESULT = re.compile(rf"{_POINTS} ?[-–:] ?{_POINTS}|\[(\d{{1,4}}), ?(\d{{1,4}})\]")
+_LISTED = r'"?(\d{1,4}(?:\.\d)?)"?'
+_RESULT = re.compile(rf"{_POINTS} ?[-–:] ?{_POINTS}|\[{_LISTED}, ?{_LISTED}\]")
 _REMARK = re.compile(r"\([^()]{0,30}\)")
 _COMPARISON = re.compile(r"\[*(\w[\w ]{0,30}?) ?(>+|<+|=+|~=?) ?(\w[\w ]{0,30})\]*")
 _FILLERS = {"winner", "wins", "win", "won", "is", "better", "preferred", "result", "vote", "side"}
@@ -107,6 +108,8 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
     if (home := home_side(left, right)) is not None:
         sides |= {"h": home, "a": 1 - home}
     chess = "white" in distinct[LEFT] | distinct[RIGHT]
+    # A result such as `2-1` starts with White, or with side 1, wherever that column stands.
+    swapped = flipped and bool({"white", "1", "a"} & distinct[RIGHT])
     if chess:
         sides |= {"w": flipped, "b": 1 - flipped}
     for side in (LEFT, RIGHT):
@@ -130,7 +133,7 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
         if len(subject) == 1 and score in _BY_SCORE:
             return _BY_SCORE[score] ^ subject[0]
         if (result := by_result(cell)) is not None:
-            return TIE if result == TIE else result ^ (chess and flipped)
+            return TIE if result == TIE else result ^ swapped
         if compared := _COMPARISON.fullmatch(cell):
             first, second = verdict(compared[1]), verdict(compared[3])
             if {first, second} != {LEFT, RIGHT}:

@@ -46,14 +46,10 @@ def check_header(table: Table, options: FileOptions) -> None:
     if table.typed:
         return
     if options.no_header:
-        if not (
-            options.layout
-            or options.item_separator
-            or options.winner_column
-            or options.score_columns
-        ):
+        if not options.says_where():
             doubt = "--no-header needs --layout, as no names tell what the columns hold"
-            raise AmbiguousError(doubt, _LAYOUT_ANSWERS)
+            numbers = table.is_numeric(len(table.header) - 1)
+            raise AmbiguousError(doubt, _LAYOUT_ANSWERS[:: -1 if numbers else 1])
         return
     names = [name for name in table.header if name]
     data = {cell for _, cells in table.sample for cell in cells}
@@ -63,11 +59,8 @@ def check_header(table: Table, options: FileOptions) -> None:
     recurring = sum(name in data or (is_number(name) and not name.isdigit()) for name in names)
     duels = table.named("winner|result") or options.winner_column
     if 2 * recurring > len(names) and not duels:
-        raise UsageError(
-            f"line {table.header_line} looks like data, not a header. Pass --no-header, with "
-            "--layout orderings if cells hold items, best first, or --layout ranks if they hold "
-            "each item's rank"
-        )
+        doubt = f"line {table.header_line} looks like data, not a header"
+        raise AmbiguousError(doubt, [answer("it is data", no_header=True)])
 
 
 def check_flags(options: FileOptions, mapping: Mapping, *, games: bool) -> None:

@@ -2,7 +2,7 @@
 
 from rankdrift.files.tables.planning import Plan
 from rankdrift.files.tables.table import listed
-from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts
+from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, WinnerLoser
 from rankdrift.mapping.layouts import CastVotes, Lists, Orderings, Ranks
 from rankdrift.mapping.long import Long
 
@@ -22,6 +22,8 @@ def describe(plan: Plan) -> str:
             parts += ["unranked candidates below the rest"] * (mapping.unranked == "below")
         case Ranks():
             parts = [f"{values} of the items {listed(layout.items)}"]
+        case WinnerLoser():
+            parts, columns = [], {"the winner and the loser": [*layout.sides]}
         case Pairs():
             parts, columns = [sides], {"the winner": [layout.winner]}
         case BestWorst():

@@ -2,27 +2,35 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
 from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.tables import find_order
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_long import holds_rankings
-from rankdrift.files.tables.find_results import DRAWS, RESULT, Contest, score_pairs
+from rankdrift.files.tables.find_results import DRAWS, RESULT, score_pairs
 from rankdrift.files.tables.find_sides import SCORE
 from rankdrift.files.tables.find_wide import holds_ranks
 from rankdrift.files.tables.mirrors import game_key
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table
 from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.games import Pairs, Scores, WinCounts
-from rankdrift.mapping.layouts import Orderings, Ranks
+from rankdrift.mapping.games import Pairs, Scores, WinCounts, WinnerLoser
+from rankdrift.mapping.layouts import Ranks
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import MARKS, to_rank, to_score, to_value
 from rankdrift.mapping.plan import Mapping
 from rankdrift.mapping.text import words
 from rankdrift.mapping.verdicts import DRAW, marks_a_draw
 
-_COUNTS = r"n|freq|times|wins|games|matches|(n|num|number of|no of|total) \w+|\w+ count"
+_UNITS = "(game|win|vote|voter|ballot|time|respondent)s?|match(es)?"
+_COUNTS = (
+    rf"n|freq|times|wins|games|matches|ballots|({_UNITS}) count"
+    rf"|(n|num|number of|no of|total) ({_UNITS})"
+)
+# A sample of fewer rows than this is the whole file, unless its rows are huge.
+_WHOLE_FILE = 500
 _GAME_ID = r"(game|match|bout|fixture)( id| no| number)?"
 
 
@@ -76,11 +84,11 @@ def settle_draws(contest: Contest, options: FileOptions, mapping: Mapping) -> No
     if options.tie_column is None and not isinstance(layout, WinCounts):
         unused = [c for c in range(len(table.header))[:MOST_CANDIDATES] if c not in mapping.columns]
         flags = [c for c in unused if table.is_named(c, DRAWS) and _holds_marks(table, c)]
-        if isinstance(layout, Orderings):
+        if isinstance(layout, WinnerLoser):
             flags += [c for c in unused if table.is_named(c, RESULT) and _says_draw(table, c)]
         if flags:
             mapping.roles["tie"] = flags[0]
-        elif isinstance(layout, Orderings):
+        elif isinstance(layout, WinnerLoser):
             _check_level_games(contest, unused)
     if isinstance(layout, Pairs) and options.no_winner is None:
         _check_missing_winners(table, mapping, layout)
@@ -88,16 +96,13 @@ def settle_draws(contest: Contest, options: FileOptions, mapping: Mapping) -> No
 
 def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
     """Where no two rows are the same, a column such as `games` may count each."""
-    if options.count_column is not None or mapping.is_counted or mapping.features:
+    layout, rows = mapping.layout, len(table.sample)
+    if options.count_column is not None or mapping.is_counted or isinstance(layout, Long | Scores):
         return
     counts = [c for c in table.named(_COUNTS) if c not in mapping.columns and table.is_numeric(c)]
-    counts = [column for column in counts if table.span(column)[1] > 1][:3]
-    key = [*mapping.layout.columns, *mapping.stream_columns]
-    if (
-        counts
-        and not isinstance(mapping.layout, Long | Scores)
-        and table.distinct(key) == len(table.sample) > 2
-    ):
+    # One that rises by one with each row only numbers them.
+    counts = [c for c in counts if table.span(c)[1] > 1 and not _numbers_rows(table, c)][:3]
+    if counts and not mapping.features and table.distinct([*mapping.columns]) == rows > 2:
         raise AmbiguousError(
             f"no two rows are the same, so {table.names(counts)} may say how many each stands for",
             [
@@ -115,27 +120,42 @@ def is_mirrored(contest: Contest, options: FileOptions, mapping: Mapping) -> boo
     ids = table.named(_GAME_ID)[:1]
     if not (contest.has_opponent or ids or "time" in mapping.roles):
         return False
-    # In the sample of a file that is sorted by player, the last one's rows may be cut off.
-    listed = table.values(left) - {table.sample[-1][1][left]} if len(table.sample) > 500 else None
+    # Only those who have rows of their own can mirror a game. If the file is sorted by player,
+    # the sample may cut off the last one's.
+    listed = (
+        table.values(left) if contest.has_opponent else table.values(left) | table.values(right)
+    )
+    listed -= {table.sample[-1][1][left]} if len(table.sample) > _WHOLE_FILE else set()
     games: Counter[tuple[object, bool]] = Counter()
     for row in table.sample:
-        if listed is None or {row[1][left], row[1][right]} <= listed:
+        if {row[1][left], row[1][right]} <= listed:
             with suppress(BadRowError):
                 key, side = game_key(mapping, row)
                 games[(key, *(row[1][column] for column in ids)), side] += 1
     paired = sum(min(count, games[key, not side]) for (key, side), count in games.items())
-    if paired < max(0.9 * games.total(), 2 if contest.has_opponent else 10):
-        return False
-    dated = bool(ids) or "time" in mapping.roles
-    if contest.has_opponent and (dated or paired == games.total() > 2):
+    dated, share = bool(ids) or "time" in mapping.roles, paired / max(games.total(), 1)
+    if (
+        contest.has_opponent
+        and paired >= 2
+        and share >= (0.9 if dated else 1)
+        and (dated or paired > 2)
+    ):
         return True
+    # Return matches on one day, and any without dates, mirror each other by chance.
+    if paired < 10 or share < (0.5 if contest.has_opponent and dated else 0.9):
+        return False
     raise AmbiguousError(
-        "each row has a mirror image, with the sides swapped and the same result",
+        "rows have a mirror image, with the sides swapped and the same result",
         [
             answer("the two rows are one game", rows_per_game=2),
             answer("each row is a game of its own", rows_per_game=1),
         ],
     )
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    numbers = [to_value(cell) or 0 for cell in table.cells(column)]
+    return all(later == earlier + 1 for earlier, later in pairwise(numbers))
 
 
 def _check_zeros(table: Table, options: FileOptions, columns: list[int]) -> None:
@@ -182,7 +202,10 @@ def _check_level_games(contest: Contest, unused: list[int]) -> None:
             and any(marks_a_draw(cell) and not table.is_numeric(c) for cell in table.values(c))
         )
     ]
-    for pair, _ in score_pairs(contest):
+    for pair, called_wins in score_pairs(contest):
+        if called_wins and table.distinct(contest.columns) == len(table.sample) > 2:
+            meaning = f"{table.names(pair)} count each pair's games"
+            answers.append(answer(meaning, wins_columns=table.text(pair)))
         scores = [[to_value(cells[column]) for column in pair] for _, cells in table.sample]
         leads = [left - right for left, right in scores if left is not None and right is not None]
         if 0 in leads and (min(leads) == 0 or max(leads) == 0):
@@ -190,8 +213,8 @@ def _check_level_games(contest: Contest, unused: list[int]) -> None:
             answers.append(answer(meaning, score_columns=table.text(pair)))
     if answers:
         raise AmbiguousError(
-            "some games with a winner and a loser look drawn",
-            [*answers, answer("every game was won", tie_column="")],
+            "the winner and the loser may not be the whole result",
+            [*answers, answer("each row is one game, which was won", tie_column="")],
         )
 
 

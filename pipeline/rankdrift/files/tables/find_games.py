@@ -6,12 +6,11 @@ from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.tables import find_results, find_sides
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_positions import position_columns
-from rankdrift.files.tables.find_results import Contest
 from rankdrift.files.tables.find_sides import LOST, WINS, WON, Sides
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
-from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, place_of
-from rankdrift.mapping.layouts import Orderings
+from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, WinnerLoser, place_of
 from rankdrift.mapping.plan import Game
 from rankdrift.mapping.text import split, words
 from rankdrift.mapping.verdicts import OPPONENT, SIDES, by_lead
@@ -22,9 +21,7 @@ BEST, WORST = rf"(best|most){_CHOICE}", rf"(worst|least|loser|last){_CHOICE}"
 
 
 class FoundGames(NamedTuple):
-    """Columns that hold the winner and the loser are read as an ordering of two."""
-
-    layout: Game | Orderings
+    layout: Game
     contest: Contest
 
 
@@ -59,7 +56,7 @@ def find_games(table: Table, options: FileOptions, taken: set[int]) -> FoundGame
         if len(sides) == 2 and table.is_named(sides[0][0], OPPONENT):
             sides.reverse()  # A result such as `W` is that of the other column.
     contest = _labelled(Contest(table, sides, options.team_separator), choices.winners)
-    layout: Game | Orderings | None = None
+    layout: Game | None = None
     if len(sides) > 1 and measured:
         layout = _measured(contest, options)
     elif len(sides) == 2 and not (options.loser_column and not options.winner_column):
@@ -137,6 +134,7 @@ def _sides_around(
     roles = [] if decided else [c for c in find_sides.other_roles(table, pair) if c not in players]
     if len(players := sorted(players + roles)) == 2:
         return [[column] for column in players]
+    players = find_sides.in_seat_order(table, players)
     ways = find_sides.named_teams(table, players)
     if len(ways) == 1 and len(ways[0][0]) == len(ways[0][1]) and not roles:
         return ways[0]
@@ -245,13 +243,13 @@ def _is_by_name(contest: Contest, column: int) -> bool | None:
     return False if within and max(places) > 2 and "0" not in contest.table.values(column) else None
 
 
-def _of_two(contest: Contest, options: FileOptions, winners: list[int]) -> Game | Orderings | None:
+def _of_two(contest: Contest, options: FileOptions, winners: list[int]) -> Game | None:
     table, sides = contest.table, contest.columns
     names = [*map(words, contest.names)]
     for won, lost in (0, 1), (1, 0):
         named = WON.search(names[won]) and LOST.search(names[lost]) and not options.winner_column
         if named or winners == [sides[won]]:
-            return Orderings([sides[won], sides[lost]])
+            return WinnerLoser([sides[won], sides[lost]])
     winners = [column for column in winners if not any(column in side for side in contest.sides)]
     if winners and options.team_separator is None:
         find_sides.check_team_cells(table, sides)

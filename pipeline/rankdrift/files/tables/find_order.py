@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.table import Table, mostly
-from rankdrift.mapping.numbers import to_duration, to_rank
+from rankdrift.mapping.numbers import to_duration, to_rank, to_value
 from rankdrift.mapping.text import words
 
 RANK = (
@@ -25,7 +25,10 @@ def are_rankings(ballots: Iterable[Iterable[str]], *, gaps_up_to: int = 0) -> bo
 
     People skip ranks, so a ballot of fewer than `gaps_up_to` items may have gaps.
     """
-    given = [[*map(to_rank, cells)] for cells in ballots]
+    texts = [[cell for cell in cells if to_value(cell) is not None] for cells in ballots]
+    given = [[*map(to_rank, cells)] for cells in texts]
+    if not mostly(rank is not None for ranks in given for rank in ranks):
+        return False  # They are durations, or ratings in words.
     rows = [ranks for all_ in given if (ranks := sorted(r for r in all_ if r and r > 0))]
     # Marks of 1 for the best and -1 or 0 for the others put nothing in order.
     if all(ranks[-1] == 1 for ranks in rows) and mostly(0 in r or -1 in r for r in given):

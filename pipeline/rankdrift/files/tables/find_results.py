@@ -4,30 +4,26 @@ import re
 from collections import Counter
 from contextlib import suppress
 from itertools import pairwise, permutations
-from typing import NamedTuple
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_order import RANK
-from rankdrift.files.tables.find_sides import SCORE, Sides, twins
+from rankdrift.files.tables.find_sides import SCORE, twins
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.games import Pairs, Scores, WinCounts
 from rankdrift.mapping.numbers import to_score, to_value
-from rankdrift.mapping.teams import Teams
 from rankdrift.mapping.text import words
 from rankdrift.mapping.verdicts import (
-    OPPONENT,
-    Verdict,
+    by_result,
     home_side,
     is_flipped,
     is_tie,
     only_ties,
-    side_name,
     stated_verdict,
-    usual_verdict,
 )
 
 RESULT = (
@@ -39,62 +35,6 @@ _POSITION = r"(?=.*(\d|first|second|third)).*(choice|preference).*"
 _WIN_STEM = r"(.* )?(winner|wins?|won|victories|chosen|preferred|better|votes|count)( .*)?"
 # No sport plays a series to more wins than this.
 _LONGEST_SERIES = 5
-
-
-class Contest(NamedTuple):
-    """A table and the sides of its games.
-
-    A `separator` stands between the members in a cell, and `labels` hold the teams' own names.
-    """
-
-    table: Table
-    sides: Sides
-    separator: str | None = None
-    labels: tuple[int, ...] = ()
-
-    @property
-    def columns(self) -> list[int]:
-        return [*self.labels] or [side[0] for side in self.sides]
-
-    @property
-    def names(self) -> list[str]:
-        return [side_name([self.table.header[column] for column in side]) for side in self.sides]
-
-    @property
-    def has_opponent(self) -> bool:
-        """Whether each row is written from the left side's point of view."""
-        return bool(re.search(rf"\b({OPPONENT})\b", words(self.names[1])))
-
-    def names_a_side(self, column: int, *, always: bool = False) -> bool:
-        teams = Teams(dict(zip(self.columns, self.sides, strict=True)), self.separator, (column,))
-        read, sides = Cells(self.table.missing), self.columns
-        decided = [cells for cells in self.table.answered(column) if not is_tie(cells[column])]
-        rows = (teams.joined((0, cells), read)[1] for cells in decided[:500])
-        naming = [cells[column] in (cells[side] for side in sides) for cells in rows]
-        if always:
-            return all(naming) and bool(naming)
-        # A word for a draw that is not known here must not hide the winners.
-        others = {cells[column] for cells, named in zip(decided, naming, strict=False) if not named}
-        few = (
-            len(others) == 1 and self.table.distinct([column]) > 3 and 2 * sum(naming) > len(naming)
-        )
-        return few or mostly(naming)
-
-    def states_a_side(self, column: int) -> bool:
-        verdict = self.verdict(column)
-        return mostly(verdict(cells[column]) is not None for cells in self.table.answered(column))
-
-    def verdict(self, column: int) -> Verdict:
-        left, right = self.names
-        return usual_verdict(left, right, self.table.header[column])
-
-    def aligned(self, columns: list[int]) -> list[int]:
-        """Columns such as `home_score,away_score`, in the order in which their sides come."""
-        if len(self.sides) != 2:
-            return columns
-        sides, names = self.names, [self.table.header[column] for column in columns[:2]]
-        ours, theirs = ((is_flipped(*pair), is_flipped(*pair[::-1])) for pair in (sides, names))
-        return [columns[1], columns[0], *columns[2:]] if ours == theirs[::-1] != theirs else columns
 
 
 def duel_layout(
@@ -116,6 +56,8 @@ def duel_layout(
         if len(measures) == 1:
             return _scores_or_counts(contest, *measures[0])
         raise
+    if not (options.columns or pairs.by_name):
+        _check_score_order(contest, winner)
     stated = _results(table, pairs)
     for columns, _ in measures if len(stated) < len(table.sample) else ():
         scored = _results(table, scores := Scores(contest.columns, columns))
@@ -217,6 +159,20 @@ def result_answers(contest: Contest) -> list[FlagAnswer]:
     return answers
 
 
+def _check_score_order(contest: Contest, column: int) -> None:
+    """Where the visitor's column comes first, `2-1` may still start with the home side."""
+    table, sides = contest.table, contest.sides
+    visitor_first = home_side(*contest.names) == 1 and "white" not in words(contest.names[1])
+    if visitor_first and mostly(by_result(cell) is not None for cell in table.values(column)):
+        raise AmbiguousError(
+            f"whose score comes first in {table.names([column])}?",
+            [
+                answer(f"it is that of {table.names(order[0])}", columns=table.teams_text(order))
+                for order in (sides, sides[::-1])
+            ],
+        )
+
+
 def _scores_answer(table: Table, pair: list[int]) -> FlagAnswer:
     return answer(f"{table.names(pair)} are one game's scores", score_columns=table.text(pair))
 
@@ -234,7 +190,7 @@ def _scores_or_counts(contest: Contest, pair: list[int], called_wins: bool) -> S
         return Scores(sides, pair)
     met = {frozenset(cells[side] for side in sides) for _, cells in table.sample}
     once = len(met) == len(rows) or (contest.has_opponent and table.distinct(sides) == len(rows))
-    if once and (draws or max(targets) > _LONGEST_SERIES):
+    if once and (draws or (max(targets) > _LONGEST_SERIES and (len(targets) > 1 or len(rows) < 3))):
         return WinCounts(sides, pair + draws)
     answers = [
         answer("a row stands for that many games", wins_columns=table.text(pair + draws)),

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions, flag
-from rankdrift.files.tables.find_results import Contest
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_sides import check_team_cells, holds_lists
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.dates import is_time
 from rankdrift.mapping.errors import BadRowError
-from rankdrift.mapping.games import BestWorst, Pairs, WinCounts
-from rankdrift.mapping.layouts import Orderings
+from rankdrift.mapping.games import BestWorst, Pairs, WinCounts, WinnerLoser
+from rankdrift.mapping.layouts import CastVotes
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.plan import Mapping
 from rankdrift.mapping.teams import Teams
@@ -65,7 +65,8 @@ def is_survey(table: Table) -> bool:
 def add_teams(contest: Contest, options: FileOptions, mapping: Mapping) -> None:
     table, layout = contest.table, mapping.layout
     columns = [layout.item] if isinstance(layout, Long) else mapping.sides
-    if options.team_separator is None and not mapping.features:
+    # In a cast vote, `Ash|Elm` is a tie.
+    if options.team_separator is None and not (mapping.features or isinstance(layout, CastVotes)):
         check_team_cells(table, columns)
     listed = options.team_separator or (holds_lists(table, columns) and not mapping.features)
     members = {side: [side] for side in mapping.sides} | dict(
@@ -88,7 +89,7 @@ def add_covariates(
             raise UsageError(
                 f"--covariate {name} needs one column for each side, or one in the long layout"
             )
-        if isinstance(mapping.layout, Orderings) and options.columns:
+        if isinstance(mapping.layout, WinnerLoser) and options.columns:
             # The flags list the sides in one order, and the layout has the winner first.
             columns = [columns[contest.columns.index(side)] for side in mapping.sides]
         mapping.covariates[name] = columns if options.columns else contest.aligned(columns)
@@ -123,7 +124,7 @@ def add_home(contest: Contest, options: FileOptions, mapping: Mapping) -> None:
         roles.setdefault("home", sides[side])
     elif naming:
         roles.setdefault("home", naming[0])
-    elif neutral and not isinstance(mapping.layout, Orderings):
+    elif neutral and not isinstance(mapping.layout, WinnerLoser):
         roles.setdefault("home", sides[0])  # A neutral column implies a first side at home.
     if neutral and "home" in roles:
         roles["neutral"] = neutral[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -57,8 +58,13 @@ class Twins(NamedTuple):
 
 
 def twins(table: Table) -> list[Twins]:
+    return _twins(tuple(table.header))
+
+
+@lru_cache(maxsize=1)  # Many steps ask for them, and a header may have thousands of names.
+def _twins(header: tuple[str, ...]) -> list[Twins]:
     stems: dict[tuple[str, str], int] = {}
-    for column, name in enumerate(table.header):
+    for column, name in enumerate(header):
         parts = _parts(name)
         stems.setdefault(("", " ".join(parts)), column)
         for index, part in enumerate(parts if len(parts) <= _MOST_TWIN_WORDS else ()):
@@ -140,6 +146,12 @@ def all_players(table: Table, pair: list[int], taken: set[int]) -> list[int]:
     return sorted(found)
 
 
+def in_seat_order(table: Table, players: list[int]) -> list[int]:
+    """`player1` to `player4` in the order of their numbers, and any others in that of the file."""
+    names = {re.sub(r"\d+$", "", words(table.header[column])) for column in players}
+    return table.by_number(players) if len(names) == 1 else players
+
+
 def other_roles(table: Table, pair: list[int]) -> list[int]:
     """Beside `red_attack` and `blue_attack`, the columns `red_defence` and `blue_defence`."""
     stems = [found.stem for found in twins(table) if sorted(found[:2]) == sorted(pair)]
@@ -205,7 +217,7 @@ def side_answers(table: Table, players: list[int], pair: list[int]) -> list[Flag
     answers = [
         answer(
             f"{table.names(left, 4)} play against {table.names(right, 4)}",
-            columns=",".join("+".join(table.text([c]) for c in team) for team in (left, right)),
+            columns=table.teams_text([left, right]),
         )
         for left, right in ways
     ]

@@ -6,9 +6,10 @@ from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables import find_sides
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_long import ITEMS, outcome_columns
 from rankdrift.files.tables.find_order import RANK, which_end
-from rankdrift.files.tables.find_results import Contest, result_answers
+from rankdrift.files.tables.find_results import result_answers
 from rankdrift.files.tables.find_wide import score_groups, without_a_stray
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table
 from rankdrift.files.tables.transposing import crosstable, item_names, voter_columns
@@ -19,8 +20,8 @@ _RESPONDENT = r"(.* )?(id|voter|respondent|judge|user|participant|email|timestam
 def open_question(table: Table, options: FileOptions, free: list[int]) -> UsageError:
     """It offers each reading that the columns' contents allow."""
     cannot_tell = (
-        f"cannot tell where the rankings are in {table.choices(most=12)} by itself (see --columns, "
-        "--layout, --winner-column, --score-columns and --item-separator)"
+        f"cannot tell where the rankings are in {table.kind}, with {table.choices(most=12)} (see "
+        "--columns, --layout, --winner-column, --score-columns and --item-separator)"
     )
     if options.columns:
         given = table.teams(options.columns, "--columns")

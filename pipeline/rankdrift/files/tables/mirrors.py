@@ -16,7 +16,7 @@ def game_key(mapping: Mapping, row: Row) -> tuple[str, bool]:
     """
     ranking, cells = mapping.ranking([row]), row[1]
     left, right = (cells[side] for side in mapping.sides)
-    result: object = sorted(ranking[0]) if ranking and isinstance(ranking[0], list) else ranking
+    result: object = sorted(ranking[0]) if isinstance(ranking[0], list) else ranking
     if isinstance(mapping.layout, WinCounts):
         result = sorted(
             zip((left, right, ""), (cells[c] for c in mapping.layout.wins), strict=False)

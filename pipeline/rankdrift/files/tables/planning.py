@@ -13,10 +13,10 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.questions import AmbiguousError, completed
 from rankdrift.files.tables import checks, doubts, find_roles, find_sides
+from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_games import FoundGames, find_games
 from rankdrift.files.tables.find_long import find_long
 from rankdrift.files.tables.find_notation import cell_reader, set_feature_kinds, set_notation
-from rankdrift.files.tables.find_results import Contest
 from rankdrift.files.tables.find_wide import find_wide, label_ranking_features
 from rankdrift.files.tables.guessing import open_question
 from rankdrift.files.tables.table import Table
@@ -64,6 +64,8 @@ def plan_table(
 
 
 def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
+    if options.no_header and table.header_line:  # An answer is being tried out.
+        table = table.without_header()
     read = cell_reader(table, options, problems)
     if options.transpose or (not options.says_where() and is_transposed(table)):
         table, options = transposed(table, options)

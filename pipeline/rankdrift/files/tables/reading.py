@@ -1,6 +1,7 @@
 """Turns a table's rows into events, by its mapping."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
@@ -16,10 +17,13 @@ from rankdrift.files.tables.describing import describe
 from rankdrift.files.tables.mirrors import without_mirror_images
 from rankdrift.files.tables.planning import plan_table
 from rankdrift.files.tables.table import Table
+from rankdrift.files.tables.transposing import SUMMARY
 from rankdrift.mapping.cells import Row
-from rankdrift.mapping.errors import BadRowError
+from rankdrift.mapping.errors import BadRowError, quoted
+from rankdrift.mapping.layouts import Ranks
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.plan import Mapping
+from rankdrift.mapping.text import words
 from rankdrift.settings.sources import SourceSettings
 
 MAX_BALLOT_ROWS = 200_000
@@ -39,6 +43,8 @@ def read_table(
     rows = table.rows(budget)
     if plan.mirrored:
         rows = without_mirror_images(rows, mapping)
+    if isinstance(mapping.layout, Ranks) and mapping.read.best and 0 not in mapping.columns:
+        rows = _without_totals(rows, problems)
     ballots: Iterator[Sequence[Row]] = zip(rows)
     if isinstance(mapping.layout, Long) and mapping.layout.ballot:
         names = table.names(mapping.layout.ballot)
@@ -53,6 +59,15 @@ def read_table(
         events = _events(ballots, mapping, writer, problems)
     listed = () if mapping.named else tuple(mapping.names[column] for column in mapping.features)
     return FileReading(describe(plan), events, ordered, listed, plan.games)
+
+
+def _without_totals(rows: Iterator[Row], problems: Problems) -> Iterator[Row]:
+    """A row of totals or averages would pass for one more voter's scores."""
+    for line, cells in rows:
+        if re.fullmatch(SUMMARY, words(cells[0])):
+            problems.skip(line, BadRowError("a summary of other rows", quoted(cells[0])))
+        else:
+            yield line, cells
 
 
 def _events(

@@ -81,6 +81,11 @@ class Table:
             yield from islice(self._rows, step - 1)
             budget.spend("table cells", step * self._width, advice)
 
+    def without_header(self) -> "Table":
+        """The sample as `--no-header` would give it."""
+        rows = iter([(self.header_line, self.header), *self.sample])
+        return Table(self.kind, rows, Problems.silent(), no_header=True, points=self.points)
+
     def all_rows(self) -> list[Row]:
         """Every row at once. They can be had again."""
         most = min(MAX_CELLS, _MOST_HELD_CELLS // self._width)
@@ -179,6 +184,9 @@ class Table:
             name if _is_plain(name) and self.header.count(name) == 1 else f"#{column + 1}"
             for column, name in names
         )
+
+    def teams_text(self, sides: list[list[int]]) -> str:
+        return ",".join("+".join(self.text([column]) for column in side) for side in sides)
 
     def choose(self, name: str | None, option: str, likely: list[int], holding: str) -> int:
         """The column that the user named with this option, or else the only likely one."""
