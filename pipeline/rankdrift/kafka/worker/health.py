@@ -13,7 +13,7 @@ from rankdrift.monitoring.worker_metrics import WorkerMetrics
 OBSERVE_SECONDS = 1.0
 UNHEARD_SECONDS = 10.0
 # The gauges of many or large streams are refreshed less often, but still for each usual scrape.
-_METRICS_SHARE, _STALEST_SECONDS = 1 / 100, 10.0
+_METRICS_SHARE, _STALEST_SECONDS = 1 / 250, 10.0
 
 
 async def report_progress(runtime: Runtime) -> None:

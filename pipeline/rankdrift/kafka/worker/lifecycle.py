@@ -26,6 +26,9 @@ from rankdrift.settings.load import Settings
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
+# This outlasts a fetch's wait. So while records come, a checkpoint starts right after a round, and
+# is over before the next fetch arrives.
+LIVE_TICK_SECONDS = 0.2
 LEAVE_SECONDS = 10.0
 
 
@@ -72,9 +75,11 @@ class Worker:
             self._start(asyncio.to_thread(rehearse_ballots, self._settings.streams.default)),
         ]
         with self._shutdown.on_error():
+            seconds = TICK_SECONDS
             while not self._shutdown.requested:
                 await self._tick()
-                await self._runtime.wait_for_round(TICK_SECONDS)
+                after_round = await self._runtime.wait_for_round(seconds)
+                seconds = LIVE_TICK_SECONDS if after_round else TICK_SECONDS
 
         for task in background:
             task.cancel()

@@ -60,8 +60,8 @@ class Runtime(Protocol):
     def check(self) -> None:
         """Raise if the runtime itself has crashed."""
 
-    async def wait_for_round(self, seconds: float) -> None:
-        """Wait until the partitions that had work have had their turns, or for this long."""
+    async def wait_for_round(self, seconds: float) -> bool:
+        """Wait until the partitions that had work have had their turns. False if time ran out."""
 
     def paused(self) -> AbstractAsyncContextManager[object]:
         """Inside it, no partition's state or position changes."""

@@ -19,7 +19,7 @@ def plan_round(waiting: list[OwnedPartition]) -> list[tuple[OwnedPartition, floa
     One that is not `behind` gets a turn in every round. The others take full turns in rotation, as
     short ones would be wasteful and their new records must wait in any case.
     """
-    turns, left = [], ROUND_SECONDS
+    turns, left = list[tuple[OwnedPartition, float]](), ROUND_SECONDS
     for owned in sorted(waiting, key=attrgetter("behind", "turn_at")):
         if not owned.behind:
             seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))

@@ -63,11 +63,13 @@ class FaustRuntime(Runtime):
         if self._app._crash_reason is not None:
             raise self._app._crash_reason
 
-    async def wait_for_round(self, seconds: float) -> None:
+    async def wait_for_round(self, seconds: float) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._consumer.round_ended.wait()
-        self._consumer.round_ended.clear()
+            self._consumer.round_ended.clear()
+            return True
+        return False
 
     def paused(self) -> asyncio.Lock:
         return self._pause
