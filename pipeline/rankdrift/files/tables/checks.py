@@ -31,7 +31,8 @@ _FLAGS_OF_LAYOUTS = {
     "team_separator": ("orderings", "long", "pairs"),
     "best": ("ranks", "long", "pairs"),
     **dict.fromkeys(["winner_column", "loser_column"], ("long", "pairs")),
-    **dict.fromkeys(["winner_values", "score_columns", "wins_columns", "tie_column"], ("pairs",)),
+    **dict.fromkeys(["winner_values", "score_columns", "wins_columns"], ("pairs",)),
+    "tie_column": ("orderings", "pairs"),
     **dict.fromkeys(["no_winner", "rows_per_game"], ("pairs",)),
     **dict.fromkeys(["item_column", "rank_column", "ballot_columns", "team_column"], ("long",)),
 }
@@ -75,7 +76,9 @@ def check_flags(options: FileOptions, mapping: Mapping, *, games: bool) -> None:
     valued = isinstance(layout, Ranks | Scores) or (
         isinstance(layout, Long) and layout.rank is not None
     )
-    if options.best and not valued:
+    if "tie" in mapping.roles and not mapping.sides:
+        raise UsageError("--tie-column needs a column for each side")
+    if options.best == "lowest" and not valued:
         raise UsageError("holds winners, and no values for --best to put in order: leave it out")
     if games and options.unranked == "below":
         raise UsageError("holds pairs, which are not top-k lists: leave out --unranked below")
