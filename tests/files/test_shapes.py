@@ -430,6 +430,14 @@ def test_ranks_and_orderings_with_a_column_for_each_voter(check):
     expected = [ballot(*([name] for name in order)) for order in orders]
     ranks = [[name, *(order.index(name) + 1 for order in orders)] for name in sorted(orders[0])]
     check(written("Wine,Ana,Bo,Cy,Di", ranks), expected)
+    check(written("Wine,Ana,Bo,Cy,Di", ranks), expected, layout="ranks")
+    check(
+        written("Wine,Ana,Bo,Cy,Di", ranks),
+        expected,
+        "--transpose",
+        layout="ranks",
+        columns="Ana..Di",
+    )
     places = [[n + 1, *names] for n, names in enumerate(zip(*orders, strict=True))]
     check(written("Rank,Ana,Bo,Cy,Di", places), expected, "--transpose --layout orderings")
 
@@ -539,6 +547,12 @@ def test_covariates_go_with_their_sides(read, content, options, covariates):
     columns = {"columns": "a1+a2,b1+b2"} if "a1" in content else {}
     (message,) = read(content + "\n", covariate=options, **columns).messages
     assert message["covariates"] == {"n": covariates}
+
+
+def test_a_long_table_takes_the_users_words_for_a_win(read):
+    content = "spiel,wer,wie\n1,a,nein\n1,b,ja\n"
+    flags = {"ballot_columns": "spiel", "item_column": "wer", "winner_column": "wie"}
+    assert read(content, **flags, winner_values="ja,nein").rankings == [["b", "a"]]
 
 
 def test_a_team_can_be_at_home(read):

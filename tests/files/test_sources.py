@@ -1,5 +1,6 @@
 """A source's table says the shapes that the file flags do."""
 
+import asyncio
 import json
 
 import msgspec
@@ -9,6 +10,7 @@ from rankdrift.kafka.fetching.unpacking import Fetched
 from rankdrift.kafka.ingest.translation import MOST_GAMES, Translator
 from rankdrift.settings.load import Settings
 from rankdrift.settings.sources import SourceSettings
+from rankdrift.web.api.bodies import RefusalError, new_ballots
 
 TEAMS = {"ranking": ["team 1", "team 2"], "teams": {"team 1": ["a", "b"], "team 2": ["c", "d"]}}
 ROSTER = [{"id": name, "side": "xxyy"[n], "place": n // 2 + 1} for n, name in enumerate("abcd")]
@@ -104,6 +106,16 @@ def test_an_event_may_not_count_games_without_end():
     keys, event, _ = SHAPES["counted wins"]
     copied = translated(keys, event | {"x": MOST_GAMES})
     assert (copied.messages, copied.rejected.reason) == ([], "too_large")
+
+
+def test_nor_may_one_request():
+    keys, event, _ = SHAPES["counted wins"]
+    settings = Settings(sources={"votes": msgspec.convert(keys, SourceSettings)})
+    body = json.dumps([event | {"y": MOST_GAMES}] * 101).encode()
+    sources = [Translator("votes", settings)]
+    with pytest.raises(RefusalError) as refused:
+        asyncio.run(new_ballots(body, "votes", sources, settings.limits, all_events=True))
+    assert refused.value.status == 413
 
 
 @pytest.mark.parametrize(

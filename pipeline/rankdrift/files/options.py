@@ -124,6 +124,12 @@ class FileOptions:
             raise UsageError("--covariate takes NAME=LEFT,RIGHT, with each name once")
         return named
 
+    def stated_values(self) -> list[str]:
+        values = [value.strip() for value in (self.winner_values or "").split(",")]
+        if not 2 <= len(values) <= 3:
+            raise UsageError("--winner-values takes LEFT,RIGHT or LEFT,RIGHT,TIE")
+        return values
+
     def says_long(self) -> bool:
         long = self.item_column, self.rank_column, self.ballot_columns, self.team_column
         return self.layout == "long" or any(long)

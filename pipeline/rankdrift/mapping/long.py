@@ -9,10 +9,13 @@ from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.layouts import by_rank
 from rankdrift.mapping.numbers import to_outcome
 from rankdrift.mapping.teams import team_text
+from rankdrift.mapping.verdicts import LEFT, RIGHT, TIE, Verdict
 from rankdrift.messages.inputs import WireRanking
 
 RankedSide = tuple[float | None, str, Row]
 """A side's rank, its item or team, and its first row."""
+
+_POINTS: dict[int | None, float] = {LEFT: 1, RIGHT: 0, TIE: 0.5}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Long:
     loser: int | None = None
     team: int | None = None
     status: int | None = None
+    verdict: Verdict | None = None
+    """The user's own words for a win, a loss and a draw."""
 
     @property
     def columns(self) -> list[int]:
@@ -82,7 +87,10 @@ class Long:
         for names in (self.item, self.team) if len(said) == 1 else ():
             if names is not None and any(named := [cells[names] in said for _, cells in rows]):
                 return [*map(float, named)]
-        outcomes = {cell: to_outcome(cell) for cell in said}
+        outcomes = {cell: self._outcome(cell) for cell in said}
         if unknown := [cell for cell, outcome in outcomes.items() if outcome is None]:
             raise BadRowError("unknown result", quoted(min(unknown)), column)
         return [outcomes.get(cells[column]) or 0 for _, cells in rows]
+
+    def _outcome(self, cell: str) -> float | None:
+        return _POINTS.get(self.verdict(cell)) if self.verdict else to_outcome(cell)

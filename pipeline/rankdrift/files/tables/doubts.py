@@ -14,6 +14,7 @@ from rankdrift.files.tables.find_sides import SCORE
 from rankdrift.files.tables.find_wide import holds_ranks
 from rankdrift.files.tables.mirrors import game_key
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table
+from rankdrift.files.tables.transposing import is_transposed
 from rankdrift.mapping.cells import Row
 from rankdrift.mapping.errors import BadRowError, quoted
 from rankdrift.mapping.games import Pairs, Scores, WinCounts, WinnerLoser
@@ -44,7 +45,10 @@ def settle_best(table: Table, options: FileOptions, mapping: Mapping) -> None:
                 raise find_order.which_end(table, columns)
         case Ranks(columns=columns):
             if find_order.is_scale(table, columns) or not holds_ranks(table, columns):
-                raise find_order.which_end(table, columns)
+                answers = find_order.best_answers(table, columns)
+                if not options.transpose and is_transposed(table):
+                    answers.insert(0, answer("each column is a voter", transpose=True))
+                raise find_order.which_end(table, columns, answers)
             _check_zeros(table, options, columns)
         case Long(rank=int(rank), ballot=ballot):
             is_time = table.is_named(rank, r"(.* )?time|result|finish")

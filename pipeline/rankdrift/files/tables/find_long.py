@@ -14,6 +14,7 @@ from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.cells import is_unfinished
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import is_number, to_outcome, to_rank
+from rankdrift.mapping.verdicts import stated_verdict
 
 # In order of preference.
 ITEMS = [
@@ -53,6 +54,8 @@ def find_long(table: Table, options: FileOptions, roles: dict[str, int]) -> Long
         choice = [found["rank"] for found in results] or among
         results = [{"rank": table.choose(None, "rank_column", choice, "each item's result")}]
     layout = replace(layout, **results[0])  # type: ignore[arg-type]
+    if options.winner_values and layout.rank is None:
+        layout = replace(layout, verdict=stated_verdict(options.stated_values()))
     if options.team_column:
         layout = replace(layout, team=table.column(options.team_column, "--team-column"))
     if options.ballot_columns:

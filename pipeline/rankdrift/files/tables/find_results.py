@@ -221,10 +221,7 @@ def _results(table: Table, layout: Pairs | Scores) -> dict[int, object]:
 def _pairs(contest: Contest, winner: int, options: FileOptions) -> Pairs:
     table, sides, else_tie = contest.table, contest.columns, options.no_winner == "tie"
     if options.winner_values:
-        values = [value.strip() for value in options.winner_values.split(",")]
-        if not 2 <= len(values) <= 3:
-            raise UsageError("--winner-values takes LEFT,RIGHT or LEFT,RIGHT,TIE")
-        return Pairs(sides, winner, stated_verdict(values), False, else_tie)
+        return Pairs(sides, winner, stated_verdict(options.stated_values()), False, else_tie)
     said = Counter(cells[winner] for cells in table.answered(winner) if not is_tie(cells[winner]))
     if not said or contest.names_a_side(winner):
         return Pairs(sides, winner, only_ties, True, else_tie)

@@ -67,7 +67,8 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
     if options.no_header and table.header_line:  # An answer is being tried out.
         table = table.without_header()
     read = cell_reader(table, options, problems)
-    if options.transpose or (not options.says_where() and is_transposed(table)):
+    unplaced = options.layout in (None, "ranks") and not replace(options, layout=None).says_where()
+    if options.transpose or (unplaced and is_transposed(table)):
         table, options = transposed(table, options)
         problems.unit = "column"
     else:

@@ -51,7 +51,8 @@ def read_table(
         in_order = (ordered or options.in_order) and not options.unordered
         ballots = _gather(rows, mapping, names, problems, in_order=in_order)
     watch = not (plan.games or mapping.teams or mapping.features) and mapping.unranked is None
-    watch = watch and not (isinstance(mapping.layout, Long) and mapping.layout.rank is None)
+    if isinstance(mapping.layout, Long) and (mapping.layout.rank is None or mapping.read.best):
+        watch = False  # Rows of winners, scores or times list all who took part.
     writer = EventWriter(problems, budget, watch=watch, encoding=options.encoding)
     if mapping.is_counted:
         events = copied(_counted_events(ballots, mapping, writer, problems), budget)

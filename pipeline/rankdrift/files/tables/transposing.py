@@ -72,6 +72,7 @@ def transposed(table: Table, options: FileOptions) -> tuple[Table, FileOptions]:
     turned.missing, turned.points = table.missing, table.points
     return turned, replace(
         options,
+        transpose=True,
         layout=options.layout or "ranks",
         columns=f"#1..#{len(header)}",
         item_column=None,

@@ -167,7 +167,9 @@ class Copier:
         if (fetch := cursor.fetch) is not None:
             if fetch.deleted:
                 self._report_lost(number, cursor.position, fetch.end)
-            records: list[Any] = fetch.records.take(_SLICE_WEIGHT)[0]
+            # An event that counts wins becomes many ballots, which must all fit a transaction.
+            weight = _SLICE_WEIGHT // (100 if self._translator.mapping.is_counted else 1)
+            records: list[Any] = fetch.records.take(weight)[0]
             for record in records:
                 try:
                     translation = translate(number, record)

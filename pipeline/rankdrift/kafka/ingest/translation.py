@@ -178,7 +178,7 @@ class Translator:
             detail = f"It counts over {MOST_GAMES:,} games, which is the limit for one event."
             raise BadRecordError(Reason.TOO_LARGE, detail)
         for message, copies in games:
-            self._add(result, _stamped(message, record), streams * copies)
+            self._add(result, _stamped(message, record), streams, copies)
 
     def _add_deletion(self, result: Translation, ballot_id: str | None, cells: list[str]) -> None:
         if not ballot_id:
@@ -242,7 +242,11 @@ class Translator:
         return []
 
     def _add(
-        self, result: Translation, message: InputMessage | RetractionMessage, streams: list[str]
+        self,
+        result: Translation,
+        message: InputMessage | RetractionMessage,
+        streams: list[str],
+        copies: int = 1,
     ) -> None:
         value = _encode(message)
         messages = [(name.encode(), value) for name in streams]
@@ -252,7 +256,7 @@ class Translator:
                 checks.stream_name(key, self._limits)
         if len(value) > self._most_bytes:
             raise BadRecordError(Reason.TOO_LARGE, "Its message would be too large for Kafka.")
-        result.messages += messages
+        result.messages += messages * copies
         # A correction gets no time, as its ballot's would seem to put the partition out of order.
         if isinstance(message, RetractionMessage):
             result.id, result.corrects = message.retract, True

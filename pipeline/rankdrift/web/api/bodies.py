@@ -18,6 +18,8 @@ from rankdrift.web.api.replies import ChangeRequest, RefusalError, encode
 from rankdrift.web.api.source_events import is_event, translate
 
 MOST_BALLOTS = 1000
+# An event may count many games, and go to several streams.
+_MOST_RECORDS = 100 * MOST_BALLOTS
 
 _arrays = msgspec.json.Decoder(list[Raw])
 _objects = msgspec.json.Decoder(dict[str, Raw])
@@ -45,7 +47,7 @@ async def new_ballots(
             values = [*map(bytes, checks.message(_arrays, body))]
         if len(values) > MOST_BALLOTS:
             raise RefusalError(413, "too_large", f"Send up to {MOST_BALLOTS:,} ballots.")
-    ballots = []
+    ballots, total = [], 0
     for index, value in enumerate(values):
         with refusing(index if many else None):
             mapped = all_events or is_event(value, sources)
@@ -53,6 +55,8 @@ async def new_ballots(
             for ballot in {ballot for _, ballot in records}:
                 _check_new(ballot, limits)
         ballots.append(records)
+        if (total := total + len(records)) > _MOST_RECORDS:
+            raise RefusalError(413, "too_large", f"These become over {_MOST_RECORDS:,} ballots.")
         if index % 50 == 49:
             await asyncio.sleep(0)
     return ballots
