@@ -41,7 +41,7 @@ class StreamSettings(Struct, frozen=True, kw_only=True, dict=True):
         if self.kfc_rule == "fraction" and self.kfc_size is not None and self.kfc_size > 1:
             raise ValueError("kfc_size is a share of at most 1 under kfc_rule = fraction")
 
-    @property
+    @cached_property
     def history_ms(self) -> int | None:
         return _whole_ms(self.history_every)
 

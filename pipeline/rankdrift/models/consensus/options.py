@@ -1,9 +1,11 @@
 """The options of a consensus: as a user gives them, and as the code goes by them."""
 
+from functools import lru_cache
 from numbers import Integral, Real
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from rankdrift.model_names import ModelChoice
 from rankdrift.models.consensus.stats.activity import Inactivity, inactivity_rule
@@ -36,8 +38,15 @@ class Rules(NamedTuple):
     min_ballots: int
 
     @classmethod
-    def of(cls, options: ConsensusOptions) -> Self:
-        """Raises ValueError, which names the option at fault."""
+    def of(cls, options: ConsensusOptions) -> "Rules":
+        """Raises ValueError, which names the option at fault. Streams share the result."""
+        values = astuple(options)
+        if {*map(type, values)} <= {str, int, float, bool}:
+            return _shared_rules(*values)
+        return cls.checked(options)
+
+    @classmethod
+    def checked(cls, options: ConsensusOptions) -> Self:
         if options.model not in get_args(ModelChoice):
             *others, last = get_args(ModelChoice)
             raise ValueError(f"model must be {', '.join(others)} or {last}, not {options.model!r}")
@@ -58,6 +67,11 @@ class Rules(NamedTuple):
             options.window_ballots,
         )
         return cls(plain, forgetting, inactivity, fewest)
+
+
+@lru_cache(256, typed=True)
+def _shared_rules(*values: Any) -> Rules:
+    return Rules.checked(ConsensusOptions(*values))
 
 
 def _min_ballots(value: object) -> int:

@@ -85,9 +85,10 @@ class State:
     def named_arrays(self) -> Iterator[tuple[str, Records]]:
         """Every array without its spare rows, under a name such as `stats.items`."""
         live, by_item = len(self.catalogue.ids), {"items", self.model._fields[1]}
+        blocks = blocks_for(live)
         for group, arrays in self.arrays._asdict().items():
-            for name, array in arrays._asdict().items():
-                rows = blocks_for(live) if name in ("pairs", "tests") else None
+            for name, array in zip(arrays._fields, arrays, strict=True):
+                rows = blocks if name in ("pairs", "tests") else None
                 yield f"{group}.{name}", array[: live if name in by_item else rows]
 
     @property

@@ -3,7 +3,7 @@
 This is Herbster and Warmuth's fixed-share rule. In FBorda a fixed ρ or a half-life is one expert.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,12 @@ def layout(experts: int) -> np.dtype[Any]:
     return np.dtype([*fields, ("timed", "<i8")])
 
 
+@lru_cache(64)
 def new_tuner(forgetting: Forgetting) -> Records:
-    return tuner_of(RHOS if forgetting.auto else np.array([forgetting.rho or 0.5]), forgetting)
+    """It is shared, so it is read-only."""
+    tuner = tuner_of(RHOS if forgetting.auto else np.array([forgetting.rho or 0.5]), forgetting)
+    tuner.flags.writeable = False
+    return tuner
 
 
 def tuner_of(rhos: Records, forgetting: Forgetting) -> Records:
@@ -46,7 +50,7 @@ def tuner_of(rhos: Records, forgetting: Forgetting) -> Records:
 
 
 def same_memories(old: Records, new: Records) -> bool:
-    return bool(old["timed"] == new["timed"]) and np.array_equal(old["rho"], new["rho"])
+    return all(old[name].tolist() == new[name].tolist() for name in ("timed", "rho"))
 
 
 def nearest_expert(old: Records, new: Records) -> int:

@@ -29,7 +29,7 @@ PAGE_WORDS = 1 << 18
 _MOST_VERSIONS = 4  # of one ballot that are remembered, so that late copies of them change nothing
 # What Python and the index take for each, beside the bytes of a name or a version.
 _ID_BYTES, _NAME_BYTES, _EDIT_BYTES = 11, 150, 300
-_END, _BALLOTS, _IDS, _NAMES = range(4)  # the first fields of CURSOR
+_END, _BALLOTS, _IDS, _NAMES, _FIRST = range(5)  # the first fields of CURSOR
 # A covariate's name is kept with this before it, so that it is not taken for an item's.
 _COVARIATE_MARK = "\0"
 _CODE = np.dtype(np.int64)
@@ -120,7 +120,7 @@ class BallotJournal:
         """Replace the contents, which begin at `first`. Raises ValueError if they are damaged."""
         self.names, self._codes, self._python_bytes = [], {}, 0
         self._add_names(names)
-        self._arrays.cursor[["names", "first"]] = len(names), self.first
+        self._counts[_NAMES], self._counts[_FIRST] = len(names), self.first
         self.edits, self.retracted, self._earliest_edit = {}, 0, math.inf
         for address, edit in edits:
             self.edits.setdefault(address // PAGE_WORDS, {})[address] = edit
@@ -132,11 +132,14 @@ class BallotJournal:
         self.edit_counts = {page: self.edit_counts.get(page, 0) for page in self.edits}
         self._arrays = self._arrays._replace(words=words.copy())
         self._reindex(len(words), len(words) // 5)  # A ballot with an id has at least five words.
-        if 8 * self._counts[_IDS] < 3 * len(self._arrays.slots):
+        if not self._counts[_IDS]:
+            self._arrays = self._arrays._replace(slots=np.zeros(1, np.uint32))
+        elif 8 * self._counts[_IDS] < 3 * len(self._arrays.slots):
             self._reindex(len(words), self._counts[_IDS])
 
     def set_banned(self, voters: Collection[int]) -> None:
-        self._arrays = self._arrays._replace(banned=np.array(sorted(voters), np.uint64))
+        if voters or len(self._arrays.banned):
+            self._arrays = self._arrays._replace(banned=np.array(sorted(voters), np.uint64))
 
     def pause_at(self, address: int, ballots: int) -> None:
         """Have `append` stop before the first ballot that is at this address or this count."""

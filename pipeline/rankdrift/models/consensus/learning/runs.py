@@ -120,10 +120,11 @@ class _Runner:
             if state.window_start is None and self._past:
                 refits.open_window(state, rules, self._run.headers["address"].item(index))
             save_at = old_at = stop + 1
+            events = state.events
             if alerting and counting:
-                save_at = index + max(state.alerts.next_save - state.events, 1)
+                save_at = index + max(state.alerts.next_save - events, 1)
             if first and counting and state.window_start is not None:
-                old_at = index + max(refits.YOUNG_BALLOTS - state.events, 1)
+                old_at = index + max(refits.YOUNG_BALLOTS - events, 1)
             index, signals = state.driver.learn(
                 state.arrays, self._arrays, index, min(save_at, old_at, stop), wanted
             )

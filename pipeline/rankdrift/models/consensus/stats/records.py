@@ -107,7 +107,8 @@ class StreamStats(NamedTuple):
     def blank(cls, items: int, voter_sets: int = 0) -> Self:
         voters, marks = np.zeros((voter_sets, VOTER_WAYS), VOTER), np.full(MARKS, NO_TIME, "<i8")
         self = cls(np.zeros(1, COUNTS), np.zeros(items, ITEM), voters, marks)
-        self.counts[["first_ts", "earlier_ts", "last_ts", "now"]] = NO_TIME
+        for name in "first_ts", "earlier_ts", "last_ts", "now":
+            self.counts[name] = NO_TIME
         return self
 
 

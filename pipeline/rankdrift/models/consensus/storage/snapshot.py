@@ -108,10 +108,10 @@ def _unpack(saved: ConsensusSnapshot) -> State:
 def _checked(state: State) -> State:
     """Kernels do not check bounds, so whatever they use as an index is checked here."""
     live = len(state.catalogue.ids)
-    watched = state.pair_tests.watched.max(initial=-1)
+    watched = max(state.pair_tests.watched.tolist(), default=-1)
     parents = state.stats.items["parent"]
     if (
-        state.stats.counts["live"] != live
+        state.stats.counts["live"].item() != live
         or watched >= live
         or len(state.stats.voters) > MOST_SETS
         or (parents.astype(np.uint64) > np.arange(live, dtype=np.uint64)).any()
