@@ -96,7 +96,11 @@ MEANINGS = {
     "InactiveItem.lower": "The lower end of a 95% interval on its score.",
     "InactiveItem.upper": "The upper end.",
     "score": "Higher is better. Not comparable across models.",
-    "group": "Equal for items that a chain of ballots links.",
+    "group": "Equal for items that a chain of ballots links. The leader's is 1.",
+    **dict.fromkeys(
+        ("Standing.error", "InactiveItem.error", "ItemColumns.error"),
+        "The standard error of its score, for comparing it with others of its group.",
+    ),
     "page": "Its number, from 0. The pages of one `offset` belong together.",
     "pages": "How many pages that `offset` has.",
     "columns": "The items' standings.",

@@ -1,14 +1,17 @@
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rankdrift import ConsensusRanker
 from rankdrift.engine.partition import Partition
+from rankdrift.messages.changes import Hide
 from rankdrift.messages.records import Record
 from rankdrift.messages.times import LATEST_MS, to_milliseconds
 from rankdrift.settings.load import load_settings
+from tests.engine.feeding import Feed, restored
 from tests.fuzzing import encode
 
 HOUR = 3_600_000
@@ -32,6 +35,7 @@ def test_sixty_days_give_the_ranking_at_the_end_of_each():
     start = datetime(2025, 1, 1, tzinfo=UTC)
     records = records_at([to_milliseconds(start) + 5 * HOUR * n for n in range(290)])
     outputs = Partition("rankings", 0, load_settings(history_every="1d", top=2)).apply(records)
+    outputs = [output for output in outputs if output.type == "history"]
     assert [point.ts for point in outputs] == [start + timedelta(days=day) for day in range(1, 61)]
     for point in outputs[::7]:
         ranker = ConsensusRanker()
@@ -114,3 +118,30 @@ def test_a_run_of_old_times_makes_no_point_in_the_past(spacing):
     hours = [50 * YEAR + n * spacing for n in range(200)]
     ends = [end for end, _ in history_of(hours[:100] + [1, 2, 3] * 20 + hours[100:])]
     assert ends == [end for end, _ in history_of(hours)]
+
+
+def test_the_other_items_have_a_point_for_each_period_in_which_they_played():
+    settings = {"top": 2, "min_ballots": 4, "inactive_after": "never"}
+    feed, rng, played, ranks = Feed("rankings", **settings), np.random.default_rng(0), set(), set()
+    for hour in range(40):
+        for game in range(3):
+            pair = [f"p{n}" for n in sorted(rng.choice(12, 2, replace=False))]
+            late = 5 * HOUR * (game == 2)  # A late ballot counts in the open period.
+            stream = feed.partition.streams.get("s")
+            ids, lines = stream.model.table() if stream else ([], [])
+            outputs = feed({"ranking": pair, "ts": (hour + 10) * HOUR - late})
+            if hour and not game:
+                expected = {
+                    ids[line["row"]]: (pytest.approx(line["score"]), None if line["status"] else n)
+                    for n, line in enumerate(lines, 1)
+                    if ids[line["row"]] in played - {*outputs[0].ranking}
+                }
+                (others,) = [output for output in outputs if output.type == "item_history"]
+                points = zip(others.scores, others.ranks, strict=True)
+                assert dict(zip(others.items, points, strict=True)) == expected
+                played, ranks = set(), ranks | {*others.ranks}
+            played.update(pair)
+            if (hour, game) == (20, 1):
+                feed.change(Hide(item="p7"))
+                feed.partition = restored(feed.partition, load_settings(**settings))
+    assert {None, 3, 11} <= ranks

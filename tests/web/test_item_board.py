@@ -1,7 +1,7 @@
 """What the server makes of pages of standings, items' histories and times, without Kafka."""
 
 import math
-from itertools import permutations
+from itertools import permutations, product
 
 import pytest
 from msgspec.structs import replace
@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from rankdrift import Corrected, ItemHistory, Standings
 from rankdrift.kafka.follower import Arrival, Withdrawn
 from rankdrift.messages.outputs import InactiveItem, ItemColumns, Standing
+from rankdrift.messages.standings import standings_in
 from rankdrift.messages.times import to_datetime, to_milliseconds
 from rankdrift.web.api.spans import TimeSpan
 from rankdrift.web.comparing import compare
 from rankdrift.web.items import ItemBoard
+from tests.engine.feeding import Feed
 from tests.web.messages import HOUR, consensus, expired, history, place
 from tests.web.test_board import board_of
 
@@ -133,6 +135,20 @@ def test_items_histories_keep_to_their_budget_and_are_freed_with_their_stream():
     )
     assert 90_000 < board.item_size <= 100_000
     assert board_of([expired("s", 2000)], board=board).item_size == 0
+
+
+def test_chances_within_a_group_do_not_suffer_from_a_second_group():
+    def chances(*groups):
+        feed = Feed("rankings", model="pairwise")
+        for n, (a, b, c) in product(range(60), groups):
+            for pair in [a, b], [b, c], [a, c]:
+                feed({"ranking": pair[:: -1 if n % 4 == 0 else 1]})
+        board = ItemBoard.of(standings_in(feed.partition.consensus("s")))
+        assert board.row(0).group == 1
+        result = compare(board, board.position("a"), board.position("c"), 0)
+        return result.win, result.confidence
+
+    assert chances("xyz", "abc") == pytest.approx(chances("abc"), abs=0.02)
 
 
 def test_chances_allow_for_ties_for_errors_and_for_groups():

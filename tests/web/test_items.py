@@ -11,6 +11,7 @@ import pytest
 from rankdrift import Standings, Subscriber
 from rankdrift.messages.changes import Delete, encode_change
 from rankdrift.messages.standings import page_key
+from rankdrift.messages.times import to_datetime
 from support.server import Server
 from tests.schemas.validation import check_output
 from tests.web.messages import HOUR
@@ -70,6 +71,19 @@ def test_every_item_is_served_and_leaves_again(pipeline):
     assert [float(line["score"]) for line in sheet] == [row["score"] for row in rows]
     assert {"'=cmd()", "東京"} < {line["item"] for line in sheet}
 
+    for item in "p20", "a/history":
+        past = server.get("big", path(item, "/history")).body
+        hours = [n for n, ballot in enumerate(ballots[:-1]) if item in ballot["ranking"]]
+        # It may also have been a leader for a while, by chance.
+        ends = {point["ts"] for point in past[:-1] if (point["rank"] or 6) > 5}
+        times = {f"{to_datetime(START + (n + 1) * HOUR):%FT%TZ}" for n in hours}
+        assert ends <= times <= {point["ts"] for point in past}
+        assert past[-1]["rank"] == server.get("big", path(item)).body["rank"]
+    then = server.get("big", "?at=2025-01-30&top=2").body
+    assert (then["ts"], then["events"], len(then["ranking"])) == ("2025-01-31T00:00:00Z", 720, 2)
+    assert server.get("big", "?until=2024-01-01").body["reason"] == "no_history"
+    assert server.get("big", "?at=2030-01-01").body["events"] == 900
+
     chances = server.get("big", "/compare?a=p01&b=p39").body
     assert (chances["win"] > 0.7, chances["confidence"] > 0.95) == (True, True)
     pairs = server.get("big", "/next?count=30").body["pairs"]
@@ -85,7 +99,7 @@ def test_every_item_is_served_and_leaves_again(pipeline):
     assert [row["score"] for row in boards["big"].records()] == [row["score"] for row in rows]
     lines = pipeline.run("tail", "standings", "--current", "--json", check=True).stdout.splitlines()
     assert [len(json.loads(line)["columns"]["item"]) for line in lines] == [48, 3]
-    for message in compacted(pipeline).values():
+    for message in *compacted(pipeline).values(), pipeline.messages("item-history")[0]:
         check_output(message)
 
     server.post("big", "/changes", {"hide": "p30"})

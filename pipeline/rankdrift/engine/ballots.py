@@ -19,6 +19,7 @@ from rankdrift.messages.outputs import (
     Effect,
     History,
     InactiveItem,
+    ItemHistory,
     ItemShift,
     JournalReach,
     Output,
@@ -277,7 +278,7 @@ class BallotStream(Stream[BallotBatch]):
             for stop, end in self._periods.follow(run.headers["ts"], self._period_ms):
                 if stop:
                     self._learn_stretch(records, outputs, run.part(start, stop), indices[start:])
-                outputs.append(self._history(records[indices[stop]].offset, end))
+                outputs += self._end_period(records[indices[stop]].offset, end)
                 start = stop
         if start:
             run, indices = run.part(start, None), indices[start:]
@@ -288,6 +289,7 @@ class BallotStream(Stream[BallotBatch]):
     ) -> None:
         model = self.journaled.learner
         name = model.model
+        self._periods.ballots += len(run.headers)
         for index, change in model.learn(run, grow=not self.source.budget.full).items():
             events = model.events - (len(run.headers) - 1 - index)
             outputs.append(self._alert(records[indices[index]], events, run.time(index), change))
@@ -295,15 +297,16 @@ class BallotStream(Stream[BallotBatch]):
             logger.info("stream %r now uses the %s model", self.name, model.model)
             self.source.counts["model_switches"] += 1
 
-    def _history(self, offset: int, end: int) -> History:
-        scores = self.model.leaders(self.settings.top)
-        return History(
-            **self._identity(offset),
-            ts=to_datetime(end),
-            events=self.model.events,
-            ranking=list(scores),
-            scores=scores,
+    def _end_period(self, offset: int, end: int) -> list[Output]:
+        model, shared = self.model, self._identity(offset) | {"ts": to_datetime(end)}
+        leaders, items, scores, ranks = model.period_scores(
+            self.settings.top, self._periods.ballots
         )
+        self._periods.ballots = 0
+        history = History(**shared, events=model.events, ranking=list(leaders), scores=leaders)
+        if not items:
+            return [history]
+        return [history, ItemHistory(**shared, items=items, scores=scores, ranks=ranks)]
 
     def _alert(self, record: Record, events: int, ts: int | None, change: Change) -> Drift:
         return Drift(

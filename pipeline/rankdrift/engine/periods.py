@@ -19,10 +19,12 @@ class Periods(Struct, gc=False):
     """The open period is the one that holds the clock's time. A late ballot counts in it.
 
     `ended` is true if a wrong time has already ended that period, which then does not end again.
+    `ballots` have come since a period last ended. The caller counts them.
     """
 
     clock: Clock = field(default_factory=Clock)
     ended: bool = False
+    ballots: int = 0
 
     def follow(self, ts: NDArray[np.int64], length: int) -> list[tuple[int, int]]:
         """The end of each period that these ballots close, after the index of the one that does."""

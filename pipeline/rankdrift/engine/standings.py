@@ -12,7 +12,7 @@ from rankdrift.messages.standings import page_slices
 from rankdrift.models.consensus.results import RANKED
 from rankdrift.models.runs import NO_TIME, Records
 
-_AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "group"
+_AS_THEY_ARE = "score", "lower", "upper", "ballots", "wins", "ties", "losses", "group", "error"
 
 
 def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings]:

@@ -43,7 +43,8 @@ class Standing(Struct, gc=False):
     wins: int = 0
     ties: int = 0
     losses: int = 0
-    group: int = 0
+    group: int = 1
+    error: float = 0.0
 
 
 class Effect(Struct, gc=False):
@@ -67,7 +68,8 @@ class InactiveItem(Struct, gc=False):
     wins: int = 0
     ties: int = 0
     losses: int = 0
-    group: int = 0
+    group: int = 1
+    error: float = 0.0
 
 
 class Stay(Struct, gc=False):
@@ -142,6 +144,7 @@ class ItemColumns(Struct):
     ties: list[int]
     losses: list[int]
     group: list[int]
+    error: list[float]
     confidence: list[float | None]
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """A stream's whole standings, which travel in its consensus if they fit and otherwise in pages."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Generic, TypeVar
@@ -21,9 +22,13 @@ T = TypeVar("T")
 _COLUMNS = ItemColumns.__struct_fields__
 # A page this long takes 2 or 3 ms to write or to read, so it holds up neither worker nor server.
 _MOST_ROWS = 2000
-_ROW_BYTES = 250  # This is the most that a row takes without its item.
+_ROW_BYTES = 280  # This is the most that a row takes without its item.
 _CHARACTER_BYTES = 6  # JSON writes a control character as \u0000.
 _HEAD_BYTES = 2500  # This holds the fields that a page has once, with the stream's name.
+
+
+def elo_rating(score: float) -> float:
+    return 1500 + 400 * score / math.log(10)
 
 
 def page_slices(items: Sequence[str], most_bytes: int) -> list[slice]:
@@ -85,10 +90,10 @@ def standings_in(consensus: Consensus) -> Standings:
     return Standings(**fields, columns=ItemColumns(*columns))
 
 
-def _record(line: Standing | InactiveItem) -> tuple[int | None, ...]:
-    """Its columns from `ballots` to `group`."""
+def _record(line: Standing | InactiveItem) -> tuple[float | None, ...]:
+    """Its columns from `ballots` to `error`."""
     last_seen = None if line.last_seen is None else to_milliseconds(line.last_seen)
-    return line.ballots, last_seen, line.wins, line.ties, line.losses, line.group
+    return line.ballots, last_seen, line.wins, line.ties, line.losses, line.group, line.error
 
 
 def joined(pages: list[Standings]) -> Standings:

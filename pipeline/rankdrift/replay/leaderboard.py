@@ -1,11 +1,11 @@
 """A replayed stream's result with every item, for the summary, `--csv` and the library."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from rankdrift.engine.ballots import BallotStream
+from rankdrift.messages.standings import elo_rating
 from rankdrift.messages.times import to_datetime
 from rankdrift.models.consensus import Summary
 
@@ -40,10 +40,6 @@ class Leaderboard(Summary):
             record["status"] = "ranked"
             record["rating"] = elo_rating(record["score"]) if self.model == "pairwise" else None
         return records
-
-
-def elo_rating(score: float) -> float:
-    return 1500 + 400 * score / math.log(10)
 
 
 def csv_rows(streams: list[BallotStream]) -> Iterator[list[object]]:

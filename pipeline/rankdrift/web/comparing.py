@@ -11,7 +11,6 @@ from rankdrift.models.pairing import Contenders, next_pairs
 from rankdrift.web.items import ItemBoard
 
 _NORMAL = NormalDist()
-_ERRORS_IN_MARGIN = 1.96  # The intervals are of 95%.
 
 
 class Comparison(Struct):
@@ -39,9 +38,8 @@ def compare(board: ItemBoard, first: int, second: int, tie_odds: float | None) -
     """Compares the items at these positions."""
     a, b = board.row(first), board.row(second)
     lead, linked = a.score - b.score, a.group == b.group
-    errors = [(row.upper - row.score) / _ERRORS_IN_MARGIN for row in (a, b)]
     # Under fborda, a point that one item gains is often one that the other loses.
-    error = math.hypot(*errors) if board.model == "pairwise" else sum(errors)
+    error = math.hypot(a.error, b.error) if board.model == "pairwise" else a.error + b.error
     # Between neighbours the model has published its own, which knows how their errors are related.
     published = float(board.lines["confidence"][min(first, second)])
     if not linked:

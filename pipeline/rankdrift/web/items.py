@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from rankdrift.messages.outputs import ITEM_STATUSES, ItemStatus, Standings
 from rankdrift.messages.spreadsheet import csv_text
-from rankdrift.messages.standings import PageCollector
+from rankdrift.messages.standings import PageCollector, elo_rating
 from rankdrift.messages.times import to_datetime
 from rankdrift.model_names import ModelName
 from rankdrift.web.names import ItemNames
 
 _ROWS_A_PIECE = 250  # They take about 2 ms.
 _NUMBERS = [
-    *("score", "lower", "upper", "confidence", "best_rank", "worst_rank", "last_seen_ms"),
+    *("score", "lower", "upper", "error", "confidence", "best_rank", "worst_rank", "last_seen_ms"),
     *("ballots", "wins", "ties", "losses", "group"),
 ]
 # NaN stands for null. The integers are small enough to be exact.
@@ -36,7 +36,8 @@ _PLAIN_LETTERS = str.maketrans(
 class ItemRow(Struct, gc=False):
     """An item's standing. Its ranks are null unless it is ranked, and `rating` under `fborda`.
 
-    Items of different groups are linked by no chain of ballots.
+    Items of different groups are linked by no chain of ballots. `error` is the score's standard
+    error within its group.
     """
 
     item: str
@@ -54,6 +55,7 @@ class ItemRow(Struct, gc=False):
     ties: int
     losses: int
     group: int
+    error: float
 
 
 class ItemPage(Struct):
@@ -146,7 +148,7 @@ class ItemBoard:
             yield csv_text(row.values() for row in rows)
 
     def row(self, position: int) -> ItemRow:
-        status, score, lower, upper, _, *counts = self.lines.item(position)
+        status, score, lower, upper, error, _, *counts = self.lines.item(position)
         best, worst, last_seen = (None if math.isnan(n) else int(n) for n in counts[:3])
         ballots, wins, ties, losses, group = map(int, counts[3:])
         return ItemRow(
@@ -154,7 +156,7 @@ class ItemBoard:
             rank=None if status else position + 1,
             status=ITEM_STATUSES[int(status)],
             score=score,
-            rating=1500 + 400 * score / math.log(10) if self.model == "pairwise" else None,
+            rating=elo_rating(score) if self.model == "pairwise" else None,
             lower=lower,
             upper=upper,
             best_rank=best,
@@ -165,6 +167,7 @@ class ItemBoard:
             ties=ties,
             losses=losses,
             group=group,
+            error=error,
         )
 
 

@@ -15,7 +15,7 @@ from rankdrift.cli.output_files import (
 )
 from rankdrift.errors import UsageError
 from rankdrift.files import FileOptions
-from rankdrift.messages.outputs import Output
+from rankdrift.messages.outputs import ItemHistory, Output
 from rankdrift.terminal.common import Config, ForgettingFlag, Json, Plot, Prefix, Scale, warn
 from rankdrift.terminal.file_options import File, file_flags, open_events, progress
 
@@ -102,7 +102,7 @@ def replay(
             page = Report(settings)
 
         def show(message: Output) -> None:
-            if not csv_alone:
+            if not (csv_alone or isinstance(message, ItemHistory)):
                 printer.show(message)
             if page:
                 page.add(message)

@@ -12,7 +12,7 @@ from rankdrift.models.consensus.learning.refits import PastBallots
 from rankdrift.models.consensus.options import ConsensusOptions, Rules
 from rankdrift.models.consensus.reading import summary
 from rankdrift.models.consensus.reading.scores import ActiveScores
-from rankdrift.models.consensus.results import Change, ItemTable, Summary
+from rankdrift.models.consensus.results import Change, ItemTable, PeriodScores, Summary
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.storage import footprint, snapshot
 from rankdrift.models.consensus.storage.footprint import Footprint
@@ -146,9 +146,9 @@ class ConsensusLearner:
         """The `top` ranked items or all of them, best first. Equal scores are ordered by id."""
         return self._shown().ordering(top)
 
-    def leaders(self, top: int) -> dict[str, float]:
-        """The same items with their scores, which costs far less than a summary."""
-        return self._shown().by_item(top)
+    def period_scores(self, top: int, ballots: int) -> PeriodScores:
+        """Those of the same items, and of any that the last `ballots` listed, with no intervals."""
+        return summary.period_scores(self._state, self._shown(), top, ballots)
 
     def summary(self, top: int | None = 100) -> Summary:
         return summary.summarise(self._state, self._shown(), top)

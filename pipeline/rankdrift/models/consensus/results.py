@@ -22,8 +22,10 @@ LINE = np.dtype(
         *((name, "f8") for name in ("score", "lower", "upper")),
         *((name, "i8") for name in ("best_rank", "worst_rank")),  # 0 unless it is ranked
         *((name, "i8") for name in ("ballots", "last_ts", "wins", "ties", "losses")),
-        ("group", "i8"),  # equal for items that a chain of ballots links
+        ("group", "i8"),  # equal for linked items, and counted from 1 by each group's best item
+        ("error", "f8"),  # the score's standard error within that group
         ("confidence", "f8"),  # that it is truly above the next, if both are ranked
+        ("last_event", "i8"),  # the number of its last ballot, in a table alone
     ]
 )
 
@@ -44,7 +46,8 @@ class ItemStanding(NamedTuple):
 
     `ballots` listed it, the last of them at `last_seen` in epoch milliseconds. In `wins`, `ties`
     and `losses`, a longer ballot counts once for each other side. Items of different
-    `group`s are linked by no chain of ballots.
+    `group`s are linked by no chain of ballots. `error` is the score's standard error within its
+    group, whereas the interval also allows for how far apart the groups may lie.
     """
 
     item: str
@@ -58,6 +61,7 @@ class ItemStanding(NamedTuple):
     ties: int = 0
     losses: int = 0
     group: int = 1
+    error: float = 0.0
 
 
 class CovariateEffect(NamedTuple):
@@ -82,6 +86,19 @@ class Absence(NamedTuple):
     ties: int
     losses: int
     group: int
+    error: float
+
+
+class PeriodScores(NamedTuple):
+    """The `leaders`, and the other `items` that have just played, best first.
+
+    Equal scores share a rank. An item that is not ranked has None, and comes last.
+    """
+
+    leaders: dict[str, float]
+    items: list[str]
+    scores: list[float]
+    ranks: list[int | None]
 
 
 @dataclass(slots=True)

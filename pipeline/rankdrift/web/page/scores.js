@@ -3,7 +3,6 @@ import { decimal, ordinal } from "./words.js";
 
 const ELO_MIDDLE = 1500;
 const ELO_PER_LOGIT = 400 / Math.LN10;
-const INTERVAL_ERRORS = 1.96;
 // Rounding can part equal scores by about this much.
 const LEVEL = 1e-9;
 
@@ -36,9 +35,8 @@ export function rankWords(point, item, rank = rankIn(point, item)) {
 /** What the API's `/compare` answers, which a report cannot ask. It is null if they never met. */
 export function chancesOf(a, b, { model, ranking, confidence, tie_odds: ties }) {
   if (a.group !== b.group) return null;
-  const errors = [a, b].map(({ upper, score }) => (upper - score) / INTERVAL_ERRORS);
   // Borda points have a fixed sum, so one item's error can be the other's reversed.
-  const variance = (model === "pairwise" ? Math.hypot(...errors) : errors[0] + errors[1]) ** 2;
+  const variance = (model === "pairwise" ? Math.hypot(a.error, b.error) : a.error + b.error) ** 2;
   const lead = a.score - b.score;
   const [first, second] = [a, b].map(({ item }) => ranking.indexOf(item));
   const areNeighbours = Math.min(first, second) >= 0 && Math.abs(first - second) === 1;

@@ -67,6 +67,5 @@ class ActiveScores(NamedTuple):
     def ordering(self, top: int | None) -> list[str]:
         return self.named(self.leaders(top))
 
-    def by_item(self, top: int) -> dict[str, float]:
-        leaders = self.leaders(top)
-        return dict(zip(self.named(leaders), self.scores[leaders].tolist(), strict=True))
+    def by_item(self, indices: list[int]) -> dict[str, float]:
+        return dict(zip(self.named(indices), self.scores[indices].tolist(), strict=True))

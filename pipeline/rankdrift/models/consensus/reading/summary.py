@@ -14,10 +14,12 @@ from rankdrift.models.consensus.reading.standings import StandingsTable, Z
 from rankdrift.models.consensus.results import (
     INACTIVE,
     PROVISIONAL,
+    RANKED,
     Absence,
     CovariateEffect,
     ItemStanding,
     ItemTable,
+    PeriodScores,
     Summary,
 )
 from rankdrift.models.consensus.state import State
@@ -28,6 +30,8 @@ from rankdrift.models.runs import NO_TIME, Records
 # Nothing is known of how far apart two groups lie that never met. Their intervals allow for a
 # standard error of this many logits, which is as wide as most whole fields are.
 _GROUP_ERROR = 2.0
+# Each group takes about 50 µs to assess alone. Further ones get the widest range of ranks.
+_MOST_ASSESSED_GROUPS = 200
 
 
 def summarise(state: State, active: ActiveScores, top: int | None) -> Summary:
@@ -40,16 +44,16 @@ def summarise(state: State, active: ActiveScores, top: int | None) -> Summary:
     shown = values[: len(leaders)][:top]
     absent = [
         Absence(ids[row], ballots, None if ts == NO_TIME else ts, score, low, high, *record)
-        for row, _, score, low, high, _, _, ballots, ts, *record, _ in values[len(leaders) :]
+        for row, _, score, low, high, _, _, ballots, ts, *record, _, _ in values[len(leaders) :]
     ]
     standings = [
-        ItemStanding(ids[row], low, high, best, worst, n, None if ts == NO_TIME else ts, w, t, x, g)
-        for row, _, _, low, high, best, worst, n, ts, w, t, x, g, _ in shown
+        ItemStanding(ids[row], low, high, best, worst, n, None if ts == NO_TIME else ts, *record)
+        for row, _, _, low, high, best, worst, n, ts, *record, _, _ in shown
     ]
     return Summary(
         ordering=[line.item for line in standings],
         scores=[line[2] for line in shown],
-        confidence=[line[-1] for line in shown[:-1]],
+        confidence=[line[-2] for line in shown[:-1]],
         model=state.name,
         effective_events=size if ids else 0.0,
         rho=None if state.clock else rho,
@@ -73,7 +77,29 @@ def tabulate(state: State, active: ActiveScores) -> ItemTable:
     rest = lines[len(leaders) :]
     rest["status"] = active.statuses[rest["row"]]
     rest[:] = rest[np.lexsort((-rest["score"], rest["status"]))]
+    lines["last_event"] = state.stats.items["last_event"][lines["row"]]
     return ItemTable(active.ids, lines)
+
+
+def period_scores(state: State, active: ActiveScores, top: int, ballots: int) -> PeriodScores:
+    """An item has just played if one of the last so many `ballots` listed it."""
+    leaders = active.leaders(top)
+    best = active.by_item(leaders)
+    if len(leaders) == len(active.ids):
+        return PeriodScores(best, [], [], [])
+    played = state.stats.items["last_event"][: len(active.ids)] > state.events - ballots
+    played[active.rows[leaders]] = False
+    indices = np.flatnonzero(played[active.rows])
+    indices = indices[np.argsort(-active.scores[indices], kind="stable")]
+    rows, scores = active.rows[indices].tolist(), active.scores[indices].tolist()
+    ranks = (
+        (np.sort(-active.scores).searchsorted(-active.scores[indices]) + 1).tolist() if rows else []
+    )
+    if len(unranked := np.flatnonzero(played & (active.statuses > RANKED))):
+        rows += unranked.tolist()
+        scores += (state.scores()[1][unranked] - active.origin).tolist()
+        ranks += [None] * len(unranked)
+    return PeriodScores(best, [active.ids[row] for row in rows], scores, ranks)
 
 
 def forecast(
@@ -108,6 +134,7 @@ def _assess(
     indices, relative = np.array(leaders, np.int64), state.model.relative
     table = StandingsTable.of(rows, active.scores, active.origin, indices, relative=relative)
     memory = state.driver.assess(state.stats, state.model, table)
+    table.lines["error"] = (table.lines["upper"] - table.lines["score"]) / Z
     if state.stats.counts["unlinked"].item():
         return table.lines, _allow_for_groups(state, active, table), memory
     table.lines["group"] = 1
@@ -116,7 +143,7 @@ def _assess(
 
 def _allow_for_groups(state: State, active: ActiveScores, table: StandingsTable) -> int:
     """Any item of another group may be above or below. Returns the number of ranked groups."""
-    by_row, lines, leaders = groups.numbers(state.stats), table.lines, table.leaders
+    by_row, lines, leaders = _group_numbers(state, active), table.lines, table.leaders
     numbers, lines["group"] = by_row[active.rows], by_row[lines["row"]]
     sizes = np.bincount(numbers, minlength=by_row.max() + 1)
     if state.model.relative:
@@ -127,7 +154,9 @@ def _allow_for_groups(state: State, active: ActiveScores, table: StandingsTable)
         return 1
     ranked = lines[: len(leaders)]
     members, ends = np.argsort(numbers, kind="stable"), sizes.cumsum()
+    ranked["best_rank"], ranked["worst_rank"] = 1, len(numbers)
     by_group = np.argsort(ranked["group"], kind="stable")
+    by_group = by_group[ranked["group"][by_group] <= _MOST_ASSESSED_GROUPS]
     for positions in np.split(by_group, np.flatnonzero(np.diff(ranked["group"][by_group])) + 1):
         for group in ranked["group"][positions[:1]]:
             inside = members[ends[group] - sizes[group] : ends[group]]
@@ -137,10 +166,19 @@ def _allow_for_groups(state: State, active: ActiveScores, table: StandingsTable)
             )
             state.driver.assess(state.stats, state.model, alone)
             ranked["confidence"][positions] = alone.lines["confidence"]
+            ranked["error"][positions] = alone.errors[own_leaders]
             ranked["best_rank"][positions] = alone.lines["best_rank"]
             ranked["worst_rank"][positions] = alone.lines["worst_rank"] + len(numbers) - len(inside)
     ranked["confidence"][:-1][np.diff(ranked["group"]) != 0] = 0.5
     return int(count)
+
+
+def _group_numbers(state: State, active: ActiveScores) -> Rows:
+    """Each row's group, counted from 1 in the order of the groups' best ranked items."""
+    by_row = groups.numbers(state.stats) - 1
+    best = np.full(by_row.max() + 1, -np.inf)
+    np.maximum.at(best, by_row[active.rows], active.scores)
+    return np.argsort(np.argsort(-best, kind="stable"))[by_row] + 1
 
 
 def _effects(state: State, model: Pairwise) -> list[CovariateEffect]:
