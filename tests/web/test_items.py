@@ -46,7 +46,7 @@ def test_every_item_is_served_and_leaves_again(pipeline):
     def listed(stream="big", query=""):
         return server.get(stream, f"/items?{query}").body
 
-    pipeline.configure("standings", {"max.message.bytes": 9000})  # This makes three pages.
+    pipeline.configure("standings", {"max.message.bytes": 10_000})  # This makes three pages.
     worker, ballots = start_worker(), list(duels(900))
     pipeline.send("rankings", [("big", ballot) for ballot in ballots])
     pipeline.send("rankings", [("small", {"ranking": ["x", "y", "z"]})] * 30)
