@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from rankdrift import ConsensusRanker
 from rankdrift.models.pairing import Contenders, next_pairs
 
 SIZES = [12, 100_000]  # every pair is weighed, or only a sample
@@ -84,3 +85,18 @@ def test_close_items_meet_but_not_under_fborda_whose_points_that_would_level():
 def test_callers_differ():
     pairs = Counter(map(frozenset, draw(field(12), calls=100).tolist()))
     assert max(pairs.values()) < 20
+
+
+def test_a_ranker_offers_its_newcomer_first_and_no_hidden_or_inactive_item():
+    ranker, rng = ConsensusRanker(), np.random.default_rng(0)
+    assert ranker.next_pairs(3) == []
+    ranker.learn_one(["gone", "a"])
+    ranker.learn_many({"ranking": rng.permutation([*"abcdefgh"])[:2].tolist()} for _ in range(600))
+    ranker.learn_one(["new", "a"])
+    ranker.hide("b")
+    pairs = ranker.next_pairs(99, seed=1)
+    assert (len(pairs), {item for pair in pairs for item in pair}) == (28, {*"acdefgh", "new"})
+    assert all("new" in pair for pair in pairs[:7])
+    assert pairs == ranker.next_pairs(99, seed=1) != ranker.next_pairs(99)
+    with pytest.raises(ValueError, match="count"):
+        ranker.next_pairs(-1)

@@ -5,16 +5,18 @@ from itertools import islice, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, Self, TypeGuard
 
+import numpy as np
 from msgspec.structs import asdict
 
 from rankdrift.messages.inputs import BallotMessage, Unranked, usable_id
 from rankdrift.model_names import ModelChoice, ModelName
+from rankdrift.models import pairing
 from rankdrift.models.arguments import KEPT, Kept, Time, as_records, given, milliseconds
 from rankdrift.models.consensus.journal import corrections
 from rankdrift.models.consensus.journal.consensus import JOURNAL_BALLOTS, JournaledConsensus
 from rankdrift.models.consensus.learner import ConsensusLearner
 from rankdrift.models.consensus.options import MAX_ITEMS, ConsensusOptions
-from rankdrift.models.consensus.results import Change, Correction, Summary
+from rankdrift.models.consensus.results import INACTIVE, PROVISIONAL, Change, Correction, Summary
 from rankdrift.models.consensus.storage.snapshot import damaged
 from rankdrift.models.rankings import (
     Covariates,
@@ -299,6 +301,27 @@ class ConsensusRanker:
             if name == other:  # A value that only one side has counts as equal.
                 advantages[name] = first - second
         return self._learner.win_probability(teams["a"], teams["b"], advantages, milliseconds(ts))
+
+    def next_pairs(self, count: int = 1, seed: int | None = None) -> list[tuple[str, str]]:
+        """The distinct pairs whose votes would teach the most, or all pairs if there are fewer.
+
+        They are drawn at random from the active items. Provisional items come first.
+        """
+        if not isinstance(count, Integral) or count < 0:
+            raise ValueError(f"count must be a whole number from 0, not {count!r}")
+        ids, lines = self._learner.table()
+        items = pairing.Contenders(
+            scores=lines["score"],
+            lower=lines["lower"],
+            upper=lines["upper"],
+            groups=lines["group"],
+            last_seen=lines["last_event"],
+            provisional=lines["status"] == PROVISIONAL,
+            active=lines["status"] != INACTIVE,
+            logits=self.model == "pairwise",
+        )
+        pairs = pairing.next_pairs(items, int(count), np.random.default_rng(seed))
+        return [(ids[a], ids[b]) for a, b in lines["row"][pairs].tolist()]
 
     def snapshot(self) -> bytes:
         """What was learned, with the journal and the settings. Equal states give equal bytes."""
