@@ -35,8 +35,10 @@ def newcomers(options):
         ranker = taught(ballots)
         for loser in ranker.predict_one()[29:31]:
             ranker.learn_one(["newcomer", loser])
-        ranks.append(rank(ranker, "newcomer"))
-    yield f"{min(ranks)} to {max(ranks)}", min(ranks) > 15
+        summary = ranker.summary(None)
+        (newcomer,) = summary.provisional_items
+        ranks.append(1 + sum(score > newcomer.score for score in summary.scores))
+    yield f"provisional, and would be {min(ranks)} to {max(ranks)}", min(ranks) > 10
 
 
 def bursts(options):

@@ -33,6 +33,9 @@ S = TypeVar("S", bound=Stream[Any])
 # whole slice would be decoded again for each correction in it.
 _LEAST_STRIDE, _STRIDE_GROWTH = 16, 4
 
+_FULL_AFTER_FORGETTING = 15 / 16  # of the budget, so that items are forgotten in large steps
+_LEAST_ITEM_BYTES = 1000
+
 _offset = attrgetter("offset")
 
 
@@ -152,6 +155,8 @@ class Admission(ABC, Generic[S]):
     def _admit(self, part: GroupedRecords) -> list[Output]:
         """Streams share nothing but their limits, so each takes all its records at once."""
         records, new_keys, budget = part.records, self._new_keys(part), self.source.budget
+        if budget.fills_at(records[0].offset):
+            self._forget_inactive_items()
         budget.review(records[0].offset)
         self.overflowed |= budget.full
         if budget.full and records[-1].offset >= budget.full_until:
@@ -280,14 +285,30 @@ class Admission(ABC, Generic[S]):
 
     def _cut_journals(self) -> None:
         sizes = {stream: stream.journal_size for stream in self.streams.values()}
-        if (cap := self.journal_room.cap([*sizes.values()])) is None:
-            return
+        cap = self.journal_room.cap([*sizes.values()])
+        window_cap = self.journal_room.window_cap([*sizes.values()])
         for stream, size in sizes.items():
-            if size > cap:
+            if stream.limit_window(window_cap):
+                self._note_revision(stream)
+            if cap is not None and size > cap:
                 stream.shrink_journal(cap)
-                stream.revision += 1
-                self.touched.add(stream)
+                self._note_revision(stream)
                 self.source.counts["journal_cuts"] += 1
+
+    def _forget_inactive_items(self) -> None:
+        """Free a share of a full budget, from the streams that have the most of those."""
+        budget = self.source.budget
+        inactive = {stream: stream.inactive_items() for stream in self.streams.values()}
+        for stream in sorted(inactive, key=lambda stream: (-len(inactive[stream]), stream.name)):
+            excess = budget.used - budget.limit * _FULL_AFTER_FORGETTING
+            if excess > 0 and inactive[stream]:
+                stream.forget(inactive[stream][: int(excess) // _LEAST_ITEM_BYTES + 1])
+                self._measure(stream)
+                self._note_revision(stream)
+
+    def _note_revision(self, stream: S) -> None:
+        stream.revision += 1
+        self.touched.add(stream)
 
     def _expire(self, offset: int) -> list[Expired]:
         floors = {limit: timeline.floor for limit, timeline in self.timelines.items()}

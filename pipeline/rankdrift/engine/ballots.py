@@ -84,7 +84,7 @@ def _left_out(items: list[Absence]) -> list[InactiveItem]:
 class BallotStream(Stream[BallotBatch]):
     """Reading `model` finishes any rewind, which can take seconds. Check `rewinding` first."""
 
-    __slots__ = ("_needs_time", "_period_ms", "_periods", "journaled")
+    __slots__ = ("_has_logged_forgetting", "_needs_time", "_period_ms", "_periods", "journaled")
 
     shrinks = False
 
@@ -115,7 +115,7 @@ class BallotStream(Stream[BallotBatch]):
             )
             if stored.ids and most:
                 load_bare_ids(self.journaled.ballots, stored.ids)
-        self._needs_time = self.journaled.needs_time
+        self._needs_time, self._has_logged_forgetting = self.journaled.needs_time, False
 
     @property
     def model(self) -> ConsensusLearner:
@@ -145,6 +145,24 @@ class BallotStream(Stream[BallotBatch]):
 
     def shrink_journal(self, most_bytes: int) -> None:
         self.journaled.shrink(most_bytes)
+
+    def limit_window(self, most_bytes: int | None) -> bool:
+        return self.journaled.limit_window(most_bytes)
+
+    def inactive_items(self) -> list[str]:
+        return self.model.inactive_items()
+
+    def forget(self, items: list[str]) -> None:
+        self.journaled.retire(items)
+        self._count_forgotten(len(items), "its partition is full; raise max_state_megabytes")
+
+    def _count_forgotten(self, count: int, cause: str) -> None:
+        self.source.counts["forgotten_items"] += count
+        if not self._has_logged_forgetting:
+            logger.warning(
+                "stream %r is forgetting the items unlisted longest: %s", self.name, cause
+            )
+        self._has_logged_forgetting = True
 
     def measure(self) -> int:
         return _OBJECT_BYTES + self.journaled.size(self.source.limits.max_id_bytes)
@@ -288,7 +306,7 @@ class BallotStream(Stream[BallotBatch]):
         self, records: list[Record], outputs: list[Output], run: Run, indices: Sequence[int]
     ) -> None:
         model = self.journaled.learner
-        name = model.model
+        name, forgotten = model.model, model.forgotten
         self._periods.ballots += len(run.headers)
         for index, change in model.learn(run, grow=not self.source.budget.full).items():
             events = model.events - (len(run.headers) - 1 - index)
@@ -296,6 +314,8 @@ class BallotStream(Stream[BallotBatch]):
         if model.model != name:
             logger.info("stream %r now uses the %s model", self.name, model.model)
             self.source.counts["model_switches"] += 1
+        if model.forgotten > forgotten:
+            self._count_forgotten(model.forgotten - forgotten, "it has max_live_items")
 
     def _end_period(self, offset: int, end: int) -> list[Output]:
         model, shared = self.model, self._identity(offset) | {"ts": to_datetime(end)}

@@ -17,9 +17,12 @@ class Budget:
     full: bool = False
     full_until: int = 0
 
+    def fills_at(self, offset: int) -> bool:
+        return offset >= self.full_until and self.used >= self.limit
+
     def review(self, offset: int) -> None:
         """Decide whether the record at this offset meets a full partition."""
-        if offset >= self.full_until and self.used >= self.limit:
+        if self.fills_at(offset):
             self.full_until = offset + _FULL_FOR_OFFSETS
         self.full = offset < self.full_until
 

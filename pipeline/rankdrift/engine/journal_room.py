@@ -42,13 +42,25 @@ class JournalRoom:
 
     def cap(self, sizes: list[int]) -> int | None:
         """The size to which larger journals must be cut, or None if all fit."""
-        budget = self._budget
-        room = max(budget.limit - budget.used, budget.limit * _LEAST_SHARE)
-        if sum(sizes) <= room:
-            return None
-        left = room * _CUT_TO
-        for number, size in enumerate(sorted(sizes)):
-            if size > (share := left / (len(sizes) - number)):
-                return int(share)
-            left -= size
-        return None
+        return _fair_share(sizes, self._room * _CUT_TO) if sum(sizes) > self._room else None
+
+    def window_cap(self, sizes: list[int]) -> int | None:
+        """The most of a journal that its model may refit on, or None for no limit.
+
+        A saved state is of use only with the window before it. So windows are shortened well before
+        journals are cut, and leave most of the room to ballots that can be corrected.
+        """
+        return _fair_share(sizes, self._room / 4) if sum(sizes) > self._room / 2 else None
+
+    @property
+    def _room(self) -> float:
+        return max(self._budget.limit - self._budget.used, self._budget.limit * _LEAST_SHARE)
+
+
+def _fair_share(sizes: list[int], room: float) -> int | None:
+    """The cap on each that makes them fit."""
+    for number, size in enumerate(sorted(sizes)):
+        if size > (share := room / (len(sizes) - number)):
+            return int(share)
+        room -= size
+    return None

@@ -95,7 +95,7 @@ class Stream(ABC, Generic[Batch]):
         """Its `measure`, as the budget last counted it."""
         self.repeats = 0
         self.revision = 0
-        """How often its journal was cut for room, which changes it without a record of its own."""
+        """How often it gave up room, which changes it without a record of its own."""
 
     @property
     def place(self) -> tuple[str, int, str]:
@@ -151,6 +151,17 @@ class Stream(ABC, Generic[Batch]):
     def journal_size(self) -> int:
         """The bytes of past records that it could do without. They are no part of `measure`."""
         return 0
+
+    def limit_window(self, most_bytes: int | None) -> bool:
+        """Have its model read no more than this much of those. True if that changed anything."""
+        return False
+
+    def inactive_items(self) -> list[str]:
+        """Those that it can forget when room runs short, the longest inactive first."""
+        return []
+
+    def forget(self, items: list[str]) -> None:
+        """Forget some of `inactive_items`, for lack of room."""
 
     def shrink_journal(self, most_bytes: int) -> None:
         """Drop the oldest of those, until `journal_size` is within this."""

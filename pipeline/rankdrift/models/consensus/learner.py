@@ -1,6 +1,6 @@
 """The consensus of one stream, as the engine and `ConsensusRanker` use it."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from rankdrift.models.consensus.learning.refits import PastBallots
 from rankdrift.models.consensus.options import ConsensusOptions, Rules
 from rankdrift.models.consensus.reading import summary
 from rankdrift.models.consensus.reading.scores import ActiveScores
-from rankdrift.models.consensus.results import Change, ItemTable, PeriodScores, Summary
+from rankdrift.models.consensus.results import INACTIVE, Change, ItemTable, PeriodScores, Summary
 from rankdrift.models.consensus.state import State
 from rankdrift.models.consensus.storage import footprint, snapshot
 from rankdrift.models.consensus.storage.footprint import Footprint
@@ -88,8 +88,8 @@ class ConsensusLearner:
     def knows(self, item: str) -> bool:
         return item in self._state.catalogue.rows
 
-    def fit_at_once(self, learned: Iterable[Run]) -> bool:
-        """Replace the scores by those of one fit to all the runs that were learned.
+    def fit_at_once(self, learned: Run) -> bool:
+        """Replace the scores by those of one fit to all the ballots that were learned.
 
         Returns False, and changes nothing, if the model has no such fit for these ballots.
         """
@@ -152,6 +152,18 @@ class ConsensusLearner:
 
     def summary(self, top: int | None = 100) -> Summary:
         return summary.summarise(self._state, self._shown(), top)
+
+    def inactive_items(self) -> list[str]:
+        """The longest unlisted come first. Hidden items are among them."""
+        state = self._state
+        rows = ActiveScores.of(state, self._rules).unranked(INACTIVE)
+        rows = rows[state.stats.items["last_event"][rows].argsort(kind="stable")]
+        return [state.catalogue.ids[row] for row in rows.tolist()]
+
+    @property
+    def forgotten(self) -> int:
+        """A count that rises with each item that is forgotten for `max_items`. It is not stored."""
+        return self._state.catalogue.replaced
 
     def table(self) -> ItemTable:
         return summary.tabulate(self._state, self._shown())

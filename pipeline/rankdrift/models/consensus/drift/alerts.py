@@ -11,7 +11,6 @@ from rankdrift.models.consensus.drift.alert_log import MOST_PAST_ITEMS
 from rankdrift.models.consensus.model import Matchup, Rows
 from rankdrift.models.consensus.options import Rules
 from rankdrift.models.consensus.pairwise import Pairwise
-from rankdrift.models.consensus.pairwise.refit import note_jump
 from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import Change, Move
 from rankdrift.models.consensus.state import State
@@ -55,7 +54,7 @@ def on_item_alarm(state: State, rules: Rules, refit: Callable[[], None]) -> Chan
     if jumps and isinstance(model := state.arrays.model, Pairwise):
         # A memory that the user has set is left alone.
         for rows, move, variance in jumps * rules.forgetting.auto:
-            note_jump(model, rows, finding.onset, move, variance)
+            model.note_jump(rows, finding.onset, move, variance)
         refit()
     if not state.pair_tests.on or finding.onset <= state.alerts.reported_until:
         return None

@@ -235,15 +235,15 @@ class BallotJournal:
         ts: int = words[1:3].view(np.int64).item()
         return None if ts == NO_TIME else ts
 
-    def stretch(self, start: int, stop: int) -> Stretch:
-        """The ballots from address `start`, up to `stop` or for about one page."""
-        stop = min(stop, start + PAGE_WORDS)
+    def stretch(self, start: int, stop: int, most_words: int = PAGE_WORDS) -> Stretch:
+        """The ballots from address `start`, up to `stop` or for about so many words."""
+        stop = min(stop, start + most_words)
         starts = np.empty((stop - start) // 3 + 1, np.int64)  # A ballot has at least three words.
         words = self.words[start - self.first :]
         count, size = packing.list_starts(words, 0, stop - start, starts)
         words, starts = words[:size], starts[:count]
         addresses = starts + start
-        pages = (self.edits.get(n, {}) for n in {start // PAGE_WORDS, (stop - 1) // PAGE_WORDS})
+        pages = (self.edits.get(n, {}) for n in range(start // PAGE_WORDS, stop // PAGE_WORDS + 1))
         edits = {at: edit for page in pages for at, edit in page.items() if start <= at < stop}
         if not edits:
             return Stretch(words, starts, addresses, start + size)

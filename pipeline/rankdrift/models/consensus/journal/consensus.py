@@ -19,7 +19,7 @@ from rankdrift.models.consensus.journal.rewinding import (
     Relearning,
     SavedState,
     renamed,
-    runs_between,
+    run_between,
     under_options,
 )
 from rankdrift.models.consensus.learner import ConsensusLearner
@@ -42,7 +42,7 @@ Outcomes = dict[int, Correction | BadRecordError | None]
 # words, are about 1,800 duels and 58,000, which are learned again in a fraction of a second.
 _LEAST_SPACING, _MOST_SPACING = 1 << 14, 1 << 19
 _MOST_BYTES_PER_WORD = 16  # of saved state, so that a very large one is saved more seldom still
-_WINDOW_STEP = 3 / 4
+_WINDOW_STEP = 3 / 4  # A smaller change of the window is not worth the copy of the learner.
 _PINNED_STATES = 4  # so a full journal drops a quarter of its ballots at a time
 _USUAL_ID_BYTES = 16
 _NAME_BYTES, _VOTER_BYTES = 200, 100
@@ -246,8 +246,8 @@ class JournaledConsensus:
     def fit_at_once(self) -> bool:
         """As the learner's, on all the ballots that are held. A later rewind would undo it."""
         journal = self.ballots
-        runs = runs_between(journal, self.aliases, journal.first, journal.end - 1)
-        return self.learner.fit_at_once(runs)
+        run = run_between(journal, self.aliases, journal.first, journal.end - 1)
+        return self.learner.fit_at_once(run)
 
     def rewind_to(self, address: int) -> None:
         """Call after an edit that changes what the ballots from this address on teach."""
@@ -326,14 +326,15 @@ class JournaledConsensus:
 
         Do so well before `shrink`, which must drop every saved state whose window it cuts.
         """
-        window, journal = min(self.most_ballots, WINDOW_BALLOTS), self.ballots
-        if most_bytes is not None and journal.size > most_bytes:
-            window = min(window, max(journal.held * most_bytes // journal.size, 1))
-        elif most_bytes is not None and self.options.window_ballots < window:
-            return False
-        # A small change is not worth the copy of the learner that it takes.
-        now = self.options.window_ballots
-        if window == now or (most_bytes is not None and now * _WINDOW_STEP < window):
+        journal, now = self.ballots, self.options.window_ballots
+        window = min(self.most_ballots, WINDOW_BALLOTS)
+        if most_bytes is not None:
+            if journal.size <= most_bytes:
+                return False
+            window = min(window, journal.held * most_bytes // journal.size + 1)
+            if _WINDOW_STEP * now < window < now / _WINDOW_STEP:
+                return False
+        if window == now or (window < now and self.learner.window_start is None):
             return False
         self.options = replace(self.options, window_ballots=window)
         self._adopt(under_options(self.learner, self.options))
@@ -357,7 +358,7 @@ class JournaledConsensus:
 
     def _adopt(self, learner: ConsensusLearner) -> None:
         self._learner, self._relearning, learner.hidden = learner, None, self.hidden
-        learner.past = partial(runs_between, self.ballots, self.aliases)
+        learner.past = partial(run_between, self.ballots, self.aliases)
 
     def _forget_journal(self) -> None:
         self.catch_up()

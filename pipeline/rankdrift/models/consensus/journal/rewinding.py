@@ -1,7 +1,7 @@
 """Saved states of the learner, and learning the journal again from one of them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from operator import attrgetter
 
@@ -128,7 +128,7 @@ class Past(Struct, gc=False):
             if progress.learner.needs_time:  # as after a rebuild under a half-life
                 run = replace(run, headers=run.headers[run.headers["ts"] != NO_TIME])
             if len(run.headers):
-                progress.learner.past = partial(runs_between, journal, aliases)
+                progress.learner.past = partial(run_between, journal, aliases)
                 progress.learner.learn(run, grow=progress.grow)
             progress.address = stretch.stop
             for step in steps:
@@ -149,18 +149,14 @@ def under_options(learner: ConsensusLearner, options: ConsensusOptions) -> Conse
     return ConsensusLearner.restore(learner.snapshot(), learner.window_start, **asdict(options))
 
 
-def runs_between(
-    journal: BallotJournal, aliases: Mapping[str, str], first: int, last: int
-) -> Iterator[Run]:
+def run_between(journal: BallotJournal, aliases: Mapping[str, str], first: int, last: int) -> Run:
     """The ballots that count, from one address to another, as they now read."""
-    while first <= last:
-        stretch = journal.stretch(first, last + 1)
-        yield renamed(journal.run_of(stretch), aliases)
-        first = stretch.stop
+    return renamed(journal.run_of(journal.stretch(first, last + 1, last + 1 - first)), aliases)
 
 
 def renamed(run: Run, aliases: Mapping[str, str]) -> Run:
-    return run if aliases.keys().isdisjoint(run.ids) else relabelled(run, aliases)[0]
+    plain = not aliases or aliases.keys().isdisjoint(run.ids)
+    return run if plain else relabelled(run, aliases)[0]
 
 
 def _repeat(step: Interruption, progress: Relearning) -> None:

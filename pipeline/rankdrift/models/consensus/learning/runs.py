@@ -1,6 +1,5 @@
 """Learns a run. The driver learns its ballots, and stops whenever Python has to step in."""
 
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -162,16 +161,16 @@ class _Runner:
         # The window ends just before the ballot at `index` or, after a ballot, with that.
         addresses = run.headers["address"]
         last = addresses.item(index) - 1 if signals & NEEDS_PAIRWISE else addresses.item(index - 1)
-        window = state, rules, self._past, last
+        refitter = refits.Refitter(state, rules, self._past, last)
         if signals & REFIT_DUE:
-            refits.when_due(*window)
+            refitter.as_asked()
         if signals & PAIR_ALARM:
             change = alerts.on_pair_alarm(state, rules)
         if signals & ITEM_ALARM:
-            change = alerts.on_item_alarm(state, rules, partial(refits.hurry, *window)) or change
+            change = alerts.on_item_alarm(state, rules, refitter.hurry) or change
         if signals & (SUBSETS_ARE_COMMON | NEEDS_PAIRWISE):
             state.switch_model(MODEL_FOR_SUBSETS, rules.forgetting)
-            refits.take_over(*window)
+            refitter.take_over()
         if signals & (SUBSETS_ARE_COMMON | NEEDS_PAIRWISE | NEW_COVARIATES):
             self._lay_out(self._arrays.rows, self._arrays.steps, self._arrays.recount)
         return change

@@ -117,6 +117,16 @@ class Pairwise(NamedTuple):
         found = zip(means.tolist(), np.sqrt(variances).tolist(), units, strict=True)
         return [(m / unit, error / unit) if unit else (0.0, math.inf) for m, error, unit in found]
 
+    def note_jump(self, rows: Rows, onset: int, move: float, square: float) -> None:
+        """These items jumped after `onset` ballots, by about the root of `square`.
+
+        Until a refit weighs that, their filters take the `move` that they still lack, and doubt it.
+        """
+        self.items["means"][rows] += move
+        self.items["variances"][rows] += square / 8 * (self.items["variances"][rows] > 0)
+        self.items["jump_variance"][rows] += square
+        self.items["jump_after"][rows] = onset
+
     def with_covariates(self, count: int) -> Self:
         """With blank columns added, up to this number."""
         added = count - len(self.covariates)

@@ -59,9 +59,10 @@ TOTALS = np.dtype(
         *reals("ties", "tie_exposure"),  # Davidson's ν is their ratio
         *reals("slope", "slope_variance"),  # the factor on a lead that keeps forecasts calibrated
         *reals("weight", "weight_squares"),  # of recent ballots, in the usual weight
-        # The seats of all games so far. A refit is due at `refit_at`, and an alert may bring one
-        # forward unless `hurried`.
+        # The seats of the window's games. A refit is due at `refit_at`, and one more may come
+        # before that unless `hurried`.
         *integers("seats", "refit_at", "hurried"),
+        *reals("growth"),  # the share by which the last refit let the window grow
     ]
 )
 

@@ -29,8 +29,8 @@ MARKS = 9, 8
 """Level j holds the ages at the last 8 multiples of 8·4ʲ ballots, from which refits interpolate."""
 
 # The chance, at each ballot, that the rate changes, so that a discredited one can return. At a
-# tenth of this, intervals are too narrow for too long after a calm stream starts to move.
-_SWITCH = 1e-4
+# fifth of this, intervals are too narrow for too long after a calm stream starts to move.
+_SWITCH = 5e-5
 _PEERS = 16  # A newcomer starts at the mean of so many earlier arrivals, as it resembles them.
 _RECENT = 1 - 1 / 1024  # enough ballots to settle the odds of a tie and the spread of weights
 _USUAL_BURST = 3.0  # listings of one item within its usual gap, as chance alone gives
@@ -95,6 +95,7 @@ def learn(model: Columns, stats: StreamStats, ballot: CountedBallot) -> bool:
     weight = min(ballot.weight / counts.usual_weight, HEAVIEST)
     totals.weight = totals.weight * _RECENT + weight
     totals.weight_squares = totals.weight_squares * _RECENT + weight * weight
+    totals.seats += lineup.sides == 1  # It has no game, but the window must move on.
     _note_advantages(model, ballot, lineup)
     _play(model, ballot, lineup, weight)
     _update(model, ballot, lineup, weight)

@@ -4,7 +4,7 @@ The journal keeps ballots as they were sent. So each one's voter is weighed here
 rule as when it came, with counts that start at the window's first ballot.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -35,16 +35,17 @@ _MOST_SLOT_BITS = 14  # so that the table of games that were seen stays in the p
 _SLOT = np.dtype([("key", "u8"), ("game", "i8")])
 
 
-class Catalogues(NamedTuple):
-    """The rows of each run's items, and the columns of its covariates.
+class BallotWindow(NamedTuple):
+    """Ballots up to the latest, the rows of their items, and the columns of their covariates.
 
     In a fit, the `live` items come first. Then come those that were forgotten, which stay as
     opponents, up to `items`, and then the covariates, with these `units`. An item counts only from
     the ballot whose number is its `first_events`.
     """
 
-    rows: list[Rows]
-    covariates: list[Rows]
+    run: Run
+    rows: Rows
+    covariates: Rows
     first_events: Rows
     live: int
     items: int
@@ -76,48 +77,48 @@ class _Reading(NamedTuple):
 
 
 def read(
-    runs: Sequence[Run],
-    catalogues: Catalogues,
+    window: BallotWindow,
     stats: StreamStats,
     blocks: NDArray[np.int64],
     weights: Floats,
-    most_sides: int | None = None,
+    most_sides: int = OPPONENTS + 1,
 ) -> WindowGames:
-    """`blocks` and `weights` hold those of each ballot, of which the last is the stream's latest.
-
-    On a ballot of up to `most_sides`, every side meets every other.
-    """
-    all_rows, all_columns, first_events, live, items, units = catalogues
-    most_sides = most_sides or OPPONENTS + 1
+    """`blocks` and `weights` are each ballot's. Up to `most_sides` sides all meet each other."""
+    run, rows, covariates, first_events, live, items, units = window
     counted = StreamStats.blank(items, len(stats.voters))
     counted.counts["events"] = earlier = max(stats.counts["events"].item() - len(blocks), 0)
     counted.counts["live"] = np.count_nonzero(first_events[:live] <= earlier)
     listings, ties = np.zeros((blocks[-1] + 1, items + len(units))), np.zeros(1)
-    common = counted, first_events, live, items, units, most_sides, listings, ties
-    # Nothing may depend on where the runs end, or a corrected stream would not be exact.
     slots = np.zeros(1 << min((4 * len(blocks)).bit_length(), _MOST_SLOT_BITS), _SLOT)
-    design = _empty_design(*map(sum, zip(*(_bounds(run, most_sides) for run in runs), strict=True)))
-    start = count = seats = 0
-    for run, rows, columns in zip(runs, all_rows, all_columns, strict=True):
-        span = slice(start, start := start + len(run.headers))
-        reading = _Reading(*common, blocks[span], weights[span], slots)
-        arrays = RunArrays.of(run, rows, columns, games.WORK)
-        count, seats = _compiled()(arrays, reading, design, (count, seats))
+    reading = _Reading(
+        counted,
+        first_events,
+        live,
+        items,
+        units,
+        most_sides,
+        listings,
+        ties,
+        blocks,
+        weights,
+        slots,
+    )
+    most = _most_games(run, most_sides)
+    design = _empty_design(most, most * (3 + min(len(covariates), MAX_COVARIATES)))
+    count, seats = _compiled()(RunArrays.of(run, rows, covariates, games.WORK), reading, design)
     sizes, nodes, coefficients, points, weights = design
     by_game = points[:count] / weights[:count], weights[:count]
     design = Design(sizes[:count], nodes[:seats], coefficients[:seats], *by_game)
     return WindowGames(design, listings, ties.item())
 
 
-def _bounds(run: Run, most_sides: int) -> tuple[int, int]:
-    """The most games, and the most seats, that a run can have."""
-    headers = run.headers
-    lengths = np.bincount(headers["stop"] - headers["start"])
-    length = np.arange(len(lengths))
+def _most_games(run: Run, most_sides: int) -> int:
+    """As if no items were teams, whose games are fewer, and have no more seats in all."""
+    ballots = np.bincount(run.headers["stop"] - run.headers["start"])
+    length = np.arange(len(ballots))
     met = np.where(length > most_sides, OPPONENTS, length - 1)
-    met += 2 * UNLISTED * headers["below"].any()
-    count = int((lengths * ((length * met + 1) // 2)).sum())
-    return count, count * (3 + min(len(run.covariates), MAX_COVARIATES))
+    met += 2 * UNLISTED * run.headers["below"].any()
+    return int((ballots * ((length * met + 1) // 2)).sum())
 
 
 def _empty_design(count: int, seats: int) -> Design:
@@ -133,14 +134,12 @@ def _compiled() -> Callable[..., Any]:
         StreamStats.blank(0), rows, 0, 0, floats, 0, np.zeros((0, 0)), floats, rows, floats, slots
     )
     run, design = RunArrays.example(games.WORK), _empty_design(0, 0)
-    return entry_point(_read_run, run, reading, design, (0, 0))
+    return entry_point(_read_run, run, reading, design)
 
 
-def _read_run(
-    run: RunArrays, reading: _Reading, design: Design, used: tuple[int, int]
-) -> tuple[int, int]:
-    """Write its games, with `points` times their weights. `used` counts the games and seats."""
-    stats, counts = reading.stats, reading.stats.counts[0]
+def _read_run(run: RunArrays, reading: _Reading, design: Design) -> tuple[int, int]:
+    """Write its games, with `points` times their weights. Returns the games and seats used."""
+    stats, counts, used = reading.stats, reading.stats.counts[0], (0, 0)
     for index, header in enumerate(run.headers):
         counts.events += 1
         places = run.places[: header.stop - header.start]
