@@ -69,6 +69,24 @@ def test_sorting_a_survey_misleads_neither_a_leaderboard_nor_a_ranker(survey):
         assert ranker.predict_one(1) == ["park"]
 
 
+def test_the_summary_says_what_not_to_trust_and_the_records_hold_every_item(tmp_path):
+    games = [("a", "b", "a")] * 70 + [("a", "b", "b")] * 20 + [("b", "a", "tie")] * 10
+    games += [("x", "y", "x"), ("y", "x", "y"), ("y", "x", "x")] * 30 + [("new", "b", "new")]
+    frame = pd.DataFrame(games, columns=["home", "away", "winner"])
+    frame.to_csv(path := tmp_path / "games.csv", index=False)
+    board = leaderboard(frame)
+    records = {record["item"]: record for record in board.records()}
+    assert [records["a"][key] for key in ("wins", "ties", "losses")] == [70, 10, 20]
+    assert (records["new"]["status"], records["new"]["rank"]) == ("provisional", None)
+    assert records["a"]["group"] == records["b"]["group"] != records["x"]["group"]
+    (home,) = board.effects
+    for shown in replayed(path), board._repr_html_(), board.plot().get_supxlabel():
+        for part in "2 groups never met", "new (too few", "but not surely", f"{home.lower:+.3g}":
+            assert part in shown
+    assert "2 groups never met; 1 provisional; home " in replayed(path, "--every", "191")
+    assert "a is surely first" in leaderboard(frame[:90], home_column="")._repr_html_()
+
+
 def test_a_frame_of_lists_is_unordered_too():
     frame = pd.DataFrame({"ranking": [["a", "b"]] * 60 + [["b", "a"]] * 40})
     assert leaderboard(frame).ordering == ["a", "b"]

@@ -195,13 +195,14 @@ def test_names_cannot_drive_the_terminal(run):
     assert result.out.count("[red]x") == 3
 
 
-def test_the_command_reads_standard_input_and_exits_2_in_one_line():
+def test_the_command_reads_standard_input_and_exits_2_with_a_question():
     result = processes.run("rankdrift", "replay", "-", "--json", input="a;b;c\n2;3;1\n")
     assert json.loads(result.stdout)["ranking"] == ["c", "a", "b"]
     result = processes.run("rankdrift", "replay", "-", input="1;2;3\n2;3;1\n")
     assert (result.returncode, result.stdout) == (2, "")
-    (message,) = result.stderr.splitlines()
-    assert message.startswith("error: standard input: the numbers in '1', '2', '3' may be ranks")
+    doubt, *answers = result.stderr.splitlines()
+    assert doubt.startswith("error: standard input: the numbers in '1', '2', '3' may be ranks")
+    assert any(line.startswith("  rankdrift replay - --") for line in answers)
 
 
 def test_a_terminal_gets_a_bar_that_stays_out_of_the_results(tmp_path):

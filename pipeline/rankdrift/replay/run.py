@@ -14,8 +14,8 @@ from rankdrift.files.problems import Problems
 from rankdrift.messages.changes import is_change
 from rankdrift.messages.outputs import Consensus, Corrected, Drift, Expired, Output, Rejected
 from rankdrift.replay.feeding import Feeder, with_whole_journals
-from rankdrift.replay.overall import holds_all_rows, settle
 from rankdrift.replay.sampling import Samplers
+from rankdrift.replay.settings import forgets
 from rankdrift.settings.load import Settings
 
 MOST_SPLIT_WARNINGS = 10
@@ -107,11 +107,11 @@ class Replay:
         if 2 * counts[IN_SECONDS] > counts["accepted"]:
             self._warn(f"{self._file_name}: {IN_SECONDS_ADVICE}")
         for stream in [] if self.ordered else self.ballot_streams():
-            if holds_all_rows(stream):
-                settle(stream)
-                self._shown.pop(stream.place, None)
-            else:
+            if stream.journaled.ballots.dropped:  # The user's `max_state_megabytes` has cut it.
                 self._warn(f"stream {stream.name!r} is too large for a fit to all rows at once")
+            elif stream.model.events and not forgets(stream.settings.forgetting):
+                stream.journaled.fit_at_once()
+                self._shown.pop(stream.place, None)
 
     def counts(self) -> Counter[str]:
         """The engine's counts, over all partitions."""
