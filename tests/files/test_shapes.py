@@ -159,6 +159,10 @@ first,second,relation | {a},{b},{sign} | --columns first,second --winner-column 
 home,away,margin | {a},{b},{lead} | --columns home,away --score-columns margin
 team2,team1,score | {b},{a},{sa}-{sb}
 away,home,score | {a},{b},{sa}-{sb} | --columns away,home
+team2name,team1name,team1score,team2score | {b},{a},{sa},{sb}
+awayteam,hometeam,homescore,awayscore | {b},{a},{sa},{sb}
+model_y,model_x,score_x,score_y | {b},{a},{sa},{sb}
+loser,winner,winner_pts,loser_pts | {l},{w},{high},{low} | --score-columns loser_pts,winner_pts
 p1,p2,p1score,p2score | {a},{b},{sa},{sb}
 team1,team2,result | {ida},{idb},{code} | --winner-values 1,2,0
 Visitor,PTS,Home,PTS | {a},{sa},{b},{sb} | --columns Visitor,Home --score-columns '#2,#4'

@@ -15,7 +15,10 @@ LONGEST_NAME = 500
 # No setting allows a longer id, so the rest of a picture or a sound need not be written out.
 _LONGEST_BINARY = 4096
 
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")
+_WORD_BREAK = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[a-zA-Z]{3})"
+    r"|(?i:(?<=^home|^away)(?=team|club|player|name|score|goal|point|pts|win))"
+)
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
@@ -29,7 +32,7 @@ def tidy(cell: str) -> str:
 
 
 def words(name: str) -> str:
-    """`raceId`, `Race ID` and `race_id` are all "race id"; `L12` is "l 12"."""
+    """`raceId`, `Race ID` and `race_id` are all "race id"; `team1name` is "team 1 name"."""
     return _words(name[:LONGEST_NAME])
 
 

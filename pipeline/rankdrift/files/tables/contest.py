@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from rankdrift.files.tables.find_sides import Sides
+from rankdrift.files.tables.find_sides import Sides, twins
 from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.teams import Teams
@@ -70,10 +70,21 @@ class Contest(NamedTuple):
         left, right = self.names
         return usual_verdict(left, right, self.table.header[column])
 
+    @property
+    def direction(self) -> int:
+        """1 if the first of two sides is called so, as `home` or `a` is, and -1 if it is second."""
+        return _direction(self.table, self.names, self.columns)
+
     def aligned(self, columns: list[int]) -> list[int]:
         """Columns such as `home_score,away_score`, in the order in which their sides come."""
-        if len(self.sides) != 2:
+        if len(self.sides) != 2 or len(columns) < 2:
             return columns
-        sides, names = self.names, [self.table.header[column] for column in columns[:2]]
-        ours, theirs = ((is_flipped(*pair), is_flipped(*pair[::-1])) for pair in (sides, names))
-        return [columns[1], columns[0], *columns[2:]] if ours == theirs[::-1] != theirs else columns
+        names = [self.table.header[column] for column in columns[:2]]
+        opposed = self.direction * _direction(self.table, names, columns[:2]) < 0
+        return [columns[1], columns[0], *columns[2:]] if opposed else columns
+
+
+def _direction(table: Table, names: list[str], columns: list[int]) -> int:
+    pairs = [[pair.left, pair.right] for pair in twins(table)]
+    by_name = is_flipped(names[1], names[0]) - is_flipped(names[0], names[1])
+    return (columns in pairs) - (columns[::-1] in pairs) or by_name

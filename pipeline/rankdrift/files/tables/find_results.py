@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import pairwise, permutations
+from itertools import compress, pairwise, permutations
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_order import RANK
-from rankdrift.files.tables.find_sides import SCORE, twins
+from rankdrift.files.tables.find_sides import SCORE, WON, twins
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.errors import BadRowError, quoted
@@ -20,7 +20,6 @@ from rankdrift.mapping.text import words
 from rankdrift.mapping.verdicts import (
     by_result,
     home_side,
-    is_flipped,
     is_tie,
     only_ties,
     stated_verdict,
@@ -95,10 +94,10 @@ def telling_columns(contest: Contest, columns: list[int]) -> list[int]:
 
 def score_pairs(contest: Contest) -> list[tuple[list[int], bool]]:
     """Pairs of columns that hold the two sides' scores, and whether they are called wins."""
-    table, flipped = contest.table, is_flipped(*contest.names)
+    table, flipped = contest.table, contest.direction < 0
     # A winner's score is of no use where the winner is not known, nor a home score beside an
     # opponent.
-    others = ["winner", "winning", "w"] * (not re.search(r"win|^w", words(contest.names[0])))
+    others = ["winner", "winning", "w"] * (not any(WON.search(words(n)) for n in contest.names))
     others += ["home", "h"] if contest.has_opponent else ["for", "", "team", "player"]
     found = [
         ([right, left] if flipped else [left, right], not re.fullmatch(SCORE, stem))
@@ -184,7 +183,8 @@ def _scores_or_counts(contest: Contest, pair: list[int], called_wins: bool) -> S
     if not called_wins or _is_one_hot(table, pair + draws):
         return Scores(sides, pair, decisive=called_wins and bool(draws))
     rows = [[to_value(cells[column]) or 0 for column in pair] for _, cells in table.sample]
-    targets = Counter(map(max, rows))
+    filled = [all(cells[column] for column in pair) for _, cells in table.sample]
+    targets = set(map(max, compress(rows, filled))) or {0}
     decided = mostly(left != right for left, right in rows)
     if max(targets) <= _LONGEST_SERIES and len(targets) <= 2 and decided and not draws:
         return Scores(sides, pair)
