@@ -16,6 +16,7 @@ def rehearse_ballots(settings: StreamSettings) -> None:
         {"ranking": ["a", item], "home": "a", "id": n} for n, item in enumerate("bbc")
     ]
     ballots += [{"retract": 0}, {"ranking": ["a", "b"], "replaces": 1}]
+    ballots += [{"ranking": ["a", "b"]}, {"ranking": ["b", "a"]}] * 60  # enough for a refit
     small = msgspec.structs.replace(settings, max_live_items=2)
     _run("rankings", small, ballots).consensus("rehearsal")
 
