@@ -51,9 +51,10 @@ def test_pages_follow_changes_alone_and_go_once_the_consensus_holds_all():
     assert worker.round() == [(2, "ab"), (2, "cd"), (2, "e")]
     assert worker.round() == []
     worker.take(*encode_change("s", Retire(item="b")))
-    assert worker.round() == [(3, ""), (3, "ac"), (3, "de"), None]
+    assert worker.round() == [(3, "ac"), (3, ""), (3, "de"), None]
     worker.take(*encode_change("s", Retire(item="c")))
-    assert worker.round() == [(4, ""), None, None]
+    worker.outbox.send_pending(worker.owned)
+    assert worker.round() == [None, None]
     assert worker.round() == []
 
 

@@ -19,8 +19,8 @@ def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings
     """Only this call reads the stream, so it may go on learning while the pages are made."""
     model = stream.model
     ids, lines = model.table()
-    items = np.array(ids, object)[lines["row"]].tolist()
-    slices, ranked = page_slices(items, most_bytes), int(np.sum(lines["status"] == RANKED))
+    ids, ranked = ids.copy(), int(np.sum(lines["status"] == RANKED))
+    slices = page_slices(len(lines), ids, most_bytes)
     new_page = partial(
         Standings,
         stream=stream.name,
@@ -32,12 +32,12 @@ def standings_pages(stream: BallotStream, most_bytes: int) -> Iterator[Standings
         pages=len(slices),
     )
     return (
-        new_page(page=page, columns=_columns(items[rows], lines[rows], rows.start, ranked))
+        new_page(page=page, columns=_columns(ids, lines[rows], rows.start, ranked))
         for page, rows in enumerate(slices)
     )
 
 
-def _columns(items: list[str], lines: Records, first: int, ranked: int) -> ItemColumns:
+def _columns(ids: list[str], lines: Records, first: int, ranked: int) -> ItemColumns:
     """These are the rows from `first` on, of a table that begins with so many `ranked` items."""
     ranks = np.arange(first + 1, first + len(lines) + 1)
 
@@ -48,7 +48,7 @@ def _columns(items: list[str], lines: Records, first: int, ranked: int) -> ItemC
         return present
 
     return ItemColumns(
-        item=items,
+        item=[ids[row] for row in lines["row"].tolist()],
         status=[ITEM_STATUSES[status] for status in lines["status"].tolist()],
         rank=unless(ranks > ranked, ranks),
         best_rank=unless(ranks > ranked, lines["best_rank"]),

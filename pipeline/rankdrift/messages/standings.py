@@ -31,15 +31,15 @@ def elo_rating(score: float) -> float:
     return 1500 + 400 * score / math.log(10)
 
 
-def page_slices(items: Sequence[str], most_bytes: int) -> list[slice]:
-    """Cuts these items' rows into pages of at most so many bytes. There is always one page."""
+def page_slices(count: int, items: Sequence[str], most_bytes: int) -> list[slice]:
+    """Cuts so many rows of these items into one or more pages, each within `most_bytes`."""
     row_bytes = _ROW_BYTES + _CHARACTER_BYTES * max(map(len, items), default=0)
     rows = min(max((most_bytes - _HEAD_BYTES) // row_bytes, 1), _MOST_ROWS)
-    return [slice(start, start + rows) for start in range(0, max(len(items), 1), rows)]
+    return [slice(start, start + rows) for start in range(0, max(count, 1), rows)]
 
 
 def history_pages(whole: ItemHistory, most_bytes: int) -> Iterator[ItemHistory]:
-    slices = page_slices(whole.items, most_bytes)
+    slices = page_slices(len(whole.items), whole.items, most_bytes)
     for page, rows in enumerate(slices):
         items, scores, ranks = whole.items[rows], whole.scores[rows], whole.ranks[rows]
         yield replace(whole, page=page, pages=len(slices), items=items, scores=scores, ranks=ranks)

@@ -24,10 +24,12 @@ from rankdrift.settings.load import Settings
 logger = logging.getLogger(__name__)
 
 ROUND_SECONDS = 1.0
-# A change waits for at most two rounds. With 100,000 items, these make a round last about 3 s.
+# A change waits for the next round, and then for its pages. With 100,000 items, the first of these
+# makes a round last about 4 s, and the second spreads its pages over 2 s.
 _SHARE_OF_TIME = 1 / 14
-_BYTES_A_SECOND = 5e6
+_BYTES_A_SECOND = 8e6
 _SAVED_SECONDS = 2.0  # Time that a checkpoint took away is made up for, as far as this.
+_BURST_SECONDS = 0.25
 _TURN_SECONDS = 0.02  # This is enough for its share when a backlog takes turns of 0.2 s.
 _RETRY_SECONDS = 60.0
 
@@ -71,7 +73,8 @@ class StandingsOutbox:
         self._ledgers = WeakKeyDictionary[OwnedPartition, _Ledger]()
         self._found = SimpleQueue[tuple[_Ledger, str, int]]()
         self._round: Iterator[int] = iter(())
-        self._next_round_at = self._rested_at = time.monotonic()
+        self._next_round_at = self._rested_at = self._sent_at = time.monotonic()
+        self._between_streams = True
 
     def note(self, owned: OwnedPartition, stream: BallotStream, *, complete: bool) -> None:
         """Call with each consensus that is published."""
@@ -90,13 +93,20 @@ class StandingsOutbox:
         self._ledger(owned).offsets.clear()
 
     def send_due(self, partitions: list[OwnedPartition]) -> None:
-        """Take a short turn, unless the work so far has yet to be paid for by a rest."""
+        """Take a short turn, if the bytes so far have had their time.
+
+        The rest that pays for a stream's work comes after its last page, so that none gets old.
+        """
         started = time.monotonic()
         self._rested_at = max(self._rested_at, started - _SAVED_SECONDS)
-        while self._rested_at <= (now := time.monotonic()) < started + _TURN_SECONDS:
+        self._sent_at = max(self._sent_at, started - _BURST_SECONDS)
+        while self._sent_at <= (now := time.monotonic()) < started + _TURN_SECONDS:
+            if self._between_streams and now < self._rested_at:
+                return
             busy_since = time.thread_time()
             size = next(self._round, None)
             self._charge(busy_since, size or 0)
+            self._between_streams = not size
             if size is None:
                 if now < self._next_round_at:
                     return
@@ -106,18 +116,19 @@ class StandingsOutbox:
     def finish(self, partitions: list[OwnedPartition]) -> bool:
         """Send all that is owed, before the partitions are given up. True if there was any."""
         self._round = iter(())
-        return bool([*self._steps(partitions)])
+        return sum(self._steps(partitions)) > 0
 
     def _charge(self, busy_since: float, size: int) -> None:
         busy = time.thread_time() - busy_since
         self._metrics.standings_seconds.inc(busy)
-        self._rested_at += max(busy / _SHARE_OF_TIME, size / _BYTES_A_SECOND)
+        self._rested_at += busy / _SHARE_OF_TIME
+        self._sent_at += size / _BYTES_A_SECOND
 
     def _ledger(self, owned: OwnedPartition) -> _Ledger:
         return self._ledgers.get(owned) or self._ledgers.setdefault(owned, _Ledger())
 
     def _steps(self, partitions: list[OwnedPartition]) -> Iterator[int]:
-        """One round. It sends a message in each step, and yields that message's size."""
+        """One round. Each step yields the size of the message that it sent, or 0 after a stream."""
         while not self._found.empty():
             ledger, name, page = self._found.get()
             if page >= ledger.pages.get(name, 0):
@@ -128,6 +139,7 @@ class StandingsOutbox:
                 ledger = self._ledger(owned)
                 for name in sorted(ledger.wanted | ledger.pages.keys()):
                     yield from self._update(owned, ledger, name)
+                    yield 0
 
     def _update(self, owned: OwnedPartition, ledger: _Ledger, name: str) -> Iterator[int]:
         stream, pages = owned.engine.streams.get(name), ledger.caught.pop(name, None)
@@ -142,8 +154,6 @@ class StandingsOutbox:
         elif ledger.offsets.get(name) == stream.last_offset and name in ledger.wanted:
             return
         else:
-            # Its consensus may be waiting for a checkpoint, and must not be the older of the two.
-            self._refresh_consensus(owned, stream)
             wanted = name in ledger.wanted
             pages = standings_pages(stream, self._most_bytes) if wanted else None
         ledger.offsets.pop(name, None)
@@ -153,6 +163,10 @@ class StandingsOutbox:
             ledger.pages[name] = max(count, ledger.pages.get(name, 0))
             self._metrics.count_outputs(owned.kind, [page])
             yield self._send(owned, name, page.page, encode_output(page))
+            # Its consensus may be waiting for a checkpoint, and must not be the older of the two.
+            # Both are slow to make, so they are made in different steps.
+            if page.page == 0 and isinstance(now := owned.engine.streams.get(name), BallotStream):
+                self._refresh_consensus(owned, now)
         for number in range(count, ledger.pages.get(name, 0)):
             yield self._send(owned, name, number, None)
         # Only now, so that `finish` begins again on a stream whose turn it cut short.

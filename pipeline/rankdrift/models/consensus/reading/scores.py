@@ -55,11 +55,15 @@ class ActiveScores(NamedTuple):
             ascending = contenders[scores[contenders].argsort()]
         else:
             ascending = scores.argsort()
-        indices: list[int] = ascending.tolist()[::-1]
-        if len(set(scores[ascending].tolist())) < len(indices):
-            keys = zip((-scores[indices]).tolist(), self.named(indices), indices, strict=True)
-            indices = [index for _, _, index in sorted(keys)]
-        return indices[:top]
+        order = ascending[::-1]
+        descending = scores[order]
+        if np.count_nonzero(level := descending[1:] == descending[:-1]):
+            tied = np.append(level, False) | np.append(False, level)
+            names = self.named(order[tied].tolist())
+            by_id = order[tied][sorted(range(len(names)), key=names.__getitem__)]
+            order[tied] = by_id[np.argsort(-scores[by_id], kind="stable")]
+        indices: list[int] = order[:top].tolist()
+        return indices
 
     def named(self, indices: list[int]) -> list[str]:
         return [*map(self.ids.__getitem__, self.rows.take(indices).tolist())] if indices else []
