@@ -68,10 +68,11 @@ def test_groups_that_never_met_are_linked(size):
 
 def test_an_item_far_ahead_of_the_rest_is_served_and_more_once_it_has_waited_longest():
     items = field(40)
-    items.scores[0], items.last_seen[:] = 9, np.arange(40)
-    assert 35 < (draw(items, 10, calls=60) == 0).sum() < 70
-    items.last_seen[0] = 99
-    assert 1 < (draw(items, 10, calls=60) == 0).sum() < 15
+    items.scores[0], items.last_seen[:] = 9, 100
+    items.last_seen[0] = 0
+    assert 90 < (draw(items, 10, calls=60) == 0).sum() < 150
+    items.last_seen[0] = 100
+    assert 3 < (draw(items, 10, calls=60) == 0).sum() < 20
 
 
 def test_close_items_meet_but_not_under_fborda_whose_points_that_would_level():

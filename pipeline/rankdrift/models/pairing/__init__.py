@@ -19,9 +19,9 @@ NEED_POWER, INFORMATION_POWER = 4, 8
 # An item that stands far from the rest has little need, but without votes it would become inactive.
 # So this much of the pairs' weight is shared equally among the items, whatever their need.
 EQUAL_SHARE = 0.5
-# And this share of the pairs goes to the twentieth of the items that have waited longest, or to
-# three. Those also keep votes coming if the caller cannot show the pairs that are wanted most.
-WAITING_SHARE, WAITING_ITEMS, LEAST_WAITING = 0.2, 0.05, 3
+# And this share of the pairs goes to items by this power of how long they have waited. Those pairs
+# also keep votes coming if the caller cannot show the ones that are wanted most.
+WAITING_SHARE, WAITING_POWER = 0.2, 4
 # The pairs that are weighed for each one that is asked for, and the fewest that are weighed.
 POOL_PER_PAIR, LEAST_POOL = 16, 2048
 # The half-width of a 95% interval, in standard errors.
@@ -62,8 +62,7 @@ def next_pairs(items: Contenders, count: int, rng: np.random.Generator) -> Indic
     provisional = items.provisional[active]
     errors = (items.upper - items.lower)[active] / (2 * Z_95)
     variances = np.fmin(errors, 1e3).clip(1e-4) ** 2  # An error that is not known counts as large.
-    last_waiting = min(max(int(WAITING_ITEMS * size), LEAST_WAITING), size) - 1
-    waiting = seen <= np.partition(seen, last_waiting)[last_waiting]
+    waiting = (1.0 + (seen.max() - seen)) ** WAITING_POWER
     # A group that holds most of the items is the median one. The others need a link to it.
     urgent = provisional | (groups != np.partition(groups, size // 2)[size // 2])
 
