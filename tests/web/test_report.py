@@ -1,5 +1,6 @@
 """The page in Chromium, as a report."""
 
+import csv
 import json
 import re
 
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 
 from support.processes import run
 from tests.web import worlds
-from tests.web.worlds import LONG, MARKUP
+from tests.web.worlds import CLUB, LONG, MARKUP
 
 ARENA = f"arena {MARKUP}"
 SETTINGS = """
@@ -30,6 +31,8 @@ def report(tmp_path_factory):
         ARENA: worlds.arena(),
         "daily": worlds.daily(),
         "factions": worlds.factions(),
+        "islands": worlds.islands(),
+        "league": worlds.league(),
         "level": [{"ranking": [*order]} for order in ("abc", "bac") * 10],
         "survey": worlds.survey(),
         "shop": worlds.shop(),
@@ -103,6 +106,49 @@ def test_changes_belong_to_their_day_and_start_from_a_steady_order(page, report)
     assert "c" not in fallers("until=2024-01-09")
     expect(page.locator("#changes")).to_contain_text("the order was still settling")
     expect(page.locator("#alerts")).to_have_text(re.compile("Alerts are off"))
+
+
+def test_any_item_is_found_and_has_its_own_view(page, report):
+    page.goto(f"{report}#stream=league&last=All")
+    expect(page.locator(".effects tbody")).to_have_text(re.compile(r"^home\+0\.[4-9]"))
+    assert page.locator(".new").count() == 0
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download all 120 items").click()
+    with download.value.path().open(encoding="utf-8-sig") as file:
+        table = {row["item"]: row for row in csv.DictReader(file)}
+    assert (len(table), int(table[CLUB]["rank"]) > 100) == (120, True)
+
+    page.get_by_label("Search items").fill("JULIA")
+    expect(rows(page)).to_have_count(1)
+    page.get_by_role("link", name="Elo").click()
+    rows(page).get_by_role("link").click()
+    games = [b["ranking"] for b in worlds.league() if CLUB in repr(b["ranking"])]
+    record = [sum(game[0] == CLUB for game in games), sum(len(game) == 1 for game in games)]
+    expect(page.locator(".facts strong")).to_have_text(
+        [
+            f"{table[CLUB]['rank']}th",
+            f"{float(table[CLUB]['rating']):.0f}",
+            " \N{EN DASH} ".join(map(str, [*record, len(games) - sum(record)])),
+            str(len(games)),
+        ]
+    )
+    assert page.locator("#chart .line.chosen").get_attribute("d").count("L") > 20
+    page.get_by_label("Find an opponent").fill("m000")
+    expect(page.locator(".chances td.figure")).to_have_text(
+        ["<1%", re.compile("%"), re.compile(r"9\d%"), "<1%"]
+    )
+
+
+def test_provisional_items_and_groups_that_never_met(page, report):
+    page.goto(f"{report}#stream=islands&embed=table")
+    expect(page.locator(".warning")).to_contain_text("2 groups that never met")
+    expect(page.locator("section:visible")).to_have_id("leaderboard")
+    groups = dict(text.split(" ", 1) for text in rows(page).locator("th").all_inner_texts())
+    assert groups["a"] == groups["b"] != groups["y"] == groups["z"]
+    page.get_by_role("link", name="1 provisional").click()
+    expect(rows(page).get_by_role("link")).to_have_text(["=visitor()"])
+    page.goto(f"{report}#stream=islands&item=a&versus=z")
+    expect(page.locator(".chances")).to_contain_text("in groups that never met")
 
 
 def test_camps(page, report):

@@ -100,10 +100,15 @@ class Report:
 def _choose_points(
     views: dict[str, View], streams: list[BallotStream], samplers: Samplers | None
 ) -> None:
-    """Where a stream has too few periods to show, its axis counts ballots."""
+    """Where a stream has too few periods to show, its axis counts ballots.
+
+    Rows that have no order have no `samplers`, and no past.
+    """
     for stream in streams:
         view, sampler = views[stream.name], samplers and samplers.of.get(stream)
-        if sampler and len(view.history) < _FEWEST_PERIODS:
+        if samplers is None:
+            view.history = []
+        elif sampler and len(view.history) < _FEWEST_PERIODS:
             view.history = [
                 ChartPoint(None, sample.events, [*sample.scores], [*sample.scores.values()])
                 for sample in sampler.samples()

@@ -73,7 +73,8 @@ function moveOf(alert, { item, before, after }, later, { period, items }) {
   if (agrees && isLatest) return { move: [subject, ` ${rose ? "rose" : "fell"} from ${ordinal(then)} to ${ordinal(now)}`] };
   const standing = now ? ordinal(now) : (row?.status ?? "not among the leaders");
   const end = isPast ? `was ${standing} ${on(last.x)}` : `is now ${standing}`;
-  return { move: [subject, ` ${rose ? "gained" : "lost"} ground`], outcome: ` It ${then ? `was ${ordinal(then)} then, and ` : ""}${end}.` };
+  const outcome = then ? ` It was ${ordinal(then)} then, and ${end}.` : ` It ${end}.`;
+  return { move: [subject, ` ${rose ? "gained" : "lost"} ground`], outcome };
 }
 
 function swapOf(pair) {

@@ -32,7 +32,7 @@ function camp({ id, weight, ranking }, index, members, telling) {
   const bounds = `${percent(weight.lower)} to ${percent(weight.upper)}`;
   const edges = { left: `${100 * weight.lower}%`, right: `${100 - 100 * weight.upper}%` };
   const isListed = (n) => n < CAMP_LEADERS || telling.has(ranking[n]);
-  const entries = ranking.map((item, n) => isListed(n) && html("li", { value: n + 1, class: !isListed(n - 1) && "apart" }, named(item)));
+  const entry = (item, n) => html("li", { value: n + 1, class: !isListed(n - 1) && "apart" }, named(item));
   return html(
     "div",
     {},
@@ -44,12 +44,13 @@ function camp({ id, weight, ranking }, index, members, telling) {
       html("i", { style: edges }),
       html("b", { style: { left: `${100 * weight.estimate}%` } }),
     ),
-    html("ol", {}, entries),
+    html("ol", {}, ranking.map((item, n) => isListed(n) && entry(item, n))),
   );
 }
 
 function disagreement(one, other, disputes) {
-  if (!disputes.length) return html("li", { class: "quiet" }, `Camps ${one.id} and ${other.id} have too few ballots to be sure of any.`);
+  const unsure = `Camps ${one.id} and ${other.id} have too few ballots to be sure of any.`;
+  if (!disputes.length) return html("li", { class: "quiet" }, unsure);
   return disputes.map(([a, b]) =>
     html("li", {}, `Camp ${one.id} prefers `, named(a), " to ", named(b), `; camp ${other.id} the reverse.`),
   );
@@ -73,8 +74,8 @@ function surelyBelow({ ranking, preferred }) {
 /** The pairs that two camps surely order differently: the widest first, with no item twice. */
 function disputesOf(one, other) {
   const reversed = surelyBelow(other);
-  const gap = ({ ranking }, a, b) => ranking.indexOf(b) - ranking.indexOf(a);
-  const width = ([a, b]) => Math.min(gap(one, a, b), gap(other, b, a));
+  const [here, there] = [one, other].map(({ ranking }) => new Map(ranking.map((item, n) => [item, n])));
+  const width = ([a, b]) => Math.min(here.get(b) - here.get(a), there.get(a) - there.get(b));
   const used = new Set();
   return [...surelyBelow(one)]
     .flatMap(([a, lower]) => [...lower].filter((b) => reversed.get(b)?.has(a)).map((b) => [a, b]))

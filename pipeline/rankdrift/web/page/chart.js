@@ -89,13 +89,15 @@ export function chartSection() {
     show(head, html("h2", {}, "Over time"), choices("Chart", kinds));
     const all = period.points.map((point) => ({ ...point, chosen: standingAt(point, route.item, past) }));
     // An item's chart covers only its own time.
-    const points = route.item ? all.slice(Math.max(all.findIndex(({ chosen }) => chosen), 0), all.findLastIndex(({ chosen }) => chosen) + 1) : all;
+    const isKnown = ({ chosen }) => chosen || !route.item;
+    const points = all.slice(all.findIndex(isKnown), all.findLastIndex(isKnown) + 1);
     const extent = route.item ? { ...period, from: points[0]?.x, to: points.at(-1)?.x } : period;
     const isEmpty = !points.length || (all.length < 2 && period.start < period.end);
     const marks = alerts.filter(({ raised }) => raised >= extent.from && raised <= extent.to);
     const read = (point) => reading(point, scene);
     drawn = isEmpty ? null : { ...drawLines(points, marks, { ...scene, period: extent }, frame.clientWidth), read };
-    show(picture, drawn ? drawn.picture : empty(route.item ? "History holds nothing of it in this period." : "No ballots came in this period."));
+    const nothing = route.item ? "History holds nothing of it in this period." : "No ballots came in this period.";
+    show(picture, drawn ? drawn.picture : empty(nothing));
     const entries = [...colours].map(([item, colour]) => itemLink(item, "legend", html("i", { class: `dot ${colour}` })));
     const drift = html("span", {}, html("i", { class: "flag" }), "Drift alert");
     show(legend, drawn && [entries, marks.length > 0 && drift]);

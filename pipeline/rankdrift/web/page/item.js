@@ -23,17 +23,22 @@ export function itemSummary({ consensus, period, route, items, scale }, past, li
   const { status, rank, score, lower, upper, ballots, wins, ties, losses, last_seen: seen } = row;
   const now = period.all.at(-1);
   const then = period.isPast && standingAt(period.last, route.item, past);
-  const stood = then?.rank ? `${rankWords(period.last, route.item, then.rank)}, with ${scale.say(then.score)},` : "not among the leaders";
+  const stood = then?.rank
+    ? `${rankWords(period.last, route.item, then.rank)}, with ${scale.say(then.score)},`
+    : "not among the leaders";
   const fact = (name, value, detail) => html("div", {}, html("dt", {}, name), html("dd", {}, html("strong", {}, value), note(detail)));
+  const hasRaces = wins + ties + losses > ballots;
   const field = `of ${number(statusCounts(consensus).ranked)}${consensus.groups > 1 ? `, in group ${row.group}` : ""}`;
   return [
     period.isPast && html("p", { class: "lead" }, `It was ${stood} ${period.on(period.last.x)}. Today:`),
     html(
       "dl",
       { class: "facts" },
-      rank ? fact("Rank", rankWords(now, route.item, rank), `${field}; could be ${rankRange(row)}`) : fact("Rank", status, STATUS_MEANINGS[status]),
+      rank
+        ? fact("Rank", rankWords(now, route.item, rank), `${field}; could be ${rankRange(row)}`)
+        : fact("Rank", status, STATUS_MEANINGS[status]),
       fact(scale.name, scale.say(score), `likely ${scale.say(lower)} to ${scale.say(upper)}`),
-      fact("Won, tied, lost", [wins, ties, losses].map(number).join(" – "), wins + ties + losses > ballots && "against each other side of a ballot"),
+      fact("Won, tied, lost", [wins, ties, losses].map(number).join(" – "), hasRaces && "against each other side"),
       fact("Ballots", number(ballots), seen && `last listed ${lately(seen, live)}`),
     ),
   ];
@@ -78,7 +83,8 @@ function chancesTable(row, rivals, { consensus, period }) {
     const figures = chances
       ? [...outcomes, "better"].map((outcome) => html("td", { class: "figure" }, chance(chances[outcome])))
       : html("td", { class: "figure quiet", colspan: outcomes.length + 1 }, "in groups that never met");
-    return html("tr", {}, html("td", { class: "rank" }, rival.rank ? number(rival.rank) : "–"), html("th", { scope: "row" }, itemLink(rival.item, "rival")), figures);
+    const rank = html("td", { class: "rank" }, rival.rank ? number(rival.rank) : "–");
+    return html("tr", {}, rank, html("th", { scope: "row" }, itemLink(rival.item, "rival")), figures);
   });
   const names = { win: "Win", tie: "Tie", loss: "Loss" };
   const headings = [["#", "rank"], ["Against"], ...outcomes.map((outcome) => [names[outcome], "figure"]), ["Truly better", "figure"]];

@@ -13,6 +13,9 @@ const MOST_ALERTS = 800;
 const MOST_ANSWERS = 50;
 // A consensus stays on the chart if it is this share of the whole past after the last point.
 const LEAST_STEP = 0.02;
+const NO_CAMPS =
+  "None have been fitted. That needs “rankdrift refit” to be running, and ballots that put one item above another. " +
+  "Its log says what stops a fit.";
 const NAMING_CHANGES = ["rename", "hide", "unhide"];
 const EVENT_TYPES = ["consensus", "history", "drift", "mixture", "expired", "rejected", "corrected", "status"];
 
@@ -122,7 +125,7 @@ export function liveSource(badge) {
   return {
     live: true,
     title: (name) => name,
-    whyNoCamps: () => "None have been fitted. That needs “rankdrift refit” to be running, and ballots that put one item above another. Its log says what stops a fit.",
+    whyNoCamps: () => NO_CAMPS,
     placeOf: ({ topic, partition, offset }) => `offset ${number(offset)} of ${topic}[${partition}]`,
     list,
     watch,
@@ -166,6 +169,11 @@ function isWorthDrawing(old, next, history) {
   return time < Date.parse(next.ts) && (!history.length || time - last > LEAST_STEP * (time - first));
 }
 
+/** Like a point of history, it is dated just after its last ballot. */
+function asPoint(consensus) {
+  return pointOf({ ...consensus, ts: new Date(Date.parse(consensus.ts) + 1).toISOString() });
+}
+
 /** False if the view must be loaded again. */
 function applied(view, message) {
   const isNew = (known) =>
@@ -175,7 +183,7 @@ function applied(view, message) {
     case "consensus":
       if (old?.epoch !== message.epoch || old.partition !== message.partition) return false;
       if (message.offset <= old.offset) return true;
-      if (isWorthDrawing(old, message, view.history)) view.history.push(pointOf({ ...old, ts: new Date(Date.parse(old.ts) + 1).toISOString() }));
+      if (isWorthDrawing(old, message, view.history)) view.history.push(asPoint(old));
       view.consensus = message;
       return true;
     case "history":

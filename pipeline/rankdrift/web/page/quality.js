@@ -50,9 +50,10 @@ export function rejections(rejected, { live, placeOf }, withStreams = false) {
       note(html("code", {}, entry.reason), ` at ${placeOf(entry)}`),
     ),
   );
+  const advice = [" To see them whole, run ", html("code", {}, "rankdrift tail rejected --original"), "."];
   return entries.length > 0 && [
     html("h2", {}, "Recently rejected"),
-    note("These records were not counted.", live && [" To see them whole, run ", html("code", {}, "rankdrift tail rejected --original"), "."]),
+    note("These records were not counted.", live && advice),
     html("ul", { class: "rejections" }, entries),
   ];
 }

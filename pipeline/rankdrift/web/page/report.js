@@ -18,6 +18,7 @@ export function reportSource({ file, streams, views, items, no_camps: noCamps, r
   function itemsOf(name) {
     const { rows = [], histories, csv = "" } = entry(items, name) ?? {};
     const names = rows.map(({ item }) => folded(item));
+    const unpacked = ([time, score, rank]) => ({ ts: new Date(time).toISOString(), score, rank });
     return {
       page(search, offset, limit) {
         const text = folded(search);
@@ -25,7 +26,7 @@ export function reportSource({ file, streams, views, items, no_camps: noCamps, r
         return { items: found.slice(offset, offset + limit), total: found.length };
       },
       row: (item) => rows.find((row) => row.item === item) ?? null,
-      history: (item) => (entry(histories, item) ?? []).map(([time, score, rank]) => ({ ts: new Date(time).toISOString(), score, rank })),
+      history: (item) => (entry(histories, item) ?? []).map(unpacked),
       csv: URL.createObjectURL(new Blob([csv], { type: "text/csv" })),
     };
   }

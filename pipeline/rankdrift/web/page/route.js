@@ -41,7 +41,7 @@ export function pageOf(route) {
 }
 
 export function pager(page, pages) {
-  return pages > 1 && [
+  return Math.max(page, pages) > 1 && [
     page > 1 && link({ page: Math.min(page - 1, pages) }, "previous", {}, "Previous"),
     html("span", { class: "quiet" }, `Page ${page} of ${pages}`),
     page < pages && link({ page: page + 1 }, "next", {}, "Next"),

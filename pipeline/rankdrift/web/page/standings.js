@@ -38,10 +38,15 @@ export function leaderboard(scene) {
   const title = route.find ? "Search results" : period.isPast ? `Leaderboard ${period.on(period.last.x)}` : "Leaderboard";
   const tab = (name) => [`${number(counts[name])} ${name}`, { status: name, page: null }, name === status];
   const isWhole = !route.find && !period.isPast;
-  const head = html("div", { class: "head" }, html("h2", {}, title), isWhole && statuses.length > 1 && choices("Status", statuses.map(tab)));
+  const tabs = isWhole && statuses.length > 1 && choices("Status", statuses.map(tab));
+  const head = html("div", { class: "head" }, html("h2", {}, title), tabs);
   if (!found) return [head, empty("Loading…")];
-  if (!found.total) return [head, empty(route.find ? "No item's name holds that text." : period.last.events ? "No item is ranked." : "No ballot counts now.")];
+  if (!found.total && route.find) return [head, empty("No item's name holds that text.")];
+  if (!found.total) return [head, empty(period.last.events ? "No item is ranked." : "No ballot counts now.")];
   const { items: lines, total } = found;
+  const further = limit === PAGE_ROWS
+    ? pager(pageOf(route), Math.ceil(total / limit))
+    : total > limit && link({ page: 1 }, "all", {}, `Show all ${number(total)}`);
   const columns = columnsOf(lines, scene);
   const rows = lines.map((line) =>
     html("tr", {}, columns.map(([, kind, cell]) => html(kind ? "td" : "th", { class: kind, scope: !kind && "row" }, cell(line)))),
@@ -50,7 +55,7 @@ export function leaderboard(scene) {
     head,
     note(isWhole && STATUS_MEANINGS[status], explanation(columns.map(([name]) => name), period)),
     table(columns, rows, "standings"),
-    html("p", { class: "more" }, limit < PAGE_ROWS ? total > limit && link({ page: 1 }, "all", {}, `Show all ${number(total)}`) : pager(pageOf(route), Math.ceil(total / limit)), exports(scene)),
+    html("p", { class: "more" }, further, outsideLinks(scene)),
   ];
 }
 
@@ -67,7 +72,8 @@ function linesOf({ consensus, period, route, items }, status, offset, limit) {
   const total = isPast ? last.ranking.length : (counts[status] ?? 0);
   if (isPast || !total || (status === "ranked" && last.ranking.length >= Math.min(offset + limit, total))) {
     const standings = (!isPast && consensus.standings) || [];
-    return { items: last.ranking.slice(offset, offset + limit).map((item, n) => ({ ...then(item), ...standings[offset + n] })), total };
+    const listed = last.ranking.slice(offset, offset + limit);
+    return { items: listed.map((item, n) => ({ ...then(item), ...standings[offset + n] })), total };
   }
   const before = { ranked: 0, provisional: counts.ranked, inactive: counts.ranked + counts.provisional }[status];
   const found = items.page("", before + offset, limit);
@@ -79,7 +85,7 @@ function columnsOf(lines, { consensus, period, route, colours, scale }) {
   const any = (field) => lines.some((line) => line[field] || (field !== "rank" && line[field] === 0));
   const bounds = lines.flatMap(({ lower, upper }) => [lower, upper]).filter(Number.isFinite);
   const across = linear(Math.min(...bounds), Math.max(...bounds), 2, 98);
-  const rank = (line) => (isLevel(period.last, line.item) ? `=${rankIn(period.last, line.item)}` : line.rank ? number(line.rank) : "–");
+  const place = ({ item, rank }) => (isLevel(period.last, item) ? `=${rankIn(period.last, item)}` : rank ? number(rank) : "–");
   const name = ({ item, status, group }) => [
     itemLink(item, "row"),
     route.find && STATUS_MEANINGS[status] && [" ", html("span", { class: "tag" }, status)],
@@ -88,7 +94,7 @@ function columnsOf(lines, { consensus, period, route, colours, scale }) {
   const move = (line) => moveCell(line, period, consensus);
   const hasInactive = lines.some(({ status }) => status === "inactive");
   return [
-    any("rank") && ["#", "rank", rank],
+    any("rank") && ["#", "rank", place],
     ["Item", null, name],
     period.baseline && lines.some(move) && ["Move", "figure", move],
     any("best_rank") && ["Could be", "figure quiet", rankRange],
@@ -130,7 +136,7 @@ function interval({ score, lower, upper }, across, scale, colour = "other") {
   );
 }
 
-function exports({ consensus, period, route, items, title }) {
+function outsideLinks({ consensus, period, route, items, title }) {
   const csv = `Download ${period.isPast ? "today's" : "all"} ${counted(consensus.items, "item")} as CSV`;
   const [text, embed] = route.embed ? ["Open the full page", null] : ["Table only, to embed", "table"];
   return [

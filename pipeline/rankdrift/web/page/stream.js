@@ -39,7 +39,8 @@ export function streamScreen(name, source, redraw) {
     const isTable = Boolean(route.embed || route.find);
     const item = isTable ? undefined : route.item;
     const past = scene && item ? pastOf(scene) : [];
-    show(heading, item && link({ item: null, versus: null }, "stream", {}, "← ", named(title)), html("h1", {}, named(item ?? title)));
+    const back = item && link({ item: null, versus: null }, "stream", {}, "← ", named(title));
+    show(heading, back, html("h1", {}, named(item ?? title)));
     tools.hidden = !scene;
     search.update();
     const options = [["Score", { scale: null }, route.scale !== "elo"], ["Elo", { scale: "elo" }, route.scale === "elo"]];

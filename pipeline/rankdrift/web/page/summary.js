@@ -12,14 +12,16 @@ const MOST_LEVEL = 3;
 export function whyNoStandings(view, live) {
   if (view === undefined) return empty("Loading…");
   if (view === null) return empty("No stream has this name.", live && " It will appear here with its first ballot.");
-  return !view.errors && !view.mixture && warning("Nothing has counted in this stream: its records were rejected, for the reasons below.");
+  if (view.errors || view.mixture) return null;
+  return warning("Nothing has counted in this stream: its records were rejected, for the reasons below.");
 }
 
 export function introduction({ consensus, period }, split, live) {
   const { ts, journal, groups } = consensus;
   const counts = Object.entries(statusCounts(consensus)).filter(([, count]) => count > 0);
+  const present = link({ since: null, until: null, page: null }, "present", {}, "Back to the present");
   const facts = period.isPast
-    ? [`${counted(period.last.events, "ballot")} by then · `, link({ since: null, until: null, page: null }, "present", {}, "Back to the present")]
+    ? [`${counted(period.last.events, "ballot")} by then · `, present]
     : [
         counted(consensus.events, "ballot"),
         counts.map(([status, count]) => (status === "ranked" ? counted(count, "item") : `${number(count)} ${status}`)),
@@ -30,7 +32,10 @@ export function introduction({ consensus, period }, split, live) {
     html("p", { class: "lead" }, headline(consensus, period)),
     html("p", { class: "quiet" }, facts),
     groups > 1 && !period.isPast &&
-      warning(`The items fall into ${number(groups)} groups that never met. Scores compare only within a group, until a ballot links them.`),
+      warning(
+        `The items fall into ${number(groups)} groups that never met. `,
+        "Scores compare only within a group, until a ballot links them.",
+      ),
     split &&
       warning(
         "This stream is split: its ballots arrive on several partitions, which are ranked apart. ",
@@ -52,7 +57,8 @@ function headline({ standings, groups, provisional }, period) {
   }
   if (isPast) {
     const [[longest, share]] = reigns(period);
-    return [leader, " led", when, share > 0.5 && longest !== last.ranking[0] && [" For most of the period, ", itemLink(longest, "lead"), " did."]];
+    const wasOther = share > 0.5 && longest !== last.ranking[0];
+    return [leader, " led", when, wasOther && [" For most of the period, ", itemLink(longest, "lead"), " did."]];
   }
   if (!second) return [leader, " leads."];
   if (groups > 1) return [leader, " has the highest score, but no lead is sure."];
@@ -65,7 +71,8 @@ function reach({ ballots, since }) {
 }
 
 export function effects({ consensus, scale }) {
-  const figure = (lead) => (lead * scale.unit).toLocaleString("en", { maximumSignificantDigits: 2, signDisplay: "exceptZero" }).replace("-", "−");
+  const format = { maximumSignificantDigits: 2, signDisplay: "exceptZero" };
+  const figure = (lead) => (lead * scale.unit).toLocaleString("en", format).replace("-", "−");
   const rows = (consensus.effects ?? []).map(({ name, estimate, lower, upper }) =>
     html(
       "tr",
@@ -86,7 +93,8 @@ export function effects({ consensus, scale }) {
 
 export function method({ model, effective_events: memory, rho, theta }) {
   const scores = model === "pairwise"
-    ? "Scores are strengths on the Bradley-Terry scale: an item that is 1 ahead takes about 73% of the wins. On Elo's scale, that is 174 points, and a score of 0 is 1500."
+    ? "Scores are strengths on the Bradley-Terry scale: an item that is 1 ahead takes about 73% of the wins. " +
+      "On Elo's scale, that is 174 points, and a score of 0 is 1500."
     : "Scores are mean Borda points: in each ballot an item earns 1, and 1 more for each item below it.";
   const terms = [["ρ", rho], ["θ", theta]].filter(([, value]) => value !== null);
   return [
