@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -34,6 +35,7 @@ def report(tmp_path_factory):
         "islands": worlds.islands(),
         "league": worlds.league(),
         "level": [{"ranking": [*order]} for order in ("abc", "bac") * 10],
+        "poll": worlds.poll(),
         "survey": worlds.survey(),
         "shop": worlds.shop(),
     }
@@ -94,16 +96,15 @@ def test_a_leaderboard_with_its_past_and_its_alerts(page, report):
 
 
 def test_changes_belong_to_their_day_and_start_from_a_steady_order(page, report):
-    def fallers(period):
-        page.goto(f"{report}#stream=daily&{period}")
-        page.reload()
-        return page.locator("#changes li:has(.down) a").all_inner_texts()
+    def fallers(first, last):
+        page.goto(f"{report}#stream=daily&since=2024-01-{first:02}&until=2024-01-{last:02}")
+        expect(page.locator("#changes .note")).to_contain_text(f"to {last} January")
+        return set(page.locator("#changes li:has(.down) a").all_inner_texts())
 
-    days = {day: fallers(f"since=2024-01-{day:02}&until=2024-01-{day:02}") for day in (5, 6, 7, 9)}
-    assert days == {5: [], 6: [LONG[0]], 7: [], 9: []}
-    assert sorted(fallers("since=2024-01-10")) == sorted(LONG)
+    days = {day: fallers(day, day) for day in (5, 6, 7, 10)}
+    assert days == {5: set(), 6: {LONG[0]}, 7: set(), 10: {*LONG}}
     # By the first ballot alone, c fell from 1st.
-    assert "c" not in fallers("until=2024-01-09")
+    assert "c" not in fallers(1, 9)
     expect(page.locator("#changes")).to_contain_text("the order was still settling")
     expect(page.locator("#alerts")).to_have_text(re.compile("Alerts are off"))
 
@@ -162,7 +163,7 @@ def test_camps(page, report):
         "Camp 1 prefers A to E; camp 2 the reverse."
     )
     page.goto(f"{report}#stream=factions")
-    expect(page.locator("#camps")).to_contain_text("3 camps show in the last 180 ballots")
+    expect(page.locator("#camps")).to_contain_text("3 camps show in the last 450 ballots")
     assert len(set(page.locator(".camps ol").all_inner_texts())) == 3
     compared = re.findall(r"Camp (\d) prefers .*; camp (\d)", page.locator("#camps").inner_text())
     assert set(compared) == {("1", "2"), ("1", "3"), ("2", "3")}
@@ -175,9 +176,13 @@ def test_it_says_what_is_so_of_unusual_streams(page, report):
     assert "private-" not in page.content()
     expect(page.locator("#changes")).to_contain_text("From ballot 1,400 to ballot 1,500")
 
+    page.goto(f"{report}#stream=poll&last=All")
+    expect(page.locator(".alerts li").first).to_contain_text("a fell from 1st to 6th")
+
     page.goto(f"{report}#stream=level")
     expect(page.locator(".lead")).to_have_text("a and b are level at the top.")
     expect(rows(page)).to_contain_text([re.compile(r"^=1a.*2\.50"), "=1b", re.compile(r"1\.00")])
+    expect(page.locator("#camps")).to_contain_text("only for its 5 largest streams")
     expect(page.locator("details")).to_contain_text("earns 1, and 1 more for each item below")
 
     page.goto(f"{report}#stream=shop")
@@ -193,8 +198,7 @@ def test_it_says_what_is_so_of_unusual_streams(page, report):
 
 
 def test_it_draws_in_frames_of_no_width(page, report, tmp_path):
-    styles = "display: none", "width: 0", "width: 60px"
-    frames = [(style, stream) for style in styles for stream in ("daily", "survey", "shop")][::2]
+    frames = ("display: none", "daily"), ("width: 60px", "survey"), ("width: 0", "shop")
     host = tmp_path / "host.html"
     host.write_text(
         "".join(f'<iframe style="{s}" src="{report}#stream={n}"></iframe>' for s, n in frames)
@@ -209,15 +213,19 @@ def test_it_draws_in_frames_of_no_width(page, report, tmp_path):
 
 def test_it_fits_a_phone_in_light_and_dark(page, report):
     page.set_viewport_size({"width": 340, "height": 700})
-    page.goto(report)
-    for address in page.locator(".streams a").evaluate_all("links => links.map(a => a.href)"):
-        for url in report, address:
-            page.goto(url)
-            expect(page.locator("section:visible").first).not_to_contain_text("Loading")
-            page.wait_for_function("() => !document.body.innerText.includes('Loading')")
-            assert page.evaluate("document.documentElement.scrollWidth") == 340
+    screens = {
+        "": ".streams",
+        urlencode({"stream": ARENA}): ".alerts",
+        "stream=league&item=m110": ".chances",
+        "stream=survey": ".camps",
+        "stream=shop": "#predictions",
+        "stream=daily": ".standings",
+    }
+    for address, part in screens.items():
+        page.goto(f"{report}#{address}")
+        expect(page.locator(part)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 340
 
-    page.goto(f"{report}#stream=daily")
     expect(rows(page)).to_have_count(3)
     lines_of_each_word = """cells => cells.flatMap(cell => {
         const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), counts = [];

@@ -26,6 +26,16 @@ def arena():
     return [{"ranking": ranking, "ts": START + n * HOUR} for n, ranking in enumerate(rankings)]
 
 
+def poll():
+    """Complete ballots, in which a falls from 1st to 6th. That is detected before it gets there."""
+    rng, strengths = np.random.default_rng(2), np.linspace(4, -4, 8)
+    orders = "abcdefgh", "bcdefagh"
+    rankings = [
+        [order[n] for n in row] for order in orders for row in races(strengths, 200, 8, rng)
+    ]
+    return [{"ranking": ranking, "ts": START + n * HOUR} for n, ranking in enumerate(rankings)]
+
+
 def daily():
     """Ballots dated by day alone. The first is a fluke, and the order changes on days 6 and 10."""
     first, second, third = [*LONG, "c"], [*LONG[::-1], "c"], ["c", *LONG[::-1]]
@@ -44,7 +54,7 @@ def survey():
 def factions():
     """Three camps that agree on their first ten items."""
     tails = ["klmnop", "ponmlk", "nkpmol"]
-    return [{"ranking": [*"abcdefghij", *tail]} for tail in tails * 60]
+    return [{"ranking": [*"abcdefghij", *tail]} for tail in tails * 150]
 
 
 def shop():
