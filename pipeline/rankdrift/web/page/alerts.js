@@ -2,9 +2,12 @@
 import { empty, html, named, note } from "./dom.js";
 import { itemLink, link } from "./route.js";
 import { rankIn } from "./scores.js";
+import { listsAll } from "./standings.js";
 import { counted, number, ordinal, percent } from "./words.js";
 
 const FIRST_ALERTS = 4;
+// An item that has come back by half of its move has moved again.
+const KEPT_SHARE = 0.5;
 
 /** Each with its place on the axis, and the `item` that it is about. With a `chosen` item, only those that name it. */
 export function placedAlerts(drift, { place }, chosen) {
@@ -58,8 +61,8 @@ function sentence(alert, later, scene) {
   );
 }
 
-/** The move ends where the item stands at the period's end. If it may have moved again since, the `outcome` says that apart. */
-function moveOf(alert, { item, before, after }, later, { period, items }) {
+/** The move ends where the item stands at the period's end. If it has moved again since, the `outcome` says that apart. */
+function moveOf(alert, { item, before, after }, later, { consensus, period, items }) {
   const { all, last, isPast, on } = period;
   const rose = after >= before;
   const opening = all.findLast(({ x, events }) => x <= alert.onset || (events <= alert.since_events && x <= alert.raised));
@@ -67,13 +70,19 @@ function moveOf(alert, { item, before, after }, later, { period, items }) {
   // An item below the leaders costs a request, so only the latest alerts ask.
   const row = !isPast && !rankIn(last, item) && later.length < FIRST_ALERTS && items.row(item);
   const now = rankIn(last, item) || row?.rank;
-  const subject = itemLink(item, `alert ${alert.offset}`);
+  const since = all.filter(({ x }) => alert.raised <= x && x <= last.x).map((point) => rankIn(point, item));
+  const gain = (rank) => (rose ? then - rank : rank - then);
+  const [furthest] = [now, ...since].filter(Boolean).sort((a, b) => gain(b) - gain(a));
   const isLatest = !later.some(({ shifts }) => shifts.some((shift) => shift.item === item));
-  const agrees = then && now && (rose ? now < then : now > then);
-  if (agrees && isLatest) return { move: [subject, ` ${rose ? "rose" : "fell"} from ${ordinal(then)} to ${ordinal(now)}`] };
-  const standing = now ? ordinal(now) : (row?.status ?? "not among the leaders");
+  const subject = itemLink(item, `alert ${alert.offset}`);
+  if (then && now && isLatest && gain(now) > Math.max(KEPT_SHARE * gain(furthest), 0)) {
+    return { move: [subject, ` ${rose ? "rose" : "fell"} from ${ordinal(then)} to ${ordinal(now)}`] };
+  }
+  const absence = !isPast && listsAll(consensus) ? "unranked" : "not among the leaders";
+  const standing = now ? ordinal(now) : (row?.status ?? absence);
   const end = isPast ? `was ${standing} ${on(last.x)}` : `is now ${standing}`;
-  const outcome = then ? ` It was ${ordinal(then)} then, and ${end}.` : ` It ${end}.`;
+  const reach = furthest !== now && gain(furthest) > 0 ? ` reached ${ordinal(furthest)},` : "";
+  const outcome = then ? ` It was ${ordinal(then)} then,${reach} and ${end}.` : ` It ${end}.`;
   return { move: [subject, ` ${rose ? "gained" : "lost"} ground`], outcome };
 }
 

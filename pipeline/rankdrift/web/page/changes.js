@@ -2,14 +2,14 @@
 import { empty, html, note } from "./dom.js";
 import { itemLink } from "./route.js";
 import { rankIn } from "./scores.js";
-import { movement, statusCounts } from "./standings.js";
+import { listsAll, movement } from "./standings.js";
 import { ordinal } from "./words.js";
 
 const MOST_MOVERS = 4;
 
 export function changes({ consensus, period: { baseline, last, from, to, say } }) {
   const { length } = consensus.ranking;
-  const top = length < statusCounts(consensus).ranked && last.ranking.length === length ? ` the top ${length}` : "";
+  const top = !listsAll(consensus) && last.ranking.length === length ? ` the top ${length}` : "";
   const moves = [...new Set([...last.ranking, ...baseline.ranking])].map((item) => {
     const [then, now] = [rankIn(baseline, item), rankIn(last, item)];
     return { item, then, now, gain: then && now ? then - now : 0 };

@@ -26,11 +26,11 @@ export function drawLines(allPoints, alerts, { period, route, colours, scale }, 
     return standing ? (byRank ? standing.rank : scale.of(standing.score)) : null;
   };
   const valuesOf = (item, among = points) => among.map((point) => valueOf(point, item)).filter((value) => value !== null);
-  // A stream's first scores are wild, and must not flatten the rest.
-  const settled = points.slice(period.from === period.start ? Math.floor(points.length / 30) : 0);
+  const scoresIn = (among) => [...colours.keys()].flatMap((item) => valuesOf(item, among));
+  const steady = points.filter((point) => !(point.x < period.baseline?.x));
   const { y, ticks } = byRank
     ? rankAxis(points, valuesOf(route.item), box)
-    : scoreAxis([...colours.keys()].flatMap((item) => valuesOf(item, settled)), box, scale.unit);
+    : scoreAxis(scoresIn(points), scoresIn(steady), box, scale.unit);
 
   const line = (item, kind) => {
     const pairs = points.map((point) => {
@@ -78,7 +78,11 @@ function rankAxis(points, chosenRanks, box) {
   return { y: linear(1, depth, box.top, box.bottom), ticks: [...ranks].map((rank) => [rank, ordinal(rank)]) };
 }
 
-function scoreAxis(values, box, unit) {
+/** A stream's first scores can be wild, so the axis stays near the `steady` ones. */
+function scoreAxis(scores, steady, box, unit) {
+  const [least, most] = [Math.min(...steady), Math.max(...steady)];
+  const slack = Math.max((most - least) / 2, unit);
+  const values = steady.length ? scores.filter((score) => least - slack <= score && score <= most + slack) : scores;
   const margin = (Math.max(...values) - Math.min(...values)) / 25 || unit / 2;
   const [low, high] = values.length ? [Math.min(...values) - margin, Math.max(...values) + margin] : [0, 1];
   const ticks = roundTicks(low, high, 7, unit / 100).map((score) => [score, decimal(score).replace(/\.?0+$/, "")]);

@@ -17,6 +17,11 @@ export function statusCounts({ items, provisional = 0, inactive = 0 }) {
   return { ranked: items - provisional - inactive, provisional, inactive };
 }
 
+/** Whether its leaders are all the ranked items. */
+export function listsAll(consensus) {
+  return consensus.ranking.length >= statusCounts(consensus).ranked;
+}
+
 export function movement(places) {
   if (!places) return html("span", { class: "quiet", role: "img", "aria-label": "no change" }, "–");
   const [kind, arrow] = places > 0 ? ["up", "▲"] : ["down", "▼"];
@@ -122,8 +127,7 @@ function moveCell({ item, rank }, period, consensus) {
 /** History lists only the leaders, so where there are more items, one that it lacks may be old. */
 function isNew(item, { all, last, dated }, consensus) {
   const entry = all.find(({ ranking }) => ranking.includes(item));
-  const listsAll = consensus.ranking.length >= statusCounts(consensus).ranked;
-  return listsAll && entry?.events > last.events / 2 && (!dated || last.x - entry.x < YEAR);
+  return listsAll(consensus) && entry?.events > last.events / 2 && (!dated || last.x - entry.x < YEAR);
 }
 
 function interval({ score, lower, upper }, across, scale, colour = "other") {
