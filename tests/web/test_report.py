@@ -215,7 +215,7 @@ def test_it_fits_a_phone_in_light_and_dark(page, report):
     page.set_viewport_size({"width": 340, "height": 700})
     screens = {
         "": ".streams",
-        urlencode({"stream": ARENA}): ".alerts",
+        urlencode({"stream": ARENA, "last": "All"}): ".alerts",
         "stream=league&item=m110": ".chances",
         "stream=survey": ".camps",
         "stream=shop": "#predictions",
