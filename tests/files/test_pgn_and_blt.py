@@ -87,3 +87,8 @@ def test_blt_ties_weights_and_bad_lines(read):
 
 def test_a_blt_file_that_is_cut_off_is_refused(refusal):
     assert "3 candidates, but names only 0" in refusal("3 1\n2 1 3 0\n1 2")
+
+
+def test_blt_may_have_several_ballots_on_a_line(read):
+    result = read('2 1\n1 1 2 0 1 2 1 0\n0\n"Ash"\n"Elm"\n"Title"\n', "votes.blt")
+    assert sorted(result.rankings) == [["Ash", "Elm"], ["Elm", "Ash"]]

@@ -106,6 +106,13 @@ def duels(draws):
                 sa=say(high, low, low),
                 sb=say(low, high, low),
                 tie=side == 2,
+                coin=day % 3 == 0,
+                decisive=side != 2,
+                points=say(1, 1, 0.5),
+                margin=say(high, high, 0),
+                remark=say("", "", "shared"),
+                left_won=say(1, 0, 0),
+                extra=" aet" * (day % 4 == 0),
                 ha="LR"[a < "E"],
                 hb="LR"[b < "E"],
                 hw="LR"[w < "E"],
@@ -135,6 +142,15 @@ def duels(draws):
 @shapes("""
 winner,loser,is_draw | {w},{l},{tie}
 Tie?,Loser,Winner,Date | {mark},{l},{w},{date}
+winner,loser,decisive | {w},{l},{decisive} | --tie-column decisive=False
+winner,loser,points | {w},{l},{points} | --tie-column points=0.5
+winner,loser,margin | {w},{l},{margin} | --tie-column margin=0
+winner,loser,notes | {w},{l},{remark} | --tie-column notes=shared
+loser,winner,gf,ga | {l},{w},{high},{low} | --score-columns ga,gf
+model_a,model_b,a_won,undecided | {a},{b},{left_won},{tie} | --tie-column undecided=True
+home,away,home_win,home_goals,away_goals | {a},{b},{left_won},{sa},{sb} | --score-columns home_goals,away_goals
+home,away,result | {a},{b},{sa}:{sb}{extra}
+team,opp,result | {a},{b},{wl} {high}-{low}
 winner,loser,result | {w},{l},{how}
 winner,loser,ending | {w},{l},{how} | --tie-column ending
 winner,loser,score | {w},{l},{high}-{low} | --tie-column score
@@ -188,9 +204,15 @@ p1,p2,p1_deck,p2_deck,winner | {a},{b},d{n},d{high}{low},{w}
 player,opponent,winner | {a},{b},{w}
 player,opponent,won | {b},{a},{index}
 win,lose | {w},{l}
+model_a,model_b,winner,anony,is_code,language,turn | {a},{b},{side},{coin},{coin},en,{high}
+winner,loser,overtime | {w},{l},{coin}
+home,away,predicted_winner,home_goals,away_goals | {a},{b},{a},{sa},{sb} | --score-columns home_goals,away_goals
+first,second,answer | {a},{b},{code} | --columns first,second --winner-column answer
+image1,image2,worse | {a},{b},{l} | --columns image1,image2 --loser-column worse
+player1,player2,player1_lost | {a},{b},{index} | --columns player1,player2 --winner-column player1_lost
 a,b,loser | {a},{b},{l}
 links,rechts,sieger | {a},{b},{w} | --columns links,rechts --winner-column sieger
-""")
+""")  # noqa: E501
 def test_duels_with_a_winner(check, header, row, asks):
     rows, expected = zip(*duels(draws=False), strict=True)
     check(written(header, (filled(row, values) for values in rows)), expected, asks)
@@ -262,6 +284,7 @@ def races():
 Track,Pos,No,Driver,Team,Points | Vale {n},{place},{id},{name},{crew},{points}
 lauf,driver,position | {n},{name},{place}
 race,rider,time | {n},{name},{gap}
+game,player,position,score | {n},{name},{seat},{points} | --rank-column score --best highest
 voter,item,value | {n},{name},{stars} | --best highest
 game,player,score,winner | {n},{name},{points},{won} | --rank-column score --best highest
 event,swimmer,time | {n},{name},{clock}
@@ -279,6 +302,7 @@ def test_races_with_a_row_for_each_runner(check, header, row, asks):
             values = fields(day, name=name, place=place, id=NUMBERS[name], stars=6 - place)
             values |= {"crew": f"Crew {NUMBERS[name] // 2}", "points": 60 - 11 * place + day % 4}
             values |= {"clock": f"{7 + place}:{59 - day:02}", "thousands": f"{1300 - 99 * place:,}"}
+            values["seat"] = seats.index(name) + 1
             gap = ["4:01:22", "+5.2", "+59.9", "+1:02", "+1 lap"][place - 1]
             rows.append(filled(row, values | {"gap": gap, "won": place == 1}))
         expected.append(ballot(*([name] for name in order)))
@@ -471,6 +495,19 @@ def test_a_column_that_may_count_each_row_is_asked_about(check):
     rows = [[a, b, 9 - n] for n, (a, b) in enumerate(permutations(PLAYERS[:3], 2))]
     expected = [ballot([a], [b]) for a, b, count in rows for _ in range(count)]
     check(written("winner,loser,n", rows), expected, "--count-column n")
+    check(written("winner,loser,Anzahl", rows), expected, "--count-column Anzahl")
+
+
+def test_a_last_place_under_another_name_is_asked_about(check):
+    orders = [order for *_, order in races()]
+    expected = [ballot(*([name] for name in order)) for order in orders]
+    asks = "--layout orderings --columns 1st..Last"
+    check(written("1st,2nd,3rd,4th,Last", orders), expected, asks)
+
+
+def test_the_winner_of_a_toss_is_not_taken_for_that_of_the_game(refusal):
+    rows = [[v["a"], v["b"], v["a"], v["w"]] for v, _ in duels(draws=False)]
+    assert "--winner-column victorious" in refusal(written("a,b,toss_winner,victorious", rows))
 
 
 @shapes("""

@@ -75,6 +75,11 @@ SHAPES = {
         {"winner": "a", "loser": "b", "draw": True},
         [{"ranking": [["a", "b"]]}],
     ),
+    "a flag that is false for a draw": (
+        {"ranking": ["winner", "loser"], "tie": "decisive=false"},
+        {"winner": "a", "loser": "b", "decisive": False},
+        [{"ranking": [["a", "b"]]}],
+    ),
     "counted wins": (
         {"pair": ["a", "b"], "wins": ["x", "y", "z"]},
         {"a": "u", "b": "v", "x": 0, "y": 2, "z": 0},

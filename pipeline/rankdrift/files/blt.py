@@ -82,7 +82,9 @@ def _counted_ballots(
             elif fields and all(re.fullmatch(r"-\d+", field) for field in fields):
                 withdrawn.update(field[1:] for field in fields)
             else:
-                yield number, " ".join(fields or [ascii(text)])
+                # A 0 ends a ballot, and the next may follow on the same line.
+                for ballot in re.split("(?<= 0) (?=[1-9])", " ".join(fields or [ascii(text)])):
+                    yield number, ballot
 
     names: dict[int, str] = {}
     # The ballots wait on disk until the names have been read.

@@ -86,7 +86,9 @@ class FileOptions:
     wins_columns: str | None = _option(
         "Pairs: a row stands for this many games.", "LEFT,RIGHT[,TIES]"
     )
-    tie_column: str | None = _option("Pairs: true where the game was drawn.", "COLUMN")
+    tie_column: str | None = _option(
+        "Pairs: true, or this value, where the game was drawn.", "COLUMN[=VALUE]"
+    )
     rows_per_game: int | None = _option("Pairs: 2 if each game is listed from both sides.", "1|2")
     covariate: list[str] | None = _option(
         "Each side's value of what sways a vote but is not merit. May be repeated.",

@@ -14,7 +14,11 @@ _PLACE = re.compile(
 )
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-MARKS = {**TRUTH, "t": 1.0, "y": 1.0, "x": 1.0, "✓": 1.0, "f": 0.0, "n": 0.0}
+MARKS = {
+    **TRUTH,
+    **dict.fromkeys(["t", "y", "x", "✓", "ja", "oui", "sí", "si", "wahr", "vrai"], 1.0),
+    **dict.fromkeys(["f", "n", "nein", "nee", "nej", "non", "falsch", "faux"], 0.0),
+}
 OUTCOMES = {
     **MARKS,
     **dict.fromkeys(["w", "win", "won", "winner", "victory", "best", "most"], 1.0),

@@ -1,6 +1,6 @@
 """A mapping: a layout, and the other columns' roles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -66,6 +66,7 @@ class Mapping:
     teams: Teams | None = None
     covariates: dict[str, list[int]] = field(default_factory=dict)
     time_format: str | None = None
+    is_draw: Callable[[str], bool] = marks_a_draw
     named: bool = True
     categories: set[int] | None = None
 
@@ -222,7 +223,7 @@ class Mapping:
         for side in self.sides if read.byes else ():
             if cells[side] in read.byes:
                 raise BadRowError("a bye is no game", column=side)
-        if "tie" in self.roles and marks_a_draw(cells[self.roles["tie"]]):
+        if "tie" in self.roles and self.is_draw(cells[self.roles["tie"]]):
             sides = [side for n, side in enumerate(self.sides) if n < 2 or cells[side]]
             return [[*items_of(sides, rows[0], read)]]
         return self.layout.ranking(rows, read)

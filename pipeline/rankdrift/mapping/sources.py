@@ -11,13 +11,10 @@ from rankdrift.mapping.long import Long
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.teams import Teams
 from rankdrift.mapping.text import cell_of
-from rankdrift.mapping.verdicts import home_side, side_name, stated_verdict, usual_verdict
+from rankdrift.mapping.verdicts import home_side, side_name, stated_verdict, tie_mark, usual_verdict
 from rankdrift.settings.sources import TEMPLATE_FIELD, SourceSettings
 
-_ROLES = (
-    *("time", "id", "voter", "weight", "home", "neutral", "tie"),
-    *("replaces", "retract", "deleted"),
-)
+_ROLES = ("time", "id", "voter", "weight", "home", "neutral", "replaces", "retract", "deleted")
 
 
 class _Fields(list[str]):
@@ -54,6 +51,9 @@ def mapping_of(name: str, source: SourceSettings) -> Mapping:
         if (home := home_side(*names)) is not None or source.neutral:
             roles["home"] = sides[home or 0]
     roles |= {role: fields.column(field) for role in _ROLES if (field := getattr(source, role))}
+    if source.tie:
+        tie, mapping.is_draw = tie_mark(source.tie)
+        roles["tie"] = fields.column(tie)
     if isinstance(source.covariates, dict):
         mapping.covariates = {key: fields.columns(of) for key, of in source.covariates.items()}
     elif source.covariates:

@@ -23,7 +23,9 @@ _TIE = re.compile(rf"{DRAW.pattern}|(equal|same|both|neither)( .*)?|bothbad")
 _POINTS = r"(1/2|\d{1,4}(?:[.,]5|½)?|½)"
 _LISTED = r'"?(\d{1,4}(?:\.\d)?)"?'
 _RESULT = re.compile(rf"{_POINTS} ?[-–:] ?{_POINTS}|\[{_LISTED}, ?{_LISTED}\]")
-_REMARK = re.compile(r"\([^()]{0,30}\)")
+_REMARK = re.compile(r"\([^()]{0,30}\)|\b(a\.?e\.?t\.?|n\.? ?v\.?|\d?ot|so)$", re.IGNORECASE)
+# A schedule writes `L 3-1`, and the letter decides, as either score may come first.
+_LETTER_AND_SCORE = re.compile(r"([WLDT]),? \(?\d+ ?[-–:] ?\d.*")
 _COMPARISON = re.compile(r"\[*(\w[\w ]{0,30}?) ?(>+|<+|=+|~=?) ?(\w[\w ]{0,30})\]*")
 _FILLERS = {"winner", "wins", "win", "won", "is", "better", "preferred", "result", "vote", "side"}
 _FILLERS |= {"much", "slightly", "team", "player", "model", "response"}
@@ -44,6 +46,14 @@ def marks_a_draw(cell: str) -> bool:
         or bool(DRAW.fullmatch(words(cell)))
         or by_result(cell) == TIE
     )
+
+
+def tie_mark(text: str) -> tuple[str, Callable[[str], bool]]:
+    """The column of `draw` or of `decisive=no`, and whether one of its cells means a draw."""
+    column, stated, value = text.rpartition("=")
+    if not stated:
+        return text, marks_a_draw
+    return column, lambda cell: _comparable(cell) == _comparable(value.strip())
 
 
 def by_result(cell: str) -> int | None:
@@ -120,14 +130,18 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
     subject = [side for side in (LEFT, RIGHT) if distinct[side] & set(words(winner).split())]
     if not subject and re.search(rf"\b({OPPONENT})\b", names[RIGHT]):
         subject = [LEFT] * bool(re.search(r"\b(win|won|result|outcome|score)\b", words(winner)))
+    if re.search(r"\b(lost|los[es]s?|loser)\b", words(winner)):
+        subject = [1 - side for side in subject]
     fillers = _FILLERS | set(words(winner).split()) | set(" ".join(names).split())
     fillers -= distinct[LEFT] | distinct[RIGHT]
 
     @lru_cache(maxsize=256)
     def verdict(cell: str) -> int | None:
         score, said = to_score(cell), words(cell)
-        if score == 0.5 or cell in ("½", "="):
+        if score == 0.5 or cell in ("½", "1/2", "="):
             return TIE
+        if lettered := _LETTER_AND_SCORE.fullmatch(cell):
+            return verdict(lettered[1])
         if cell in (">", "<"):
             return int(cell == "<")
         if len(subject) == 1 and score in _BY_SCORE:

@@ -9,21 +9,16 @@ from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.tables import find_order
 from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_long import holds_rankings
-from rankdrift.files.tables.find_results import DRAWS, RESULT, score_pairs
-from rankdrift.files.tables.find_sides import SCORE
-from rankdrift.files.tables.find_wide import holds_ranks
+from rankdrift.files.tables.find_wide import NOT_AN_ITEM, holds_ranks
 from rankdrift.files.tables.mirrors import game_key
-from rankdrift.files.tables.table import MOST_CANDIDATES, Table
+from rankdrift.files.tables.table import Table
 from rankdrift.files.tables.transposing import is_transposed
-from rankdrift.mapping.cells import Row
-from rankdrift.mapping.errors import BadRowError, quoted
-from rankdrift.mapping.games import Pairs, Scores, WinCounts, WinnerLoser
+from rankdrift.mapping.errors import BadRowError
+from rankdrift.mapping.games import Scores
 from rankdrift.mapping.layouts import Ranks
 from rankdrift.mapping.long import Long
-from rankdrift.mapping.numbers import MARKS, to_rank, to_score, to_value
+from rankdrift.mapping.numbers import to_rank, to_value
 from rankdrift.mapping.plan import Mapping
-from rankdrift.mapping.text import words
-from rankdrift.mapping.verdicts import DRAW, marks_a_draw
 
 _UNITS = "(game|win|vote|voter|ballot|time|respondent)s?|match(es)?"
 _COUNTS = (
@@ -63,39 +58,43 @@ def settle_best(table: Table, options: FileOptions, mapping: Mapping) -> None:
                 raise find_order.which_end(table, [rank])
 
 
-def check_verdicts(table: Table, mapping: Mapping) -> None:
-    """Columns such as `first` and `second` are no places if another says which of them won."""
-    if len(mapping.sides) != 2 or mapping.features:
+def check_orderings(table: Table, mapping: Mapping) -> None:
+    """Another column may hold one more place, or say which of `first` and `second` won."""
+    places = mapping.sides
+    if not places or mapping.features:
         return
-    contest, sides = Contest(table, [[side] for side in mapping.sides]), table.text(mapping.sides)
-    for column in range(len(table.header))[:MOST_CANDIDATES]:
-        if column in mapping.columns or table.is_numeric(column) or len(table.values(column)) < 2:
+    contest = Contest(table, [[place] for place in places])
+    items = set().union(*map(table.values, places))
+    for column in table.others(mapping.columns):
+        if len(values := table.values(column)) < 2:
             continue
-        second = any(cells[column] == cells[mapping.sides[1]] for cells in table.answered(column))
-        if contest.states_a_side(column) or (second and contest.names_a_side(column)):
+        name, rows = table.names([column]), table.answered(column)
+        repeated = {place for place in places for cells in rows if cells[place] == cells[column]}
+        if values <= items and not repeated and column > max(places):
             raise AmbiguousError(
-                f"{table.names([column])} may say which of {table.names(mapping.sides)} won",
+                f"{name} holds items too",
                 [
-                    answer("it does", columns=sides, winner_column=table.text([column])),
+                    answer(meaning, layout="orderings", columns=table.text(way))
+                    for meaning, way in [
+                        ("it comes last", [*places, column]),
+                        ("it is no place", places),
+                    ]
+                ],
+            )
+        if len(places) == 2 and (
+            values <= {"0", "1", "2"}
+            or contest.states_a_side(column)
+            or (places[1] in repeated and contest.names_a_side(column))
+        ):
+            raise AmbiguousError(
+                f"{name} may say which of {table.names(places)} won",
+                [
+                    answer(
+                        "it does", columns=table.text(places), winner_column=table.text([column])
+                    ),
                     answer("the first is always the better", layout="orderings"),
                 ],
             )
-
-
-def settle_draws(contest: Contest, options: FileOptions, mapping: Mapping) -> None:
-    """Use a column that marks draws, and ask about draws that the result may not show."""
-    table, layout = contest.table, mapping.layout
-    if options.tie_column is None and not isinstance(layout, WinCounts):
-        unused = [c for c in range(len(table.header))[:MOST_CANDIDATES] if c not in mapping.columns]
-        flags = [c for c in unused if table.is_named(c, DRAWS) and _holds_marks(table, c)]
-        if isinstance(layout, WinnerLoser):
-            flags += [c for c in unused if table.is_named(c, RESULT) and _says_draw(table, c)]
-        if flags:
-            mapping.roles["tie"] = flags[0]
-        elif isinstance(layout, WinnerLoser):
-            _check_level_games(contest, unused)
-    if isinstance(layout, Pairs) and options.no_winner is None:
-        _check_missing_winners(table, mapping, layout)
 
 
 def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
@@ -103,9 +102,17 @@ def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
     layout, rows = mapping.layout, len(table.sample)
     if options.count_column is not None or mapping.is_counted or isinstance(layout, Long | Scores):
         return
-    counts = [c for c in table.named(_COUNTS) if c not in mapping.columns and table.is_numeric(c)]
-    # One that rises by one with each row only numbers them.
-    counts = [c for c in counts if table.span(c)[1] > 1 and not _numbers_rows(table, c)][:3]
+    unused = table.others(mapping.columns)
+    counts = [column for column in unused if table.is_named(column, _COUNTS)]
+    # A table of counts has little else, so its one other column may have any name.
+    if len(unused) == 1 and not table.is_named(
+        unused[0], f"{NOT_AN_ITEM}|{find_order.SCALE}|margin"
+    ):
+        counts = (
+            unused if rows >= 6 and all(map(str.isdecimal, table.values(unused[0]))) else counts
+        )
+    counts = [c for c in counts if table.is_numeric(c) and table.span(c)[1] > 1]
+    counts = [column for column in counts if not _numbers_rows(table, column)][:3]
     if counts and not mapping.features and table.distinct([*mapping.columns]) == rows > 2:
         raise AmbiguousError(
             f"no two rows are the same, so {table.names(counts)} may say how many each stands for",
@@ -179,67 +186,3 @@ def _check_zeros(table: Table, options: FileOptions, columns: list[int]) -> None
         raise AmbiguousError(
             f"line {zeros[0][0]} has a rank of 0", [*answers[:: 1 if once else -1], points]
         )
-
-
-def _holds_marks(table: Table, column: int) -> bool:
-    return all(
-        cell.lower() in MARKS or to_score(cell) in (0, 1) or marks_a_draw(cell)
-        for cell in table.values(column)
-    )
-
-
-def _says_draw(table: Table, column: int) -> bool:
-    values = table.values(column)
-    said = any(DRAW.fullmatch(words(cell)) or cell in ("D", "½-½", "1/2-1/2") for cell in values)
-    return said and not any(to_score(cell) == 1 or MARKS.get(cell.lower()) for cell in values)
-
-
-def _check_level_games(contest: Contest, unused: list[int]) -> None:
-    """A winner beside a loser may hide a draw, which only the score or a remark shows."""
-    table = contest.table
-    answers = [
-        answer(f"those that {table.names([c])} marks are draws", tie_column=table.text([c]))
-        for c in unused
-        if (_says_draw(table, c) and len(table.values(c)) < 20)
-        or (
-            table.is_named(c, rf"{RESULT}|{SCORE}")
-            and any(marks_a_draw(cell) and not table.is_numeric(c) for cell in table.values(c))
-        )
-    ]
-    for pair, called_wins in score_pairs(contest):
-        if called_wins and table.distinct(contest.columns) == len(table.sample) > 2:
-            meaning = f"{table.names(pair)} count each pair's games"
-            answers.append(answer(meaning, wins_columns=table.text(pair)))
-        scores = [[to_value(cells[column]) for column in pair] for _, cells in table.sample]
-        leads = [left - right for left, right in scores if left is not None and right is not None]
-        if 0 in leads and (min(leads) == 0 or max(leads) == 0):
-            meaning = f"level scores in {table.names(pair)} are draws"
-            answers.append(answer(meaning, score_columns=table.text(pair)))
-    if answers:
-        raise AmbiguousError(
-            "the winner and the loser may not be the whole result",
-            [*answers, answer("each row is one game, which was won", tie_column="")],
-        )
-
-
-def _check_missing_winners(table: Table, mapping: Mapping, layout: Pairs) -> None:
-    """Games yet to be played come last. Many others with no winner may be draws."""
-    unread: list[Row] = []
-    among_played = 0
-    for row in table.sample:
-        try:
-            mapping.ranking([row])
-            among_played = len(unread)
-        except BadRowError as error:
-            unread += [row] * (error.column == layout.winner)
-    said = Counter(cells[layout.winner] for _, cells in unread[:among_played])
-    for cell, count in said.most_common(1):
-        if count >= max(3, len(table.sample) / 20):
-            raise AmbiguousError(
-                f"{count:,} of the first {len(table.sample):,} games have "
-                f"{quoted(cell) if cell else 'nothing'} in {table.names([layout.winner])}",
-                [
-                    answer("they are draws", no_winner="tie"),
-                    answer("they do not count", no_winner="skip"),
-                ],
-            )

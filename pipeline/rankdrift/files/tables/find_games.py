@@ -1,14 +1,16 @@
 """Finds the layouts whose rows hold the sides of a game or a choice, and its result."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
-from rankdrift.files.questions import AmbiguousError, answer
+from rankdrift.files.questions import AmbiguousError
 from rankdrift.files.tables import find_results, find_sides
 from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_positions import position_columns
-from rankdrift.files.tables.find_sides import LOST, WINS, WON, Sides
+from rankdrift.files.tables.find_results import PLAIN_RESULT, winner_answer
+from rankdrift.files.tables.find_sides import LOSSES, LOST, WINS, WON, Sides
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, WinnerLoser, place_of
 from rankdrift.mapping.plan import Game
@@ -18,6 +20,7 @@ from rankdrift.mapping.verdicts import OPPONENT, SIDES, by_lead
 WINNER = rf"(.* )?winner( id| name| model| team| side)?|{WINS}"
 _CHOICE = r"( ?(item|option|choice|name|id|important|preferred|liked?|appealing))?"
 BEST, WORST = rf"(best|most){_CHOICE}", rf"(worst|least|loser|last){_CHOICE}"
+_NO_WINNER = rf"(.* )?({LOSSES}|worst|least|home|white)( .*)?"
 
 
 class FoundGames(NamedTuple):
@@ -254,11 +257,14 @@ def _of_two(contest: Contest, options: FileOptions, winners: list[int]) -> Game 
     if winners and options.team_separator is None:
         find_sides.check_team_cells(table, sides)
     winners = winners or find_results.result_columns(contest, anything=bool(options.winner_values))
+    if winners and not (options.winner_column or table.is_named(winners[0], PLAIN_RESULT)):
+        others = table.others({*winners, *chain(sides, *contest.sides), *table.named(_NO_WINNER)})
+        winners += [column for column in others if contest.names_a_side(column)]
     if len(winners) > 1 and not options.winner_values:
         winners = find_results.telling_columns(contest, winners)
     if len(winners) > 1:
         raise AmbiguousError(
             f"which of {table.names(winners)} says who won?",
-            [answer(f"{table.names([c])} does", winner_column=table.text([c])) for c in winners],
+            [winner_answer(table, column) for column in winners],
         )
     return find_results.duel_layout(contest, options, winners[0] if winners else None)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
@@ -13,7 +13,7 @@ from rankdrift.files.tables.find_order import LOW, RANK, SCALE, are_rankings
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.cells import is_unfinished
 from rankdrift.mapping.long import Long
-from rankdrift.mapping.numbers import is_number, to_outcome, to_rank
+from rankdrift.mapping.numbers import is_number, to_outcome, to_rank, to_value
 from rankdrift.mapping.verdicts import stated_verdict
 
 # In order of preference.
@@ -65,7 +65,7 @@ def find_long(table: Table, options: FileOptions, roles: dict[str, int]) -> Long
     layout = replace(layout, ballot=ballot, status=_status(table, layout))
     if options.team_column is None:
         layout = replace(layout, team=_team(table, layout))
-    if layout.rank is None and layout.team is None and not options.winner_column:
+    if layout.team is None and not (options.winner_column or options.rank_column):
         _check_scores(table, layout)
     return layout
 
@@ -183,20 +183,33 @@ def _keys(named: list[int], free: list[int]) -> Iterator[list[int]]:
 
 
 def _check_scores(table: Table, layout: Long) -> None:
-    """Among three or more, scores would also put those who did not win in order."""
+    """Scores would also order those who did not win, or show that a `position` is only a seat."""
     scores = [c for c in table.named(SCALE) if c not in layout.columns and table.holds_values(c)]
-    if (
-        scores
-        and layout.winner is not None
-        and len(table.sample) > 2 * table.distinct(layout.ballot)
+    result = layout.winner if layout.rank is None else layout.rank
+    if not scores or result is None:
+        return
+    score = scores[0]
+    by_scores = answer("the scores rank everyone", rank_column=table.text([score]))
+    doubt = f"has two results, in {table.names([result, score])}"
+    if layout.rank is None and len(table.sample) > 2 * table.distinct(layout.ballot):
+        only = answer("only the winner counts", winner_column=table.text([result]))
+        raise AmbiguousError(doubt, [by_scores, only])
+    if table.is_named(result, "position|pos") and _are_unrelated(
+        table, layout.ballot, result, score
     ):
-        raise AmbiguousError(
-            f"has both a winner and scores, in {table.names([layout.winner, scores[0]])}",
-            [
-                answer("the scores rank everyone", rank_column=table.text(scores[:1])),
-                answer("only the winner counts", winner_column=table.text([layout.winner])),
-            ],
-        )
+        only = answer("the positions do", rank_column=table.text([result]))
+        raise AmbiguousError(doubt, [by_scores, only])
+
+
+def _are_unrelated(table: Table, key: list[int], rank: int, score: int) -> bool:
+    """Whether the scores go up about as often as down, from each rank to the next."""
+    rises = []
+    for rows in ballots_of(table, key):
+        results = [(to_rank(cells[rank]), to_value(cells[score])) for cells in rows]
+        given = sorted((place, value) for place, value in results if place and value is not None)
+        scores = [value for _, value in given]
+        rises += [later > earlier for earlier, later in pairwise(scores) if later != earlier]
+    return len(rises) > 3 and not (mostly(rises) or mostly(not rise for rise in rises))
 
 
 def _status(table: Table, layout: Long) -> int | None:

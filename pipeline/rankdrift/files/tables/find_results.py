@@ -10,7 +10,7 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, FlagAnswer, answer
 from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_order import RANK
-from rankdrift.files.tables.find_sides import SCORE, WON, twins
+from rankdrift.files.tables.find_sides import LOST, SCORE, WON, twins
 from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
 from rankdrift.mapping.cells import Cells
 from rankdrift.mapping.errors import BadRowError, quoted
@@ -30,6 +30,8 @@ RESULT = (
     r"|res|ftr|vote|label|(final )?scores?( ft)?|ft|1 x 2|w l( [dt])?|wl|(.* )?(wins?|won)"
 )
 DRAWS = r"(.* )?(tied?|ties|drawn?|draws|remis)( flag| game| match| count)?"
+PLAIN_RESULT = r"winner( id| name| model| team| side)?|result|outcome|ftr"
+"""Any other name, such as `toss_winner` or `home_win`, may hold less than the game's result."""
 _POSITION = r"(?=.*(\d|first|second|third)).*(choice|preference).*"
 _WIN_STEM = r"(.* )?(winner|wins?|won|victories|chosen|preferred|better|votes|count)( .*)?"
 # No sport plays a series to more wins than this.
@@ -57,12 +59,23 @@ def duel_layout(
         raise
     if not (options.columns or pairs.by_name):
         _check_score_order(contest, winner)
-    stated = _results(table, pairs)
-    for columns, _ in measures if len(stated) < len(table.sample) else ():
-        scored = _results(table, scores := Scores(contest.columns, columns))
+    stated, disputing = read_sample(table, pairs), []
+    for columns, called_wins in measures:
+        scored = read_sample(table, scores := Scores(contest.columns, columns))
         if len(scored) > len(stated) and len(stated.items() - scored.items()) <= len(stated) / 10:
             return scores
+        if not called_wins and any(stated.get(line, won) != won for line, won in scored.items()):
+            disputing.append(_scores_answer(table, columns))
+    if measures and len(disputing) == len(measures) and not table.is_named(winner, PLAIN_RESULT):
+        raise AmbiguousError(
+            f"{table.names([winner])} and the scores disagree",
+            [*disputing, winner_answer(table, winner)],
+        )
     return pairs
+
+
+def winner_answer(table: Table, column: int) -> FlagAnswer:
+    return answer(f"{table.names([column])} says who won", winner_column=table.text([column]))
 
 
 def result_columns(contest: Contest, *, anything: bool = False) -> list[int]:
@@ -86,7 +99,7 @@ def telling_columns(contest: Contest, columns: list[int]) -> list[int]:
     readings: dict[int, dict[int, object]] = {}
     for column in columns:
         with suppress(UsageError):
-            results = _results(contest.table, _pairs(contest, column, FileOptions()))
+            results = read_sample(contest.table, _pairs(contest, column, FileOptions()))
             if results not in readings.values():
                 readings[column] = results
     return [*readings] or columns
@@ -128,34 +141,43 @@ def result_answers(contest: Contest) -> list[FlagAnswer]:
     """The ways in which columns with unknown names may hold a duel's result."""
     if len(contest.sides) != 2:
         return []
-    table, taken = contest.table, {column for side in contest.sides for column in side}
-    others = [column for column in range(len(table.header)) if column not in taken]
-    others = [column for column in others[:MOST_CANDIDATES] if len(table.values(column)) > 1]
-    telling = [c for c in others if contest.names_a_side(c) or contest.states_a_side(c)]
+    table, (left, right) = contest.table, contest.sides
+    others = [c for c in table.others(left + right) if len(table.values(c)) > 1]
     numbers = [c for c in others if table.holds_values(c) and not table.is_key(c)]
     pairs = [[*pair[:2]] for pair in twins(table) if {*pair[:2]} <= {*numbers}]
+    single = [column for column in others if all(column not in pair for pair in pairs)]
+    telling = [c for c in single if contest.names_a_side(c) or contest.states_a_side(c)]
     pairs = pairs or [[*pair] for pair in pairwise(numbers)]
     coded = [c for c in others if len(table.values(c)) <= 3 and all(c not in p for p in pairs)]
-
-    def winner(column: int, verb: str) -> FlagAnswer:
-        return answer(f"{table.names([column])} {verb}", winner_column=table.text([column]))
-
     leads = [c for c in numbers if table.span(c)[0] < 0 < table.span(c)[1] and c not in coded]
-    left = table.names(contest.sides[0])
+    naming = [column for column in telling if contest.names_a_side(column)]
     answers = [
-        *(winner(column, "says who won") for column in telling),
+        *(winner_answer(table, c) for c in telling if c not in naming or not _says_lost(table, c)),
+        *(answer(f"{table.names([c])} lost", loser_column=table.text([c])) for c in naming),
         *(
-            answer(f"{table.names([c])} is the lead of {left}", score_columns=table.text([c]))
-            for c in leads
+            answer(
+                f"{table.names([column])} is the lead of {table.names(sides[0])}",
+                columns=table.teams_text(sides),
+                score_columns=table.text([column]),
+            )
+            for column in leads
+            for sides in ([left, right], [right, left])
         ),
         *(_scores_answer(table, contest.aligned(sorted(pair))) for pair in pairs),
-        *(winner(column, "says who won") for column in coded if column not in telling),
+        *(winner_answer(table, column) for column in coded if column not in telling),
     ]
     # Sides that are called home and away, or left and right, are not in the order of the result.
     neutral = home_side(*contest.names) is not None or "left" in words(contest.names[0])
     if not (telling or leads or neutral):
-        answers.append(winner(contest.columns[0], "always holds the winner"))
+        answers += [
+            answer(f"{table.names([c])} always won", winner_column=table.text([c]))
+            for c in contest.columns[: 1 if pairs else 2]
+        ]
     return answers
+
+
+def _says_lost(table: Table, column: int) -> bool:
+    return bool(LOST.search(words(table.header[column])))
 
 
 def _check_score_order(contest: Contest, column: int) -> None:
@@ -207,8 +229,8 @@ def _is_one_hot(table: Table, columns: list[int]) -> bool:
     return all(total <= 1 for total in sums)
 
 
-def _results(table: Table, layout: Pairs | Scores) -> dict[int, object]:
-    """By line, the rankings of the sample's rows that can be read."""
+def read_sample(table: Table, layout: Pairs | Scores) -> dict[int, object]:
+    """By line, the winner of each of the sample's rows that can be read. None is a draw."""
     results: dict[int, object] = {}
     read = Cells(table.missing)
     for row in table.sample:

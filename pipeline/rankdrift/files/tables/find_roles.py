@@ -15,7 +15,7 @@ from rankdrift.mapping.layouts import CastVotes
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.plan import Mapping
 from rankdrift.mapping.teams import Teams
-from rankdrift.mapping.verdicts import home_side
+from rankdrift.mapping.verdicts import home_side, tie_mark
 
 _PLAIN_TIME = "ts|tstamp|timestamp|date|time"
 _END_TIME = r"(recorded|submitted|submission|completion|completed|end)( at| date| time)"
@@ -35,6 +35,7 @@ _SURVEY_COLUMNS = (
 
 def find_roles(table: Table, options: FileOptions) -> dict[str, int]:
     given = {role: getattr(options, f"{role}_column") for role in _ROLES}
+    given["tie"] = options.tie_column and tie_mark(options.tie_column)[0]
     roles = {
         role: table.column(name, flag(f"{role}_column")) for role, name in given.items() if name
     }

@@ -30,7 +30,7 @@ def open_question(table: Table, options: FileOptions, free: list[int]) -> UsageE
             return which_end(table, columns, [answer("each is an item", layout="ranks")])
         listed = answer("they hold the items, best first", layout="orderings")
         duels = result_answers(Contest(table, given, options.team_separator))
-        return AmbiguousError(cannot_tell, duels or [listed])
+        return AmbiguousError(cannot_tell, duels if len(given) == 2 else [listed])
     names = item_names(table)
     if names is not None and table.values(names) <= set(table.header) and len(table.sample) > 2:
         return UsageError(crosstable(min(table.values(names))))
@@ -111,14 +111,19 @@ def _long_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
     ]
     results = [column for column in varied if table.holds_values(column)]
     results = [column for column in results if table.is_named(column, RANK)] or results
-    ways = [("winner_column", column) for column in outcome_columns(table)[:1]]
-    ways += [("rank_column", column) for column in results[:2] if len(results) <= 3]
+    ways = [
+        ("its outcome", c, {"winner_column": table.text([c])}) for c in outcome_columns(table)[:1]
+    ]
+    for column in results[:2] if len(results) <= 3 else ():
+        ways.append(("its result", column, {"rank_column": table.text([column])}))
+        if not table.is_named(column, RANK):  # Points from 1 up look just like places.
+            ways.append(("its points", column, ways[-1][2] | {"best": "highest"}))
     return [
         answer(
-            f"a row has an item in {table.names([item])} and its result in {table.names([result])}",
+            f"a row has an item in {table.names([item])} and {what} in {table.names([column])}",
             item_column=table.text([item]),
-            **{option: table.text([result])},
+            **flags,
         )
         for item in items[:2]
-        for option, result in ways
+        for what, column, flags in ways
     ]

@@ -14,6 +14,7 @@ from rankdrift.files.problems import Problems
 from rankdrift.files.questions import AmbiguousError, completed
 from rankdrift.files.tables import checks, doubts, find_roles, find_sides
 from rankdrift.files.tables.contest import Contest
+from rankdrift.files.tables.find_draws import settle_draws
 from rankdrift.files.tables.find_games import FoundGames, find_games
 from rankdrift.files.tables.find_long import find_long
 from rankdrift.files.tables.find_notation import cell_reader, set_feature_kinds, set_notation
@@ -24,6 +25,7 @@ from rankdrift.files.tables.transposing import is_transposed, transposed
 from rankdrift.mapping.layouts import CastVotes, Lists, Ranks
 from rankdrift.mapping.plan import Layout, Mapping
 from rankdrift.mapping.sources import mapping_of, no_such_field, optional_fields
+from rankdrift.mapping.verdicts import tie_mark
 from rankdrift.settings.sources import SourceSettings
 
 
@@ -86,6 +88,7 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
     layout, games = _find_layout(table, options, roles, taken, examples=bool(features))
 
     mapping = Mapping(table.header, layout, roles, unranked=options.unranked, read=read)
+    mapping.is_draw = tie_mark(options.tie_column or "")[1]
     mapping.features = [column for column in features or [] if column not in layout.columns]
     set_feature_kinds(table, mapping)
     mapping.streams = [[roles.pop("stream", options.stream or DEFAULT_STREAM)]]
@@ -102,9 +105,9 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
     doubts.check_counts(table, options, mapping)
     duels = bool(games) and len(contest.sides) == 2
     if games and mapping.sides:
-        doubts.settle_draws(contest, options, mapping)
+        settle_draws(contest, options, mapping)
     elif not (games or options.says_where()):
-        doubts.check_verdicts(table, mapping)
+        doubts.check_orderings(table, mapping)
     if duels:
         find_roles.add_home(contest, options, mapping)
     mirrored = duels and doubts.is_mirrored(contest, options, mapping)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain, compress, count, islice
 
@@ -148,6 +148,10 @@ class Table:
         """The columns whose name, as lower-case `words`, matches a regular expression."""
         matches = re.compile(pattern).fullmatch
         return [column for column, name in enumerate(self._words) if matches(name)]
+
+    def others(self, taken: Container[int] = ()) -> list[int]:
+        """The columns that are not `taken`, up to the most that are tried for a role."""
+        return [c for c in range(len(self.header)) if c not in taken][:MOST_CANDIDATES]
 
     def is_named(self, column: int, pattern: str) -> bool:
         return bool(re.fullmatch(pattern, self._words[column]))
