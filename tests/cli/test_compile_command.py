@@ -1,7 +1,9 @@
 import signal
 
+import numba
 import psutil
 
+from rankdrift.cli.compile import announcing_compilation
 from support.processes import gone, wait_until
 
 
@@ -17,3 +19,11 @@ def test_a_killed_compile_leaves_no_process(spawn, tmp_path):
     command.stop(signal.SIGKILL)
 
     assert wait_until(lambda: all(map(gone, workers)), "the workers to end", 30)
+
+
+def test_compiling_is_announced_once_and_only_if_it_happens(capsys):
+    double = numba.njit(lambda x: 2 * x)
+    for lines in 1, 0:
+        with announcing_compilation():
+            assert (double(1), double(0.5)) == (2, 1)
+        assert capsys.readouterr().err.count("Compiling") == lines

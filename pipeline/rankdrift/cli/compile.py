@@ -1,8 +1,12 @@
-"""`rankdrift compile`."""
+"""`rankdrift compile`, and what other commands say when they must compile."""
 
 import os
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
+from functools import cache, partial
 from typing import Annotated, cast, get_args
 
 import typer
@@ -10,6 +14,7 @@ import typer
 from rankdrift.model_names import ModelName
 
 Model = StrEnum("Model", [*get_args(ModelName), "kfc", "mixture"])  # type: ignore[misc]
+_ANNOUNCEMENT = "Compiling the model for this machine. Only a first run waits for this."
 
 
 def compile_models(
@@ -28,6 +33,15 @@ def compile_models(
     workers = min(len(jobs), os.cpu_count() or 1)
     with ProcessPoolExecutor(workers, initializer=_end_with_parent) as pool:
         list(pool.map(_compile_model, *zip(*jobs, strict=True)))
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Inside this, one line tells the user why a first run takes so long."""
+    from rankdrift.models.compiling import when_compiling
+
+    with when_compiling(cache(partial(print, _ANNOUNCEMENT, file=sys.stderr, flush=True))):
+        yield
 
 
 def _end_with_parent() -> None:

@@ -7,21 +7,51 @@ import hashlib
 import inspect
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload_method, register_jitable
 
 from rankdrift.models.lanes import type_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+
+class _RoutineLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A routine's LLVM code, which only a kernel that links it optimises and makes machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _RoutineCompiler(Compiler):  # type: ignore[misc]
+    """Saves a quarter of the compiling, which numba would spend on code that nothing calls."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx
+        self.state.library = _RoutineLibrary(context.codegen(), "routine")
+        # numba wants a distinct built-in function for each routine, but uses it only as a key.
+        context.get_executable = lambda *_: [].copy
+
+
 # Counting references to array arguments would cost more than most routines do.
-_ROUTINE = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_ROUTINE = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _RoutineCompiler,
+}
 
 
 def kernel(function: F) -> F:
@@ -66,6 +96,19 @@ def entry_point(function: F, *example: object, allocates: bool = False) -> F:
     twin = FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ += "_" + hashlib.sha256(str(signature).encode()).hexdigest()[:8]
     return cast(F, _compile(cast(Any, twin), _nrt=allocates).compile(signature))
+
+
+def when_compiling(notify: Callable[[], None]) -> AbstractContextManager[object]:
+    """Inside this, `notify` is called as each kernel or routine that is not cached is begun."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            notify()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return cast(AbstractContextManager[object], event.install_listener("numba:compile", Listener()))
 
 
 def _compile(function: F, **options: Any) -> F:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from rankdrift.cli.compile import announcing_compilation
 from rankdrift.cli.mixture.flags import Components, Method, WindowAge, WindowBallots
 from rankdrift.cli.output_files import check_output_path, check_plot_path, save
 from rankdrift.errors import UsageError
@@ -21,6 +22,7 @@ _MOST_DRAWN = 6
 
 
 @file_flags
+@announcing_compilation()
 def mixture(
     file: File,
     options: FileOptions,

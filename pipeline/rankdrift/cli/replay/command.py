@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from rankdrift.cli.compile import announcing_compilation
 from rankdrift.cli.output_files import (
     STANDARD_OUTPUT,
     check_output_path,
@@ -42,6 +43,7 @@ _UNORDERED_NOTICE = "All its rows count alike. If later ones should count more, 
 
 
 @file_flags
+@announcing_compilation()
 def replay(
     file: File,
     options: FileOptions,
