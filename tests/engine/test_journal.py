@@ -366,3 +366,35 @@ def test_a_full_partition_takes_corrections_that_need_no_room():
     refused = [(o.offset, o.reason) for o in outputs if isinstance(o, Rejected)]
     assert refused == [(102, "state_full"), (104, "state_full")]
     assert partition.consensus("s").events == 21
+
+
+def test_corrections_keep_their_reach_when_room_runs_short():
+    """A saved state is of no use once the window before it is cut."""
+    partition = Partition("rankings", 0, load_settings(max_state_megabytes=1.5))
+    records, reaches = records_of(duels(70_000)), []
+    for start in range(0, len(records), 1000):
+        partition.apply(records[start : start + 1000])
+        reaches.append(partition.consensus("s").journal.ballots)
+    assert partition.source.counts["journal_cuts"] > 2 and min(reaches[10:]) > 3000
+    assert partition.streams["s"].model.window_start is not None
+
+
+def test_a_full_partition_forgets_its_longest_inactive_items_and_says_so(caplog):
+    rng = random.Random(0)
+    seasons = [{"ranking": rng.sample(range(n // 20, n // 20 + 10), 2)} for n in range(12_000)]
+    partition, outputs = learned(seasons, max_state_megabytes=0.5)
+    kept = sorted(map(int, partition.streams["s"].items))
+    assert not any(isinstance(output, Rejected) for output in outputs)
+    assert len(kept) > 300 and kept[-100:] == [*range(kept[-1] - 99, kept[-1] + 1)]
+    assert partition.source.counts["forgotten_items"] == kept[-1] + 1 - len(kept) > 100
+    assert caplog.text.count("max_state_megabytes") == 1
+
+    sliced, _ = as_a_worker(records_of(seasons), partition._settings, rng)
+    assert sliced.streams["s"].snapshot() == partition.streams["s"].snapshot()
+
+
+def test_no_item_is_forgotten_by_default_and_a_limit_on_them_is_reported(caplog):
+    ballots = [{"ranking": [n, n + 1]} for n in range(0, 10_200, 2)]
+    assert len(learned(ballots)[0].streams["s"].items) == 10_200 and not caplog.text
+    partition, _ = learned(ballots[:60], max_live_items=100)
+    assert partition.source.counts["forgotten_items"] == 20 and "max_live_items" in caplog.text

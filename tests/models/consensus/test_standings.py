@@ -2,11 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import special
 
 from rankdrift.models.consensus import ConsensusRanker
 from support import leagues
-from support.arenas import covered, expected_points, learn_all, races
-from tests.models.consensus.voters import SEVEN, feed, taught
+from support.arenas import covered, expected_points, learn_all, name, races
+from tests.models.consensus.voters import SEVEN, feed, taught, votes
 from tests.shared_data import data_file
 
 
@@ -51,3 +52,88 @@ def test_forecasts_on_public_data(read, file, most):
     ballots = read(data_file(file))
     chances = leagues.forecast_and_learn(ConsensusRanker(), ballots)
     assert -np.log(chances) @ leagues.pair_weights(ballots) <= most
+
+
+@pytest.mark.parametrize("length", [2, 4, 9])
+def test_a_lead_is_sure_just_when_the_range_of_ranks_says_so(length):
+    verdicts = set()
+    for seed in range(10):
+        rng, ranker = np.random.default_rng(seed), ConsensusRanker()
+        strengths = rng.normal(0, 1, 9)
+        for _ in range(30):
+            learn_all(ranker, races(strengths, 150 // length**2, length, rng))
+            summary = ranker.summary()
+            for rank, confidence in enumerate(summary.confidence, 1):
+                sure, line = confidence >= 0.95, summary.standings[rank - 1]
+                assert sure == (line.worst_rank == rank) and line.best_rank <= rank
+                assert sure or summary.standings[rank].best_rank <= rank
+                verdicts.add(sure)
+            assert (summary.standings[1].best_rank == 2) == (summary.confidence[0] >= 0.95)
+    assert verdicts == {False, True}
+
+
+def test_ranges_of_ranks_are_the_expected_numbers_above_each_interval():
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    learn_all(ranker, races(rng.normal(0, 1, 400), 20_000, 2, rng))
+    summary = ranker.summary(None)
+    _, lower, upper, best, worst, *_ = map(np.array, zip(*summary.standings, strict=True))
+    for ranks, bound in (best, upper), (worst, lower):
+        above = special.ndtr((summary.scores - bound[:, None]) / ((upper - lower) / 3.92))
+        assert ranks == pytest.approx(1 + above.sum(axis=1) - above.diagonal(), abs=1.5)
+    assert ranker._learner.table().lines["worst_rank"].tolist() == worst.tolist()
+
+
+@pytest.mark.parametrize("count", [20, 30_000])
+def test_groups_that_never_met_are_counted_and_widen_the_ranges(count):
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    learn_all(
+        ranker, races(np.linspace(3, -3, 4), count, 2, rng) + np.arange(count)[:, None] % 2 * 4
+    )
+    summary = ranker.summary()
+    assert summary.groups == 2 == len({line.group for line in summary.standings})
+    for line in summary.standings:
+        assert line.worst_rank - line.best_rank >= 4 and line.upper - line.lower > 3
+    ranker._consensus.retire([name(0)])
+    assert ranker.summary().groups == 2
+    ranker.learn_one([name(3), name(7)])
+    assert ranker.summary().groups == 1
+
+
+def test_a_write_in_and_one_accounts_invention_are_provisional_until_others_vote():
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    for number, duel in enumerate(races(np.linspace(1, -1, 10), 2000, 2, rng).tolist()):
+        ranker.learn_one([*map(name, duel)], voter=number % 300)
+    ranker.learn_one(["write-in", name(0)])
+    feed(
+        ranker, [["invented", name(n % 10)][:: 1 if n % 9 else -1] for n in range(200)], voter="me"
+    )
+    summary = ranker.summary()
+    assert [(line.item, line.ballots) for line in summary.provisional_items] == [
+        ("invented", 200),
+        ("write-in", 1),
+    ]
+    assert (len(summary.ordering), summary.provisional, summary.items) == (10, 2, 12)
+    assert len(ConsensusRanker.restore(ranker.snapshot(), min_ballots=0).predict_one()) == 12
+    assert len(ConsensusRanker.restore(ranker.snapshot(), min_ballots=999).predict_one()) == 0
+    feed(ranker, [["invented", name(n % 10)] for n in range(20)])
+    assert "invented" in ranker.predict_one()
+
+
+@pytest.mark.parametrize(
+    "rankings",
+    [
+        [["a", "b"]] * 10 + [["c", "a"]],
+        [["a", "b"]] * 40 + [["c", "a"], ["b", "d"], ["d", "c"]] * 2,
+        [["baseline", f"new {n % 50}"] for n in range(500)],
+    ],
+    ids=["young", "small", "one baseline"],
+)
+def test_a_young_or_small_stream_ranks_everyone(rankings):
+    assert not taught(rankings).summary().provisional
+
+
+def test_a_guest_who_wins_every_race_entered_is_first():
+    rankings = votes(SEVEN, 20)
+    for race in rankings[2::5]:
+        race.insert(0, "guest")
+    assert taught(rankings).predict_one(1) == ["guest"]
