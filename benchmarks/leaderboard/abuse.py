@@ -29,16 +29,17 @@ def shuffles(options, **how):
 
 
 def newcomers(options):
-    """A newcomer's rank among 60 after two wins over mid-table models, in 10 shuffles"""
-    ranks = []
-    for ballots, _ in shuffles(options):
+    """The shuffles in which a new model is provisional: after 2 wins, and one account's 500"""
+    counts = np.zeros(2, int)
+    for ballots, rng in shuffles(options, voters=True):
         ranker = taught(ballots)
-        for loser in ranker.predict_one()[29:31]:
+        ordering = ranker.predict_one()
+        for loser in ordering[29:31]:
             ranker.learn_one(["newcomer", loser])
-        summary = ranker.summary(None)
-        (newcomer,) = summary.provisional_items
-        ranks.append(1 + sum(score > newcomer.score for score in summary.scores))
-    yield f"provisional, and would be {min(ranks)} to {max(ranks)}", min(ranks) > 10
+        for _ in range(500):
+            ranker.learn_one(["invented", rng.choice(ordering)], voter="one account")
+        counts += np.isin(["newcomer", "invented"], ranker.predict_one(), invert=True)
+    yield f"{counts[0]} and {counts[1]}", min(counts) == SHUFFLES
 
 
 def bursts(options):

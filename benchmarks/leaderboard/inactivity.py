@@ -7,7 +7,7 @@ from support.arenas import name, races
 
 def wrongly_hidden(ballots):
     """The listings of an item that was inactive until then, and the inactive at the end."""
-    ranker, seen, returns = ConsensusRanker(alerts=False), set(), 0
+    ranker, seen, returns = ConsensusRanker(alerts=False, min_ballots=0), set(), 0
     for ballot in ballots:
         items = {item for entry in ballot["ranking"] for item in np.ravel(entry).tolist()}
         returns += len(items & seen - set(ranker.predict_one()))
@@ -19,7 +19,7 @@ def wrongly_hidden(ballots):
 def inactivity(options):
     """Items that leave the ranking, and those that should not have"""
     ballots = leagues.formula_1(options.data / leagues.FORMULA_1)
-    ranker, dropped, absent = ConsensusRanker(), 0, None
+    ranker, dropped, absent = ConsensusRanker(min_ballots=0), 0, None
     for number, ballot in enumerate(ballots):
         ranker.learn_one(**ballot)
         ranked, last = set(ranker.predict_one()), ballots[number - 1]

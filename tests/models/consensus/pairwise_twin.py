@@ -30,7 +30,8 @@ def filter_step(means, variances, trust, waits, centres, priors, rows, points, w
     information = (weight * damping**2 * noise @ rows**2)[:, None]
 
     variances = variances / (1 + variances * information)
-    evidence = (pull * apart - information * apart**2 / 2).sum(axis=0)
+    credited = apart.clip(-0.3, 0.3)
+    evidence = (pull * credited - information * credited**2 / 2).sum(axis=0)
     return means + variances * (pull - information * apart), variances, trust * np.exp(evidence)
 
 
@@ -48,6 +49,6 @@ def joint_fit(rows, points, weights, start, walk, ties):
     return fit.reshape(walk.shape), np.linalg.inv(hessian), precision, hessian
 
 
-def with_virtual_draws(rows, points, weights, draws):
-    added = (rows != 0) @ (draws / (weights @ (rows != 0)))
-    return (points + added / 2) / (1 + added), weights * (1 + added)
+def with_virtual_draws(rows, points, weights, draws, evens, ties):
+    added = (rows != 0) @ (draws / (weights @ (rows != 0))) * 2 / ((rows != 0) @ np.sign(draws))
+    return (points + added * davidson(rows @ evens, ties)[0]) / (1 + added), weights * (1 + added)

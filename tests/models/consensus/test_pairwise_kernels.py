@@ -53,7 +53,7 @@ def test_a_ballots_step(sizes, tied):
 
 
 def problem(walk):
-    """Two divisions of 6 that seldom meet, in teams of one or two, with a covariate and 3 blocks."""
+    """Two divisions of 6 that seldom meet, alone or in pairs, with a covariate and 3 blocks."""
     rng, rows = np.random.default_rng(0), np.zeros((900, 3, 13))
     for number, row in enumerate(rows):
         field = np.arange(12) if number % 60 == 0 else np.arange(6) + 6 * (number % 2)
@@ -67,7 +67,11 @@ def problem(walk):
         np.int32(sizes), np.int32(nodes), np.float32(rows[rows != 0]), points, weights
     )
     walks = np.vstack([np.full(13, 100.0), rng.uniform(walk, 2 * walk, (2, 13))])
-    return rows, design, solver.Prior(rng.normal(size=13), np.zeros((13, 16), np.float32), walks)
+    return (
+        rows,
+        design,
+        solver.WalkPrior(rng.normal(size=13), np.zeros((13, 16), np.float32), walks),
+    )
 
 
 @pytest.mark.parametrize("walk", [1e-7, 0.1])
@@ -92,7 +96,7 @@ def test_the_joint_fit_its_errors_and_the_rerun(walk):
     model = ConsensusRanker(model="pairwise")._learner._state.model
     columns, added = np.zeros(13, filters.COLUMN), np.vstack([prior.walk, np.zeros(13)])
     pull, information = (by_node.reshape(3, 13) for by_node in derivatives[1:])
-    fitted = rerun.Fitted(prior.means, found, pull, information, np.zeros(3), added)
+    fitted = rerun.BlockFit(prior.means, found, pull, information, np.zeros(3), added)
     rerun.run_filters(model, columns, fitted, 13, 0)
     assert columns["means"][:, 0] == approx(expected[-1], abs=1e-5)
     assert columns["variances"][:, 0] == approx(np.diag(np.linalg.inv(chains))[-13:], rel=1e-4)
@@ -102,6 +106,7 @@ def test_virtual_draws():
     rows, design, _ = problem(1)
     draws = np.append(np.linspace(1, 5, 12), 0)
     by_column = rows.reshape(900, 3, 13).sum(axis=1)
-    points, weights = twin.with_virtual_draws(by_column, design.points, design.weights, draws)
-    solver.add_draws(design, draws, np.zeros(13))
+    evens = np.append(np.ones(12), 0.3)
+    points, weights = twin.with_virtual_draws(by_column, *design[3:], draws, evens, 0.4)
+    solver.add_draws(design, draws, evens, 0.4, np.zeros(13))
     assert (design.points, design.weights) == (approx(points), approx(weights))

@@ -7,6 +7,7 @@ import pytest
 
 from rankdrift.models.consensus import ConsensusRanker
 from support import arenas
+from support.arenas import learn_all, races
 from tests.models.consensus.voters import SEVEN, feed, subsets, taught, votes
 
 
@@ -102,3 +103,12 @@ def test_an_unusable_voter_or_home_is_ignored(junk):
     rankings, ranker = subsets(votes(SEVEN, 50), 2), ConsensusRanker()
     feed(ranker, rankings, voter=junk, home=junk)
     assert ranker.snapshot() == taught(rankings).snapshot()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rush_of_upsets_does_not_cut_an_item_loose_from_its_past(seed):
+    rng, ranker = np.random.default_rng(seed), ConsensusRanker()
+    learn_all(ranker, races(np.linspace(1.5, -1.5, 40), 9000, 2, rng))
+    best, *_, worst = ranker.predict_one()
+    feed(ranker, [[worst, best]] * 25)
+    assert rank(ranker, worst) > 15 and rank(ranker, best) < 25

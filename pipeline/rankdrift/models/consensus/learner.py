@@ -14,6 +14,7 @@ from rankdrift.models.consensus.reading import summary
 from rankdrift.models.consensus.reading.scores import ActiveScores
 from rankdrift.models.consensus.results import INACTIVE, Change, ItemTable, PeriodScores, Summary
 from rankdrift.models.consensus.state import State
+from rankdrift.models.consensus.stats import activity
 from rankdrift.models.consensus.storage import footprint, snapshot
 from rankdrift.models.consensus.storage.footprint import Footprint
 from rankdrift.models.runs import Run
@@ -154,16 +155,17 @@ class ConsensusLearner:
         return summary.summarise(self._state, self._shown(), top)
 
     def inactive_items(self) -> list[str]:
-        """The longest unlisted come first. Hidden items are among them."""
+        """Those that can be forgotten for room, the longest unlisted first."""
         state = self._state
-        rows = ActiveScores.of(state, self._rules).unranked(INACTIVE)
-        rows = rows[state.stats.items["last_event"][rows].argsort(kind="stable")]
+        inactive = state.ranked(self._rules)[2] == INACTIVE
+        rows = activity.long_unlisted(state.stats, inactive, self._rules.inactivity)
         return [state.catalogue.ids[row] for row in rows.tolist()]
 
     @property
     def forgotten(self) -> int:
-        """A count that rises with each item that is forgotten for `max_items`. It is not stored."""
-        return self._state.catalogue.replaced
+        """The number of items that it has forgotten."""
+        forgotten: int = self._state.stats.counts["forgotten"].item()
+        return forgotten
 
     def table(self) -> ItemTable:
         return summary.tabulate(self._state, self._shown())

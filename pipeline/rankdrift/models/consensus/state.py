@@ -194,6 +194,7 @@ class State:
         groups.regroup(self.stats, labels)
         if len(tests.items):
             self.item_tests = tests._replace(items=_grown(tests.items, len(items))[rows])
+        counts["forgotten"] += len(ids) - len(rows)
         counts["live"], counts["regulars"] = len(rows), items["regular"][rows].sum()
         counts["longest"], counts["voter_entries"] = counts["longest"].clip(max=len(rows)), 0
         self._restart_alerts(on=self.pair_tests.on)

@@ -20,6 +20,7 @@ from rankdrift.models.consensus.stats.records import SUBSET
 MOST_MOVES = 20
 
 _RATIO_PER_PAIR = 20.0  # to be reported, so that about one alert in 20 names a pair wrongly
+_RUSH = 4.0  # listings within an item's usual gap. Chance gives that in one duel of 25.
 _SHIFT_TAKEN = 0.8  # under 1, as the test that alarms first tends to overstate the shift
 
 Pair = tuple[str, str, float, float]
@@ -53,12 +54,18 @@ def on_item_alarm(state: State, rules: Rules, refit: Callable[[], None]) -> Chan
     finding, jumps = _take_item_alarm(state)
     if jumps and isinstance(model := state.arrays.model, Pairwise):
         # A memory that the user has set is left alone.
-        for rows, move, variance in jumps * rules.forgetting.auto:
-            model.note_jump(rows, finding.onset, move, variance)
+        for rows, move, square in jumps * rules.forgetting.auto:
+            model.note_jump(rows, finding.onset, move, square * (not _is_rush(state)))
         refit()
     if not state.pair_tests.on or finding.onset <= state.alerts.reported_until:
         return None
     return _report(state, rules, finding)
+
+
+def _is_rush(state: State) -> bool:
+    """Whether the last ballot is one of many on one item, which must not undo anyone's past."""
+    items = state.stats.items
+    return bool(items["burst"][items["last_event"] == state.events].max() > _RUSH)
 
 
 def _take_item_alarm(state: State) -> tuple[_Finding, list[_Jump]]:

@@ -222,6 +222,7 @@ def forecast(stats: StreamStats, model: Model, matchup: Matchup) -> float:
 
 
 def retire(stats: StreamStats, tests: PairTests, row: int) -> None:
+    stats.counts[0].forgotten += 1
     stats.counts[0].regulars -= stats.items[row].regular
     if len(tests.watched):
         pair_tests.forget(tests, stats, row)

@@ -38,6 +38,7 @@ _MOST_SEATS = 1 << 21  # a million duels, which bounds the time that reading a w
 _SEATS_PER_ITEM, _AMPLE_SEATS = 20, 2000
 _TAKE_OVER_SEATS = 30  # A few races are better fitted than taken from points. A few duels are not.
 _FEWEST_BALLOTS = 20  # A refit samples the games of long ballots, which takes many to even out.
+_NEVER = 2**62
 
 
 def open_window(state: State, rules: Rules, address: int) -> None:
@@ -56,9 +57,7 @@ def open_window(state: State, rules: Rules, address: int) -> None:
 def fit_at_once(state: State, learned: Run) -> bool:
     if not (isinstance(model := state.model, Pairwise) and len(learned.headers)):
         return False
-    window = _window_of(state, model, learned)
-    window.first_events[:] = 0
-    refit.fit_at_once(model, state.stats, window)
+    refit.fit_at_once(model, state.stats, _window_of(state, model, learned))
     state.window_start = None
     return True
 
@@ -133,25 +132,30 @@ class Refitter(NamedTuple):
 
 def _window_of(state: State, model: Pairwise, run: Run) -> BallotWindow:
     live, rows = len(state.catalogue.ids), state.catalogue.encode(run.ids)
-    forgotten = _forgotten(run, rows)
-    rows[forgotten] = live + np.arange(len(forgotten))
     # An item that only a flood has listed has learned nothing, and must not do so here.
     rated = model.items["variances"][:live, 0] > 0
-    first_events = np.zeros(live + len(forgotten), np.int64)
-    first_events[:live] = np.where(rated, state.stats.items["first_event"][:live], 2**62)
+    first_events = np.where(rated, state.stats.items["first_event"][:live], _NEVER)
+    former, items = np.full(live, NO_ROW), live
+    if state.stats.counts["forgotten"].item():
+        codes = _forgotten(run, np.append(first_events, _NEVER)[rows], state.events)
+        for code in codes:
+            if rows[code] == NO_ROW:
+                rows[code] = items
+            else:
+                former[rows[code]] = items
+            items += 1
     covariates = Catalogue(state.covariates).encode(run.covariates)
     units = np.where(model.scales["unit"] > 0, model.scales["unit"], 1.0)
-    return BallotWindow(run, rows, covariates, first_events, live, len(first_events), units)
+    return BallotWindow(run, rows, covariates, first_events, former, items, units)
 
 
-def _forgotten(run: Run, rows: Rows) -> list[int]:
-    """The indices of the ids that the run's rankings list, but that have no row.
+def _forgotten(run: Run, first_events: Rows, events: int) -> list[int]:
+    """The indices of the ids that the run ranks before their first events, and so were forgotten.
 
     They are in order of their names, because the order of a run's ids varies with its corrections.
     """
-    if rows.min() != NO_ROW:
-        return []
     starts, lengths = run.headers["start"], run.headers["stop"] - run.headers["start"]
     positions = np.repeat(starts + lengths - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-    codes = run.entries["item"][positions]
-    return sorted(np.unique(codes[rows[codes] == NO_ROW]).tolist(), key=run.ids.__getitem__)
+    codes, numbers = run.entries["item"][positions], events + np.arange(1 - len(lengths), 1)
+    early = np.unique(codes[numbers.repeat(lengths) < first_events[codes]])
+    return sorted(early.tolist(), key=run.ids.__getitem__)

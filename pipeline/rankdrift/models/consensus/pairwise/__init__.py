@@ -23,8 +23,8 @@ from rankdrift.models.runs import Records
 FIRST_REFIT_SEATS = 100
 """The fewest seats between two refits, which is 50 duels. Even a small ladder needs them."""
 
-# Filters that disagree are the first sign of movement, so in an error that counts so much more.
-_DISAGREEMENT = 3.0
+# Filters that disagree are the first sign of movement, so in an error that counts so many times.
+_DISAGREEMENT = 4.0
 
 
 class Pairwise(NamedTuple):
@@ -124,8 +124,9 @@ class Pairwise(NamedTuple):
         """
         self.items["means"][rows] += move
         self.items["variances"][rows] += square / 8 * (self.items["variances"][rows] > 0)
-        self.items["jump_variance"][rows] += square
-        self.items["jump_after"][rows] = onset
+        if square:
+            self.items["jump_variance"][rows] += square
+            self.items["jump_after"][rows] = onset
 
     def with_covariates(self, count: int) -> Self:
         """With blank columns added, up to this number."""
@@ -188,10 +189,9 @@ def unevenness(weight: float, weight_squares: float) -> float:
 
 @routine
 def _own_variance(model: Pairwise, stats: StreamStats, row: int) -> float:
-    totals = model.totals[0]
-    belief = step.item_at(model, stats, row, totals.age)
-    mean, variance = filters.blend(totals, belief)
-    variance += _DISAGREEMENT * total(
-        totals.tuner.trust * (belief.means - mean) * (belief.means - mean)
-    )
+    """From the mean precision, or filters with little trust would widen a calm stream's errors."""
+    totals, trust = model.totals[0], model.totals[0].tuner.trust
+    means, variances = step.item_at(model, stats, row, totals.age)
+    apart = means - total(trust * means)
+    variance = 1 / total(trust / variances) + _DISAGREEMENT * total(trust * apart * apart)
     return float(min(variance, totals.spread))

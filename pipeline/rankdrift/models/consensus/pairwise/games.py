@@ -42,7 +42,7 @@ WORK = np.dtype(
 )
 
 
-class Lineup(NamedTuple):
+class Pairings(NamedTuple):
     """A ballot has `sides`, and then `unlisted` sides of one item each, with `items` in all.
 
     Each game has this `weight`, and one against an unlisted item `stands_for` so many. `phase`
@@ -67,7 +67,7 @@ class Game(NamedTuple):
 
 
 @routine
-def line_up(stats: StreamStats, ballot: CountedBallot) -> Lineup:
+def pair_up(stats: StreamStats, ballot: CountedBallot) -> Pairings:
     """Write the players' rows and the sides to the ballot's `work`."""
     counts, work, items, sides = stats.counts[0], ballot.work, len(ballot.places), 0
     for position, place in enumerate(ballot.places):
@@ -87,11 +87,11 @@ def line_up(stats: StreamStats, ballot: CountedBallot) -> Lineup:
     for number, column in enumerate(ballot.covariates):
         work[items + number].row = column
     # A ballot of k sides holds k(k - 1)/2 games, but those say only as much as about 3k/2.
-    return Lineup(sides, unlisted, items, 3 / (field + 1), counts.live / max(sampled, 1), phase)
+    return Pairings(sides, unlisted, items, 3 / (field + 1), counts.live / max(sampled, 1), phase)
 
 
 @routine
-def write_game(ballot: CountedBallot, lineup: Lineup, first: int, second: int) -> Game:
+def write_game(ballot: CountedBallot, pairings: Pairings, first: int, second: int) -> Game:
     """Write the seats of the game between two sides. A covariate's coefficient is not scaled."""
     work, seats = ballot.work, 0
     start, other = work[first].side_start, work[second].side_start
@@ -99,16 +99,16 @@ def write_game(ballot: CountedBallot, lineup: Lineup, first: int, second: int) -
         for player in range(work[side].side_start, work[side + 1].side_start):
             work[seats].player, work[seats].coefficient, seats = player, sign, seats + 1
     first_seats = work[first + 1].side_start - start
-    if second >= lineup.sides:
-        return Game(seats, first_seats, 1.0, lineup.weight * lineup.stands_for)
+    if second >= pairings.sides:
+        return Game(seats, first_seats, 1.0, pairings.weight * pairings.stands_for)
     for number in range(len(ballot.covariates)):
         difference = ballot.values[start, number] - ballot.values[other, number]
         if abs(difference) > 0:  # A missing value is NaN, and so counts as equal.
-            work[seats].player, work[seats].coefficient = lineup.items + number, difference
+            work[seats].player, work[seats].coefficient = pairings.items + number, difference
             seats += 1
     place = ballot.places[start]
     points = ((other >= place.start) + (other >= place.end)) / 2
-    return Game(seats, first_seats, points, lineup.weight)
+    return Game(seats, first_seats, points, pairings.weight)
 
 
 @routine

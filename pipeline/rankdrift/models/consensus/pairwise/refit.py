@@ -20,7 +20,7 @@ from rankdrift.models.consensus.pairwise.filters import (
     RATES,
 )
 from rankdrift.models.consensus.pairwise.games import OPPONENTS
-from rankdrift.models.consensus.pairwise.solver import Design, Effort, Prior
+from rankdrift.models.consensus.pairwise.solver import Design, Effort, WalkPrior
 from rankdrift.models.consensus.pairwise.window import BallotWindow, WindowGames
 from rankdrift.models.consensus.stats.records import StreamStats
 from rankdrift.models.forgetting import Forgetting
@@ -32,7 +32,7 @@ _MOST_SPREAD = 12.0  # Without a cap, an unbeaten item would widen the field, an
 # A step of 0.2 leaves an error of a hundredth or two. This work takes about a third of a second.
 _LIVE_EFFORT = Effort(precision=0.2, work=1.2e8)
 _FULL_EFFORT = Effort(precision=1e-3, work=4e9)
-_FULL_ROUNDS = 4  # in which the field's spread and the odds of a tie settle
+_FULL_ROUNDS = 5  # in which the field's spread and the odds of a tie settle
 _MOST_FULL_GAMES = 4_000_000  # Up to so many, a full fit plays every pair of a long ballot.
 
 
@@ -126,7 +126,9 @@ def _fit(
     # An item's draws are shared among all its games, of which the window may hold only a part.
     draws, live = 4 / totals["spread"] * is_item, slice(window.live)
     draws[live] *= np.minimum(played[live] / np.maximum(stats.items["listed"][live], 1), 1)
-    design = _with_virtual_draws(games.design, draws)
+    design = _with_virtual_draws(
+        games.design, draws, np.where(is_item, totals["centre"], guess), ties
+    )
 
     known = columns["summary_variance"] > 0
     level = _mean(
@@ -142,12 +144,12 @@ def _fit(
         _add_fading(added, _lefts(model, games, waits) ** paces, information, priors)
     rate = math.exp((totals["tuner"]["trust"] * np.log(RATES)).sum()) * totals["rates"].any()
     walk = np.maximum(added[:-1] + rate * waits[:, None] * paces, solver.LEAST_WALK)
-    prior = Prior(means, columns["summary_errors"], walk)
+    prior = WalkPrior(means, columns["summary_errors"], walk)
 
     strengths, derivatives = solver.fit(design, prior, guess, ties, effort)
     errors = solver.inherited_errors(design, prior, derivatives, effort)
     pull, information = (by_node.reshape(walk.shape) for by_node in derivatives[1:])
-    fitted = rerun.Fitted(means, strengths, pull, information, waits, added)
+    fitted = rerun.BlockFit(means, strengths, pull, information, waits, added)
     rerun.run_filters(model, columns, fitted, items, border)
     if border:
         columns["summary_errors"] = errors[border - 1]
@@ -165,14 +167,14 @@ def _mean(values: Floats, weights: Floats) -> float:
     return float((values * weights).sum() / weights.sum())
 
 
-def _with_virtual_draws(design: Design, draws: Floats) -> Design:
+def _with_virtual_draws(design: Design, draws: Floats, evens: Floats, ties: float) -> Design:
     """A prior that likens an item to its opponents: so many draws, shared among its games.
 
     4 / V draws weigh as much as a normal prior of variance V, which would pull all to one mean.
     """
-    points, weights = design.points.copy(), design.weights.copy()
-    solver.add_draws(design._replace(points=points, weights=weights), draws, np.zeros(len(draws)))
-    return design._replace(points=points, weights=weights)
+    drawn = design._replace(points=design.points.copy(), weights=design.weights.copy())
+    solver.add_draws(drawn, draws, evens, ties, np.zeros(len(draws)))
+    return drawn
 
 
 def _lefts(model: Pairwise, games: WindowGames, waits: Floats) -> Floats:

@@ -22,7 +22,7 @@ from rankdrift.models.lanes import minimum, spread
 from rankdrift.models.runs import Records
 
 
-class Fitted(NamedTuple):
+class BlockFit(NamedTuple):
     """The `means` at the start. The rest is by block, and all but `waits` by column too."""
 
     means: Floats
@@ -33,7 +33,9 @@ class Fitted(NamedTuple):
     added: Floats
 
 
-def run_filters(model: Pairwise, columns: Records, fitted: Fitted, items: int, border: int) -> None:
+def run_filters(
+    model: Pairwise, columns: Records, fitted: BlockFit, items: int, border: int
+) -> None:
     """The first so many columns are `items`. The blocks before the `border` are summarised."""
     _compiled_rerun()(model.totals, columns, fitted, items, border)
 
@@ -44,7 +46,9 @@ def summarise(model: Pairwise, stats: StreamStats) -> None:
     model.totals["summary_age"] = model.totals["age"]
 
 
-def _rerun(all_totals: Records, columns: Records, fitted: Fitted, items: int, border: int) -> None:
+def _rerun(
+    all_totals: Records, columns: Records, fitted: BlockFit, items: int, border: int
+) -> None:
     """Take each column's filters through the blocks, with its opponents as they were fitted."""
     totals = all_totals[0]
     for number, column in enumerate(columns):
@@ -82,9 +86,9 @@ def _summarise(model: Pairwise, stats: StreamStats) -> None:
 
 
 @cache
-def _compiled_rerun() -> Callable[[Records, Records, Fitted, int, int], None]:
+def _compiled_rerun() -> Callable[[Records, Records, BlockFit, int, int], None]:
     line, table = np.zeros(0), np.zeros((0, 0))
-    fitted = Fitted(line, table, table, table, line, table)
+    fitted = BlockFit(line, table, table, table, line, table)
     return entry_point(_rerun, np.zeros(0, TOTALS), np.zeros(0, COLUMN), fitted, 0, 0)
 
 

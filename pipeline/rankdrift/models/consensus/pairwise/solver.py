@@ -49,7 +49,7 @@ class Design(NamedTuple):
     weights: Floats
 
 
-class Prior(NamedTuple):
+class WalkPrior(NamedTuple):
     """A column starts at its `means`, off by its `errors`, and enters each block by a random step.
 
     `walk` holds the variances of those steps, by block and column. Node b·columns + c is [b, c].
@@ -96,7 +96,7 @@ def differentiate(design: Design, strengths: Floats, ties: float) -> tuple[Deriv
 
 
 def fit(
-    design: Design, prior: Prior, guess: Floats, ties: float, effort: Effort
+    design: Design, prior: WalkPrior, guess: Floats, ties: float, effort: Effort
 ) -> tuple[Floats, Derivatives]:
     """Newton's method, from a guess for each column. Returns the strengths by block and column."""
     strengths = np.tile(guess, (len(prior.walk), 1))
@@ -117,7 +117,7 @@ def fit(
 
 
 def inherited_errors(
-    design: Design, prior: Prior, derivatives: Derivatives, effort: Effort
+    design: Design, prior: WalkPrior, derivatives: Derivatives, effort: Effort
 ) -> NDArray[np.float32]:
     """By block, column and probe: the errors that luck alone would give, less each chain's own."""
     system = _system(design, prior, derivatives)
@@ -129,11 +129,11 @@ def inherited_errors(
     return errors.reshape(*prior.walk.shape, PROBES)
 
 
-def _affordable_rounds(design: Design, prior: Prior, effort: Effort) -> int:
+def _affordable_rounds(design: Design, prior: WalkPrior, effort: Effort) -> int:
     return int(min(effort.work / (len(design.nodes) + 2 * prior.walk.size), 1e6))
 
 
-def _system(design: Design, prior: Prior, derivatives: Derivatives) -> _System:
+def _system(design: Design, prior: WalkPrior, derivatives: Derivatives) -> _System:
     walk, (variances, gains) = prior.walk.ravel(), np.zeros((2, prior.walk.size))
     _factorise(walk, derivatives.information, len(prior.means), variances, gains)
     curvatures, _, information = derivatives
@@ -174,18 +174,24 @@ def _differentiate(
 
 
 @short_kernel
-def add_draws(design: Design, draws: Floats, games: Floats) -> None:
-    """Share so many draws for each column among its games. `games` is scratch space, of zeros."""
+def add_draws(design: Design, draws: Floats, evens: Floats, ties: float, games: Floats) -> None:
+    """Share so many draws for each column among its games. `games` is scratch space, of zeros.
+
+    A draw earns the points that are expected if the columns' strengths are their `evens`.
+    """
     for counting in (True, False):
         stop = 0
         for game, size in enumerate(design.sizes):
-            start, stop, added = stop, stop + size, 0.0
-            for node in design.nodes[start:stop]:
-                column = np.uint32(node) % np.uint32(len(draws))
+            start, stop, added, lead, items = stop, stop + size, 0.0, 0.0, 0
+            for seat in range(start, stop):
+                column = np.uint32(design.nodes[seat]) % np.uint32(len(draws))
                 games[column] += design.weights[game] * counting
-                added += draws[column] / games[column]
+                added, items = added + draws[column] / games[column], items + (draws[column] > 0)
+                lead += design.coefficients[seat] * evens[column]
             if not counting:
-                design.points[game] = (design.points[game] + added / 2) / (1 + added)
+                added *= 2 / max(items, 2)  # Or a team's members would each get all their draws.
+                points = outcome(lead, ties)[0] if lead else 0.5
+                design.points[game] = (design.points[game] + added * points) / (1 + added)
                 design.weights[game] *= 1 + added
 
 

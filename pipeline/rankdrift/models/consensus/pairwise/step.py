@@ -9,7 +9,7 @@ from rankdrift.models.compiling import routine
 from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.pairwise import filters, games, scales
 from rankdrift.models.consensus.pairwise.filters import COVARIATE_PACE, COVARIATE_VARIANCE, Belief
-from rankdrift.models.consensus.pairwise.games import OPPONENTS, Game, Lineup
+from rankdrift.models.consensus.pairwise.games import OPPONENTS, Game, Pairings
 from rankdrift.models.consensus.stats.records import (
     NO_ROW,
     TOP_K,
@@ -29,8 +29,11 @@ MARKS = 9, 8
 """Level j holds the ages at the last 8 multiples of 8·4ʲ ballots, from which refits interpolate."""
 
 # The chance, at each ballot, that the rate changes, so that a discredited one can return. At a
-# fifth of this, intervals are too narrow for too long after a calm stream starts to move.
-_SWITCH = 5e-5
+# tenth of this, intervals are too narrow for too long after a calm stream starts to move.
+_SWITCH = 1e-4
+# A filter is credited as if it were no further from the blend. So trust follows what many items
+# do, and one item's jump is left to the drift tests.
+_MOST_APART = 0.3
 _PEERS = 16  # A newcomer starts at the mean of so many earlier arrivals, as it resembles them.
 _RECENT = 1 - 1 / 1024  # enough ballots to settle the odds of a tie and the spread of weights
 _USUAL_BURST = 3.0  # listings of one item within its usual gap, as chance alone gives
@@ -40,7 +43,7 @@ _SETTLED_LISTINGS = 50  # After so many, only an upset moves an item by a logit.
 _LARGEST_STEP = 3.0  # in logits. Nor is a step longer than a standard error.
 
 
-class Columns(Protocol):
+class PairwiseArrays(Protocol):
     """The arrays of `Pairwise`."""
 
     @property
@@ -56,7 +59,7 @@ class Columns(Protocol):
 
 
 @routine
-def item_at(model: Columns, stats: StreamStats, row: int, age: float) -> Belief:
+def item_at(model: PairwiseArrays, stats: StreamStats, row: int, age: float) -> Belief:
     """What is believed of an item at this age. NO_ROW stands for one that is yet unseen."""
     totals = model.totals[0]
     if row != NO_ROW and filters.is_rated(model.items[row]):
@@ -72,7 +75,7 @@ def item_at(model: Columns, stats: StreamStats, row: int, age: float) -> Belief:
 
 
 @routine
-def covariate_at(model: Columns, number: int, age: float) -> Belief:
+def covariate_at(model: PairwiseArrays, number: int, age: float) -> Belief:
     totals, column = model.totals[0], model.covariates[number]
     if not filters.is_rated(column):
         return Belief(spread(0.0, totals.rates), spread(COVARIATE_VARIANCE, totals.rates))
@@ -81,7 +84,7 @@ def covariate_at(model: Columns, number: int, age: float) -> Belief:
 
 
 @routine
-def learn(model: Columns, stats: StreamStats, ballot: CountedBallot) -> bool:
+def learn(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) -> bool:
     """True if the ballot was such an upset that only a refit can weigh it rightly."""
     totals, counts = model.totals[0], stats.counts[0]
     counted = ballot.influence > LEAST_INFLUENCE
@@ -90,18 +93,18 @@ def learn(model: Columns, stats: StreamStats, ballot: CountedBallot) -> bool:
     if not counted:
         totals.seats += len(ballot.places)
         return False
-    lineup = games.line_up(stats, ballot)
-    _bring_up_to_date(model, stats, ballot, lineup)
+    pairings = games.pair_up(stats, ballot)
+    _bring_up_to_date(model, stats, ballot, pairings)
     weight = min(ballot.weight / counts.usual_weight, HEAVIEST)
     totals.weight = totals.weight * _RECENT + weight
     totals.weight_squares = totals.weight_squares * _RECENT + weight * weight
-    totals.seats += lineup.sides == 1  # It has no game, but the window must move on.
-    _note_advantages(model, ballot, lineup)
-    _play(model, ballot, lineup, weight)
-    _update(model, ballot, lineup, weight)
-    listed = counts.live if lineup.unlisted else len(ballot.places)
+    totals.seats += pairings.sides == 1  # It has no game, but the window must move on.
+    _note_advantages(model, ballot, pairings)
+    _play(model, ballot, pairings, weight)
+    _update(model, ballot, pairings, weight)
+    listed = counts.live if pairings.unlisted else len(ballot.places)
     tuning.remember(totals.tuner, ballot, ballot.influence * listed / counts.live)
-    if lineup.sides == 2 and not lineup.unlisted and ballot.places[0].end < lineup.items:
+    if pairings.sides == 2 and not pairings.unlisted and ballot.places[0].end < pairings.items:
         _keep_lead(model, ballot)
     # A long run of one result leaves a wide variance, but says more than that against the other.
     upset = False
@@ -112,7 +115,7 @@ def learn(model: Columns, stats: StreamStats, ballot: CountedBallot) -> bool:
 
 
 @routine
-def _mark_age(model: Columns, events: int) -> None:
+def _mark_age(model: PairwiseArrays, events: int) -> None:
     spacing = 8
     for level in range(MARKS[0]):
         if events & (spacing - 1):
@@ -122,43 +125,45 @@ def _mark_age(model: Columns, events: int) -> None:
 
 
 @routine
-def _column_of(model: Columns, ballot: CountedBallot, lineup: Lineup, player: int) -> Record:
+def _column_of(
+    model: PairwiseArrays, ballot: CountedBallot, pairings: Pairings, player: int
+) -> Record:
     row = ballot.work[player].row
-    return model.items[row] if player < lineup.items else model.covariates[row]
+    return model.items[row] if player < pairings.items else model.covariates[row]
 
 
 @routine
 def _bring_up_to_date(
-    model: Columns, stats: StreamStats, ballot: CountedBallot, lineup: Lineup
+    model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot, pairings: Pairings
 ) -> None:
     """Age each player's filters, or start them, and note their blend."""
     totals, listed, unlisted = model.totals[0], len(ballot.places), 0.0
     forgotten = (1 - totals.kept) * ballot.influence
     # Backwards, so that the unlisted come before the listed.
-    for player in range(lineup.items + len(ballot.covariates) - 1, -1, -1):
-        work, column = ballot.work[player], _column_of(model, ballot, lineup, player)
-        if player < lineup.items:
+    for player in range(pairings.items + len(ballot.covariates) - 1, -1, -1):
+        work, column = ballot.work[player], _column_of(model, ballot, pairings, player)
+        if player < pairings.items:
             means, variances = item_at(model, stats, work.row, totals.age)
             left, prior = 1 - forgotten, totals.spread
         else:
             means, variances = covariate_at(model, work.row, totals.age)
             left, prior = 1 - forgotten * COVARIATE_PACE, COVARIATE_VARIANCE
             model.scales[work.row].last_event = stats.counts[0].events
-        if player < listed and lineup.unlisted and not filters.is_rated(column):
-            means = spread(unlisted / lineup.unlisted, means)  # It was one of them until now.
+        if player < listed and pairings.unlisted and not filters.is_rated(column):
+            means = spread(unlisted / pairings.unlisted, means)  # It was one of them until now.
         if forgotten:
             variances = filters.faded(variances, left, prior)
         column.means, column.variances, column.age = means, variances, totals.age
         work.strength, work.variance = filters.blend(totals, Belief(means, variances))
         work.pull = work.information = 0.0
-        unlisted += work.strength * (listed <= player < lineup.items)
+        unlisted += work.strength * (listed <= player < pairings.items)
 
 
 @routine
-def _note_advantages(model: Columns, ballot: CountedBallot, lineup: Lineup) -> None:
+def _note_advantages(model: PairwiseArrays, ballot: CountedBallot, pairings: Pairings) -> None:
     """Tell the drift tests the lead that covariates gave each side over the first."""
     for number, column in enumerate(ballot.covariates):
-        effect = ballot.work[lineup.items + number].strength
+        effect = ballot.work[pairings.items + number].strength
         for place in ballot.places:
             difference = ballot.values[place.side, number] - ballot.values[0, number]
             if abs(difference) > 0:
@@ -166,27 +171,27 @@ def _note_advantages(model: Columns, ballot: CountedBallot, lineup: Lineup) -> N
 
 
 @routine
-def _play(model: Columns, ballot: CountedBallot, lineup: Lineup, weight: float) -> None:
+def _play(model: PairwiseArrays, ballot: CountedBallot, pairings: Pairings, weight: float) -> None:
     """Add every game to its players' pull and information, and learn its ties and slope.
 
     On a long ballot all sides meet the same few opponents, who learn nothing from that, and each
     earns its share of the wins over the whole ballot. So the ballot's exact order is kept.
     """
-    totals, sides, length = model.totals[0], lineup.sides, len(ballot.places)
+    totals, sides, length = model.totals[0], pairings.sides, len(ballot.places)
     everyone, ties = sides <= OPPONENTS + 1, games.odds_of(totals.ties, totals.tie_exposure)
     met = sides if everyone else OPPONENTS
     played = tied = exposure = pull = information = 0.0
     for first in range(sides):
         place = ballot.places[ballot.work[first].side_start]
-        for turn in range((first + 1) * everyone, met + lineup.unlisted):
+        for turn in range((first + 1) * everyone, met + pairings.unlisted):
             sampled = turn < met and not everyone
             second = (2 * turn + 1) * sides // (2 * met) if sampled else turn + sides - met
-            game = games.write_game(ballot, lineup, first, second)
+            game = games.write_game(ballot, pairings, first, second)
             result = game.points
             if sampled:
                 share = 1 - (place.start + place.end) / (2 * length)
                 game = Game(game.seats, game.first_seats, share, game.weight * sides / met)
-            lead, chance = _enter(model, ballot, lineup, game, weight, ties, sampled)
+            lead, chance = _enter(model, ballot, pairings, game, weight, ties, sampled)
             totals.seats += game.seats
             if turn < met and second != first:
                 counted = game.weight * min(weight, 1.0)  # A heavy ballot is one observation.
@@ -207,9 +212,9 @@ def _play(model: Columns, ballot: CountedBallot, lineup: Lineup, weight: float) 
 
 @routine
 def _enter(
-    model: Columns,
+    model: PairwiseArrays,
     ballot: CountedBallot,
-    lineup: Lineup,
+    pairings: Pairings,
     game: Game,
     weight: float,
     ties: float,
@@ -219,7 +224,7 @@ def _enter(
     work, lead, variance = ballot.work, 0.0, 0.0
     for seat in work[: game.seats]:
         player = work[seat.player]
-        if seat.player >= lineup.items:
+        if seat.player >= pairings.items:
             scales.observe(model.scales[player.row], seat.coefficient)
             seat.coefficient = scales.in_units(model.scales[player.row], seat.coefficient)
         lead += seat.coefficient * player.strength
@@ -233,20 +238,22 @@ def _enter(
     for number, seat in enumerate(work[: game.seats]):
         player, share = work[seat.player], weight
         if one_sided and number >= game.first_seats:
-            share *= (seat.player >= lineup.items) / 2  # A covariate meets each pair twice.
+            share *= (seat.player >= pairings.items) / 2  # A covariate meets each pair twice.
         player.pull += share * seat.coefficient * pull
         player.information += share * seat.coefficient * seat.coefficient * information
     return damping * lead, tie
 
 
 @routine
-def _update(model: Columns, ballot: CountedBallot, lineup: Lineup, weight: float) -> None:
+def _update(
+    model: PairwiseArrays, ballot: CountedBallot, pairings: Pairings, weight: float
+) -> None:
     """Update each player's filters, and trust each rate by how well its filters foresaw this."""
     totals = model.totals[0]
     losses = spread(0.0, totals.rates)
-    for player in range(lineup.items + len(ballot.covariates)):
-        work, column = ballot.work[player], _column_of(model, ballot, lineup, player)
-        apart = column.means - work.strength
+    for player in range(pairings.items + len(ballot.covariates)):
+        work, column = ballot.work[player], _column_of(model, ballot, pairings, player)
+        apart = minimum(maximum(column.means - work.strength, -_MOST_APART), _MOST_APART)
         losses += apart * (work.information / 2 * apart - work.pull)
         before = Belief(column.means, column.variances)
         means, column.variances = filters.updated(
@@ -263,7 +270,7 @@ def _update(model: Columns, ballot: CountedBallot, lineup: Lineup, weight: float
 
 
 @routine
-def _keep_lead(model: Columns, ballot: CountedBallot) -> None:
+def _keep_lead(model: PairwiseArrays, ballot: CountedBallot) -> None:
     """Drift and a change of trust can outweigh a duel's win. No reader would believe that."""
     lost = 0.0
     for place in ballot.places:

@@ -17,12 +17,11 @@ from rankdrift.models.consensus.learning import layout
 from rankdrift.models.consensus.learning.layout import RunArrays
 from rankdrift.models.consensus.model import Floats, Rows
 from rankdrift.models.consensus.pairwise import games
-from rankdrift.models.consensus.pairwise.games import OPPONENTS, UNLISTED, Game, Lineup
+from rankdrift.models.consensus.pairwise.games import OPPONENTS, UNLISTED, Game, Pairings
 from rankdrift.models.consensus.pairwise.solver import Design
 from rankdrift.models.consensus.pairwise.step import HEAVIEST, LEAST_INFLUENCE
 from rankdrift.models.consensus.stats import voters
 from rankdrift.models.consensus.stats.records import (
-    NO_ROW,
     SUBSET,
     TOP_K,
     CountedBallot,
@@ -39,17 +38,21 @@ class BallotWindow(NamedTuple):
     """Ballots up to the latest, the rows of their items, and the columns of their covariates.
 
     In a fit, the `live` items come first. Then come those that were forgotten, which stay as
-    opponents, up to `items`, and then the covariates, with these `units`. An item counts only from
-    the ballot whose number is its `first_events`.
+    opponents, up to `items`, and then the covariates, with these `units`. A live item counts from
+    the ballot whose number is its `first_events`. Before that its column is the `former`, if any.
     """
 
     run: Run
     rows: Rows
     covariates: Rows
     first_events: Rows
-    live: int
+    former: Rows
     items: int
     units: Floats
+
+    @property
+    def live(self) -> int:
+        return len(self.former)
 
 
 class WindowGames(NamedTuple):
@@ -65,7 +68,7 @@ class _Reading(NamedTuple):
 
     stats: StreamStats
     first_events: Rows
-    live: int
+    former: Rows
     items: int
     units: Floats
     most_sides: int
@@ -84,16 +87,16 @@ def read(
     most_sides: int = OPPONENTS + 1,
 ) -> WindowGames:
     """`blocks` and `weights` are each ballot's. Up to `most_sides` sides all meet each other."""
-    run, rows, covariates, first_events, live, items, units = window
+    run, rows, covariates, first_events, former, items, units = window
     counted = StreamStats.blank(items, len(stats.voters))
     counted.counts["events"] = earlier = max(stats.counts["events"].item() - len(blocks), 0)
-    counted.counts["live"] = np.count_nonzero(first_events[:live] <= earlier)
+    counted.counts["live"] = np.count_nonzero(first_events <= earlier)
     listings, ties = np.zeros((blocks[-1] + 1, items + len(units))), np.zeros(1)
     slots = np.zeros(1 << min((4 * len(blocks)).bit_length(), _MOST_SLOT_BITS), _SLOT)
     reading = _Reading(
         counted,
         first_events,
-        live,
+        former,
         items,
         units,
         most_sides,
@@ -131,7 +134,17 @@ def _compiled() -> Callable[..., Any]:
     rows, floats = np.zeros(0, np.int64), np.zeros(0)
     slots = np.zeros(0, _SLOT)
     reading = _Reading(
-        StreamStats.blank(0), rows, 0, 0, floats, 0, np.zeros((0, 0)), floats, rows, floats, slots
+        StreamStats.blank(0),
+        rows,
+        rows,
+        0,
+        floats,
+        0,
+        np.zeros((0, 0)),
+        floats,
+        rows,
+        floats,
+        slots,
     )
     run, design = RunArrays.example(games.WORK), _empty_design(0, 0)
     return entry_point(_read_run, run, reading, design)
@@ -140,19 +153,20 @@ def _compiled() -> Callable[..., Any]:
 def _read_run(run: RunArrays, reading: _Reading, design: Design) -> tuple[int, int]:
     """Write its games, with `points` times their weights. Returns the games and seats used."""
     stats, counts, used = reading.stats, reading.stats.counts[0], (0, 0)
+    live = len(reading.former)
     for index, header in enumerate(run.headers):
         counts.events += 1
         places = run.places[: header.stop - header.start]
         layout.fill(places, run.entries[header.start :], run.rows, header.teams)
         covariates = run.covariates[: layout.fill_values(run, header, places)]
         for place in places:
-            if reading.first_events[place.row] > counts.events:
-                place.row = NO_ROW
+            if 0 <= place.row < live and reading.first_events[place.row] > counts.events:
+                place.row = reading.former[place.row]
         places = places[: layout.drop_unknown(places, run.values, len(covariates))]
         for place in places:
             item = stats.items[place.row]
             item.listed, item.last_event = item.listed + 1, counts.events
-            if place.row < reading.live:
+            if place.row < live:
                 counts.live = max(counts.live, place.row + 1)
         kind, influence = TOP_K if header.below else SUBSET, 1.0
         if len(stats.voters):
@@ -172,24 +186,24 @@ def _read_ballot(
     reading: _Reading, ballot: CountedBallot, block: int, design: Design, used: tuple[int, int]
 ) -> tuple[int, int]:
     """On a long ballot, each side meets those that are certain distances below it, in a ring."""
-    lineup = games.line_up(reading.stats, ballot)
-    for player in ballot.work[: lineup.items]:
+    pairings = games.pair_up(reading.stats, ballot)
+    for player in ballot.work[: pairings.items]:
         reading.listings[block, player.row] += ballot.influence
     for column in ballot.covariates:
         reading.listings[block, reading.items + column] += ballot.influence
-    sides = lineup.sides
+    sides = pairings.sides
     everyone = sides <= reading.most_sides
     met = sides if everyone else OPPONENTS // 2
     for first in range(sides):
-        for turn in range((first + 1) * everyone, met + lineup.unlisted):
+        for turn in range((first + 1) * everyone, met + pairings.unlisted):
             second, weight = turn + sides - met, ballot.weight
             if turn < met and not everyone:
                 stands_for = (sides - 1) / OPPONENTS
-                second = (first + 1 + int((turn + lineup.phase) * stands_for)) % sides
+                second = (first + 1 + int((turn + pairings.phase) * stands_for)) % sides
                 weight *= stands_for
-            game = games.write_game(ballot, lineup, first, second)
+            game = games.write_game(ballot, pairings, first, second)
             game = Game(game.seats, game.first_seats, game.points, game.weight * weight)
-            used = _add_game(reading, ballot, lineup, game, block, design, used)
+            used = _add_game(reading, ballot, pairings, game, block, design, used)
     return used
 
 
@@ -197,7 +211,7 @@ def _read_ballot(
 def _add_game(
     reading: _Reading,
     ballot: CountedBallot,
-    lineup: Lineup,
+    pairings: Pairings,
     game: Game,
     block: int,
     design: Design,
@@ -208,7 +222,7 @@ def _add_game(
     key = np.uint64(1)
     for number, seat in enumerate(ballot.work[: game.seats]):
         column, coefficient = ballot.work[seat.player].row, seat.coefficient
-        if seat.player >= lineup.items:
+        if seat.player >= pairings.items:
             coefficient = min(max(coefficient / reading.units[column], -1e30), 1e30)
             column += reading.items
         node = block * reading.listings.shape[1] + column

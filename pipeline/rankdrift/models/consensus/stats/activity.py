@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankdrift.durations import parse_inactive_after
 from rankdrift.models.compiling import routine
@@ -27,6 +28,7 @@ _FEWEST_ROUNDS = 10
 _USUAL_GAPS = 8
 _TOP_K_MEMORIES = 4
 _TUNED_MEMORY = 128
+_LONG_GAPS, _LONG_BALLOTS = 20, 1000  # An item in play is all but never away for both.
 
 
 class Inactivity(NamedTuple):
@@ -109,3 +111,17 @@ def is_active(counts: Record, item: Record, inactivity: Inactivity) -> bool:
         or away_ms < inactivity.fading_ms
     )
     return bool(fading and 2 * counts.recent_top_k > counts.recent_ballots)
+
+
+def long_unlisted(
+    stats: StreamStats, inactive: NDArray[np.bool_], inactivity: Inactivity
+) -> NDArray[np.int64]:
+    """The rows that are inactive or have missed many usual gaps, the longest unlisted first.
+
+    Where players come and go within a round, rounds grow long, and few are ever inactive.
+    """
+    events, gap = stats.counts[["events", "gap_ballots"]].item()
+    absences = events - stats.items["last_event"][: len(inactive)]
+    long = absences > max(_LONG_GAPS * gap, _LONG_BALLOTS)
+    rows = np.flatnonzero(inactive | (long & inactivity.by_rounds))
+    return rows[np.argsort(-absences[rows], kind="stable")]

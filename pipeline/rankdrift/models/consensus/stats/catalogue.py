@@ -12,12 +12,11 @@ from rankdrift.models.runs import Records
 
 
 class Catalogue:
-    __slots__ = ("_oldest", "ids", "replaced", "rows")
+    __slots__ = ("_oldest", "ids", "rows")
 
     def __init__(self, ids: Iterable[str] = ()) -> None:
         self.ids = list(ids)
         self.rows = {item: row for row, item in enumerate(self.ids)}
-        self.replaced = 0
         self._oldest = array("q")
 
     def encode(self, ids: list[str]) -> Rows:
@@ -39,7 +38,6 @@ class Catalogue:
             row = self._longest_unseen(items["last_event"], spared)
             retired[self.ids[row]] = self.rows[item] = self.rows.pop(self.ids[row])
             self.ids[row] = item
-        self.replaced += len(retired)
         return retired
 
     def _longest_unseen(self, last_events: Records, spared: set[str]) -> int:

@@ -12,6 +12,7 @@ AUTO = -1
 
 _NEEDS = (20.0, 10.0, 5.0, 3.0, 2.0)  # Steps keep the rule from wavering.
 _MOST_GAMES = 22.0  # After about so many, a score is known to within a logit.
+_YOUNG = 25.0  # A stream needs so many ballots for each that it asks of an item, beyond two.
 _FAR_LESS = 8.0
 # The usual evidence is that below which lie the items of this share of all listings. So neither a
 # crowd of write-ins nor one baseline that is in every duel decides it.
@@ -39,7 +40,7 @@ def needed(stats: StreamStats, min_ballots: int, by_points: bool) -> float:
         )
     games = max(3 * opponents / (opponents + 2 * listings + 1), 1.0)  # that a listing is worth
     for need in _NEEDS:
-        if need * games > _MOST_GAMES:
+        if need * games > _MOST_GAMES or need > max(counts.events / _YOUNG, _NEEDS[-1]):
             continue
         everyone = scarce = 0.0
         for item in items:

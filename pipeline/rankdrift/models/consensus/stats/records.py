@@ -33,7 +33,7 @@ TALLY = np.dtype(reals("total", "scored", "recent"))
 
 COUNTS = np.dtype(
     [
-        *integers("events", "live"),
+        *integers("events", "live", "forgotten"),
         *reals("usual_weight"),  # the geometric mean of recent weights: the unit of every prior
         ("error", TALLY),
         ("truth_error", TALLY),
