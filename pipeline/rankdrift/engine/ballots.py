@@ -318,7 +318,7 @@ class BallotStream(Stream[BallotBatch]):
             self._count_forgotten(model.forgotten - forgotten, "it has max_live_items")
 
     def _end_period(self, offset: int, end: int) -> list[Output]:
-        model, shared = self.model, self._identity(offset) | {"ts": to_datetime(end)}
+        model, shared = self.model, dict[str, Any](self._identity(offset), ts=to_datetime(end))
         leaders, items, scores, ranks = model.period_scores(
             self.settings.top, self._periods.ballots
         )

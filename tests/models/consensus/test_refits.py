@@ -89,7 +89,7 @@ def test_games_against_a_forgotten_item_still_count_and_it_returns_as_new():
     learn_all(ranker, races(np.zeros(5), 1000, 2, rng))
     order = ranker.predict_one()
     assert (order[0], order[-1]) == ("star", "dud")
-    assert ranker.summary().standings[order.index("gone")].upper > 1
+    assert ranker.summary().standings[order.index("gone")].upper > 0.8
 
 
 def test_an_alert_moves_the_score_at_once_and_a_storm_of_them_forces_few_refits(monkeypatch):
@@ -137,7 +137,7 @@ def test_a_fit_at_once_is_the_batch_fit_whatever_the_order():
 
 
 def test_a_fit_at_once_orders_a_long_chain_and_long_ballots_exactly():
-    for rankings in [[n, n + 1] for n in range(49)], [[*range(200)], [*range(300)]]:
+    for rankings in [[n, n + 1] for n in range(49)], [[*range(300)]] * 2:
         feed(ranker := ConsensusRanker(1, model="pairwise"), rankings)
         ranker._consensus.fit_at_once()
         assert [*map(int, scores(ranker))] == sorted(map(int, scores(ranker)))

@@ -123,7 +123,8 @@ class _Runner:
             if alerting and counting:
                 save_at = index + max(state.alerts.next_save - events, 1)
             if first and counting and state.window_start is not None:
-                old_at = index + max(refits.YOUNG_BALLOTS - events, 1)
+                young = min(refits.YOUNG_BALLOTS, rules.options.window_ballots)
+                old_at = index + max(young - events, 1)
             index, signals = state.driver.learn(
                 state.arrays, self._arrays, index, min(save_at, old_at, stop), wanted
             )
