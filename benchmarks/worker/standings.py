@@ -12,7 +12,7 @@ from benchmarks.worker.serve import read_delays
 from support.server import Server, path_of
 
 ITEMS, GAMES_EACH, PERIODS, HOUR_MS = 100_000, 10, 50, 3_600_000
-VOTES_A_SECOND, READS_A_SECOND, PROBES = 200, 100, 12
+VOTES_A_SECOND, READS_A_SECOND, PROBES = 200, 40, 12
 STREAM = "ladder"
 
 
@@ -26,7 +26,7 @@ def standings(bench):
         server.wait_for(lambda: listing(server).get("events") == len(games), "the standings", 900)
         assert listing(server)["total"] > 0.99 * items
 
-        with voting(pipeline, ladder(items, 200 * VOTES_A_SECOND), games[-1]["ts"]):
+        with voting(pipeline, ladder(items, 400 * VOTES_A_SECOND), games[-1]["ts"]):
             started, busy = time.monotonic(), worker.metric("rankdrift_standings_seconds_total")
             waits = [probe(pipeline, server, n, games[-1]["ts"]) for n in range(PROBES)]
             busy = worker.metric("rankdrift_standings_seconds_total") - busy
@@ -35,7 +35,7 @@ def standings(bench):
             bench.report(f"a changed standing among {items:,} shows", figure, max(waits) < 10)
             bench.report("publishing's share of the worker's time", f"{share:.1%}", share < 0.1)
             for what, paths in routes(items).items():
-                delays = read_delays(server, paths, READS_A_SECOND, seconds=8)
+                delays = read_delays(server, paths, READS_A_SECOND, seconds=15)
                 median, p99 = np.percentile(delays, [50, 99])
                 bench.report(what, f"median {median:.1f} ms, p99 {p99:.1f} ms", p99 < 20)
 
