@@ -143,6 +143,9 @@ def duels(draws):
 winner,loser,is_draw | {w},{l},{tie}
 Tie?,Loser,Winner,Date | {mark},{l},{w},{date}
 winner,loser,decisive | {w},{l},{decisive} | --tie-column decisive=False
+a,b,winner,decisive | {a},{b},{w},{decisive} | --tie-column decisive=False
+a,b,winner,method | {a},{b},{w},{how} | --tie-column method
+golfer1,golfer2,score1,score2 | {a},{b},7{sb},7{sa} | --best lowest
 winner,loser,points | {w},{l},{points} | --tie-column points=0.5
 winner,loser,margin | {w},{l},{margin} | --tie-column margin=0
 winner,loser,notes | {w},{l},{remark} | --tie-column notes=shared
@@ -234,6 +237,8 @@ red_attack,red_defence,blue_attack,blue_defence,red_score,blue_score | {a},{b},{
 player1a,player1b,player2a,player2b,score1,score2 | {a},{b},{c},{d},{x},{y} | --columns player1a+player1b,player2a+player2b
 team_a,team_b,winner | {a}/{b},{c}/{d},{w2} / {w1} | --team-separator /
 winners,losers | {w1} and {w2},{l1} and {l2} | --team-separator ' and '
+winners,losers | {w1} und {w2},{l1} und {l2} | --team-separator ' und '
+winners,losers | {w1}-{w2},{l1}-{l2} | --team-separator -
 team1,team1_p1,team1_p2,team2,team2_p1,team2_p2,winner | Us,{a},{b},Them,{c},{d},{label} | --columns team1_p1+team1_p2,team2_p1+team2_p2
 red,blue,winner | {red},{blue},{colour}
 n,s,e,w,ns,ew | {a},{b},{c},{d},{x},{y} | --columns n+s,e+w --score-columns ns,ew
@@ -283,6 +288,9 @@ def races():
 @shapes("""
 Track,Pos,No,Driver,Team,Points | Vale {n},{place},{id},{name},{crew},{points}
 lauf,driver,position | {n},{name},{place}
+race,driver,position | {n},{name},{place}*
+race,runner,time | {n},{name},{clock} PB
+round,golfer,score | {n},{name},{par} | --best lowest
 race,rider,time | {n},{name},{gap}
 game,player,position,score | {n},{name},{seat},{points} | --rank-column score --best highest
 voter,item,value | {n},{name},{stars} | --best highest
@@ -302,6 +310,7 @@ def test_races_with_a_row_for_each_runner(check, header, row, asks):
             values = fields(day, name=name, place=place, id=NUMBERS[name], stars=6 - place)
             values |= {"crew": f"Crew {NUMBERS[name] // 2}", "points": 60 - 11 * place + day % 4}
             values |= {"clock": f"{7 + place}:{59 - day:02}", "thousands": f"{1300 - 99 * place:,}"}
+            values["par"] = ["-4", "-1", "E", "+2", "+10"][place - 1]
             values["seat"] = seats.index(name) + 1
             gap = ["4:01:22", "+5.2", "+59.9", "+1:02", "+1 lap"][place - 1]
             rows.append(filled(row, values | {"gap": gap, "won": place == 1}))
@@ -552,6 +561,7 @@ def test_a_return_match_is_no_mirror_image(check):
 
 def test_names_with_a_separator_are_no_teams_unless_their_parts_recur(check):
     clubs = ["Brighton & Hove", "Trinidad & Tobago", "lab/small", "lab/large", "Li, Wei", "Li, Na"]
+    clubs += [f"{model}-{size}b" for model in ("ash", "elm", "oak") for size in (7, 13, 70)]
     games = list(combinations(clubs, 2))
     check(written("winner,loser", games), [ballot([w], [lost]) for w, lost in games])
 
@@ -600,3 +610,14 @@ def test_a_team_can_be_at_home(read):
     content = "home1,home2,away1,away2,winner\nx,y,u,v,away\n"
     (message,) = read(content, columns="home1+home2,away1+away2").messages
     assert message["teams"][message["home"]] == ["x", "y"]
+
+
+@pytest.mark.parametrize("cell", ["{} -> {} -> {}", "1. {}, 2. {}, 3. {}"])
+def test_arrows_and_numbers_in_a_list_are_no_part_of_a_name(check, cell):
+    orders = [*permutations(PLAYERS[:3])]
+    rows = [[n, cell.format(*order)] for n, order in enumerate(orders)]
+    check(written("id,ranking", rows), [ballot(*([name] for name in order)) for order in orders])
+
+
+def test_a_time_that_is_no_races_is_asked_about(refusal):
+    assert "--best highest" in refusal("game,player,survival time\n1,Ash,20:10\n1,Elm,9:30\n")

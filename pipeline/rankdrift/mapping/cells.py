@@ -18,7 +18,7 @@ _FLOAT_ID = re.compile(r"[0-9]+\.0")
 _UNFINISHED = re.compile(
     r"(dnf|d n f|did not finish|unfinished|dsq|dq|disq\w*|nc|not classified|r|ret|rtd|retired|d|ex"
     r"|excluded|wd|withdrew|withdrawn|ab|abandoned|otl|cut|mc|ocs|pu|pulled up|fell|forfeit\w*"
-    r"|quit|crash\w*|accident)( .*)?"
+    r"|last|quit|crash\w*|accident)( .*)?"
 )
 _NON_STARTER = re.compile(r"(dns|dnq|dnpq?|dnc|did not (start|\w*qualify|play)|absent)( .*)?")
 # Races give the winner's time, and then gaps such as `+5.2` or `+1 lap`. No race takes this long.
@@ -56,7 +56,8 @@ class Cells:
         if cell in self.missing:
             return None
         if self.best:
-            if (value := to_value(cell, self.decimal)) is not None:
+            # In golf, `E` is level with par.
+            if (value := 0 if cell == "E" else to_value(cell, self.decimal)) is not None:
                 return -value if self.best == "highest" else value + _BEHIND * (cell[0] == "+")
             if laps := _LAPS_BEHIND.fullmatch(cell):
                 return _BEHIND * (1 + int(laps[1]))

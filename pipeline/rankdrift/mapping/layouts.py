@@ -55,7 +55,9 @@ class Lists:
         if self.separator is None:
             entries = decode_list(cells, column)
             return [[*map(cell_of, e)] if isinstance(e, list) else [cell_of(e)] for e in entries]
-        parts = cells[column].split(self.separator)
+        parts = [part.strip() for part in cells[column].split(self.separator)]
+        if len(parts) > 1 and all(part.startswith(f"{n}. ") for n, part in enumerate(parts, 1)):
+            parts = [part.partition(" ")[2] for part in parts]
         tied = self.separator.strip() == ">"
         return [[*map(str.strip, part.split("="))] if tied else [part.strip()] for part in parts]
 

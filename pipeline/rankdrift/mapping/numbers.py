@@ -7,9 +7,10 @@ from unicodedata import normalize
 
 from rankdrift.mapping.text import LONGEST_NAME
 
-# 3rd, 3., =3, T3, P3, #3, "3rd choice", "Rank 3"
+# 3rd, 3., 3e, =3, T3, P3, #3, 3*, "3rd choice", "Rank 3"
 _PLACE = re.compile(
-    r"(?:rank|choice|[#=tp]|t-)? ?([0-9]{1,6})(?:st|nd|rd|th|[.=º°])?(?: choice| place)?",
+    r"(?:rank|choice|[#=tp]|t-)? ?([0-9]{1,6})(?:st|nd|rd|th|er?|[.=º°*])?"
+    r"(?: choice| place| preference| wahl| platz)?",
     re.IGNORECASE,
 )
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
@@ -40,6 +41,8 @@ _SCALE = re.compile(
     r"|(disagree|poor|bad|(?:dis|un)satisfied|unlikely|unimportant))"
     r"|(excellent|terrible|neutral|fair|average|ok|okay|neither \w+ nor \w+)"
 )
+# A percent sign, or what results add to a time: a personal best, a record, or a qualification.
+_FOOTNOTE = re.compile(r"(?<=\d) ?([%*]|[PS]B|[WNOC]R|[Qq])$")
 _WORDED = re.compile(r"(\d{1,3}(?:[.,]\d)?)(?: ?[-–=:(] ?[^\W\d].*| (?:stars?|points?|pts))")
 
 # For each decimal mark, these remove the thousands marks and respell the rest for `float`.
@@ -86,7 +89,8 @@ def to_rank(cell: str) -> float | None:
 @lru_cache(maxsize=4096)
 def to_value(cell: str, decimal: str = "point") -> float | None:
     """A score, a place, a duration in seconds, or a rating such as `4 - Good` or `Agree`."""
-    if (number := to_number(cell.removesuffix("%"), decimal)) is not None:
+    cell = _FOOTNOTE.sub("", cell)
+    if (number := to_number(cell, decimal)) is not None:
         return number
     if (seconds := to_duration(cell)) is not None:
         return seconds
@@ -103,7 +107,8 @@ def to_value(cell: str, decimal: str = "point") -> float | None:
 
 def to_duration(cell: str) -> float | None:
     """The seconds of `20:44`, `1:34:01.9` or `1h 34m 2s`."""
-    found = _CLOCK.fullmatch(cell := cell.lstrip("+ ")) or _UNITS.fullmatch(cell)
+    cell = _FOOTNOTE.sub("", cell).lstrip("+ ")
+    found = _CLOCK.fullmatch(cell) or _UNITS.fullmatch(cell)
     if not (found and cell):
         return None
     days, hours, minutes, seconds = (to_score(part or "0") or 0 for part in found.groups())

@@ -18,7 +18,7 @@ OPPONENT = r"opponents?|opp|versus|vs|against"
 Verdict = Callable[[str], int | None]
 """What a winner's cell says: LEFT, RIGHT, TIE, or None if it cannot be told."""
 
-DRAW = re.compile(r"(tied?|drawn?|drew|stalemate|remis|unentschieden|empate|nul)( .*)?")
+DRAW = re.compile(r"(tied?|drawn?|drew|stalemate|halved|remis|unentschieden|empate|nul)( .*)?")
 _TIE = re.compile(rf"{DRAW.pattern}|(equal|same|both|neither)( .*)?|bothbad")
 _POINTS = r"(1/2|\d{1,4}(?:[.,]5|½)?|½)"
 _LISTED = r'"?(\d{1,4}(?:\.\d)?)"?'
@@ -29,9 +29,8 @@ _LETTER_AND_SCORE = re.compile(r"([WLDT]),? \(?\d+ ?[-–:] ?\d.*")
 _COMPARISON = re.compile(r"\[*(\w[\w ]{0,30}?) ?(>+|<+|=+|~=?) ?(\w[\w ]{0,30})\]*")
 _FILLERS = {"winner", "wins", "win", "won", "is", "better", "preferred", "result", "vote", "side"}
 _FILLERS |= {"much", "slightly", "team", "player", "model", "response"}
-_LEFT_RESULTS = {"w": LEFT, "win": LEFT, "won": LEFT, "l": RIGHT, "loss": RIGHT, "lost": RIGHT}
-_LEFT_RESULTS |= {"victory": LEFT, "lose": RIGHT, "defeat": RIGHT}
-_BY_SCORE: dict[float | None, int] = {1: LEFT, 0: RIGHT, 0.5: TIE}
+_LEFT_RESULTS = dict.fromkeys(["w", "win", "won", "victory"], LEFT)
+_LEFT_RESULTS |= dict.fromkeys(["l", "loss", "lose", "lost", "defeat"], RIGHT)
 
 
 def is_tie(winner: str) -> bool:
@@ -94,8 +93,7 @@ def side_name(names: Sequence[str]) -> str:
 
 def is_flipped(left: str, right: str) -> bool:
     """Whether the left column is named as a second side, as `away` or `model_b` is."""
-    only_left = set(words(left).split()) - set(words(right).split())
-    return any(second in only_left for _, second in SIDES)
+    return any(second in _own_words(left, right)[LEFT] for _, second in SIDES)
 
 
 def stated_verdict(values: Sequence[str]) -> Verdict:
@@ -108,32 +106,43 @@ def _comparable(value: str) -> object:
     return value.casefold() if (number := to_score(value)) is None else number
 
 
-def usual_verdict(left: str, right: str, winner: str) -> Verdict:
-    """Reads the usual words for a side or a tie. Words in the three columns' names come first."""
-    names = words(left), words(right)
-    distinct = [set(name.split()) - set(other.split()) for name, other in (names, names[::-1])]
-    flipped = is_flipped(left, right)
+def _own_words(left: str, right: str) -> tuple[set[str], set[str]]:
+    """The words that only the left's name has, and those that only the right's has."""
+    first, second = set(words(left).split()), set(words(right).split())
+    return first - second, second - first
+
+
+def _side_words(left: str, right: str) -> dict[str, int]:
+    """The side that each word stands for. Words in the columns' own names overrule the usual."""
+    own, flipped = _own_words(left, right), is_flipped(left, right)
     sides = {word: side ^ flipped for pair in SIDES for side, word in enumerate(pair)}
     sides |= dict.fromkeys("dtx", TIE) | _LEFT_RESULTS
     if (home := home_side(left, right)) is not None:
         sides |= {"h": home, "a": 1 - home}
-    chess = "white" in distinct[LEFT] | distinct[RIGHT]
-    # A result such as `2-1` starts with White, or with side 1, wherever that column stands.
-    swapped = flipped and bool({"white", "1", "a"} & distinct[RIGHT])
-    if chess:
+    if "white" in own[LEFT] | own[RIGHT]:
         sides |= {"w": flipped, "b": 1 - flipped}
-    for side in (LEFT, RIGHT):
-        sides |= dict.fromkeys([names[side], names[side].rpartition(" ")[2], *distinct[side]], side)
-    if names[LEFT].rpartition(" ")[2] == (shared := names[RIGHT].rpartition(" ")[2]):
-        del sides[shared]
-    # A column such as `a_wins` or `result1` holds one side's score.
-    subject = [side for side in (LEFT, RIGHT) if distinct[side] & set(words(winner).split())]
-    if not subject and re.search(rf"\b({OPPONENT})\b", names[RIGHT]):
-        subject = [LEFT] * bool(re.search(r"\b(win|won|result|outcome|score)\b", words(winner)))
-    if re.search(r"\b(lost|los[es]s?|loser)\b", words(winner)):
-        subject = [1 - side for side in subject]
-    fillers = _FILLERS | set(words(winner).split()) | set(" ".join(names).split())
-    fillers -= distinct[LEFT] | distinct[RIGHT]
+    for side, name in enumerate([left, right]):
+        sides |= dict.fromkeys([words(name), *own[side]], side)
+    return sides
+
+
+def _subject(left: str, right: str, winner: str) -> int | None:
+    """The side that wins where a column such as `a_wins` or `result1` holds 1."""
+    said, own = set(words(winner).split()), _own_words(left, right)
+    named = [side for side in (LEFT, RIGHT) if own[side] & said]
+    if not named and re.search(rf"\b({OPPONENT})\b", words(right)):
+        named = [LEFT] if said & {"win", "won", "result", "outcome", "score"} else []
+    return named[0] ^ bool(said & {"lost", "loses", "loss", "loser"}) if len(named) == 1 else None
+
+
+def usual_verdict(left: str, right: str, winner: str) -> Verdict:
+    """Reads the usual words for a side or a tie, given the names of the three columns."""
+    sides, own = _side_words(left, right), _own_words(left, right)
+    subject = _subject(left, right, winner)
+    # A result such as `2-1` starts with White, or with side 1, wherever that column stands.
+    swapped = is_flipped(left, right) and bool({"white", "1", "a"} & own[RIGHT])
+    fillers = _FILLERS.union(*(words(name).split() for name in (left, right, winner)))
+    fillers -= own[LEFT] | own[RIGHT]
 
     @lru_cache(maxsize=256)
     def verdict(cell: str) -> int | None:
@@ -144,8 +153,8 @@ def usual_verdict(left: str, right: str, winner: str) -> Verdict:
             return verdict(lettered[1])
         if cell in (">", "<"):
             return int(cell == "<")
-        if len(subject) == 1 and score in _BY_SCORE:
-            return _BY_SCORE[score] ^ subject[0]
+        if subject is not None and score in (0, 1):
+            return subject if score else 1 - subject
         if (result := by_result(cell)) is not None:
             return TIE if result == TIE else result ^ swapped
         if compared := _COMPARISON.fullmatch(cell):

@@ -1,7 +1,5 @@
 """Asks whether a reading explains its table: what it leaves unused must not change its meaning."""
 
-from collections import Counter
-from contextlib import suppress
 from itertools import pairwise
 
 from rankdrift.files.options import FileOptions
@@ -10,24 +8,17 @@ from rankdrift.files.tables import find_order
 from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_long import holds_rankings
 from rankdrift.files.tables.find_wide import NOT_AN_ITEM, holds_ranks
-from rankdrift.files.tables.mirrors import game_key
 from rankdrift.files.tables.table import Table
 from rankdrift.files.tables.transposing import is_transposed
-from rankdrift.mapping.errors import BadRowError
 from rankdrift.mapping.games import Scores
 from rankdrift.mapping.layouts import Ranks
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import to_rank, to_value
 from rankdrift.mapping.plan import Mapping
 
-_UNITS = "(game|win|vote|voter|ballot|time|respondent)s?|match(es)?"
-_COUNTS = (
-    rf"n|freq|times|wins|games|matches|ballots|({_UNITS}) count"
-    rf"|(n|num|number of|no of|total) ({_UNITS})"
-)
-# A sample of fewer rows than this is the whole file, unless its rows are huge.
-_WHOLE_FILE = 500
-_GAME_ID = r"(game|match|bout|fixture)( id| no| number)?"
+# Of other times, such as how long a player survived, the longest may be best.
+_RACE_TIME = r"((finish\w*|final|total|race|lap|chip|gun|net|elapsed|official) )?time|result|finish"
+_COUNTS = r"n|freq|times|wins|games|matches|ballots|(n|num|number of|no of|total) \w+s|\w+ count"
 
 
 def settle_best(table: Table, options: FileOptions, mapping: Mapping) -> None:
@@ -46,7 +37,7 @@ def settle_best(table: Table, options: FileOptions, mapping: Mapping) -> None:
                 raise find_order.which_end(table, columns, answers)
             _check_zeros(table, options, columns)
         case Long(rank=int(rank), ballot=ballot):
-            is_time = table.is_named(rank, r"(.* )?time|result|finish")
+            is_time = table.is_named(rank, _RACE_TIME)
             named = table.is_named(rank, find_order.RANK) or options.zero_based
             if is_time and find_order.holds_durations(table, [rank]):
                 mapping.read.best = "lowest"
@@ -108,9 +99,7 @@ def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
     if len(unused) == 1 and not table.is_named(
         unused[0], f"{NOT_AN_ITEM}|{find_order.SCALE}|margin"
     ):
-        counts = (
-            unused if rows >= 6 and all(map(str.isdecimal, table.values(unused[0]))) else counts
-        )
+        counts = unused if rows > 5 and "".join(table.values(unused[0])).isdecimal() else counts
     counts = [c for c in counts if table.is_numeric(c) and table.span(c)[1] > 1]
     counts = [column for column in counts if not _numbers_rows(table, column)][:3]
     if counts and not mapping.features and table.distinct([*mapping.columns]) == rows > 2:
@@ -121,47 +110,6 @@ def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
                 answer("a row is one ballot", count_column=""),
             ],
         )
-
-
-def is_mirrored(contest: Contest, options: FileOptions, mapping: Mapping) -> bool:
-    """Whether each game is listed twice, once from each side."""
-    if options.rows_per_game:
-        return options.rows_per_game == 2
-    table, (left, right) = contest.table, contest.columns
-    ids = table.named(_GAME_ID)[:1]
-    if not (contest.has_opponent or ids or "time" in mapping.roles):
-        return False
-    # Only those who have rows of their own can mirror a game. If the file is sorted by player,
-    # the sample may cut off the last one's.
-    listed = (
-        table.values(left) if contest.has_opponent else table.values(left) | table.values(right)
-    )
-    listed -= {table.sample[-1][1][left]} if len(table.sample) > _WHOLE_FILE else set()
-    games: Counter[tuple[object, bool]] = Counter()
-    for row in table.sample:
-        if {row[1][left], row[1][right]} <= listed:
-            with suppress(BadRowError):
-                key, side = game_key(mapping, row)
-                games[(key, *(row[1][column] for column in ids)), side] += 1
-    paired = sum(min(count, games[key, not side]) for (key, side), count in games.items())
-    dated, share = bool(ids) or "time" in mapping.roles, paired / max(games.total(), 1)
-    if (
-        contest.has_opponent
-        and paired >= 2
-        and share >= (0.9 if dated else 1)
-        and (dated or paired > 2)
-    ):
-        return True
-    # Return matches on one day, and any without dates, mirror each other by chance.
-    if paired < 10 or share < (0.5 if contest.has_opponent and dated else 0.9):
-        return False
-    raise AmbiguousError(
-        "rows have a mirror image, with the sides swapped and the same result",
-        [
-            answer("the two rows are one game", rows_per_game=2),
-            answer("each row is a game of its own", rows_per_game=1),
-        ],
-    )
 
 
 def _numbers_rows(table: Table, column: int) -> bool:

@@ -20,6 +20,7 @@ _CIRCUMSTANCES = (
     r"(.* )?(anony\w*|rated|ranked|neutral|home|overtime|ot|playoffs?|friendly|indoor|upset|seed"
     r"|id|index|round|turn|\w?sets)( .*)?"
 )
+_DECISIVE = rf"{DRAWS}|(.* )?(un|in)?(decisive|decided)"
 _MARGIN = r"(.* )?(margin|diff|difference|lead|strength)"
 # Fewer rows than this often agree by chance: six fall on one side once in 32 times.
 _ENOUGH_ROWS = 6
@@ -36,7 +37,7 @@ def settle_draws(contest: Contest, options: FileOptions, mapping: Mapping) -> No
             flags += [c for c in unused if c in worded and _says_draw(table, c)]
         if flags:
             mapping.roles["tie"] = flags[0]
-        elif answers := _draw_answers(contest, mapping, unused):
+        elif not options.no_winner and (answers := _draw_answers(contest, mapping, unused)):
             raise AmbiguousError(
                 "every game has a winner, but another column may say more",
                 [*answers[:5], answer("each row is one game, which was won", tie_column="")],
@@ -59,32 +60,32 @@ def _says_draw(table: Table, column: int) -> bool:
 
 
 def _draw_answers(contest: Contest, mapping: Mapping, unused: list[int]) -> list[FlagAnswer]:
-    table = contest.table
-    if isinstance(mapping.layout, WinnerLoser):
-        said = [
-            answer(f"those that {table.names([c])} marks are draws", tie_column=table.text([c]))
-            for c in unused
-            if _says_draw(table, c)
-            if len(table.values(c)) < 20 or table.is_named(c, f"{RESULT}|{SCORE}")
-        ]
-        scored = said + _score_answers(contest, mapping.sides, unused)
-        return scored or [_marked(table, *mark) for mark in _possible_marks(table, unused)]
-    if not isinstance(mapping.layout, Pairs):
-        return []
-    # A winner's column that has no word for a draw gives every draw to the same side.
-    winners, left = read_sample(table, mapping.layout), mapping.sides[0]
-    if None in winners.values():
-        return []
-    games = [
-        (cells, winners[line] == cells[left]) for line, cells in table.sample if line in winners
+    table, layout = contest.table, mapping.layout
+    said = [
+        answer(f"those that {table.names([c])} marks are draws", tie_column=table.text([c]))
+        for c in unused
+        if _says_draw(table, c)
+        if len(table.values(c)) < 20 or table.is_named(c, f"{RESULT}|{SCORE}")
     ]
-    answers = []
-    for column, cell in _possible_marks(table, unused):
-        marked = [left_won for cells, left_won in games if cells[column] == cell]
-        rest = {left_won for cells, left_won in games if cells[column] != cell}
-        if len(marked) >= _ENOUGH_ROWS and len(set(marked)) == 1 and len(rest) == 2:
-            answers.append(_marked(table, column, cell))
-    return answers
+    if isinstance(layout, WinnerLoser):
+        said += _score_answers(contest, mapping.sides, unused)
+        return said or [_marked(table, *mark) for mark in _possible_marks(table, unused)]
+    if not isinstance(layout, Pairs) or None in (winners := read_sample(table, layout)).values():
+        return []
+    # A winner's column that has no word for a draw usually gives every draw to the same side.
+    left = mapping.sides[0]
+    games = [(row, winners[line] == row[left]) for line, row in table.sample if line in winners]
+
+    def is_one_sided(column: int, cell: str) -> bool:
+        marked = [left_won for row, left_won in games if row[column] == cell]
+        rest = {left_won for row, left_won in games if row[column] != cell}
+        return len(marked) >= _ENOUGH_ROWS and len(set(marked)) == 1 and len(rest) == 2
+
+    return said or [
+        _marked(table, column, cell)
+        for column, cell in _possible_marks(table, unused)
+        if table.is_named(column, _DECISIVE) or is_one_sided(column, cell)
+    ]
 
 
 def _possible_marks(table: Table, unused: list[int]) -> list[tuple[int, str]]:
@@ -97,7 +98,7 @@ def _possible_marks(table: Table, unused: list[int]) -> list[tuple[int, str]]:
         elif len(uses) == 2 and not table.is_named(column, _CIRCUMSTANCES):
             yes_or_no = all(to_outcome(cell) in (0, 0.5, 1) for cell in uses)
             remark = uses.total() >= _ENOUGH_ROWS and not table.missing.isdisjoint(uses)
-            if yes_or_no or remark:
+            if yes_or_no or remark or table.is_named(column, f"{_DECISIVE}|result|outcome"):
                 marks.update({(column, cell): uses[cell] for cell in uses})
     return sorted(marks, key=marks.__getitem__)
 

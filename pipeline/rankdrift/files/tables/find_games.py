@@ -11,7 +11,7 @@ from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_positions import position_columns
 from rankdrift.files.tables.find_results import PLAIN_RESULT, winner_answer
 from rankdrift.files.tables.find_sides import LOSSES, LOST, WINS, WON, Sides
-from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
+from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.games import BestWorst, Pairs, Scores, WinCounts, WinnerLoser, place_of
 from rankdrift.mapping.plan import Game
 from rankdrift.mapping.text import split, words
@@ -82,7 +82,7 @@ def _shown_in_one_cell(table: Table, options: FileOptions, choices: _Choices) ->
     given = table.teams(options.columns, "--columns") if options.columns else None
     if given and (len(given) > 1 or len(given[0]) > 1):
         return None
-    for column in given[0] if given else range(len(table.header))[:MOST_CANDIDATES]:
+    for column in given[0] if given else table.others():
         for separator in [options.item_separator] if options.item_separator else ",;|":
             lists = [split(cells[column], separator) for cells in rows[:100]]
             places = [
@@ -182,17 +182,10 @@ def _pointed_at(table: Table, winner: int, others: list[int]) -> list[int]:
     decided = table.answered(winner)
     said = {words(cells[winner]) for cells in decided}
     said |= {word for pair in SIDES if said & set(pair) for word in pair}
+    named = [column for column in others if said & set(words(table.header[column]).split())]
     holding = [c for c in others if any(cells[c] == cells[winner] for cells in decided)]
-    for found in (
-        [column for column in others if words(table.header[column]) in said],
-        [column for column in holding if not table.is_numeric(column)],
-        holding,
-        [column for column in others if said & set(words(table.header[column]).split())],
-        others if len({*map(table.is_numeric, others[:3])}) == 1 else [],
-    ):
-        if len(found) == 2:
-            return found
-    return []
+    alike = others if len({*map(table.is_numeric, others[:3])}) == 1 else []
+    return next((found for found in (holding, named, alike) if len(found) == 2), [])
 
 
 def _measured(contest: Contest, options: FileOptions) -> Game:

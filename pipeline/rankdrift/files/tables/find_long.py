@@ -10,7 +10,7 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.questions import AmbiguousError, answer
 from rankdrift.files.tables.find_games import BEST, WINNER, WORST
 from rankdrift.files.tables.find_order import LOW, RANK, SCALE, are_rankings
-from rankdrift.files.tables.table import MOST_CANDIDATES, Table, mostly
+from rankdrift.files.tables.table import Table, mostly
 from rankdrift.mapping.cells import is_unfinished
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import is_number, to_outcome, to_rank, to_value
@@ -217,11 +217,11 @@ def _status(table: Table, layout: Long) -> int | None:
     if (rank := layout.rank) is None:
         return None
     unranked = [cells for _, cells in table.sample if cells[rank] in table.missing]
-    others = [c for c in range(len(table.header))[:MOST_CANDIDATES] if c not in layout.columns]
-    saying = [c for c in others if any(len(r[c]) > 1 and is_unfinished(r[c]) for r in unranked)]
+    others = table.others(layout.columns)
     saying = [
         c
-        for c in saying
+        for c in others
+        if any(len(cells[c]) > 1 and is_unfinished(cells[c]) for cells in unranked)
         if table.is_named(c, _STATUS) or table.holds_values(c) or len(table.values(c)) < 10
     ]
     named = [column for column in table.named(_STATUS) if unranked and column in others]
@@ -243,7 +243,7 @@ def _team(table: Table, layout: Long) -> int | None:
         shared = [teams == results for size, teams, results in counts if 1 < teams < size]
         return 2 * len(shared) > len(counts) and sum(shared) >= 0.9 * len(shared)
 
-    others = [c for c in range(len(table.header))[:MOST_CANDIDATES] if c not in layout.columns]
+    others = table.others(layout.columns)
     named = [column for column in table.named(_TEAM) if column in others]
     if found := [*filter(groups, named)]:
         return found[0]

@@ -18,6 +18,7 @@ _HIGH_IS_BEST = re.compile(
     r"\b([2-9]|10|highest|higher)( is| being| for| as)?( the| your)? (best|better|most|favou?rite)"
     r"|\b1( is| being| for| as)?( the| your)? (worst|least|lowest)"
 )
+_ONE_IS_BEST = re.compile(r"1\W+(best|most)", re.IGNORECASE)
 
 
 def are_rankings(ballots: Iterable[Iterable[str]], *, gaps_up_to: int = 0) -> bool:
@@ -58,9 +59,11 @@ def holds_durations(table: Table, columns: list[int]) -> bool:
 
 def is_low(table: Table, columns: list[int]) -> bool:
     """Whether the lowest value is the likelier to be best."""
-    named = all(table.is_named(column, rf"(.* )?({LOW}|{RANK}|golf)( .*)?") for column in columns)
+    named = all(table.is_named(column, rf"(.* )?({LOW}|{RANK})( .*)?") for column in columns)
+    named = named or bool(table.named(r"(.* )?golf.*"))
     high = any(_HIGH_IS_BEST.search(words(table.labels[column])) for column in columns)
-    return (named and not high) or holds_durations(table, columns)
+    labelled = any(map(_ONE_IS_BEST.match, table.values(columns[0])))
+    return labelled or (named and not high) or holds_durations(table, columns)
 
 
 def best_answers(table: Table, columns: list[int], **flags: object) -> list[FlagAnswer]:

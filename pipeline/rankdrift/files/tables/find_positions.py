@@ -21,6 +21,7 @@ _POSITIONS = [
 _COLUMN_NUMBER = re.compile(rf"((?:\d|{_ORDINAL})[^()]*)\(\d+\)", re.IGNORECASE)
 _SUBQUESTION = re.compile(r"(.*?)(?: ?\[([^\[\]]+)\]| - (.+))")
 _ELECTORAL = r"(.* )?(precinct|ward|cvr|cast vote record|ballot (style|type)|tabulator)( .*)?"
+_ARROWS = ("->", "→", ">")
 _ORDER_WORD = r"(.* )?(rank\w*|order\w*|preferences?|ballot|priorit\w+)( .*)?"
 
 
@@ -97,7 +98,11 @@ def _as_lists(table: Table, column: int, chosen: bool) -> Lists | None:
         if named:
             return Lists([column])
     else:
-        marks = (mark for mark in ">;|," if 2 * sum(mark in cell for cell in cells) > len(cells))
+        marks = (
+            mark
+            for mark in (*_ARROWS, *";|,")
+            if 2 * sum(mark in cell for cell in cells) > len(cells)
+        )
         if (separator := next(marks, None)) is None:
             return None
         lists = [[p.strip() for p in cell.split(separator) if p.strip()] for cell in cells]
@@ -106,6 +111,6 @@ def _as_lists(table: Table, column: int, chosen: bool) -> Lists | None:
     # Ticked boxes come in the form's own order, and differ in number.
     complete = mostly(len(items) == len(uses) for items in lists)
     reordered = len({*map(tuple, lists)}) > len({*map(frozenset, lists)})
-    if chosen or (recurring and (separator == ">" or named or (complete and reordered))):
+    if chosen or (recurring and (separator in _ARROWS or named or (complete and reordered))):
         return Lists([column], separator)
     return None

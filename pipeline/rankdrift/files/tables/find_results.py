@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import compress, pairwise, permutations
+from itertools import pairwise, permutations
 
 from rankdrift.errors import UsageError
 from rankdrift.files.options import FileOptions
@@ -204,15 +204,15 @@ def _scores_or_counts(contest: Contest, pair: list[int], called_wins: bool) -> S
     draws = [column for column in table.named(DRAWS) if table.holds_values(column)][:1]
     if not called_wins or _is_one_hot(table, pair + draws):
         return Scores(sides, pair, decisive=called_wins and bool(draws))
-    rows = [[to_value(cells[column]) or 0 for column in pair] for _, cells in table.sample]
-    filled = [all(cells[column] for column in pair) for _, cells in table.sample]
-    targets = set(map(max, compress(rows, filled))) or {0}
-    decided = mostly(left != right for left, right in rows)
-    if max(targets) <= _LONGEST_SERIES and len(targets) <= 2 and decided and not draws:
-        return Scores(sides, pair)
+    most = {max(to_value(cells[c]) or 0 for c in pair) for _, cells in table.sample}
+    too_many = max(most) > _LONGEST_SERIES
+    games = len(table.sample)
     met = {frozenset(cells[side] for side in sides) for _, cells in table.sample}
-    once = len(met) == len(rows) or (contest.has_opponent and table.distinct(sides) == len(rows))
-    if once and (draws or (max(targets) > _LONGEST_SERIES and (len(targets) > 1 or len(rows) < 3))):
+    once = len(met) == games or (contest.has_opponent and table.distinct(sides) == games)
+    # If the higher number is always the same, each row is a series that goes to that many wins.
+    if len(most - {0}) <= 2 and not (once or draws or too_many):
+        return Scores(sides, pair)
+    if once and (draws or (too_many and (len(most) > 1 or games < 3))):
         return WinCounts(sides, pair + draws)
     answers = [
         answer("a row stands for that many games", wins_columns=table.text(pair + draws)),
@@ -220,7 +220,7 @@ def _scores_or_counts(contest: Contest, pair: list[int], called_wins: bool) -> S
     ]
     raise AmbiguousError(
         f"{table.names(pair)} may count games, or be the score of one",
-        answers if once or draws or max(targets) > _LONGEST_SERIES else answers[::-1],
+        answers if draws or too_many else answers[::-1],
     )
 
 
@@ -272,9 +272,9 @@ def _value_answers(contest: Contest, winner: int, said: list[str]) -> list[FlagA
         usual.remove((1, 0))  # It is more likely an index than the left's score.
 
     def likelihood(values: tuple[str, ...]) -> tuple[int, bool]:
+        """The usual codes come first, and then those in which the rarest value is the draw."""
         numbers = tuple(map(to_score, values))
-        place = next((n for n, known in enumerate(usual) if known == numbers), len(usual))
-        return place, len(values) == 3 and values[2] != said[2]
+        return [*usual, numbers].index(numbers), values[2:] != tuple(said[2:])
 
     left = contest.table.names(contest.sides[0])
     in_order = [*dict.fromkeys(cell for cell in contest.table.cells(winner) if cell in said)]

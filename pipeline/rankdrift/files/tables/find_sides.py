@@ -41,7 +41,8 @@ _OPPOSITES = [
     *[("for", "against"), ("wins", "losses"), ("won", "lost")],
 ]
 _SIDE_WORDS = {word for pair in _OPPOSITES for word in pair} - {"team", "player"}
-_TEAM_SEPARATORS = ("&", "+", "/", " and ", ",", ";", "|", " - ")
+_TEAM_SEPARATORS = ("&", "+", "/", ",", ";", "|", " - ")
+_IN_NAMES = ("-", " ")
 # A longer name is a sentence, such as a survey's question, and would cost a stem for each word.
 _MOST_TWIN_WORDS = 20
 # Players are more varied than their hands or colours. Past this many values, more say nothing.
@@ -82,7 +83,6 @@ def opponents(table: Table, taken: set[int]) -> list[int]:
     # A survey's grid, as in `Rate [Ash]`, has the items in its header.
     grid = (column for column, name in enumerate(table.header) if name.endswith("]"))
     excluded = {*taken, *table.named(MEASURES), *grid}
-    free = [column for column in range(len(table.header)) if column not in excluded]
 
     def likeness(pair: Twins) -> tuple[bool, bool, bool, int, float]:
         is_item, overlap = set(pair.stem.split()) <= set(_ITEM_WORDS), _overlap(table, *pair[:2])
@@ -93,7 +93,7 @@ def opponents(table: Table, taken: set[int]) -> list[int]:
     named = [pair for pair in named if any(likeness(pair)[:2]) and _differ(table, *pair[:2])]
     if named:
         return sorted(max(named, key=likeness)[:2])
-    texts = [c for c in free[:MOST_CANDIDATES] if not table.holds_values(c)]
+    texts = [c for c in table.others(excluded) if not table.holds_values(c)]
     texts = [c for c in texts if len(table.values(c)) > 1]
     sharing = (pair for pair in combinations(texts, 2) if _overlap(table, *pair) > 0.2)
     return [*next((pair for pair in sharing if _differ(table, *pair)), ())]
@@ -134,9 +134,8 @@ def all_players(table: Table, pair: list[int], taken: set[int]) -> list[int]:
     """
     items = table.values(pair[0]) | table.values(pair[1])
     shapes, numeric = {_shape(table.header[c]) for c in pair}, table.is_numeric(pair[0])
-    skipped = {*pair, *taken, *table.named(_BYSTANDERS)}
     found = [*pair]
-    for column in [c for c in range(len(table.header)) if c not in skipped][:MOST_CANDIDATES]:
+    for column in table.others({*pair, *taken, *table.named(_BYSTANDERS)}):
         if not (values := table.values(column)) or table.is_numeric(column) != numeric:
             continue
         shape, shared = _shape(table.header[column]), len(values & items) / len(values)
@@ -168,18 +167,16 @@ def members(table: Table, pair: list[int]) -> list[int]:
 
 def _varying_twins(table: Table, pair: list[int], stem: str) -> list[int]:
     """A side's attribute, such as its coach, goes with the side, and so is not among these."""
-    return sorted(
-        {
-            column
-            for left, right, *_ in [t for t in twins(table) if re.fullmatch(stem, t.stem)][
-                :MOST_CANDIDATES
-            ]
-            if {left, right}.isdisjoint(pair) and not table.is_numeric(left)
-            if _overlap(table, left, right) > 0.2 and _differ(table, left, right)
-            if table.distinct([min(pair), min(left, right)]) > 1.5 * table.distinct([min(pair)])
-            for column in (left, right)
-        }
-    )
+    columns: set[int] = set()
+    for left, right, *_ in [t for t in twins(table) if re.fullmatch(stem, t.stem)][
+        :MOST_CANDIDATES
+    ]:
+        if {left, right} & set(pair) or table.is_numeric(left):
+            continue
+        varies = table.distinct([min(pair), min(left, right)]) > 1.5 * table.distinct([min(pair)])
+        if varies and _overlap(table, left, right) > 0.2 and _differ(table, left, right):
+            columns |= {left, right}
+    return sorted(columns)
 
 
 def named_teams(table: Table, columns: list[int]) -> list[Sides]:
@@ -239,11 +236,17 @@ def holds_lists(table: Table, columns: list[int]) -> bool:
 def check_team_cells(table: Table, columns: list[int]) -> None:
     """Ask about names such as `Ada & Bo`, if their parts turn up in other combinations."""
     names = {cell for column in columns for cell in table.values(column)}
-    for separator in () if holds_lists(table, columns) else _TEAM_SEPARATORS:
-        teams = {frozenset(map(str.strip, name.split(separator))) for name in names}
-        uses = Counter(member for team in teams for member in team)
-        mixed = [all(uses[member] > 1 for member in team) for team in teams if len(team) > 1]
-        if sum(mixed) >= max(3, len(mixed) / 2, len(teams) / 10):
+    # A short word between two names may be another language's `and`.
+    joins = Counter(word for name in names for word in re.findall(r" \w{1,3} ", name))
+    separators = [*_TEAM_SEPARATORS, *(word for word, _ in joins.most_common(1)), *_IN_NAMES]
+    for separator in () if holds_lists(table, columns) else separators:
+        teams = {tuple(map(str.strip, name.split(separator))) for name in names}
+        if separator in _IN_NAMES and not _change_places(teams):
+            continue
+        members = {*map(frozenset, teams)}
+        uses = Counter(member for team in members for member in team)
+        mixed = [all(uses[member] > 1 for member in team) for team in members if len(team) > 1]
+        if sum(mixed) >= max(3, len(mixed) / 2, len(members) / 10):
             example = quoted(min(name for name in names if separator in name))
             raise AmbiguousError(
                 f"{example} may be a team or one item",
@@ -254,10 +257,16 @@ def check_team_cells(table: Table, columns: list[int]) -> None:
             )
 
 
+def _change_places(teams: set[tuple[str, ...]]) -> bool:
+    """Partners come first in one team and last in another. The parts of `llama-7b` do not."""
+    first, last = ({team[end] for team in teams if len(team) > 1} for end in (0, -1))
+    return 2 * len(first & last) > len(first | last)
+
+
 def _parts(name: str) -> list[str]:
-    """A name's words, with `hg`, `homescore` and `team1name` taken apart."""
+    """A name's words, with `hg`, `wscore` and `team1name` taken apart."""
     spaced = re.sub(r"^(?:ft)?([ha])g$", r"\1 goals", words(name))
-    return re.sub(r"^(home|away|[wl](?=team|score))\B|(\d)(?=[^\W\d])", r"\1\2 ", spaced).split()
+    return re.sub(r"^([wl](?=team|score))|(\d)(?=[^\W\d])", r"\1\2 ", spaced).split()
 
 
 def _shape(name: str) -> str:

@@ -23,9 +23,10 @@ from rankdrift.mapping.numbers import to_rank
 from rankdrift.mapping.text import words
 
 NOT_AN_ITEM = (
-    r"|(.* )?id|index|unnamed \d+|no|nr|row|n|respondent|voter|user|judge|participant|subject"
+    r"(.* )?id|index|unnamed \d+|no|nr|row|n|respondent|voter|user|judge|participant|subject"
     r"|ballot|age|gender|sex|group|wave|week|round|season|year|count|votes|weight|finished"
-    rf"|game|match|race|precinct|ward|progress|duration( .*)?|{SUMMARY}"
+    r"|game|match|race|precinct|ward|progress|date|timestamp|email( address)?"
+    rf"|duration( .*)?|{SUMMARY}"
 )
 _PODIUM = r"gold|silver|bronze|best|worst|top|bottom|last|runner up|(most|least)( .*)?"
 _QUESTION_END = re.compile(r" - |\[|: ")
@@ -83,7 +84,7 @@ def find_wide(
 
 def score_groups(table: Table, free: list[int]) -> list[list[int]]:
     """The sets of columns that may hold the items' scores, the likeliest first."""
-    others = set(table.named(NOT_AN_ITEM))
+    others = set(table.named(f"|{NOT_AN_ITEM}"))
     columns = [c for c in free if c not in others and table.holds_values(c)]
     if questions := _questions(table, columns):
         return questions
@@ -188,7 +189,7 @@ def _holds_small_numbers(table: Table, columns: list[int]) -> bool:
 
 def _rank_columns(table: Table, free: list[int]) -> list[int]:
     """Columns of ranks, with any empty ones among them: items that the sample has not ranked."""
-    others = set(table.named(NOT_AN_ITEM))
+    others = set(table.named(f"|{NOT_AN_ITEM}"))
     small = [c for c in free if _holds_small_numbers(table, [c]) and table.header[c]]
     empty = [c for c in free if table.header[c] and not table.values(c)]
     questions = _questions(table, sorted(small + empty))

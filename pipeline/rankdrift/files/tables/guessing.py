@@ -10,15 +10,13 @@ from rankdrift.files.tables.contest import Contest
 from rankdrift.files.tables.find_long import ITEMS, outcome_columns
 from rankdrift.files.tables.find_order import RANK, which_end
 from rankdrift.files.tables.find_results import result_answers
-from rankdrift.files.tables.find_wide import score_groups, without_a_stray
-from rankdrift.files.tables.table import MOST_CANDIDATES, Table
+from rankdrift.files.tables.find_wide import NOT_AN_ITEM, score_groups, without_a_stray
+from rankdrift.files.tables.table import Table
 from rankdrift.files.tables.transposing import crosstable, item_names, voter_columns
 
-_RESPONDENT = r"(.* )?(id|voter|respondent|judge|user|participant|email|timestamp|date)( .*)?"
 
-
-def open_question(table: Table, options: FileOptions, free: list[int]) -> UsageError:
-    """It offers each reading that the columns' contents allow."""
+def open_question(table: Table, options: FileOptions, taken: set[int]) -> UsageError:
+    """It offers each reading that the contents of the columns that are not `taken` allow."""
     cannot_tell = (
         f"cannot tell where the rankings are in {table.kind}, with {table.choices(most=12)} (see "
         "--columns, --layout, --winner-column, --score-columns and --item-separator)"
@@ -34,62 +32,53 @@ def open_question(table: Table, options: FileOptions, free: list[int]) -> UsageE
     names = item_names(table)
     if names is not None and table.values(names) <= set(table.header) and len(table.sample) > 2:
         return UsageError(crosstable(min(table.values(names))))
-    lists = [c for c in free[:MOST_CANDIDATES] if table.is_key(c) and not table.holds_values(c)]
-    if any(map(table.is_key, table.named(RANK))) and len(lists) > 1:
+    texts = [column for column in table.others(taken) if not table.holds_values(column)]
+    lists = [table.values(column) for column in texts if table.is_key(column)]
+    if any(map(table.is_key, table.named(RANK))) and len(lists) > 1 and lists[0] & lists[1]:
         turned = answer("each column lists items, best first", transpose=True, layout="orderings")
-        if not table.values(lists[0]).isdisjoint(table.values(lists[1])):
-            return AmbiguousError("has a row for each place", [turned])
-    if pair := find_sides.opponents(table, set(range(len(table.header))) - set(free)):
-        return AmbiguousError(cannot_tell, _game_answers(table, free, pair))
-    for winner in [c for c in table.named(find_sides.WINS) if not table.holds_values(c)][:1]:
-        losers = (c for c in free[:MOST_CANDIDATES] if c != winner and not table.holds_values(c))
+        return AmbiguousError("has a row for each place", [turned])
+    if pair := find_sides.opponents(table, taken):
+        return AmbiguousError(cannot_tell, _game_answers(table, taken, pair))
+    if winner := [column for column in table.named(find_sides.WINS) if column in texts][:1]:
+        pairs = ([*winner, column] for column in texts if column not in winner)
         return AmbiguousError(
-            f"has a winner in {table.names([winner])}, but no loser; --columns takes WINNER,LOSER",
-            [answer(f"{table.names([c])} lost", columns=table.text([winner, c])) for c in losers],
+            f"has a winner in {table.names(winner)}, but no loser; --columns takes WINNER,LOSER",
+            [answer(f"{table.names(pair[1:])} lost", columns=table.text(pair)) for pair in pairs],
         )
-    wide = _wide_answers(table, free)
-    long = _long_answers(table, free)
-    if wide and not long and (columns := score_groups(table, free)[0]):
-        return which_end(table, columns, wide)
-    return AmbiguousError(
-        cannot_tell, long + wide if len(wide) < 2 and not _is_wide(table, free) else wide + long
-    )
+    groups = score_groups(table, [c for c in range(len(table.header)) if c not in taken])
+    wide, long = _wide_answers(table, groups), _long_answers(table, taken)
+    if wide and not long:
+        return which_end(table, groups[0], wide)
+    wide_first = len(wide) > 1 or any(len(group) > 3 for group in groups)
+    return AmbiguousError(cannot_tell, wide + long if wide_first else long + wide)
 
 
-def _is_wide(table: Table, free: list[int]) -> bool:
-    return any(len(group) > 3 for group in score_groups(table, free))
-
-
-def _game_answers(table: Table, free: list[int], pair: list[int]) -> list[FlagAnswer]:
-    players = find_sides.all_players(table, pair, set(range(len(table.header))) - set(free))
+def _game_answers(table: Table, taken: set[int], pair: list[int]) -> list[FlagAnswer]:
+    players = find_sides.all_players(table, pair, taken)
+    columns, others = table.text(players), table.others({*taken, *players})
     if len(players) == 2:
-        return [answer(f"{table.names(pair)} meet", columns=table.text(pair))]
-    columns = table.text(players)
-    listed = [
-        answer(f"{table.names(players, 4)} are best first", layout="orderings", columns=columns)
-    ]
+        return [answer(f"{table.names(pair)} meet", columns=columns)]
+    contest = Contest(table, [[player] for player in players])
     chosen = [
-        answer(
-            f"{table.names([c])} is the best of them",
-            columns=columns,
-            winner_column=table.text([c]),
-        )
-        for c in free[:MOST_CANDIDATES]
-        if c not in players and Contest(table, [[p] for p in players]).names_a_side(c)
+        answer(f"{table.names([c])} is the best", columns=columns, winner_column=table.text([c]))
+        for c in filter(contest.names_a_side, others)
     ]
+    listed = answer(
+        f"{table.names(players, 4)} are best first", layout="orderings", columns=columns
+    )
     teams = find_sides.side_answers(table, players, pair)
-    numbers = sum(table.holds_values(c) and not table.is_key(c) for c in free[:MOST_CANDIDATES])
-    return chosen + (teams + listed if numbers > 1 else listed + teams)
+    scores = sum(table.holds_values(column) and not table.is_key(column) for column in others)
+    return [*chosen, *teams, listed] if scores > 1 else [*chosen, listed, *teams]
 
 
-def _wide_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
+def _wide_answers(table: Table, groups: list[list[int]]) -> list[FlagAnswer]:
     answers = []
-    for group in score_groups(table, free):
+    for group in groups:
         for columns in *without_a_stray(table, group), group:
             meaning = f"the items are {table.names(columns, 4)}"
             answers.append(answer(meaning, layout="ranks", columns=table.text(columns)))
     names = item_names(table)
-    if answers and names is not None and not table.is_named(names, _RESPONDENT):
+    if answers and names is not None and not table.is_named(names, NOT_AN_ITEM):
         example = f"{table.names([names])} holds the items, and each other column is a voter"
         first = table.is_named(names, ITEMS[0]) or table.is_named(names, ITEMS[2])
         if len(voter_columns(table)) > 1 and not table.named(RANK):
@@ -97,12 +86,12 @@ def _wide_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
     return answers
 
 
-def _long_answers(table: Table, free: list[int]) -> list[FlagAnswer]:
+def _long_answers(table: Table, taken: set[int]) -> list[FlagAnswer]:
     """An item's column has values that recur, but seldom in the next row."""
     rows = [cells for _, cells in table.sample]
     varied = [
         column
-        for column in free[:MOST_CANDIDATES]
+        for column in table.others(taken)
         if len(table.values(column)) > 2
         if 2 * sum(a[column] != b[column] for a, b in pairwise(rows)) > len(rows)
     ]

@@ -20,6 +20,7 @@ from rankdrift.files.tables.find_long import find_long
 from rankdrift.files.tables.find_notation import cell_reader, set_feature_kinds, set_notation
 from rankdrift.files.tables.find_wide import find_wide, label_ranking_features
 from rankdrift.files.tables.guessing import open_question
+from rankdrift.files.tables.mirrors import is_mirrored
 from rankdrift.files.tables.table import Table
 from rankdrift.files.tables.transposing import is_transposed, transposed
 from rankdrift.mapping.layouts import CastVotes, Lists, Ranks
@@ -110,7 +111,7 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
         doubts.check_orderings(table, mapping)
     if duels:
         find_roles.add_home(contest, options, mapping)
-    mirrored = duels and doubts.is_mirrored(contest, options, mapping)
+    mirrored = duels and is_mirrored(contest, options, mapping)
     survey = not games and find_roles.is_survey(table)
     set_notation(table, options, mapping, needs_time=not survey or options.needs_time())
     checks.check_spelling(table, mapping, problems)
@@ -136,7 +137,7 @@ def _find_layout(
         and not (options.says_where() or examples)
         and checks.describes_a_duel(table, wide, taken)
     ):
-        raise open_question(table, options, free)
+        raise open_question(table, options, taken)
     return wide, None
 
 

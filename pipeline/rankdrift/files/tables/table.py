@@ -197,7 +197,7 @@ class Table:
         if name:
             return self.column(name, flag_of(option))
         if len(likely) != 1:
-            columns = (likely or [*range(len(self.header))])[:MOST_CANDIDATES]
+            columns = likely[:MOST_CANDIDATES] or self.others()
             raise AmbiguousError(
                 f"{flag_of(option)} must say which of {self.choices(likely)} holds {holding}",
                 [answer(f"{self.names([c])} does", **{option: self.text([c])}) for c in columns],

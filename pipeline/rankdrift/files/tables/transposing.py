@@ -8,7 +8,7 @@ from rankdrift.files.options import FileOptions
 from rankdrift.files.problems import Problems
 from rankdrift.files.tables.find_order import RANK, are_rankings
 from rankdrift.files.tables.find_sides import opponents
-from rankdrift.files.tables.table import MOST_CANDIDATES, Table
+from rankdrift.files.tables.table import Table
 from rankdrift.mapping.errors import quoted
 from rankdrift.mapping.text import words
 
@@ -21,8 +21,7 @@ _NO_VOTER = (
 
 def item_names(table: Table) -> int | None:
     """The first column of text that is different in each row."""
-    columns = range(len(table.header))[:MOST_CANDIDATES]
-    return next((c for c in columns if table.is_key(c) and not table.holds_values(c)), None)
+    return next((c for c in table.others() if table.is_key(c) and not table.holds_values(c)), None)
 
 
 def voter_columns(table: Table) -> list[int]:
