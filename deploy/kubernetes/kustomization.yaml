@@ -4,4 +4,4 @@ resources: [worker.yaml, refit.yaml, serve.yaml] # add ingest.yaml once the sett
 images:
   - name: rankdrift
     newName: registry.example.com/rankdrift # where you pushed the image
-    newTag: 0.2.0
+    newTag: 0.3.0

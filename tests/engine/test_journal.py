@@ -398,3 +398,11 @@ def test_no_item_is_forgotten_by_default_and_a_limit_on_them_is_reported(caplog)
     assert len(learned(ballots)[0].streams["s"].items) == 10_200 and not caplog.text
     partition, _ = learned(ballots[:60], max_live_items=100)
     assert partition.source.counts["forgotten_items"] == 20 and "max_live_items" in caplog.text
+
+
+def test_a_large_catalogue_gives_up_saved_states_before_it_gives_up_reach():
+    rng = random.Random(0)
+    ballots = [{"ranking": rng.sample(range(500), 2), "id": n} for n in range(5000)]
+    partition, _ = learned(ballots, max_state_megabytes=1.2, journal_ballots=8000)
+    assert partition.source.counts["journal_cuts"] > 0
+    assert partition.consensus("s").journal.ballots == 5000

@@ -4,21 +4,28 @@ from typing import Any
 
 import msgspec
 
+from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.records import InputKind, Record
+from rankdrift.models.consensus import ConsensusLearner
+from rankdrift.models.runs import Ballot, Run
 from rankdrift.settings.load import PerStream, Settings
 from rankdrift.settings.stream import StreamSettings
 
 
 def rehearse_ballots(settings: StreamSettings) -> None:
-    # The third one retires an item.
     ballots: list[dict[str, Any]] = [
-        {"ranking": ["a", item], "home": "a", "id": n} for n, item in enumerate("bbc")
+        {"ranking": ["a", "b"], "home": "a", "id": n} for n in range(2)
     ]
-    ballots += [{"retract": 0}, {"ranking": ["a", "b"], "replaces": 1}]
+    ballots += [{"retract": 0}, {"ranking": ["b", "a"], "replaces": 1}]
     ballots += [{"ranking": ["a", "b"]}, {"ranking": ["b", "a"]}] * 60  # enough for a refit
-    small = msgspec.structs.replace(settings, max_live_items=2)
-    _run("rankings", small, ballots).consensus("rehearsal")
+    stream = _run("rankings", settings, ballots).streams["rehearsal"]
+    assert isinstance(stream, BallotStream)
+    stream.consensus()
+    # A learner without its window, as after an upgrade, and then one that must forget an item.
+    learner = ConsensusLearner.restore(stream.model.snapshot(), max_items=2)
+    learner.past = lambda first, last: Run.of([])
+    learner.learn(Run.of([(Ballot(["a", "c"], None, False, 1.0), len(ballots), None)]))
 
 
 def rehearse_examples(settings: StreamSettings) -> None:

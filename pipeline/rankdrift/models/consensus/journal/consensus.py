@@ -350,7 +350,8 @@ class JournaledConsensus:
         self.catch_up()
         states = self.past.states
         while self.journal_size > most_bytes and (states or self.ballots.held):
-            if sum(state.size for state in states[2:]) > self.ballots.size:
+            # The states of a very large catalogue outweigh the ballots between them.
+            if states[1:] and states[-1].size > self.ballots.size / 2:
                 self.past.drop_largest()
                 continue
             self._drop_oldest(most_bytes / self.journal_size)

@@ -99,8 +99,8 @@ class Past(Struct, gc=False):
             del states[min(spare, key=lambda n: (at[n + 1] - at[n - 1]) / (at[-1] - at[n]))]
 
     def drop_largest(self) -> None:
-        """Drop a state other than the first two. Corrections take longer, but reach as far."""
-        self.states.remove(max(self.states[2:], key=lambda state: state.size))
+        """Drop a state other than the first. Corrections then take longer, but reach as far."""
+        self.states.remove(max(self.states[1:], key=lambda state: state.size))
 
     def drop_first(self) -> None:
         del self.states[0]
