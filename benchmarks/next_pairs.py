@@ -13,7 +13,7 @@ from rankdrift.models.pairing import Contenders, next_pairs
 from support.arenas import covered, name, races, results
 
 READINGS = 20
-COVERAGE = 0.91, 0.995  # intervals that always hold the truth are too wide
+COVERAGE = 0.92, 0.995  # intervals that always hold the truth are too wide
 
 
 class World(NamedTuple):

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-# A pair's chance follows these powers of its items' need and of its vote's information. They were
-# chosen among 30 and 300 items whose strengths spread by 0.7. From an information power of 10,
-# items meet only their neighbours, and the intervals become too narrow.
-NEED_POWER, INFORMATION_POWER = 4, 8
+# A pair's chance follows these powers of its items' need and of its vote's information. The first
+# was chosen among 30 and 300 items, and the second on the worlds of benchmarks/next_pairs.py. At 8
+# it saves a few more votes, but items meet only their neighbours, and intervals hold only 88%.
+NEED_POWER, INFORMATION_POWER = 4, 4
 # An item that stands far from the rest has little need, but without votes it would become inactive.
 # So this much of the pairs' weight is shared equally among the items, whatever their need.
 EQUAL_SHARE = 0.5
