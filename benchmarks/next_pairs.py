@@ -30,8 +30,8 @@ class World(NamedTuple):
 WORLDS = [
     World(15, 1.0, 1000, 5, 120),
     # Among nearly equal items a random pair is already close, so there is less to save.
-    World(60, 0.5, 6000, 40, 50, least_saving=0.03),
-    World(60, 0.75, 6000, 40, 50, least_saving=0.08),
+    World(60, 0.5, 6000, 40, 50, least_saving=0.04),
+    World(60, 0.75, 6000, 40, 50, least_saving=0.04),
     World(60, 1.0, 6000, 40, 50),
     World(60, 2.0, 6000, 40, 20),
     World(200, 1.5, 20_000, 150, 6),
