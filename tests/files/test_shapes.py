@@ -504,7 +504,10 @@ def test_a_column_that_may_count_each_row_is_asked_about(check):
     rows = [[a, b, 9 - n] for n, (a, b) in enumerate(permutations(PLAYERS[:3], 2))]
     expected = [ballot([a], [b]) for a, b, count in rows for _ in range(count)]
     check(written("winner,loser,n", rows), expected, "--count-column n")
+    rows[0][2], expected = 10, expected + expected[:1]
     check(written("winner,loser,Anzahl", rows), expected, "--count-column Anzahl")
+    rows = [[a, b, 5000 + count] for a, b, count in rows]
+    check(written("winner,loser,student", rows), [ballot([a], [b]) for a, b, _ in rows])
 
 
 def test_a_last_place_under_another_name_is_asked_about(check):

@@ -64,7 +64,7 @@ def by_result(cell: str) -> int | None:
     for found in sets:
         first, second = (to_value(points) or 0 for points in found.groups() if points)
         lead += (first > second) - (first < second)
-    return TIE if not lead else LEFT if lead > 0 else RIGHT
+    return by_lead(str(lead))
 
 
 def by_lead(cell: str) -> int | None:

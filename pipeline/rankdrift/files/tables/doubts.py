@@ -54,7 +54,7 @@ def check_orderings(table: Table, mapping: Mapping) -> None:
     places = mapping.sides
     if not places or mapping.features:
         return
-    contest = Contest(table, [[place] for place in places])
+    contest, given = Contest(table, [[place] for place in places]), table.text(places)
     items = set().union(*map(table.values, places))
     for column in table.others(mapping.columns):
         if len(values := table.values(column)) < 2:
@@ -62,30 +62,19 @@ def check_orderings(table: Table, mapping: Mapping) -> None:
         name, rows = table.names([column]), table.answered(column)
         repeated = {place for place in places for cells in rows if cells[place] == cells[column]}
         if values <= items and not repeated and column > max(places):
-            raise AmbiguousError(
-                f"{name} holds items too",
-                [
-                    answer(meaning, layout="orderings", columns=table.text(way))
-                    for meaning, way in [
-                        ("it comes last", [*places, column]),
-                        ("it is no place", places),
-                    ]
-                ],
-            )
+            ways = {"it comes last": table.text([*places, column]), "it is no place": given}
+            answers = [answer(way, layout="orderings", columns=ways[way]) for way in ways]
+            raise AmbiguousError(f"{name} holds items too", answers)
         if len(places) == 2 and (
             values <= {"0", "1", "2"}
             or contest.states_a_side(column)
             or (places[1] in repeated and contest.names_a_side(column))
         ):
-            raise AmbiguousError(
-                f"{name} may say which of {table.names(places)} won",
-                [
-                    answer(
-                        "it does", columns=table.text(places), winner_column=table.text([column])
-                    ),
-                    answer("the first is always the better", layout="orderings"),
-                ],
-            )
+            answers = [
+                answer("it does", columns=given, winner_column=table.text([column])),
+                answer("the first is always the better", layout="orderings"),
+            ]
+            raise AmbiguousError(f"{name} may say which of {table.names(places)} won", answers)
 
 
 def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
@@ -94,14 +83,7 @@ def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
     if options.count_column is not None or mapping.is_counted or isinstance(layout, Long | Scores):
         return
     unused = table.others(mapping.columns)
-    counts = [column for column in unused if table.is_named(column, _COUNTS)]
-    # A table of counts has little else, so its one other column may have any name.
-    if len(unused) == 1 and not table.is_named(
-        unused[0], f"{NOT_AN_ITEM}|{find_order.SCALE}|margin"
-    ):
-        counts = unused if rows > 5 and "".join(table.values(unused[0])).isdecimal() else counts
-    counts = [c for c in counts if table.is_numeric(c) and table.span(c)[1] > 1]
-    counts = [column for column in counts if not _numbers_rows(table, column)][:3]
+    counts = [c for c in unused if _may_count(table, c, alone=len(unused) == 1)][:3]
     if counts and not mapping.features and table.distinct([*mapping.columns]) == rows > 2:
         raise AmbiguousError(
             f"no two rows are the same, so {table.names(counts)} may say how many each stands for",
@@ -112,9 +94,19 @@ def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:
         )
 
 
-def _numbers_rows(table: Table, column: int) -> bool:
-    numbers = [to_value(cell) or 0 for cell in table.cells(column)]
-    return all(later == earlier + 1 for earlier, later in pairwise(numbers))
+def _may_count(table: Table, column: int, *, alone: bool) -> bool:
+    """A table of counts has little else, so a column that is `alone` may have any name."""
+    cells = table.cells(column)
+    if not table.is_numeric(column) or table.span(column)[1] <= 1:
+        return False
+    steps = {later - earlier for earlier, later in pairwise(to_value(x) or 0 for x in cells)}
+    if table.is_named(column, _COUNTS):
+        return steps != {1}  # Such a column only numbers the rows.
+    known = table.is_named(column, f"{NOT_AN_ITEM}|{find_order.SCALE}|margin")
+    ids = table.is_key(column) and len({*map(len, cells)}) == 1
+    whole = len(cells) > 5 and all(map(str.isdecimal, cells))
+    # Numbers that never fall are rounds or days.
+    return alone and whole and min(steps) < 0 and not (known or ids)
 
 
 def _check_zeros(table: Table, options: FileOptions, columns: list[int]) -> None:

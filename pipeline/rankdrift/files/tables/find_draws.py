@@ -18,7 +18,7 @@ from rankdrift.mapping.verdicts import marks_a_draw
 # Any column of yes and no may mark draws, except those that are known to say something else.
 _CIRCUMSTANCES = (
     r"(.* )?(anony\w*|rated|ranked|neutral|home|overtime|ot|playoffs?|friendly|indoor|upset|seed"
-    r"|id|index|round|turn|\w?sets)( .*)?"
+    r"|code|id|index|round|turn|\w?sets)( .*)?"
 )
 _DECISIVE = rf"{DRAWS}|(.* )?(un|in)?(decisive|decided)"
 _MARGIN = r"(.* )?(margin|diff|difference|lead|strength)"
