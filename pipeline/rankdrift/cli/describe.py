@@ -22,6 +22,8 @@ from rankdrift.messages.outputs import (
 from rankdrift.messages.sentences import correction_sentence
 from rankdrift.terminal.common import counted, plain, printable
 
+MOST_MOVES = 2  # the items that a drift line names
+
 
 def order(ranking: list[str], most: int = 10) -> str:
     rest = f" > … ({len(ranking) - most} more)" if len(ranking) > most else ""
@@ -52,17 +54,20 @@ def pair_change(alert: Drift) -> list[str]:
 
 
 def _move(alert: Drift, shift: ItemShift) -> str:
-    """By its ranks where those show the move, and otherwise by its scores."""
+    """By its ranks where those show the move, and otherwise by its scores.
+
+    An alert comes early in a move, so the words must not suggest that the move is over.
+    """
     rose = shift.after >= shift.before
-    start = f"{shift.item} {'rose' if rose else 'fell'} from"
+    start = f"{shift.item} is {'rising' if rose else 'falling'}"
     if shift.item in alert.before and shift.item in alert.after:
         then, now = alert.before.index(shift.item) + 1, alert.after.index(shift.item) + 1
         if now < then if rose else now > then:
-            return f"{start} {_ordinal(then)} to {_ordinal(now)}"
-    return f"{start} {shift.before:.2f} to {shift.after:.2f}"
+            return f"{start} (from {ordinal(then)} to {ordinal(now)} so far)"
+    return f"{start} (from {shift.before:.2f} to {shift.after:.2f} so far)"
 
 
-def _ordinal(rank: int) -> str:
+def ordinal(rank: int) -> str:
     endings = {} if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}
     return f"{rank}{endings.get(rank % 10, 'th')}"
 
@@ -105,9 +110,9 @@ def _details(message: Output) -> str:
             return f"{message.id}: {counted(message.distance, 'pair')} wrong"
         case Drift():
             when = "" if message.ts is None else f" ({message.ts:%Y-%m-%d %H:%M:%S} UTC)"
-            moves = [_move(message, shift) for shift in message.items[:2]]
-            if len(message.items) > 2:
-                moves.append(f"{len(message.items) - 2} more moved")
+            moves = [_move(message, shift) for shift in message.items[:MOST_MOVES]]
+            if len(message.items) > MOST_MOVES:
+                moves.append(f"{len(message.items) - MOST_MOVES} more moved")
             moves += pair_change(message)
             return (
                 f"at ballot {message.events:,}{when}, since about {message.since_events:,}: "

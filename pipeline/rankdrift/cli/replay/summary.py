@@ -1,16 +1,16 @@
 """What a replay prints: every message as JSON, or a few lines and a summary for people."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 
 from rich.console import Console
 
-from rankdrift.cli.describe import describe, text_table
+from rankdrift.cli.describe import MOST_MOVES, describe, ordinal, text_table
 from rankdrift.display.words import board_text
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.examples import UNUSED_FEATURES, ExampleStream
 from rankdrift.engine.partition import AnyStream
-from rankdrift.messages.outputs import Output
+from rankdrift.messages.outputs import Drift, Output
 from rankdrift.messages.times import to_datetime
 from rankdrift.models.tally import Tally
 from rankdrift.replay.leaderboard import Leaderboard
@@ -52,11 +52,15 @@ class JsonPrinter:
 class TextPrinter:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
+        self._moved: defaultdict[tuple[str, int, str], set[str]] = defaultdict(set)
 
     def show(self, message: Output) -> None:
         self._counts[message.type] += 1
         if self._counts[message.type] <= MOST_LINES.get(message.type, sys.maxsize):
             print(describe(message))
+            if isinstance(message, Drift):
+                moved = self._moved[message.topic, message.partition, message.stream]
+                moved.update(shift.item for shift in message.items[:MOST_MOVES])
 
     def finish(self, run: Replay, skipped: int) -> None:
         for kind, most in MOST_LINES.items():
@@ -74,7 +78,7 @@ class TextPrinter:
             if homes[stream.source.topic, name] > 1:
                 name += f" (partition {stream.source.partition})"
             if place < MOST_TABLES and isinstance(stream, BallotStream):
-                _print_ballots(out, name, stream, run)
+                _print_ballots(out, name, stream, run, self._moved[stream.place])
             elif place < MOST_TABLES and isinstance(stream, ExampleStream):
                 _print_examples(out, name, stream, run)
             else:
@@ -108,7 +112,10 @@ class TextPrinter:
             _print_line(out, "", f"Rejected: {', '.join(reasons)}")
 
 
-def _print_ballots(out: Console, name: str, stream: BallotStream, run: Replay) -> None:
+def _print_ballots(
+    out: Console, name: str, stream: BallotStream, run: Replay, moved: set[str]
+) -> None:
+    """`moved` holds the items that the stream's drift lines named."""
     board = Leaderboard.of(stream)
     sizes = f"{counted(board.events, 'ballot')}, {counted(board.items, 'item')}"
     _print_line(out, "\n", f"{name}: {sizes}, {board.model} model", "bold")
@@ -127,6 +134,11 @@ def _print_ballots(out: Console, name: str, stream: BallotStream, run: Replay) -
         memory = f"about {counted(round(board.effective_events), 'ballot')}"
         facts["Memory"] = memory if board.rho is None else f"{memory} (rho {board.rho:.4g})"
         facts["Drift alerts"] = f"{run.alerts[stream.place]:,}" if stream.settings.alerts else "off"
+    facts["After the drift"] = ", ".join(
+        f"{record['item']} ends {ordinal(record['rank']) if record['rank'] else record['status']}"
+        for record in (board.records() if moved else [])
+        if record["item"] in moved
+    )
     _print_facts(out, stream, facts)
 
 
