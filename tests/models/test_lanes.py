@@ -6,7 +6,7 @@ import pytest
 from rankdrift.models import lane_math, lanes
 from rankdrift.models.compiling import entry_point
 
-REALS = np.dtype([*((name, "f8", (5,)) for name in ("a", "b", "out")), ("pair", "f8", (2,))])
+REALS = np.dtype([(name, "f8", (5,)) for name in ("a", "b", "out")])
 INTEGERS = np.dtype([(name, "i8", (5,)) for name in ("a", "b", "out")])
 
 
@@ -17,8 +17,6 @@ def reals(rows, table):
         row.out += lanes.where((a < b) & (a >= 0) | (b == 1), a, 7.0) + lanes.spread(len(a), a)
         row.out += lanes.maximum(a, 0.5) * lanes.minimum(a, b) + lanes.load(table[1:], a)
         row.out += lanes.total(a) + lanes.least(b) + lanes.count(a != b) + a[3]
-        row.pair = lanes.tail(a, row.pair)
-        row.out += lanes.padded(row.pair * 3, a)
 
 
 def integers(rows, table):

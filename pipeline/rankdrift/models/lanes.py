@@ -296,34 +296,6 @@ def from_bits(integers: Lanes) -> Lanes:
     return integers.view(np.float64)
 
 
-def _shuffled(call: _Emitter, lanes: list[int]) -> Any:
-    """Lanes past the width of the first argument are zeros."""
-    value, order = call.values[0], ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    return call.builder.shuffle_vector(value, ir.Constant(value.type, None), order)
-
-
-def _emit_tail(call: _Emitter) -> Any:
-    width = call.kinds[0].width
-    return _shuffled(call, [*range(width - call.result.width, width)])
-
-
-@_compiled_as(lambda a, like: _Lanes(a.element, like.width), _emit_tail)
-def tail(a: Lanes, like: Lanes) -> Lanes:
-    """The last lanes, as many as `like` has."""
-    return a[len(a) - len(like) :]
-
-
-def _emit_padded(call: _Emitter) -> Any:
-    width = call.kinds[0].width
-    return _shuffled(call, [width] * (call.result.width - width) + [*range(width)])
-
-
-@_compiled_as(lambda a, like: _Lanes(a.element, like.width), _emit_padded)
-def padded(a: Lanes, like: Lanes) -> Lanes:
-    """After zeros, in as many lanes as `like` has."""
-    return np.pad(a, (len(like) - len(a), 0))
-
-
 def _data(call: _Emitter) -> Any:
     return call.context.make_array(call.kinds[0])(call.context, call.builder, call.values[0]).data
 

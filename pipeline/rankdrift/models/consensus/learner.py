@@ -92,7 +92,7 @@ class ConsensusLearner:
     def fit_at_once(self, learned: Run) -> bool:
         """Replace the scores by those of one fit to all the ballots that were learned.
 
-        Returns False, and changes nothing, if the model has no such fit for these ballots.
+        Returns False, and changes no score, if the model has no such fit for these ballots.
         """
         return refits.fit_at_once(self._state, learned)
 

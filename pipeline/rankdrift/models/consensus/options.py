@@ -13,7 +13,7 @@ from rankdrift.models.consensus.stats.evidence import AUTO
 from rankdrift.models.forgetting import Forgetting
 
 MAX_ITEMS = 1_000_000
-WINDOW_BALLOTS = 500_000  # Twice as many change no benchmark's figure, and take twice the room.
+WINDOW_BALLOTS = 500_000  # half of a default journal, which must hold a window as well
 
 
 class ConsensusOptions(Struct, frozen=True, gc=False):

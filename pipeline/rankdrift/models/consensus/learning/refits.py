@@ -57,9 +57,8 @@ def open_window(state: State, rules: Rules, address: int) -> None:
 def fit_at_once(state: State, learned: Run) -> bool:
     if not (isinstance(model := state.model, Pairwise) and len(learned.headers)):
         return False
-    refit.fit_at_once(model, state.stats, _window_of(state, model, learned))
     state.window_start = None
-    return True
+    return refit.fit_at_once(model, state.stats, _window_of(state, model, learned))
 
 
 class Refitter(NamedTuple):

@@ -29,11 +29,13 @@ from rankdrift.models.runs import Records
 _LOOSE_VARIANCE = 100.0  # the prior of an item. A tight one squashes a ladder towards its middle.
 _LOOSE_COVARIATE_VARIANCE = 4.0  # After a hundred games it hardly shrinks an effect.
 _MOST_SPREAD = 12.0  # Without a cap, an unbeaten item would widen the field, and so run further.
-# A step of 0.2 leaves an error of a hundredth or two. This work takes about a third of a second.
-_LIVE_EFFORT = Effort(precision=0.2, work=1.2e8)
+# Rerunning the filters takes one more step for each column, so a finer fit changes no benchmark.
+# This work takes about a third of a second.
+_LIVE_EFFORT = Effort(precision=0.8, work=1.2e8)
 _FULL_EFFORT = Effort(precision=1e-3, work=4e9)
 _FULL_ROUNDS = 5  # in which the field's spread and the odds of a tie settle
-_MOST_FULL_GAMES = 4_000_000  # Up to so many, a full fit plays every pair of a long ballot.
+# So many take about a gigabyte. Up to a quarter of them, every pair of a long ballot is played.
+_MOST_FULL_GAMES = 16_000_000
 
 
 class _Timeline(NamedTuple):
@@ -76,11 +78,17 @@ def refit(
     return moved
 
 
-def fit_at_once(model: Pairwise, stats: StreamStats, window: BallotWindow) -> None:
-    """Start afresh from all of a stream's ballots, as one block, so that their order is lost."""
+def fit_at_once(model: Pairwise, stats: StreamStats, window: BallotWindow) -> bool:
+    """Start afresh from all of a stream's ballots, as one block, so that their order is lost.
+
+    Returns False, and changes nothing, if they have too many games.
+    """
     totals, weights = model.totals[0], blocks.in_usual_weights(window.run, 0.0)
-    lengths = window.run.headers["stop"] - window.run.headers["start"]
-    most_sides = 2**31 if (lengths * lengths).sum() <= 2 * _MOST_FULL_GAMES else OPPONENTS + 1
+    most_sides = window.run.longest
+    if windows.most_games(window.run, most_sides) > _MOST_FULL_GAMES / 4:
+        most_sides = OPPONENTS + 1
+    if windows.most_games(window.run, most_sides) > _MOST_FULL_GAMES:
+        return False
     games = windows.read(window, stats, np.zeros(len(weights), np.int64), weights, most_sides)
     columns, played = np.zeros(games.listings.shape[1], COLUMN), games.design.weights.sum()
     totals["weight"], totals["weight_squares"] = weights.sum(), (weights * weights).sum()
@@ -91,6 +99,7 @@ def fit_at_once(model: Pairwise, stats: StreamStats, window: BallotWindow) -> No
         expected = solver.differentiate(games.design, model.blended(columns)[0], model.tie_odds)[1]
         totals["tie_exposure"] = expected / model.tie_odds + 0.5
     _store(model, columns, window, games, totals["age"])
+    return True
 
 
 def _store(

@@ -106,7 +106,7 @@ def read(
         weights,
         slots,
     )
-    most = _most_games(run, most_sides)
+    most = most_games(run, most_sides)
     design = _empty_design(most, most * (3 + min(len(covariates), MAX_COVARIATES)))
     count, seats = _compiled()(RunArrays.of(run, rows, covariates, games.WORK), reading, design)
     sizes, nodes, coefficients, points, weights = design
@@ -115,7 +115,7 @@ def read(
     return WindowGames(design, listings, ties.item())
 
 
-def _most_games(run: Run, most_sides: int) -> int:
+def most_games(run: Run, most_sides: int) -> int:
     """As if no items were teams, whose games are fewer, and have no more seats in all."""
     ballots = np.bincount(run.headers["stop"] - run.headers["start"])
     length = np.arange(len(ballots))
