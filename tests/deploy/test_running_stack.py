@@ -7,6 +7,7 @@ import threading
 from collections import defaultdict
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import combinations
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
@@ -110,10 +111,14 @@ def test_the_f1_file_goes_through_kafka_to_an_alert_that_fires(stack):
 
 def test_a_new_leader_reaches_both_receivers_with_its_name_as_text(stack, receiver):
     name = "<!channel> R&D"
-    send(stack, "rankings", "ladder", [{"ranking": ["ada", name, "cy"]}] * 100)
+
+    def duels(*ordering):
+        return [{"ranking": pair} for pair in combinations(ordering, 2)]
+
+    send(stack, "rankings", "ladder", duels("ada", name, "cy") * 40)
     remembered = 'stream:rankdrift_last_leader:max{stream="ladder"}'
     wait_until(lambda: stack.query(remembered), "the first leader")
-    send(stack, "rankings", "ladder", [{"ranking": [name, "ada", "cy"]}] * 500)
+    send(stack, "rankings", "ladder", duels(name, "ada", "cy") * 200)
 
     def announced():
         labels = [a["labels"] for post in receiver.posts["/webhook"] for a in post["alerts"]]
