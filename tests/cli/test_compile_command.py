@@ -1,10 +1,28 @@
 import signal
+import sys
 
 import numba
 import psutil
 
 from rankdrift.cli.compile import announcing_compilation
-from support.processes import gone, wait_until
+from support.processes import gone, run, wait_until
+
+UNCOMPILED_IN_THE_JOURNAL = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from rankdrift.engine.rehearsal import StreamSettings, rehearse_ballots
+
+rehearse_ballots(StreamSettings())
+modules = [module for name, module in sys.modules.items() if ".consensus.journal." in name]
+kernels = [(n, k) for m in modules for n, k in vars(m).items() if isinstance(k, Dispatcher)]
+assert kernels
+print([name for name, kernel in kernels if not kernel.signatures])
+"""
+
+
+def test_no_correction_waits_for_a_kernel_that_was_not_rehearsed():
+    result = run(sys.executable, "-c", UNCOMPILED_IN_THE_JOURNAL)
+    assert result.stdout == "[]\n", result.stderr
 
 
 def test_a_killed_compile_leaves_no_process(spawn, tmp_path):

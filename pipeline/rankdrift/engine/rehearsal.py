@@ -6,6 +6,7 @@ import msgspec
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import Partition
+from rankdrift.messages.changes import Ban, Rename, encode_change
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.models.consensus import ConsensusLearner
 from rankdrift.models.runs import Ballot, Run
@@ -19,9 +20,13 @@ def rehearse_ballots(settings: StreamSettings) -> None:
     ]
     ballots += [{"retract": 0}, {"ranking": ["b", "a"], "replaces": 1}]
     ballots += [{"ranking": ["a", "b"]}, {"ranking": ["b", "a"]}] * 60  # enough for a refit
-    stream = _run("rankings", settings, ballots).streams["rehearsal"]
+    partition = _run("rankings", settings, ballots)
+    changes = enumerate([Ban(voter="v"), Rename(item="b", to="z")], len(ballots))
+    partition.apply(Record(n, n, *encode_change("rehearsal", change)) for n, change in changes)
+    stream = partition.streams["rehearsal"]
     assert isinstance(stream, BallotStream)
     stream.consensus()
+    _run("rankings", StreamSettings(journal_ballots=2), ballots[-8:])  # A full journal is cut.
     # A learner without its window, as after an upgrade, and then one that must forget an item.
     learner = ConsensusLearner.restore(stream.model.snapshot(), max_items=2)
     learner.past = lambda first, last: Run.of([])
