@@ -6,7 +6,7 @@ import msgspec
 
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import Partition
-from rankdrift.messages.changes import Ban, Rename, encode_change
+from rankdrift.messages.changes import Ban, Change, Rename, encode_change
 from rankdrift.messages.records import InputKind, Record
 from rankdrift.models.consensus import ConsensusLearner
 from rankdrift.models.runs import Ballot, Run
@@ -21,8 +21,9 @@ def rehearse_ballots(settings: StreamSettings) -> None:
     ballots += [{"retract": 0}, {"ranking": ["b", "a"], "replaces": 1}]
     ballots += [{"ranking": ["a", "b"]}, {"ranking": ["b", "a"]}] * 60  # enough for a refit
     partition = _run("rankings", settings, ballots)
-    changes = enumerate([Ban(voter="v"), Rename(item="b", to="z")], len(ballots))
-    partition.apply(Record(n, n, *encode_change("rehearsal", change)) for n, change in changes)
+    changes: list[Change] = [Ban(voter="v"), Rename(item="b", to="z")]
+    for n, change in enumerate(changes, len(ballots)):
+        partition.apply([Record(n, n, *encode_change("rehearsal", change))])
     stream = partition.streams["rehearsal"]
     assert isinstance(stream, BallotStream)
     stream.consensus()
