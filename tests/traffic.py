@@ -16,6 +16,8 @@ BAD_BALLOTS = {
     "bad_time": b'{"ranking": ["a", "b"], "ts": 1e300}',
     "bad_weight": b'{"ranking": ["a", "b"], "weight": 1e999}',
     "empty_ranking": b'{"ranking": []}',
+    "too_many_covariates": b'{"ranking": ["a"], "covariates": {%b}}'
+    % b", ".join(b'"%d": {"a": 1}' % n for n in range(17)),
     "repeated_item": b'{"ranking": ["a", ["b", "a"]]}',
     "id_too_long": json.dumps({"ranking": ["a", "é" * 129]}).encode(),
     "too_many_items": json.dumps({"ranking": list(range(1001))}).encode(),

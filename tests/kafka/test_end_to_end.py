@@ -19,6 +19,7 @@ def test_a_file_gives_the_same_consensus_through_kafka_as_in_replay(pipeline):
 
     live = pipeline.messages("consensus")[-1]
     replayed = lines(run("rankdrift", "replay", path, "--forgetting", "1", "--json"))[-1]
+    assert live.pop("alerts") and not replayed.pop("alerts")  # The file's rows have no order.
     for field in ("topic", "partition", "ts"):
         del live[field], replayed[field]
     assert live["journal"]["since"]
