@@ -3,6 +3,7 @@
 import random
 
 import msgspec
+import numpy as np
 import pytest
 
 from rankdrift import Consensus, Drift, History, Rejected
@@ -379,14 +380,17 @@ def test_corrections_keep_their_reach_when_room_runs_short():
     assert partition.streams["s"].model.window_start is not None
 
 
-def test_a_full_partition_forgets_its_longest_inactive_items_and_says_so(caplog):
-    rng = random.Random(0)
-    seasons = [{"ranking": rng.sample(range(n // 20, n // 20 + 10), 2)} for n in range(12_000)]
+@pytest.mark.parametrize("pace", [2, 20])
+def test_a_full_partition_forgets_its_longest_inactive_items_and_says_so(caplog, pace):
+    rng, oldest = random.Random(0), np.arange(600).repeat(pace).tolist()
+    seasons = [{"ranking": rng.sample(range(n, n + 10), 2)} for n in oldest]
     partition, outputs = learned(seasons, max_state_megabytes=0.5)
     kept = sorted(map(int, partition.streams["s"].items))
     assert not any(isinstance(output, Rejected) for output in outputs)
-    assert len(kept) > 300 and kept[-100:] == [*range(kept[-1] - 99, kept[-1] + 1)]
-    assert partition.source.counts["forgotten_items"] == kept[-1] + 1 - len(kept) > 100
+    assert len(kept) > 300 and kept[50] > 100
+    assert partition.source.counts["forgotten_items"] == len(
+        {n for b in seasons for n in b["ranking"]}
+    ) - len(kept)
     assert caplog.text.count("max_state_megabytes") == 1
 
     sliced, _ = as_a_worker(records_of(seasons), partition._settings, rng)

@@ -117,3 +117,16 @@ def test_theta_is_undefined_on_partial_ballots():
 def test_effective_events_are_kishs():
     assert taught(votes(SEVEN, 50), 1).summary().effective_events == approx(50)
     assert taught(votes(SEVEN, 500), 0.9).summary().effective_events == approx(1.9 / 0.1)
+
+
+def test_divided_voters_do_not_shorten_the_memory_by_chance():
+    for seed in range(10):
+        ranker = taught(votes(SEVEN, 300, 0.2, seed))
+        for ranking in votes(SEVEN, 300, 0.2, seed + 100):
+            ranker.learn_one(ranking)
+            assert ranker.predict_one().index(SEVEN[0]) < ranker.predict_one().index(SEVEN[-1])
+
+
+def test_a_unanimous_change_of_leader_is_sure():
+    summary = taught([["a", "b", "c"]] * 100 + [["b", "a", "c"]] * 500).summary()
+    assert (summary.ordering[0], summary.standings[0].worst_rank) == ("b", 1)

@@ -102,7 +102,7 @@ def test_an_alert_moves_the_score_at_once_and_a_storm_of_them_forces_few_refits(
     assert alert.after.index(name(0)) > 5
     for _ in range(20):
         learn_all(ranker, races(strengths := -strengths, 300, 2, rng))
-    assert ranker.alert_count > 10 and len(refits) <= 3
+    assert ranker.alert_count > 10 and len(refits) <= 4
 
 
 def test_a_ban_that_reaches_only_the_window_does_not_depend_on_when_rewinds_are_done():
@@ -141,3 +141,19 @@ def test_a_fit_at_once_orders_a_long_chain_and_long_ballots_exactly():
         feed(ranker := ConsensusRanker(1, model="pairwise"), rankings)
         ranker._consensus.fit_at_once()
         assert [*map(int, scores(ranker))] == sorted(map(int, scores(ranker)))
+
+
+@pytest.mark.parametrize("late", [True, False])
+def test_a_group_that_joins_late_or_first_meets_the_others_finds_its_level_soon(late):
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    strengths = np.repeat([0.0, 2.0], 10)
+
+    def play(count, groups, across=0):
+        pairs = races(np.zeros(10), count, 2, rng) + 10 * rng.choice(groups, (count, 1))
+        pairs[:across, 0] = (pairs[:across, 0] + 10) % 20
+        learn_all(ranker, results(strengths, rng.permutation(pairs), rng))
+
+    play(40_000, [0] if late else [0, 1])
+    ranker._learner._state.model.totals["refit_at"] *= 10
+    play(1500, [0, 1], across=80)
+    assert np.diff(scores_of(ranker, 20).reshape(2, 10).mean(axis=1)) == approx(2, abs=0.9)

@@ -140,3 +140,24 @@ def test_a_change_of_teammates_raises_no_alert():
         teams = {"x": [*map(name, players[:2])], "y": [*map(name, players[2:])]}
         won = rng.logistic() < strengths[players] @ [1, 1, -1, -1]
         assert not ranker.learn_one(["x", "y"] if won else ["y", "x"], teams=teams)
+
+
+def test_steady_line_ups_leave_their_members_near_each_other_and_unsure():
+    rng, ranker = np.random.default_rng(0), ConsensusRanker()
+    strengths = rng.normal(0, 0.7, 40)
+    for _ in range(1500):
+        players = rng.permutation(8)[:2, None] * 5 + np.arange(5)
+        if rng.random() < 0.05:
+            players[0, 0] = rng.choice(np.setdiff1d(range(40), players))
+        teams = {side: [*map(name, team)] for side, team in zip("xy", players, strict=True)}
+        won = rng.logistic() < strengths[players].sum(axis=1) @ [1, -1]
+        ranker.learn_one(["x", "y"] if won else ["y", "x"], teams=teams)
+    assert abs(scores_of(ranker, 40)).max() < 2
+    lines = zip(sorted(ranker.summary().standings), strengths - strengths.mean(), strict=True)
+    assert np.mean([line.lower < strength < line.upper for line, strength in lines]) > 0.85
+
+
+def test_a_very_large_team_on_a_long_ballot():
+    """It is sampled as its own opponent, which takes twice its seats."""
+    ballot = {"ranking": ["team", *range(40)], "teams": {"team": [*range(100, 600)]}}
+    assert np.isfinite(learned([ballot] * 3).summary(None).scores).all()

@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
 SPARE_WORK = 32
-"""The scratch records that a model gets beyond one for each place."""
+"""The scratch records that a model gets beyond two for each place."""
 
 
 class Strengths(NamedTuple):

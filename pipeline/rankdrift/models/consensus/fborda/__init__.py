@@ -35,13 +35,16 @@ from rankdrift.models.consensus.tuner import fade
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lane_math import log
 from rankdrift.models.lanes import Lanes, maximum, spread, total, where
-from rankdrift.models.runs import Records
+from rankdrift.models.runs import Record, Records
 
 MOST_INHERITED_BALLOTS = 50
 """The most that an order taken from another model is worth."""
 
 _RAREST_LISTING = 0.02
 _RATE, _SHARE = 0.4, 0.001  # of the tuner
+# The rate falls once about a third of pairs are mispredicted. Otherwise a few lucky ballots among
+# divided voters would hand all trust to the shortest memory.
+_CLEAR_AGREEMENT, _LEAST_SHARE, _SETTLED_BALLOTS = 0.18, 0.3, 20
 _INFORMATION_PER_GAME, _PRIOR_GAMES = 0.2, 3.0
 _LOGIT_SCALE = 1.15  # makes up for the half place that pads each end of a share
 
@@ -82,7 +85,7 @@ class FBorda(NamedTuple):
         totals, tuner, counts = self.totals[0], self.totals[0].tuner, stats.counts[0]
         if len(tuner.rho) > 1:
             update_weight = ballot.novelty * min(1.0, ballot.weight / counts.usual_weight)
-            losses = _RATE * update_weight * _losses(self, stats, ballot)
+            losses = _rate(counts.error, ballot.kind) * update_weight * _losses(self, stats, ballot)
             tuning.reweigh(tuner, losses, _SHARE * ballot.novelty)
         tuning.remember(tuner, ballot, ballot.influence)
         totals.overdue += ballot.elapsed
@@ -162,6 +165,14 @@ class FBorda(NamedTuple):
 
 
 MODEL = FBorda
+
+
+@routine
+def _rate(error: Record, kind: int) -> float:
+    """The less that voters agree, the less one ballot says of which memory is right."""
+    if kind == TOP_K or error.scored < _SETTLED_BALLOTS:
+        return _RATE
+    return float(_RATE * min(max((0.5 - error.recent) / _CLEAR_AGREEMENT, _LEAST_SHARE), 1.0) ** 2)
 
 
 @routine

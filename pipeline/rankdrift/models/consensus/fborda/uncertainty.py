@@ -114,4 +114,5 @@ def _uncertainty(model: Sums, stats: StreamStats, row: int) -> tuple[float, floa
     share, score = trust / sqrt(sizes), total(trust * means)
     presence = presence_of(stats, row)
     error = total(share * sqrt(variances)) + (1 - presence) * score
-    return presence * score, error, total(share) ** 2
+    # Short memories keep their trust while ballots are unanimous, but so do the long ones then.
+    return presence * score, error, 1 / total(trust * sizes)

@@ -53,7 +53,7 @@ class RunArrays(NamedTuple):
         if (scratch := run.scratch.get(id(work))) is None:
             scratch = run.scratch[id(work)] = (
                 np.empty(2 * run.longest, PLACE),  # a ranking, then its truth
-                np.empty(run.longest + SPARE_WORK, work),
+                np.empty(2 * run.longest + SPARE_WORK, work),
                 np.empty(_MOST_COVARIATES, np.int64),
                 np.empty((run.longest, _MOST_COVARIATES)),
                 np.empty(WATCHED, np.int32),

@@ -31,6 +31,9 @@ YOUNG_BALLOTS = 1000
 # A refit is due once the window has grown by a share, so a game is in 2 to 5 of them. Where anyone
 # meets anyone, refits move scores by under this many standard errors, and the share is the larger.
 _LEAST_GROWTH, _MOST_GROWTH, _SMALL_MOVE = 0.25, 1.0, 0.07
+# A refit that is not due is repaid by this growth of the window, and so many may be owed. So
+# however many alarms there are, they add about two refits for each game.
+_HURRY_PRICE, _HURRIES_OWED = 0.5, 2
 _BALLOTS_PER_ITEM = 20  # A summary freezes what groups share, so a shorter window does harm.
 _MOST_SEATS = 1 << 21  # a million duels, which bounds the time that reading a window takes
 # With fewer seats for each item, the filters forecast better alone. But a large stream has a core
@@ -51,7 +54,8 @@ def open_window(state: State, rules: Rules, address: int) -> None:
         rerun.summarise(model, state.stats)
         # Each item needs a few games before a refit can improve on the summary.
         wait = max(FIRST_REFIT_SEATS, 4 * len(state.catalogue.ids))
-        state.window_start, model.totals[["seats", "refit_at"]] = address, (0, wait)
+        model.totals[["seats", "refit_at", "hurry_at", "repaid_at"]] = 0, wait, wait, 0
+        state.window_start, model.totals["refitted_after"] = address, state.events
 
 
 def fit_at_once(state: State, learned: Run) -> bool:
@@ -77,14 +81,21 @@ class Refitter(NamedTuple):
             self._refit(run, 0)
 
     def hurry(self) -> None:
-        """Refit after an alarm or an upset, but only once between two refits that are due."""
-        if not self._model.totals["hurried"]:
-            self._model.totals["hurried"] = True
-            if run := self._run():
-                self._refit(run, 0)
+        """Refit before one is due. A few may come together, but their average cost is bounded."""
+        totals = self._model.totals[0]
+        if (seats := totals["seats"]) < totals["hurry_at"]:
+            return
+        totals["hurry_at"] = seats + max(len(self.state.catalogue.ids), FIRST_REFIT_SEATS)
+        if run := self._run():
+            price = _HURRY_PRICE * seats
+            totals["repaid_at"] = max(totals["repaid_at"], seats) + price
+            totals["hurry_at"] = max(
+                totals["hurry_at"], totals["repaid_at"] - _HURRIES_OWED * price
+            )
+            self._refit(run, 0)
 
     def as_asked(self) -> None:
-        """Call when the model asks for a refit, because one is due or because of an upset."""
+        """Call when the model asks for a refit, whether or not one is due."""
         totals, live = self._model.totals[0], len(self.state.catalogue.ids)
         if totals["seats"] < totals["refit_at"]:
             self.hurry()
@@ -102,7 +113,9 @@ class Refitter(NamedTuple):
         totals["growth"] = max(min(_SMALL_MOVE / (moved + 1e-9), _MOST_GROWTH), _LEAST_GROWTH)
         # One small move may be chance, the more so while a ladder has yet to show its shape.
         growth = min(growth, totals["growth"]) if totals["seats"] > _AMPLE_SEATS else _LEAST_GROWTH
-        totals["seats"], totals["hurried"] = totals["seats"] * kept // ballots, False
+        dropped = totals["seats"] * (ballots - kept) // ballots
+        for name in "seats", "hurry_at", "repaid_at":
+            totals[name] -= dropped
         # Part of a refit's cost follows the items, and part is fixed.
         totals["refit_at"] = totals["seats"] + max(
             growth * totals["seats"], live, FIRST_REFIT_SEATS
@@ -126,6 +139,9 @@ class Refitter(NamedTuple):
 
     def _refit(self, run: Run, summarised: int) -> float:
         model, window = self._model, _window_of(self.state, self._model, run)
+        model.totals[["unfitted", "misfit", "chance_misfit"]] = 0
+        counts = self.state.stats.counts
+        model.totals[["refitted_after", "unlinked"]] = counts[["events", "unlinked"]]
         return refit.refit(model, self.state.stats, window, self.rules.forgetting, summarised)
 
 

@@ -18,13 +18,13 @@ from rankdrift.models.consensus.pairwise.filters import COLUMN, LEAST_SPREAD, PR
 from rankdrift.models.consensus.stats.records import CountedBallot, StreamStats
 from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.lanes import spread, total
-from rankdrift.models.runs import Records
+from rankdrift.models.runs import Record, Records
 
 FIRST_REFIT_SEATS = 100
 """The fewest seats between two refits, which is 50 duels. Even a small ladder needs them."""
 
 # Filters that disagree are the first sign of movement, so in an error that counts so many times.
-_DISAGREEMENT = 4.0
+_DISAGREEMENT = 6.0
 
 
 class Pairwise(NamedTuple):
@@ -60,8 +60,8 @@ class Pairwise(NamedTuple):
             place.predicted = self.score(stats, place.row)
 
     def learn(self, stats: StreamStats, ballot: CountedBallot) -> bool:
-        totals, upset = self.totals[0], step.learn(self, stats, ballot)
-        return bool(totals.seats >= totals.refit_at or (upset and not totals.hurried))
+        totals, stale = self.totals[0], step.learn(self, stats, ballot)
+        return bool(totals.seats >= totals.refit_at or (stale and totals.seats >= totals.hurry_at))
 
     def standard_errors(self, stats: StreamStats, rows: Rows, ranked: int, errors: Floats) -> None:
         """About the mean of the ranked items, which takes up a part of each one's error."""
@@ -73,14 +73,14 @@ class Pairwise(NamedTuple):
             inherited = self.items[row].errors - shared
             variance = _own_variance(self, stats, row) * (1 - share) ** 2
             variance += total(inherited * inherited) / PROBES
-            errors[index] = math.sqrt(variance * unevenness(totals.weight, totals.weight_squares))
+            errors[index] = math.sqrt(_widened(totals, variance, totals.spread))
 
     def confidence(self, stats: StreamStats, higher: int, lower: int) -> float:
         inherited = self.items[higher].errors - self.items[lower].errors
         variance = _own_variance(self, stats, higher) + _own_variance(self, stats, lower)
         variance += total(inherited * inherited) / PROBES
         lead = max(self.score(stats, higher) - self.score(stats, lower), 0.0)
-        variance *= unevenness(self.totals[0].weight, self.totals[0].weight_squares)
+        variance = _widened(self.totals[0], variance, 2 * self.totals[0].spread)
         return 0.5 + 0.5 * math.erf(lead / math.sqrt(2 * variance))
 
     def forecast(self, stats: StreamStats, matchup: Matchup) -> float:
@@ -188,10 +188,14 @@ def unevenness(weight: float, weight_squares: float) -> float:
 
 
 @routine
+def _widened(totals: Record, variance: float, prior: float) -> float:
+    """Uneven weights cannot leave more doubt than there was before any ballot."""
+    return min(variance * unevenness(totals.weight, totals.weight_squares), max(variance, prior))
+
+
+@routine
 def _own_variance(model: Pairwise, stats: StreamStats, row: int) -> float:
-    """From the mean precision, or filters with little trust would widen a calm stream's errors."""
     totals, trust = model.totals[0], model.totals[0].tuner.trust
     means, variances = step.item_at(model, stats, row, totals.age)
     apart = means - total(trust * means)
-    variance = 1 / total(trust / variances) + _DISAGREEMENT * total(trust * apart * apart)
-    return float(min(variance, totals.spread))
+    return float(min(total(trust * (variances + _DISAGREEMENT * apart * apart)), totals.spread))

@@ -59,9 +59,14 @@ TOTALS = np.dtype(
         *reals("ties", "tie_exposure"),  # Davidson's ν is their ratio
         *reals("slope", "slope_variance"),  # the factor on a lead that keeps forecasts calibrated
         *reals("weight", "weight_squares"),  # of recent ballots, in the usual weight
-        # The seats of the window's games. A refit is due at `refit_at`, and one more may come
-        # before that unless `hurried`.
-        *integers("seats", "refit_at", "hurried"),
+        # The seats of the window's games. A refit is due at `refit_at`. One that is not due may
+        # come from `hurry_at` on, and the earlier such ones are made up for at `repaid_at`.
+        *integers("seats", "refit_at", "hurry_at", "repaid_at"),
+        # The stream's ballots and unlinked groups at the last refit. Since then: the ballots among
+        # newcomers alone, the pull along each probe, and the square that chance would give that.
+        *integers("refitted_after", "unlinked", "unfitted"),
+        ("misfit", "<f4", (PROBES,)),
+        *reals("chance_misfit"),
         *reals("growth"),  # the share by which the last refit let the window grow
     ]
 )

@@ -28,6 +28,9 @@ from rankdrift.models.runs import Records
 
 _LOOSE_VARIANCE = 100.0  # the prior of an item. A tight one squashes a ladder towards its middle.
 _LOOSE_COVARIATE_VARIANCE = 4.0  # After a hundred games it hardly shrinks an effect.
+# Virtual draws say nothing of how teammates differ, so their prior is only so many times as wide as
+# the field. Otherwise steady line-ups would give their members wild scores.
+_TEAM_SPREADS = 2.0
 _MOST_SPREAD = 12.0  # Without a cap, an unbeaten item would widen the field, and so run further.
 # Rerunning the filters takes one more step for each column, so a finer fit changes no benchmark.
 # This work takes about a third of a second.
@@ -145,6 +148,7 @@ def _fit(
     )  # so that the prior moves nothing as a whole
     means = np.where(known, columns["summary_mean"], level * is_item)
     loose = np.where(is_item, _LOOSE_VARIANCE, _LOOSE_COVARIATE_VARIANCE)
+    loose[games.in_teams] = _TEAM_SPREADS * totals["spread"]
     added[0] += np.where(known, columns["summary_variance"], loose)
     paces = np.where(is_item, 1, COVARIATE_PACE)
     if totals["tuner"]["timed"] or totals["kept"] < 1:

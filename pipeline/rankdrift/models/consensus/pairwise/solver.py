@@ -23,7 +23,7 @@ from rankdrift.models.runs import Records
 LEAST_WALK = 1e-10  # The pull between two nodes divides by it.
 
 _TOLERANCE = 1e-3  # the share of a residual that is left. A looser one misses barely linked groups.
-_PROBE_TOLERANCE = 0.02  # Probes are right only to a fifth anyway.
+_PROBE_TOLERANCE = 1e-4  # The level of such a group is a still smaller part of a probe's residual.
 _LARGEST_STEP = 2.0  # in a game's lead. Beyond it, the quadratic picture of the game misleads.
 _MOST_STEPS = 20
 _MOST_ROUNDS = 300

@@ -18,7 +18,7 @@ from rankdrift.models.consensus.stats.records import (
     integers,
     reals,
 )
-from rankdrift.models.lanes import maximum, minimum, spread, sqrt
+from rankdrift.models.lanes import maximum, minimum, spread, sqrt, total
 from rankdrift.models.runs import Record, Records
 
 HEAVIEST = 1e6  # in usual weights, so that products of weights stay finite
@@ -28,9 +28,9 @@ MARK = np.dtype([*integers("events"), *reals("age")])
 MARKS = 9, 8
 """Level j holds the ages at the last 8 multiples of 8·4ʲ ballots, from which refits interpolate."""
 
-# The chance, at each ballot, that the rate changes, so that a discredited one can return. At a
-# tenth of this, intervals are too narrow for too long after a calm stream starts to move.
-_SWITCH = 1e-4
+# The chance, at each ballot, that the rate changes, so that a discredited one can return. More
+# widens a calm stream's intervals. Less leaves them narrow for too long once it starts to move.
+_SWITCH = 2e-5
 # A filter is credited as if it were no further from the blend. So trust follows what many items
 # do, and one item's jump is left to the drift tests.
 _MOST_APART = 0.3
@@ -40,6 +40,9 @@ _USUAL_BURST = 3.0  # listings of one item within its usual gap, as chance alone
 _SLOPE_DRIFT = 1e-6  # for each game, so that the slope follows the last few thousand
 _LEAST_SLOPE = 0.5  # A forecast that needs more than this is wrong in another way.
 _SETTLED_LISTINGS = 50  # After so many, only an upset moves an item by a logit.
+_MISFIT_ERRORS = 3.0  # Chance seldom pulls along the probes by so many standard errors.
+# So many ballots among newcomers who have settled in are a new group, whose level needs a fit.
+_UNFITTED_BALLOTS, _FEW_LISTINGS = 50, 8
 _LARGEST_STEP = 3.0  # in logits. Nor is a step longer than a standard error.
 
 
@@ -85,7 +88,7 @@ def covariate_at(model: PairwiseArrays, number: int, age: float) -> Belief:
 
 @routine
 def learn(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) -> bool:
-    """True if the ballot was such an upset that only a refit can weigh it rightly."""
+    """True if a refit should not wait until it is due."""
     totals, counts = model.totals[0], stats.counts[0]
     counted = ballot.influence > LEAST_INFLUENCE
     totals.age += ballot.elapsed if totals.tuner.timed else ballot.gaps * counted
@@ -106,12 +109,27 @@ def learn(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) -> b
     tuning.remember(totals.tuner, ballot, ballot.influence * listed / counts.live)
     if pairings.sides == 2 and not pairings.unlisted and ballot.places[0].end < pairings.items:
         _keep_lead(model, ballot)
-    # A long run of one result leaves a wide variance, but says more than that against the other.
-    upset = False
+    return _is_stale(model, stats, ballot)
+
+
+@routine
+def _is_stale(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) -> bool:
+    """Whether the ballots since the last refit say something that the filters cannot take in."""
+    totals, upset, unfitted = model.totals[0], False, True
+    along = spread(0.0, totals.misfit)
     for player in ballot.work[: len(ballot.places)]:
-        settled = stats.items[player.row].listed > _SETTLED_LISTINGS
-        upset |= settled and abs(player.pull) * player.variance > 1
-    return upset
+        item = stats.items[player.row]
+        # A long run of one result leaves a wide variance, but says more than that of an upset.
+        upset |= item.listed > _SETTLED_LISTINGS and abs(player.pull) * player.variance > 1
+        unfitted &= item.first_event > totals.refitted_after and item.listed > _FEW_LISTINGS
+        along += model.items[player.row].errors * min(max(player.pull, -3.0), 3.0)
+    # A probe is a way in which whole groups may be off. Filters cannot move a group.
+    totals.misfit += along
+    totals.chance_misfit += total(along * along)
+    misfit = total(totals.misfit * totals.misfit) > _MISFIT_ERRORS**2 * totals.chance_misfit
+    totals.unfitted += unfitted
+    linked = stats.counts[0].unlinked < totals.unlinked
+    return upset or misfit or linked or totals.unfitted > _UNFITTED_BALLOTS
 
 
 @routine

@@ -56,11 +56,15 @@ class BallotWindow(NamedTuple):
 
 
 class WindowGames(NamedTuple):
-    """`listings` is by block and column. `ties` is the weight of the tied games."""
+    """`listings` is by block and column. `ties` is the weight of the tied games.
+
+    `in_teams` marks the columns that have had a teammate.
+    """
 
     design: Design
     listings: Floats
     ties: float
+    in_teams: NDArray[np.bool_]
 
 
 class _Reading(NamedTuple):
@@ -74,6 +78,7 @@ class _Reading(NamedTuple):
     most_sides: int
     listings: Floats
     ties: Floats
+    in_teams: NDArray[np.bool_]
     blocks: NDArray[np.int64]
     weights: Floats
     slots: Records
@@ -92,6 +97,7 @@ def read(
     counted.counts["events"] = earlier = max(stats.counts["events"].item() - len(blocks), 0)
     counted.counts["live"] = np.count_nonzero(first_events <= earlier)
     listings, ties = np.zeros((blocks[-1] + 1, items + len(units))), np.zeros(1)
+    in_teams = np.zeros(listings.shape[1], np.bool_)
     slots = np.zeros(1 << min((4 * len(blocks)).bit_length(), _MOST_SLOT_BITS), _SLOT)
     reading = _Reading(
         counted,
@@ -102,6 +108,7 @@ def read(
         most_sides,
         listings,
         ties,
+        in_teams,
         blocks,
         weights,
         slots,
@@ -112,7 +119,7 @@ def read(
     sizes, nodes, coefficients, points, weights = design
     by_game = points[:count] / weights[:count], weights[:count]
     design = Design(sizes[:count], nodes[:seats], coefficients[:seats], *by_game)
-    return WindowGames(design, listings, ties.item())
+    return WindowGames(design, listings, ties.item(), in_teams)
 
 
 def most_games(run: Run, most_sides: int) -> int:
@@ -142,6 +149,7 @@ def _compiled() -> Callable[..., Any]:
         0,
         np.zeros((0, 0)),
         floats,
+        np.zeros(0, np.bool_),
         rows,
         floats,
         slots,
@@ -189,6 +197,9 @@ def _read_ballot(
     pairings = games.pair_up(reading.stats, ballot)
     for player in ballot.work[: pairings.items]:
         reading.listings[block, player.row] += ballot.influence
+    for position, place in enumerate(ballot.places):
+        if place.side != position:
+            reading.in_teams[place.row] = reading.in_teams[ballot.places[place.side].row] = True
     for column in ballot.covariates:
         reading.listings[block, reading.items + column] += ballot.influence
     sides = pairings.sides

@@ -130,7 +130,9 @@ def _fill_confidence(stats: StreamStats, model: Model, table: StandingsTable) ->
             lead = table.scores[index] - table.scores[other]
             near = 0 <= lead < _REACH * (table.errors[index] + table.errors[other])
             if not turn or (near and other != index and other != table.leaders[position + 1]):
-                doubt += 1 - model.confidence(stats, table.rows[index], table.rows[other])
+                more = 1 - model.confidence(stats, table.rows[index], table.rows[other])
+                # With points, which have a floor, each is mostly the same doubt about the memory.
+                doubt = max(doubt, more) if table.floor == 0 else doubt + more
             if not turn:
                 line.confidence = 1 - doubt
             if doubt > 1 - SURE or line.worst_rank == position + 1:

@@ -122,6 +122,6 @@ def long_unlisted(
     """
     events, gap = stats.counts[["events", "gap_ballots"]].item()
     absences = events - stats.items["last_event"][: len(inactive)]
-    long = absences > max(_LONG_GAPS * gap, _LONG_BALLOTS)
+    long = absences > max(_LONG_GAPS * gap, min(_LONG_BALLOTS, events / 4))
     rows = np.flatnonzero(inactive | (long & inactivity.by_rounds))
     return rows[np.argsort(-absences[rows], kind="stable")]
