@@ -42,7 +42,7 @@ test-lowest: | $(BIN)/uv
 	$(INSTALL_LOWEST) --resolution lowest-direct --editable .
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST)/venv --exclude-editable > $(LOWEST)/pins.txt
 	$(INSTALL_LOWEST) --constraints $(LOWEST)/pins.txt \
-		hypothesis jsonschema openpyxl pandas psutil pyarrow pytest pytest-timeout
+		hypothesis jsonschema openpyxl pandas psutil pyarrow pytest pytest-timeout scipy
 	$(TEST_LOWEST) tests/test_imports.py tests/engine tests/codecs tests/models/*/test_stored.py \
 		tests/files --ignore tests/files/test_kcat.py
 	$(INSTALL_LOWEST) --resolution lowest-direct --editable '.[aws,registry]'
