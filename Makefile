@@ -33,6 +33,7 @@ test: compile
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 6 --dist worksteal $(ARGS)
 
 # The tests of the engine and the file readers, on the lowest versions that pyproject.toml allows.
+# Long runs of our own logic are left to `test`, as they use no more of any library.
 # The extras are only imported, and last, since `registry` raises confluent-kafka's version.
 LOWEST := .cache/lowest
 INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST)/venv
@@ -44,7 +45,8 @@ test-lowest: | $(BIN)/uv
 	$(INSTALL_LOWEST) --constraints $(LOWEST)/pins.txt \
 		hypothesis jsonschema openpyxl pandas psutil pyarrow pytest pytest-timeout scipy
 	$(TEST_LOWEST) tests/test_imports.py tests/engine tests/codecs tests/models/*/test_stored.py \
-		tests/files --ignore tests/files/test_kcat.py
+		tests/files --ignore tests/files/test_kcat.py --ignore tests/engine/test_budget.py \
+		-k 'not (never_held and not auto-auto) and not room and not full_partition'
 	$(INSTALL_LOWEST) --resolution lowest-direct --editable '.[aws,registry]'
 	$(TEST_LOWEST) tests/test_imports.py
 

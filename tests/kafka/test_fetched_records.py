@@ -9,6 +9,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from rankdrift.kafka.fetching.batches import _Response, _WholeFetch
 from rankdrift.kafka.fetching.slices import Backlog
+from rankdrift.settings.limits import Limits
 
 GZIP, SNAPPY, LZ4, ZSTD = CODECS = range(1, 5)
 
@@ -56,7 +57,9 @@ def batch_of(first, codec, *records):
 
 
 @pytest.mark.parametrize("codec", [GZIP, LZ4, ZSTD])
-def test_no_slice_holds_much_however_far_its_fetch_unpacks(codec):
+def test_no_slice_holds_much_however_far_its_fetch_unpacks(codec, monkeypatch):
+    # A reader in an earlier test may have raised the limit for the whole process.
+    monkeypatch.setattr(_WholeFetch, "record_bytes", Limits().record_bytes)
     limit, huge, large = _WholeFetch.record_bytes, bytes(70 << 20), bytes(3 << 20)
     small = b"s", b"v", b""
     data = batch_of(

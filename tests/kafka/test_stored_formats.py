@@ -90,7 +90,10 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
         if kind == "rankings" and not (number == 1 and facts["model"] == "pairwise"):
             # Loosely, as these also depend on constants that may be tuned.
             for fact in "scores", "effective_events", "rho":
-                assert known[name][fact] == pytest.approx(facts[fact], rel=0.02, abs=0.01)
+                # Format 2's experts for duels hand their memories to filters of other sizes.
+                resized = (number, facts["model"]) == (2, "pairwise") and fact != "scores"
+                margin = 0.15 if resized else 0.02
+                assert known[name][fact] == pytest.approx(facts[fact], rel=margin, abs=0.01)
 
     # Formats 1 and 2 stored ids without their content, so anything under one is a repeat.
     resent = sample.get("resent") or [
@@ -103,7 +106,8 @@ def test_a_stored_sample_opens_whole_and_goes_on(kind, number, relevance):
 
     # A ballot, or the label of a query that was waiting.
     name = "b0" if kind == "rankings" else "e0"
-    assert apply(owned, [(name.encode(), encode({"id": "late", "ranking": ["b", "a"]}))]) == []
+    outputs = apply(owned, [(name.encode(), encode({"id": "late", "ranking": ["b", "a"]}))])
+    assert [output.type for output in outputs] == ["checked"] * (kind == "examples")
     assert what_it_knows(owned)[name]["events"] == known[name]["events"] + 1
     if kind == "rankings":
         new, old = apply(owned, [(b"b0", encode({"retract": which})) for which in ("late", 2)])

@@ -31,7 +31,8 @@ def message_limits(
     connection: Connection, shorts: Collection[str], admin: AdminClient | None = None
 ) -> dict[str, int]:
     """The most bytes that a producer's batch may take, for each of these topics."""
-    limits = _read(connection, admin or connect(connection), shorts, "max.message.bytes")
+    admin = connect(connection) if admin is None else admin
+    limits = _read(connection, admin, shorts, "max.message.bytes")
     return {
         short: min(int(limits.get(short, USUAL_BATCH_BYTES)), USUAL_BATCH_BYTES) for short in shorts
     }

@@ -31,7 +31,9 @@ def test_a_ladder_spreads_out_as_in_a_batch_fit(forgetting, journal_ballots):
     batch = choix.ilsr_pairwise(30, duels.tolist(), max_iter=1000)
     assert scores_of(ranker, 30) == approx(batch, abs=0.25 if journal_ballots > 3000 else 0.5)
     lines = sorted(ranker.summary().standings)
-    assert np.mean([s.lower < x < s.upper for s, x in zip(lines, strengths, strict=True)]) > 0.75
+    held = np.mean([s.lower < x < s.upper for s, x in zip(lines, strengths, strict=True)])
+    # A short window freezes the ladder's length, whose error all its items share.
+    assert held > (0.85 if journal_ballots > 3000 else 0.6)
     assert ranker._consensus.ballots.held <= 2 * journal_ballots
 
 

@@ -110,7 +110,7 @@ def test_bulk_assignment_is_membership_and_the_rest_is_predicted_cautiously():
 
 
 def test_the_count_is_steady_on_few_ballots_and_says_that_it_is_uncertain():
-    ballots = read_events(data_file("preflib/00009-00000001.soc"))
+    ballots = read_events(data_file("preflib/00009-00000001.soc"), in_order=True)
     fits = [fit_mixture(ballots, seed=seed) for seed in range(5)]
     assert [len(fit.components) for fit in fits] == [2] * 5
     assert [each.camps for each in fits[0].evidence] == [2, 3]

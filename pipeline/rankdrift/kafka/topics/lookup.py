@@ -40,7 +40,9 @@ def check_topics(
     connection: Connection, admin: AdminClient | None = None, awaited: Collection[str] = REQUIRED
 ) -> dict[str, Topic]:
     """Return the topics by short name, or raise an error that names the fix."""
-    topics = require_topics(connection, admin or connect(connection), awaited)
+    if admin is None:  # A client with an empty queue is false.
+        admin = connect(connection)
+    topics = require_topics(connection, admin, awaited)
     for kind in INPUTS:
         source, state = topics[kind], topics[changelog(kind)]
         if source.partitions != state.partitions:

@@ -29,6 +29,7 @@ _USUAL_GAPS = 8
 _TOP_K_MEMORIES = 4
 _TUNED_MEMORY = 128
 _LONG_GAPS, _LONG_BALLOTS = 20, 1000  # An item in play is all but never away for both.
+_FEWEST_BALLOTS = 100  # for a young stream, whose count of ballots stops once it is full
 
 
 class Inactivity(NamedTuple):
@@ -122,6 +123,6 @@ def long_unlisted(
     """
     events, gap = stats.counts[["events", "gap_ballots"]].item()
     absences = events - stats.items["last_event"][: len(inactive)]
-    long = absences > max(_LONG_GAPS * gap, min(_LONG_BALLOTS, events / 4))
+    long = absences > max(_LONG_GAPS * gap, min(_LONG_BALLOTS, max(events / 4, _FEWEST_BALLOTS)))
     rows = np.flatnonzero(inactive | (long & inactivity.by_rounds))
     return rows[np.argsort(-absences[rows], kind="stable")]
