@@ -6,10 +6,10 @@ from support import leagues
 
 # Each with its reader, its file and the most log loss
 SETS = {
-    "football": (leagues.matches, leagues.FOOTBALL, 0.490),
-    "NFL": (leagues.matches, leagues.NFL, 0.620),
-    "LLMFAO": (leagues.llmfao, leagues.LLMFAO, 0.586),
-    "F1": (leagues.formula_1, leagues.FORMULA_1, 0.455),
+    "football": (leagues.matches, leagues.FOOTBALL, 0.484),
+    "NFL": (leagues.matches, leagues.NFL, 0.619),
+    "LLMFAO": (leagues.llmfao, leagues.LLMFAO, 0.585),
+    "F1": (leagues.formula_1, leagues.FORMULA_1, 0.453),
 }
 MOST_MISCALIBRATION = 0.015
 
