@@ -24,8 +24,8 @@ import time
 from rankdrift.cli.main import main
 from rankdrift.engine.partition import Partition
 apply = Partition.apply
-Partition.apply = lambda self, records, **how: time.sleep(0.005 * len(records)) or apply(
-    self, records, **how
+Partition.apply = lambda self, records, **how: apply(
+    self, [time.sleep(0.005) or r for r in records], **how
 )
 main()
 """
