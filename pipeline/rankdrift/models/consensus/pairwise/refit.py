@@ -33,8 +33,8 @@ _LOOSE_COVARIATE_VARIANCE = 4.0  # After a hundred games it hardly shrinks an ef
 _TEAM_SPREADS = 2.0
 _MOST_SPREAD = 12.0  # Without a cap, an unbeaten item would widen the field, and so run further.
 # Rerunning the filters takes one more step for each column, so a finer fit changes no benchmark.
-# This work takes about a third of a second.
-_LIVE_EFFORT = Effort(precision=0.8, work=1.2e8)
+# This much work keeps a refit of 100,000 items under two seconds.
+_LIVE_EFFORT = Effort(precision=0.8, work=6e7)
 _FULL_EFFORT = Effort(precision=1e-3, work=4e9)
 _FULL_ROUNDS = 5  # in which the field's spread and the odds of a tie settle
 # So many take about a gigabyte. Up to a quarter of them, every pair of a long ballot is played.
