@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.report import exit_status
 from rankdrift import ConsensusRanker
-from rankdrift.models.pairing import Contenders, next_pairs
+from rankdrift.models.pairing import Contenders, PairChooser
 from support.arenas import covered, name, races, results
 
 READINGS = 20
@@ -109,7 +109,7 @@ def speed():
     )
     started = time.process_time()
     for _ in range(50):
-        next_pairs(items, 100, rng)
+        PairChooser(items).draw(100, rng)
     milliseconds = (time.process_time() - started) / 50 * 1000
     yield f"100 pairs among {size:,} items take {milliseconds:.1f} ms", milliseconds < 15
 

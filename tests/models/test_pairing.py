@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rankdrift import ConsensusRanker
-from rankdrift.models.pairing import Contenders, next_pairs
+from rankdrift.models.pairing import Contenders, PairChooser
 
 SIZES = [12, 100_000]  # every pair is weighed, or only a sample
 
@@ -18,7 +18,7 @@ def field(size, logits=True):
 
 def draw(items, count=1, calls=1):
     rng = np.random.default_rng(0)
-    return np.concatenate([next_pairs(items, count, rng) for _ in range(calls)])
+    return np.concatenate([PairChooser(items).draw(count, rng) for _ in range(calls)])
 
 
 @pytest.mark.parametrize("logits", [True, False])

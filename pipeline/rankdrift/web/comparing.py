@@ -6,8 +6,6 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
-from rankdrift.messages.outputs import ITEM_STATUSES
-from rankdrift.models.pairing import Contenders, next_pairs
 from rankdrift.web.items import ItemBoard
 
 _NORMAL = NormalDist()
@@ -58,16 +56,5 @@ def compare(board: ItemBoard, first: int, second: int, tie_odds: float | None) -
 
 
 def pairs_to_show(board: ItemBoard, count: int) -> NextPairs:
-    lines = board.lines
-    contenders = Contenders(
-        scores=lines["score"],
-        lower=lines["lower"],
-        upper=lines["upper"],
-        groups=lines["group"].astype(np.int64),
-        last_seen=np.nan_to_num(lines["last_seen_ms"]).astype(np.int64),
-        provisional=lines["status"] == ITEM_STATUSES.index("provisional"),
-        active=lines["status"] != ITEM_STATUSES.index("inactive"),
-        logits=board.model == "pairwise",
-    )
-    pairs = next_pairs(contenders, count, np.random.default_rng()).tolist()
+    pairs = board.pair_chooser.draw(count, np.random.default_rng()).tolist()
     return NextPairs([(board.items[a], board.items[b]) for a, b in pairs])

@@ -1,12 +1,11 @@
 """Every item of a stream as of one offset, in columns that are quick to search and to page."""
 
 import math
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, compress, count, repeat
-from operator import contains
+from functools import cached_property
+from itertools import chain, compress, count
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,9 @@ from rankdrift.messages.spreadsheet import csv_text
 from rankdrift.messages.standings import PageCollector, elo_rating
 from rankdrift.messages.times import to_datetime
 from rankdrift.model_names import ModelName
+from rankdrift.models.pairing import Contenders, PairChooser
 from rankdrift.web.names import ItemNames
+from rankdrift.web.search import matches, search_text
 
 _ROWS_A_PIECE = 250  # They take about 2 ms.
 _NUMBERS = [
@@ -27,10 +28,6 @@ _NUMBERS = [
 ]
 # NaN stands for null. The integers are small enough to be exact.
 _LINE = np.dtype([(name, "f8") for name in ("status", *_NUMBERS)])
-# Unicode has no decomposition for these letters, but people type them without their strokes.
-_PLAIN_LETTERS = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "\N{LATIN SMALL LETTER DOTLESS I}": "i", "æ": "ae", "œ": "oe"}
-)
 
 
 class ItemRow(Struct, gc=False):
@@ -66,15 +63,7 @@ class ItemPage(Struct):
     events: int
 
 
-def folded(text: str) -> str:
-    """Without case or accents, as a search compares it."""
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_LETTERS)
-    return "".join([letter for letter in letters if not unicodedata.combining(letter)])
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ItemBoard:
     """The ranked items come first, so a ranked item's rank is its position plus one."""
 
@@ -83,7 +72,7 @@ class ItemBoard:
     events: int
     model: ModelName
     items: list[str]
-    folded_items: list[str]
+    search_text: bytes
     lines: NDArray[Any]
 
     @classmethod
@@ -93,15 +82,15 @@ class ItemBoard:
         lines["status"] = [*map(ITEM_STATUSES.index, columns.status)]
         for name in _NUMBERS:
             lines[name] = np.array(getattr(columns, name), float)
-        items, plain = columns.item, [*map(folded, columns.item)]
-        return cls(page.partition, page.offset, page.events, page.model, items, plain, lines)
+        items, text = columns.item, search_text(columns.item)
+        return cls(page.partition, page.offset, page.events, page.model, items, text, lines)
 
     @classmethod
     def joined(cls, pages: Sequence[Self]) -> Self:
         return replace(
             pages[0],
             items=[*chain.from_iterable(page.items for page in pages)],
-            folded_items=[*chain.from_iterable(page.folded_items for page in pages)],
+            search_text=b"".join(page.search_text for page in pages),
             # As plain floats they are copied in one piece, and not field by field.
             lines=np.concatenate([page.lines.view(float) for page in pages]).view(_LINE),
         )
@@ -112,17 +101,31 @@ class ItemBoard:
         present = names.of(affected, self.partition, self.offset)
         if all(present.get(item) == item for item in affected):
             return self
-        items, plain, kept = [*self.items], [*self.folded_items], np.ones(len(self.items), bool)
+        items, kept = [*self.items], np.ones(len(self.items), bool)
         for position in compress(count(), map(affected.__contains__, self.items)):
             if (name := present.get(items[position])) is None:
                 kept[position] = False
             else:
-                items[position], plain[position] = name, folded(name)
+                items[position] = name
         lines = self.lines.copy()
         lines["confidence"][:-1][~kept[1:]] = math.nan  # It was that of a lead over a lost row.
-        shown = kept.tolist()
-        items, plain = [*compress(items, shown)], [*compress(plain, shown)]
-        return replace(self, items=items, folded_items=plain, lines=lines[kept])
+        items = [*compress(items, kept.tolist())]
+        return replace(self, items=items, search_text=search_text(items), lines=lines[kept])
+
+    @cached_property
+    def pair_chooser(self) -> PairChooser:
+        lines = self.lines
+        contenders = Contenders(
+            scores=lines["score"],
+            lower=lines["lower"],
+            upper=lines["upper"],
+            groups=lines["group"].astype(np.int64),
+            last_seen=np.nan_to_num(lines["last_seen_ms"]).astype(np.int64),
+            provisional=lines["status"] == ITEM_STATUSES.index("provisional"),
+            active=lines["status"] != ITEM_STATUSES.index("inactive"),
+            logits=self.model == "pairwise",
+        )
+        return PairChooser(contenders)
 
     def position(self, item: str) -> int | None:
         """A scan takes a millisecond for 100,000 items. An index would take 20 to build."""
@@ -133,9 +136,7 @@ class ItemBoard:
 
     def search(self, text: str) -> Sequence[int]:
         """The positions of the items whose names hold this text."""
-        if not text:
-            return range(len(self.items))
-        return [*compress(count(), map(contains, self.folded_items, repeat(folded(text))))]
+        return matches(self.search_text, text) if text else range(len(self.items))
 
     def rows(self, positions: Iterable[int]) -> list[ItemRow]:
         return [self.row(position) for position in positions]

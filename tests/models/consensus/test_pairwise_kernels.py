@@ -64,7 +64,7 @@ def problem(walk):
     points, weights = rng.choice([1, 1, 0.5, 0], 900), rng.uniform(0.5, 2, 900)
     sizes, nodes = np.count_nonzero(rows, axis=1), np.nonzero(rows)[1]
     design = solver.Design(
-        np.int32(sizes), np.int32(nodes), np.float32(rows[rows != 0]), points, weights
+        np.uint32(sizes), np.uint32(nodes), np.float32(rows[rows != 0]), points, weights
     )
     walks = np.vstack([np.full(13, 100.0), rng.uniform(walk, 2 * walk, (2, 13))])
     return (

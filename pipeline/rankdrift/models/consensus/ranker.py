@@ -320,7 +320,7 @@ class ConsensusRanker:
             active=lines["status"] != INACTIVE,
             logits=self.model == "pairwise",
         )
-        pairs = pairing.next_pairs(items, int(count), np.random.default_rng(seed))
+        pairs = pairing.PairChooser(items).draw(int(count), np.random.default_rng(seed))
         return [(ids[a], ids[b]) for a, b in lines["row"][pairs].tolist()]
 
     def snapshot(self) -> bytes:

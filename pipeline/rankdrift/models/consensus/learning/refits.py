@@ -30,7 +30,7 @@ YOUNG_BALLOTS = 1000
 
 # A refit is due once the window has grown by a share, so a game is in 2 to 5 of them. Where anyone
 # meets anyone, refits move scores by under this many standard errors, and the share is the larger.
-_LEAST_GROWTH, _MOST_GROWTH, _SMALL_MOVE = 0.25, 1.0, 0.07
+_LEAST_GROWTH, _MOST_GROWTH, _SMALL_MOVE = 0.25, 1.0, 0.15
 # A refit that is not due is repaid by this growth of the window, and so many may be owed. So
 # however many alarms there are, they add about two refits for each game.
 _HURRY_PRICE, _HURRIES_OWED = 0.5, 2

@@ -29,6 +29,8 @@ _MOST_STEPS = 20
 _MOST_ROUNDS = 300
 _MOST_PROBE_ROUNDS = 30
 _PROBE_COST = 4  # of a round for all probes, in rounds for one vector
+# Unsigned indices spare numba its test for a negative one, which is a third of a round.
+_FIRST_SEAT: Any = np.uint64(0)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 # One solver serves both the strengths and the probes, as each node's values act as one number.
@@ -42,8 +44,8 @@ _SIGNS = np.where(_RANDOM_BYTES & 1, 1, -1).astype(np.float32)
 class Design(NamedTuple):
     """Each game has `sizes` seats, which are the next ones of `nodes` and `coefficients`."""
 
-    sizes: NDArray[np.int32]
-    nodes: NDArray[np.int32]
+    sizes: NDArray[np.uint32]
+    nodes: NDArray[np.uint32]
     coefficients: NDArray[np.float32]
     points: Floats
     weights: Floats
@@ -151,7 +153,7 @@ def _solve(system: _System, target: Records, rounds: int) -> tuple[Records, int]
 
 @cache
 def _compiled(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
-    integers, floats, vector = np.zeros(0, np.int32), np.zeros(0), np.zeros(0, dtype)
+    integers, floats, vector = np.zeros(0, np.uint32), np.zeros(0), np.zeros(0, dtype)
     design = Design(integers, integers, np.zeros(0, np.float32), floats, floats)
     arguments = (floats, *[vector] * 4) if function is _simulate else (0, 0.0, *[vector] * 5)
     return entry_point(function, _System(design, floats, floats, floats, floats, 0), *arguments)
@@ -161,7 +163,7 @@ def _compiled(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
 def _differentiate(
     design: Design, strengths: Floats, ties: float, curvatures: Floats, pull: Floats, info: Floats
 ) -> float:
-    stop, expected_ties = 0, 0.0
+    stop, expected_ties = _FIRST_SEAT, 0.0
     for game, size in enumerate(design.sizes):
         start, stop, weight = stop, stop + size, design.weights[game]
         expected, variance, tie = outcome(_lead(design, start, stop, strengths), ties)
@@ -180,11 +182,11 @@ def add_draws(design: Design, draws: Floats, evens: Floats, ties: float, games: 
     A draw earns the points that are expected if the columns' strengths are their `evens`.
     """
     for counting in (True, False):
-        stop = 0
+        stop = _FIRST_SEAT
         for game, size in enumerate(design.sizes):
             start, stop, added, lead, items = stop, stop + size, 0.0, 0.0, 0
             for seat in range(start, stop):
-                column = np.uint32(design.nodes[seat]) % np.uint32(len(draws))
+                column = design.nodes[seat] % np.uint32(len(draws))
                 games[column] += design.weights[game] * counting
                 added, items = added + draws[column] / games[column], items + (draws[column] > 0)
                 lead += design.coefficients[seat] * evens[column]
@@ -197,7 +199,7 @@ def add_draws(design: Design, draws: Floats, evens: Floats, ties: float, games: 
 
 @short_kernel
 def _longest_lead(design: Design, strengths: Floats) -> float:
-    stop, longest = 0, 0.0
+    stop, longest = _FIRST_SEAT, 0.0
     for size in design.sizes:
         start, stop = stop, stop + size
         longest = max(longest, abs(_lead(design, start, stop, strengths)))
@@ -242,13 +244,13 @@ def _solve_chains(system: _System, target: Records, out: Records) -> None:
 def _add_couplings(system: _System, vector: Records, out: Records) -> None:
     """Add the product of a vector with the part of the Hessian that the chains leave out."""
     sizes, nodes, coefficients, _, _ = system.design
-    stop = 0
+    stop = _FIRST_SEAT
     for game, size in enumerate(sizes):
         start, stop, lead = stop, stop + size, spread(0.0, vector[0].x)
         for seat in range(start, stop):
-            lead += coefficients[seat] * vector[np.uint32(nodes[seat])].x
+            lead += coefficients[seat] * vector[nodes[seat]].x
         for seat in range(start, stop):
-            node, coefficient = np.uint32(nodes[seat]), coefficients[seat]
+            node, coefficient = nodes[seat], coefficients[seat]
             others = lead - coefficient * vector[node].x
             out[node].x += coefficient * system.curvatures[game] * others
 
@@ -293,7 +295,7 @@ def _simulate(
     system: _System, walk: Floats, target: Records, drifted: Records, luck: Records, alone: Records
 ) -> None:
     """Write the pulls that each chain's own error puts on its opponents, for random luck."""
-    design, stop = system.design, 0
+    design, stop = system.design, _FIRST_SEAT
     for node in range(len(walk)):
         drifted[node].x = _signs(-node - 1, luck[0].x) * walk[node] ** 0.5
         if node >= system.columns:

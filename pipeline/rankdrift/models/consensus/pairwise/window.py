@@ -132,8 +132,8 @@ def most_games(run: Run, most_sides: int) -> int:
 
 
 def _empty_design(count: int, seats: int) -> Design:
-    by_seat = np.empty(seats, np.int32), np.empty(seats, np.float32)
-    return Design(np.empty(count, np.int32), *by_seat, np.empty(count), np.empty(count))
+    by_seat = np.empty(seats, np.uint32), np.empty(seats, np.float32)
+    return Design(np.empty(count, np.uint32), *by_seat, np.empty(count), np.empty(count))
 
 
 @cache

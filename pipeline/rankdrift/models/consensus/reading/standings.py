@@ -17,6 +17,8 @@ SURE = 0.95
 
 # The grid on which items are counted is fine enough that few share a cell.
 _CELLS_PER_ITEM, _FEWEST_CELLS, _MOST_CELLS = 8, 64, 1024
+# In a large field, an item whose error spans so many cells is counted at every eighth cell only.
+_LARGE_FIELD, _WIDE_ERROR, _STRIDE = 1000, 32, 8
 _REACH = 3.0  # in standard errors, beyond which `_normal_below` is 0 or 1
 
 
@@ -25,7 +27,7 @@ class StandingsTable(NamedTuple):
 
     The others' scores are yet to be found, less `origin`. There is a LINE for each of `leaders`,
     which are indices of ranked items, best first, and then for each of the others. No interval
-    reaches below `floor`. `grid` is scratch space.
+    reaches below `floor`. `grid` is scratch space: two rows for every cell, and two for every eighth.
     """
 
     rows: Rows
@@ -47,7 +49,7 @@ class StandingsTable(NamedTuple):
         lines = np.zeros(len(leaders) + len(rows) - ranked, LINE)
         if len(rows) > ranked:
             scores = np.append(scores, np.zeros(len(rows) - ranked))
-        grid = np.zeros((2, min(max(_CELLS_PER_ITEM * ranked, _FEWEST_CELLS), _MOST_CELLS)))
+        grid = np.zeros((4, min(max(_CELLS_PER_ITEM * ranked, _FEWEST_CELLS), _MOST_CELLS)))
         return cls(rows, scores, np.empty(len(rows)), ranked, origin, leaders, lines, floor, grid)
 
 
@@ -88,17 +90,23 @@ def _fill_ranks(table: StandingsTable) -> None:
     first_asked = int((lowest_asked - low) / width)
     for index in range(table.ranked):
         centre, error = (table.scores[index] - low) / width, table.errors[index] / width
-        start = max(math.ceil(centre - _REACH * error), first_asked)
-        stop = min(int(centre + _REACH * error) + 1, cells)
-        if first_asked < start <= cells:
-            table.grid[1, start - 1] += 1  # It is surely above this cell, and all lower ones.
-        reached = above[start:stop]
-        for cell in range(len(reached)):
-            reached[cell] += _normal_below((centre - start - cell) * (1 / error))
-    surely_above = 0.0
-    for cell in range(cells - 1, first_asked - 1, -1):
-        surely_above += table.grid[1, cell]
-        above[cell] += surely_above
+        wide = table.ranked > _LARGE_FIELD and error > _WIDE_ERROR
+        row, stride = (2, _STRIDE) if wide else (0, 1)
+        start = max(math.ceil((centre - _REACH * error) / stride), first_asked // stride)
+        stop = min(int((centre + _REACH * error) / stride) + 1, (cells - 2) // stride + 2)
+        if first_asked // stride < start <= cells:
+            table.grid[row + 1, start - 1] += 1  # It is surely above this cell, and all lower ones.
+        reached, lead, step = table.grid[row, start:stop], centre - start * stride, 1 / error
+        for cell in range(len(reached)):  # Narrow integers let this loop be vectorised.
+            reached[np.uint32(cell)] += _normal_below((lead - np.int32(cell * stride)) * step)
+    for row in (0, 2):
+        surely_above = 0.0
+        for cell in range(cells - 1, -1, -1):
+            surely_above += table.grid[row + 1, cell]
+            table.grid[row, cell] += surely_above
+    for cell in range(first_asked, cells):
+        lower, share = cell // _STRIDE, cell % _STRIDE / _STRIDE
+        above[cell] += (1 - share) * table.grid[2, lower] + share * table.grid[2, lower + 1]
 
     for position, index in enumerate(table.leaders):
         centre, error = (table.scores[index] - low) / width, table.errors[index] / width
@@ -152,6 +160,6 @@ def _fill_confidence(stats: StreamStats, model: Model, table: StandingsTable) ->
 @routine
 def _normal_below(z: float) -> float:
     """Φ, within 0.01, at a tenth of the cost."""
-    x = min(max(z / _REACH, -1.0), 1.0)
+    x = min(max(z * (1 / _REACH), -1.0), 1.0)
     square = x * x
     return 0.5 + x * (315 - square * (420 - square * (378 - square * (180 - square * 35)))) / 256
