@@ -10,6 +10,7 @@ from support import leagues
 from support.arenas import name, races
 
 SHUFFLES = 10
+MOST_GAIN = {1: 7, 10: 30, 100: 59}  # places, by the number of accounts
 
 
 def taught(ballots):
@@ -93,7 +94,7 @@ def voters(options):
             rng, places = random.Random(0), (15, 30, 45, 59)
             most = max(gain(run, place, accounts, spread, rng) for run in runs for place in places)
             how = f"{accounts} account{'s' * (accounts > 1)}, {'spread' if spread else 'in a row'}"
-            yield f"{stream:17} {how:21} {most}", most <= 7 or accounts > 1
+            yield f"{stream:17} {how:21} {most}", most <= MOST_GAIN[accounts]
 
     def loss(ballots):
         return -np.log(leagues.forecast_and_learn(ConsensusRanker(), ballots)).mean()

@@ -16,6 +16,7 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 RELIED_ON = {
     (AIOKafkaConsumer, "start"): 0x64A2EB69,
+    (Fetcher, "_get_actions_per_node"): 0xD2AC9E9D,
     (Fetcher, "_proc_fetch_request"): 0xE0987FFA,
     (FetchResult, "getall"): 0x82636E3A,
     (PartitionRecords, "_unpack_records"): 0x17AAF609,

@@ -32,6 +32,10 @@ class Fetcher:
         """The Unix time of the broker's last answer, or of the last call that needed none."""
         self._consumer = consumer
 
+    def wait_for(self, fewest_bytes: int) -> None:
+        """Have the broker hold the next fetches until they have this much, or their time is up."""
+        self._consumer._fetcher._fetch_min_bytes = fewest_bytes
+
     async def fetch(self, requests: dict[Place, FetchRequest], wait_ms: int) -> dict[Place, Answer]:
         """Read from exactly the requested offsets. Raises `TruncatedError`.
 

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 0.1
 # This outlasts a fetch's wait. So while records come, a checkpoint starts right after a round, and
 # is over before the next fetch arrives.
-LIVE_TICK_SECONDS = 0.2
+LIVE_TICK_SECONDS = 0.25
 LEAVE_SECONDS = 10.0
 
 

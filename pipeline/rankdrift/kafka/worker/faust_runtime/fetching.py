@@ -17,10 +17,12 @@ logger = logging.getLogger(__name__)
 FAUST_LOGGER = logging.getLogger("faust")
 
 COMMIT_SECONDS = 5.0
-# A partition's turn costs half a millisecond however few records it has. So the broker holds a
-# fetch until it has this much, which is some thousands of ballots, or for this long. A longer wait
-# would take the slowest answers near a quarter of a second.
-FULL_FETCH_BYTES, FETCH_WAIT_MS = 256 * 1024, 150
+# A partition's turn costs half a millisecond however few records it has. So while records keep
+# coming, the broker holds a fetch until it has this much, which is some thousands of ballots, or
+# for this long. A longer wait would take the slowest answers near a quarter of a second.
+FULL_FETCH_BYTES, FETCH_WAIT_MS = 256 * 1024, 180
+# After a fetch with fewer records, waiting would gather little, so the next is answered at once.
+FEWEST_TO_WAIT = 4
 # A slice lies within one fetch, and should have several ballots for each of thousands of streams.
 PARTITION_FETCH_BYTES = 4 << 20
 
@@ -36,10 +38,8 @@ class FetchThread(AIOKafkaConsumerThread):
         options |= self.consumer.options  # type: ignore[attr-defined]
         # A backlog must fill a fetch under a user's lower limits too.
         limits = [limit // 4 for name, limit in options.items() if name.endswith("_bytes")]
-        options |= {
-            "fetch_min_bytes": min(FULL_FETCH_BYTES, *limits),
-            "fetch_max_wait_ms": FETCH_WAIT_MS,
-        }
+        self._full_fetch_bytes = min(FULL_FETCH_BYTES, *limits)
+        options["fetch_max_wait_ms"] = FETCH_WAIT_MS
         consumer = AIOKafkaConsumer(
             **options,
             group_id=conf.id,
@@ -57,7 +57,10 @@ class FetchThread(AIOKafkaConsumerThread):
     async def fetch(self, requests: dict[Place, FetchRequest], busy: bool) -> dict[Place, Answer]:
         """Nothing is waited for while the worker is `busy` with records or a rewind."""
         assert self.fetcher is not None
-        return await self.fetcher.fetch(requests, 0 if busy else 2 * FETCH_WAIT_MS)
+        answers = await self.fetcher.fetch(requests, 0 if busy else 2 * FETCH_WAIT_MS)
+        count = sum([fetch.end - requests[place].position for place, (fetch, _) in answers.items()])
+        self.fetcher.wait_for(self._full_fetch_bytes if busy or count >= FEWEST_TO_WAIT else 1)
+        return answers
 
     async def try_commit(self, offsets: dict[Place, tuple[int, str]]) -> bool:
         """Faust's own commit crashes the app when the broker refuses, as it does in a rebalance."""

@@ -377,7 +377,7 @@ class BallotJournal:
     def _make_room(self, words: int) -> None:
         end, ids = self._counts[_END], self._counts[_IDS]
         if end + words > len(self._arrays.words):
-            larger = np.zeros(end + words + _spare_words(end), np.uint32)
+            larger = np.empty(end + words + _spare_words(end), np.uint32)
             larger[:end] = self.words
             self._arrays = self._arrays._replace(words=larger)
         elif 4 * (ids + 1) > 3 * len(self._arrays.slots):

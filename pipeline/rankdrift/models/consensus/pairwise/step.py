@@ -10,6 +10,7 @@ from rankdrift.models.consensus import tuner as tuning
 from rankdrift.models.consensus.pairwise import filters, games, scales
 from rankdrift.models.consensus.pairwise.filters import COVARIATE_PACE, COVARIATE_VARIANCE, Belief
 from rankdrift.models.consensus.pairwise.games import OPPONENTS, Game, Pairings
+from rankdrift.models.consensus.stats import voters
 from rankdrift.models.consensus.stats.records import (
     NO_ROW,
     TOP_K,
@@ -121,6 +122,9 @@ def _is_stale(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) 
         item = stats.items[player.row]
         # A long run of one result leaves a wide variance, but says more than that of an upset.
         upset |= item.listed > _SETTLED_LISTINGS and abs(player.pull) * player.variance > 1
+        # A campaign's first votes look like a jump. The item then gets its past back.
+        if model.items[player.row].jump_variance and voters.is_crowded(stats, player.row):
+            model.items[player.row].jump_variance, upset = 0.0, True
         unfitted &= item.first_event > totals.refitted_after and item.listed > _FEW_LISTINGS
         along += model.items[player.row].errors * min(max(player.pull, -3.0), 3.0)
     # A probe is a way in which whole groups may be off. Filters cannot move a group.

@@ -21,6 +21,7 @@ _MEMORY = 64.0  # others' listings, over which a count fades by e
 _OWN_SHARE = 1 / 2  # a voter's own listing fades their count half as much as another's
 _USUAL_STEP = 1 / 256
 _LONG_MEMORY = 8192.0  # ballots
+_CROWDED_SHARE = 3 / 4  # LLMFAO's honest voters leave every item above 0.87.
 _DOMINANT_SHARE = 1 / 8
 _TOTAL = 1  # stands in for a verdict, in the entry that counts all of a voter's ballots
 _CROWDED_OUT = 15 / 16
@@ -32,6 +33,14 @@ _STAMP_MASK = 2**32 - 1
 def needs_room(stats: StreamStats) -> bool:
     sets = len(stats.voters)
     return bool(sets < MOST_SETS and 2 * stats.counts[0].voter_entries >= sets * VOTER_WAYS)
+
+
+@routine
+def is_crowded(stats: StreamStats, row: int) -> bool:
+    """Whether far less of an item's listings has counted than is usual, as in a campaign for it."""
+    counts, item = stats.counts[0], stats.items[row]
+    usual = 1 - counts.discounted / -math.expm1(-counts.events / _LONG_MEMORY)
+    return bool(item.listed - item.discounted < _CROWDED_SHARE * usual * item.listed)
 
 
 def new_table(entries: int) -> Records:
