@@ -12,7 +12,7 @@ from benchmarks.worker.serve import read_delays
 from support.server import Server, path_of
 
 ITEMS, GAMES_EACH, PERIODS, HOUR_MS = 100_000, 10, 50, 3_600_000
-VOTES_A_SECOND, READS_A_SECOND, PROBES = 200, 40, 12
+VOTES_A_SECOND, READS_A_SECOND, PROBES = 200, 100, 12
 STREAM = "ladder"
 
 

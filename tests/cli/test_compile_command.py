@@ -45,3 +45,12 @@ def test_compiling_is_announced_once_and_only_if_it_happens(capsys):
         with announcing_compilation():
             assert (double(1), double(0.5)) == (2, 1)
         assert capsys.readouterr().err.count("Compiling") == lines
+
+
+def test_a_terminal_gets_a_line_of_progress_that_is_then_erased(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    double = numba.njit(lambda x: 2 * x)
+    with announcing_compilation():
+        assert (double(1), double(0.5)) == (2, 1)
+    shown = [line.strip() for line in capsys.readouterr().err.split("\r")[1::2]]
+    assert [line.partition(",")[0] for line in shown] == ["Function 1", "", "Function 2", ""]

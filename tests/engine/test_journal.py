@@ -11,7 +11,7 @@ from rankdrift.engine.partition import Partition
 from rankdrift.messages import changes
 from rankdrift.messages.outputs import Corrected
 from rankdrift.messages.records import Record
-from rankdrift.models.consensus.journal import consensus as journaled
+from rankdrift.models.consensus.journal import retention
 from rankdrift.models.consensus.learning import refits
 from rankdrift.models.runs import voter_key, voter_keys
 from rankdrift.models.storage import split
@@ -162,7 +162,7 @@ def counted_ballots(partition):
 def test_a_corrected_stream_equals_one_that_never_held_the_mistakes(
     model, forgetting, seed, monkeypatch
 ):
-    monkeypatch.setattr(journaled, "_MOST_SPACING", 200)
+    monkeypatch.setattr(retention, "_MOST_SPACING", 200)
     monkeypatch.setattr(refits, "_BALLOTS_PER_ITEM", 0)  # so that a short journal's windows move
     options = {"model": model, "forgetting": forgetting, "max_live_items": 35}
     limit, reach = (40, 28) if seed % 3 == 2 else (1000, 1000)

@@ -112,3 +112,16 @@ def test_a_game_yet_to_be_played_costs_its_row(read):
     result = read(table("home,away,home_score,away_score" + " / x,y,1,0" * 4 + " / x,z,NA,NA"))
     assert len(result.events) == 4
     assert "line 6: skipped, not a score: 'NA'" in result.warnings[0]
+
+
+def test_a_column_that_may_swap_the_sides_is_asked_about(read, refusal):
+    def table(*winners):
+        games = zip(["ada,bo", "bo,cy", "cy,ada"], winners, [0, 1, 0], strict=True)
+        return "model_a,model_b,winner,swapped\n" + "".join(f"{s},{w},{x}\n" for s, w, x in games)
+
+    shown = table("left", "right", "left")
+    assert "--winner-column winner" in refusal(shown)
+    right = [["ada", "bo"], ["cy", "bo"], ["cy", "ada"]]
+    assert read(shown, winner_column="winner").rankings == right
+    assert read(table("model_a", "model_b", "model_a")).rankings == right
+    assert read(table("ada", "cy", "cy")).rankings == right

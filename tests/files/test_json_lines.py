@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 BALLOT = '{"ranking": ["é", "b"]}'
@@ -97,3 +99,16 @@ def test_a_json_document_of_messages_is_read_as_their_lines(read, document):
 
 def test_a_broken_document_names_its_last_good_record(refusal):
     assert "not valid JSON after record 1" in refusal(f"[{BALLOT}, {{oops}}]")
+
+
+def test_a_line_with_a_querys_id_is_its_late_label(read):
+    lines = [
+        {"id": 1, "features": [0.5]},
+        {"id": 2, "features": [0.5], "ranking": ["a", "b"]},
+        {"id": "1", "ranking": ["a", "b"]},
+        {"id": 1, "ranking": ["a", "b"], "stream": "other"},
+        {"id": 1, "ranking": ["a", "b"], "topic": "rankings"},
+        {"id": 2, "ranking": ["a", "b"]},
+    ]
+    events = read("\n".join(map(json.dumps, lines))).events
+    assert [event.kind for event in events] == ["examples"] * 3 + ["rankings"] * 3

@@ -143,6 +143,13 @@ class LaggingAdmin:
         return dict.fromkeys(topics.topic_names, unknown)
 
 
+def test_a_running_workers_check_uses_its_own_idle_client(pipeline):
+    """Connecting anew would fail in an outage, and an idle client is false."""
+    unreachable = replace(pipeline.connection, brokers="127.0.0.1:1", connect_timeout=1)
+    assert not pipeline.admin
+    assert check_topics(unreachable, pipeline.admin) == topics(pipeline)
+
+
 def test_only_the_controller_can_call_a_topic_missing(pipeline):
     connection = pipeline.connection
     assert check_topics(connection, LaggingAdmin(pipeline.admin, 3)) == topics(pipeline)

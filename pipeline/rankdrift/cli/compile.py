@@ -3,10 +3,10 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from functools import cache, partial
 from typing import Annotated, cast, get_args
 
 import typer
@@ -37,11 +37,35 @@ def compile_models(
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    """Inside this, one line tells the user why a first run takes so long."""
+    """Inside this, the user is told why a first run takes so long."""
     from rankdrift.models.compiling import when_compiling
 
-    with when_compiling(cache(partial(print, _ANNOUNCEMENT, file=sys.stderr, flush=True))):
+    progress = _Progress()
+    with when_compiling(progress.begin, progress.end):
         yield
+
+
+class _Progress:
+    """On a terminal, a line counts the functions. It is erased whenever other output may come."""
+
+    def __init__(self) -> None:
+        self._count = self._depth = 0
+        self._started = time.monotonic()
+
+    def begin(self) -> None:
+        if not self._count:
+            print(_ANNOUNCEMENT, file=sys.stderr, flush=True)
+        self._count, self._depth = self._count + 1, self._depth + 1
+        self._show(f"Function {self._count}, after {time.monotonic() - self._started:.0f} s")
+
+    def end(self) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._show("")
+
+    def _show(self, text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r{text:30}\r", end="", file=sys.stderr, flush=True)
 
 
 def _end_with_parent() -> None:

@@ -89,14 +89,14 @@ def _details(message: Output) -> str:
     match message:
         case Consensus():
             leaders = order(message.ranking) or "(no items)"
-            return f"{leaders}  ({message.events:,} ballots, {message.model}){_caveats(message)}"
+            return f"{leaders}  ({counted(message.events, 'ballot')}, {message.model}){_caveats(message)}"
         case Standings():
-            return f"{order(message.columns.item) or '(no items)'}  ({message.events:,} ballots)"
+            return f"{order(message.columns.item) or '(no items)'}  ({counted(message.events, 'ballot')})"
         case ItemHistory():
             return f"{message.ts:%Y-%m-%d %H:%M:%S} UTC: {order(message.items)}"
         case History():
             when = f"{message.ts:%Y-%m-%d %H:%M:%S} UTC"
-            return f"{when}: {order(message.ranking)}  ({message.events:,} ballots)"
+            return f"{when}: {order(message.ranking)}  ({counted(message.events, 'ballot')})"
         case Prediction():
             subject = "" if message.id is None else f"{message.id}: "
             line = subject + (order(message.ranking) or "(no labels yet)")
@@ -121,7 +121,7 @@ def _details(message: Output) -> str:
         case Mixture():
             camps = [f"{c.weight.estimate:.0%} {order(c.ranking, 5)}" for c in message.components]
             found = "; ".join(camps or message.notes)
-            return f"{found}  ({message.rankings:,} ballots, {message.method})"
+            return f"{found}  ({counted(message.rankings, 'ballot')}, {message.method})"
         case Corrected():
             return f"{message.change}: {correction_sentence(message)}"
         case Rejected():

@@ -38,6 +38,7 @@ class _Envelope(Struct, gc=False):
     unranked: Raw = _NULL
     ranking: Raw = _NULL
     ts: Raw = _NULL
+    id: Raw = _NULL
     retract: Raw = _NULL
     replaces: Raw = _NULL
 
@@ -80,7 +81,7 @@ def _time(envelope: _Envelope) -> int | None:
 def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> Iterator[FileEvent]:
     default_key = stream_key(options.stream or DEFAULT_STREAM)
     incomplete = IncompleteBallots(problems, watch=options.unranked is None)
-    offset = 0
+    offset, queries = 0, set[tuple[bytes, bytes]]()
     for number, line in enumerate(lines, 1):
         value = line.encode(errors="surrogateescape").strip()
         if not value:
@@ -96,8 +97,7 @@ def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> I
             continue
         if key is None:
             key = default_key
-        if kind is None:
-            kind = "rankings" if envelope.features == _NULL else "examples"
+        kind = _kind(envelope, key, kind, queries)
         if kind == "rankings" and envelope.unranked == _NULL and envelope.ranking != _NULL:
             if options.unranked:
                 value = _append_unranked(value, options.unranked)
@@ -107,6 +107,20 @@ def _events(lines: Iterator[str], options: FileOptions, problems: Problems) -> I
         record, time = Record(offset, None, key, value), None if corrects else _time(envelope)
         yield FileEvent(kind, 0, record, number, None, time, corrects)
         offset += 1
+
+
+def _kind(
+    envelope: _Envelope, key: bytes, stated: InputKind | None, queries: set[tuple[bytes, bytes]]
+) -> InputKind:
+    """A line with the id of one of the `queries`, which it collects, is that query's label."""
+    has_features = envelope.features != _NULL
+    if stated == "rankings" or envelope.id == _NULL or not (has_features or queries):
+        return stated or ("examples" if has_features else "rankings")
+    query = key, bytes(envelope.id).strip(b'"')
+    is_example = has_features or stated or query in queries
+    if has_features and envelope.ranking == _NULL:
+        queries.add(query)
+    return "examples" if is_example else "rankings"
 
 
 def fill_unranked(value: bytes, unranked: Unranked) -> bytes:

@@ -98,15 +98,17 @@ def entry_point(function: F, *example: object, allocates: bool = False) -> F:
     return cast(F, _compile(cast(Any, twin), _nrt=allocates).compile(signature))
 
 
-def when_compiling(notify: Callable[[], None]) -> AbstractContextManager[object]:
-    """Inside this, `notify` is called as each kernel or routine that is not cached is begun."""
+def when_compiling(
+    begin: Callable[[], None], end: Callable[[], None]
+) -> AbstractContextManager[object]:
+    """Inside this, they are called around each kernel or routine that is not cached. Those nest."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
-            notify()
+            begin()
 
         def on_end(self, _: object) -> None:
-            pass
+            end()
 
     return cast(AbstractContextManager[object], event.install_listener("numba:compile", Listener()))
 

@@ -137,3 +137,25 @@ def test_a_guest_who_wins_every_race_entered_is_first():
     for race in rankings[2::5]:
         race.insert(0, "guest")
     assert taught(rankings).predict_one(1) == ["guest"]
+
+
+def test_a_large_fields_ranges_of_ranks_count_the_items_expected_above():
+    """Regulars have narrow intervals and the rest wide ones, which are counted on two grids."""
+    rng, ranker = np.random.default_rng(0), ConsensusRanker(min_ballots=0, inactive_after="never")
+    strengths = rng.normal(size=1500)
+    learn_all(ranker, races(strengths, 9000, 2, rng))
+    learn_all(ranker, races(strengths[:40], 9000, 2, rng))
+    summary = ranker.summary(None)
+    scores = np.array(summary.scores)
+    lower, upper, best, worst = np.array([line[1:5] for line in summary.standings]).T
+    ranks, errors = np.arange(1, len(scores) + 1), (upper - scores) / 1.96
+    assert summary.groups == 1 and len(scores) > 1400
+
+    def expected_rank(bounds):
+        leads = (scores - bounds[:, None]) / errors
+        above = special.betainc(5, 5, (leads / 6 + 0.5).clip(0, 1))  # the polynomial for Φ
+        assert abs(above - special.ndtr(leads)).max() < 0.02
+        return 1 + above.sum(axis=1) - above.diagonal()
+
+    assert best == pytest.approx(np.minimum(expected_rank(upper), ranks), rel=0.01, abs=2)
+    assert worst == pytest.approx(np.maximum(expected_rank(lower), ranks), rel=0.01, abs=2)

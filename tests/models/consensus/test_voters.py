@@ -112,3 +112,16 @@ def test_a_rush_of_upsets_does_not_cut_an_item_loose_from_its_past(seed):
     best, *_, worst = ranker.predict_one()
     feed(ranker, [[worst, best]] * 25)
     assert rank(ranker, worst) > 15 and rank(ranker, best) < 25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ten_accounts_cannot_fake_a_jump_that_undoes_an_items_past(seed):
+    rng, ranker = np.random.default_rng(seed), ConsensusRanker()
+    strengths = np.linspace(1.5, -1.5, 59)
+    learn_all(ranker, races(strengths, 4500, 2, rng))
+    *others, worst = ranker.predict_one()
+    for vote, duel in enumerate(races(strengths, 4500, 2, rng)):
+        ranker.learn_one([*map(arenas.name, duel)])
+        if vote % 9 == 0:
+            ranker.learn_one([worst, others[rng.integers(58)]], voter=f"account {vote % 10}")
+    assert ranker.alert_count and rank(ranker, worst) > 50

@@ -10,14 +10,16 @@ from rankdrift.files.tables.find_long import holds_rankings
 from rankdrift.files.tables.find_wide import NOT_AN_ITEM, holds_ranks
 from rankdrift.files.tables.table import Table
 from rankdrift.files.tables.transposing import is_transposed
-from rankdrift.mapping.games import Scores
+from rankdrift.mapping.games import Pairs, Scores
 from rankdrift.mapping.layouts import Ranks
 from rankdrift.mapping.long import Long
 from rankdrift.mapping.numbers import to_rank, to_value
 from rankdrift.mapping.plan import Mapping
+from rankdrift.mapping.text import words
 
 # Of other times, such as how long a player survived, the longest may be best.
 _RACE_TIME = r"((finish\w*|final|total|race|lap|chip|gun|net|elapsed|official) )?time|result|finish"
+_SWAPS = r"(.* )?(swap|swapped|flip|flipped|reversed|switched|shuffled)( .*)?"
 _COUNTS = r"n|freq|times|wins|games|matches|ballots|(n|num|number of|no of|total) \w+s|\w+ count"
 
 
@@ -75,6 +77,23 @@ def check_orderings(table: Table, mapping: Mapping) -> None:
                 answer("the first is always the better", layout="orderings"),
             ]
             raise AmbiguousError(f"{name} may say which of {table.names(places)} won", answers)
+
+
+def check_swaps(contest: Contest, options: FileOptions, mapping: Mapping) -> None:
+    """A word such as `left` names no column if the sides were sometimes shown the other way."""
+    table, layout = contest.table, mapping.layout
+    if options.winner_column or not isinstance(layout, Pairs):
+        return
+    swaps = [c for c in table.others(mapping.columns) if table.is_named(c, _SWAPS)]
+    swaps = [column for column in swaps if table.distinct([column]) > 1]
+    said, headers = map(words, table.values(layout.winner)), {*map(words, contest.names)}
+    if swaps and headers.isdisjoint(said) and not contest.names_a_side(layout.winner):
+        winner = table.names([layout.winner])
+        raise AmbiguousError(
+            f"{table.names(swaps)} may mark games whose sides were shown the other way round. If "
+            f"{winner} goes by what was shown, exchange the sides in those rows first",
+            [answer(f"{winner} goes by the columns", winner_column=table.text([layout.winner]))],
+        )
 
 
 def check_counts(table: Table, options: FileOptions, mapping: Mapping) -> None:

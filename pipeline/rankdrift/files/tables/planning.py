@@ -110,6 +110,7 @@ def _plan(table: Table, options: FileOptions, problems: Problems) -> Plan:
     elif not (games or options.says_where()):
         doubts.check_orderings(table, mapping)
     if duels:
+        doubts.check_swaps(contest, options, mapping)
         find_roles.add_home(contest, options, mapping)
     mirrored = duels and is_mirrored(contest, options, mapping)
     survey = not games and find_roles.is_survey(table)

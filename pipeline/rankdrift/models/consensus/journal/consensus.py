@@ -1,6 +1,5 @@
 """A consensus that is kept equal to what its journal says."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
@@ -10,14 +9,13 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from rankdrift.messages.rejections import BadRecordError, Reason
-from rankdrift.models.consensus.journal import stored, words
+from rankdrift.models.consensus.journal import retention, stored, words
 from rankdrift.models.consensus.journal.ballots import BallotJournal
 from rankdrift.models.consensus.journal.relabelling import relabelled
 from rankdrift.models.consensus.journal.rewinding import (
     Interruption,
     Past,
     Relearning,
-    SavedState,
     renamed,
     run_between,
     under_options,
@@ -38,13 +36,7 @@ Teach = Callable[[Run, Sequence[int]], None]
 Outcomes = dict[int, Correction | BadRecordError | None]
 """By index, each ballot that was a correction, was refused, or (None) was a repeat."""
 
-# A state is saved after twice its size in ballots, so that saving costs little. These bounds, in
-# words, are about 1,800 duels and 58,000, which are learned again in a fraction of a second.
-_LEAST_SPACING, _MOST_SPACING = 1 << 14, 1 << 19
-_MOST_BYTES_PER_WORD = 16  # of saved state, so that a very large one is saved more seldom still
 _WINDOW_STEP = 3 / 4  # A smaller change of the window is not worth the copy of the learner.
-_PINNED_STATES = 4  # so a full journal drops a quarter of its ballots at a time
-_USUAL_ID_BYTES = 16
 _NAME_BYTES, _VOTER_BYTES = 200, 100
 
 _decode = msgspec.msgpack.Decoder(stored.StoredJournal).decode
@@ -65,13 +57,12 @@ class JournaledConsensus:
         "_footprint",
         "_grow",
         "_learner",
-        "_next_save",
         "_relearning",
+        "_retention",
         "aliases",
         "ballots",
         "banned",
         "hidden",
-        "most_ballots",
         "options",
         "past",
     )
@@ -88,7 +79,7 @@ class JournaledConsensus:
         self._plan_pause()
 
     def _set_up(self, options: ConsensusOptions, most_ballots: int, recent_ids: int | None) -> None:
-        self.options, self.most_ballots = Rules.of(options).options, most_ballots
+        self.options, self._retention = Rules.of(options).options, retention.Retention(most_ballots)
         self.ballots, self.past = BallotJournal(recent_ids if most_ballots else 0), Past()
         self.banned: set[int] = set()
         self.aliases: dict[str, str] = {}
@@ -98,7 +89,7 @@ class JournaledConsensus:
         self._relearning: Relearning | None = None
         self._footprint: Footprint | None = None
         """From an edit until the next ballot, that of the learner before the edit."""
-        self._next_save, self._grow = 0, True
+        self._grow = True
 
     @classmethod
     def restore(
@@ -141,7 +132,8 @@ class JournaledConsensus:
                 raise ValueError("its learner is missing")
         except (ValueError, KeyError) as error:
             raise damaged(error) from None
-        self._next_save, self._grow, self._footprint = saved.next_save, saved.grow, saved.footprint
+        self._retention.next_save = saved.next_save
+        self._grow, self._footprint = saved.grow, saved.footprint
         self.banned, self.aliases, self.hidden = {*saved.banned}, saved.aliases, {*saved.hidden}
         self.ballots.set_banned(self.banned)
         if self.options != saved.options:
@@ -164,7 +156,7 @@ class JournaledConsensus:
             learner=None if self._learner is None else self._learner.snapshot(),
             ballots=stored.store_ballots(self.ballots, blocks),
             past=stored.store_past(self.past, blocks),
-            next_save=self._next_save,
+            next_save=self._retention.next_save,
             grow=self._grow,
             footprint=self._footprint,
             banned=sorted(self.banned),
@@ -181,6 +173,10 @@ class JournaledConsensus:
             self.catch_up()
             assert self._learner is not None
         return self._learner
+
+    @property
+    def most_ballots(self) -> int:
+        return self._retention.most_ballots
 
     @property
     def needs_time(self) -> bool:
@@ -223,7 +219,7 @@ class JournaledConsensus:
                 self._teach_some(run, range(start, index), teach, outcomes)
             if reason == words.PAUSE_DUE:
                 self._resume(grow)
-                self._pause()
+                self._retention.pause(journal, self.past, self.learner, grow)
                 arrivals = journal.arrivals(run)
             elif reason and self._is_missed_insert(run, index):
                 run.headers["action"][index] = BALLOT
@@ -316,10 +312,7 @@ class JournaledConsensus:
 
     @property
     def journal_size(self) -> int:
-        size = self.ballots.size
-        for state in self.past.states:
-            size += state.size
-        return size
+        return retention.size_of(self.ballots, self.past)
 
     def limit_window(self, most_bytes: int | None) -> bool:
         """Have refits read no more than about this much of the journal. Returns if that is new.
@@ -347,14 +340,7 @@ class JournaledConsensus:
         If there is no room for a saved state, the newest ballots stay so as to recognise repeats,
         and none can be corrected until the next state is saved.
         """
-        self.catch_up()
-        states = self.past.states
-        while self.journal_size > most_bytes and (states or self.ballots.held):
-            # The states of a very large catalogue outweigh the ballots between them.
-            if states[1:] and states[-1].size > self.ballots.size / 2:
-                self.past.drop_largest()
-                continue
-            self._drop_oldest(most_bytes / self.journal_size)
+        retention.shrink(self.ballots, self.past, self.learner, most_bytes)
         self._plan_pause()
 
     def _adopt(self, learner: ConsensusLearner) -> None:
@@ -431,64 +417,8 @@ class JournaledConsensus:
         self._footprint = self._footprint._replace(items=items)
         return self.correction(1)
 
-    def _pause(self) -> None:
-        """Before the next ballot, save a state if one is due, and keep within the limit."""
-        journal, states, learner = self.ballots, self.past.states, self.learner
-        if not self.most_ballots:
-            self._plan_pause()
-            return
-        end, ballots = journal.end, journal.dropped + journal.held
-        size = learner.footprint.size(_USUAL_ID_BYTES)
-        spacing = max(min(size // 2, _MOST_SPACING), _LEAST_SPACING, size // _MOST_BYTES_PER_WORD)
-        pinned = ballots % self._pinned_spacing == 0
-        if pinned or end >= self._next_save:
-            if states and not pinned and end < states[-1].address + spacing:
-                self._next_save = states[-1].address + spacing
-            else:
-                data = learner.snapshot() if learner.items else b""
-                state = SavedState(
-                    end, ballots, self.options, self._grow, pinned, len(data), 0, data
-                )
-                state.window_start = learner.window_start
-                self.past.save(state, journal.size)
-                self._next_save = end + spacing
-        while (
-            ballots - self._ballots_out_of_reach >= self.most_ballots
-            or end - journal.first >= words.MOST_WORDS
-        ):
-            self._drop_oldest(1 - 1 / _PINNED_STATES)
-        self._plan_pause(after=ballots + 1)
-
-    @property
-    def _ballots_out_of_reach(self) -> int:
-        """Those that were dropped, and those that are held only for the oldest state's window."""
-        return self.past.states[0].ballots if self.past.states else self.ballots.dropped
-
-    @property
-    def _pinned_spacing(self) -> int:
-        return max(self.most_ballots // _PINNED_STATES, 1)
-
-    def _plan_pause(self, after: int | None = None) -> None:
-        """Pause at the first ballot after an edit, when a save is due, and when it is full."""
-        journal, step = self.ballots, self._pinned_spacing
-        if self._footprint:
-            journal.pause_at(0, 0)
-        elif self.most_ballots:
-            pin = math.ceil((after or journal.dropped + journal.held) / step) * step
-            full = self._ballots_out_of_reach + self.most_ballots
-            journal.pause_at(self._next_save, min(pin, full))
+    def _plan_pause(self) -> None:
+        if self._footprint:  # The first ballot after an edit must finish the rewind.
+            self.ballots.pause_at(0, 0)
         else:
-            journal.pause_at(2**62, 2**62)
-
-    def _drop_oldest(self, share_kept: float) -> None:
-        """Drop up to the next saved state or, if there is none, all but this share of the words."""
-        journal, states = self.ballots, self.past.states
-        if states and states[0].first_needed == journal.first:
-            self.past.drop_first()
-        elif not states:
-            kept = int((journal.end - journal.first) * share_kept)
-            journal.drop_before(max(journal.end - kept, journal.first + 1))
-            if (start := self.learner.window_start) is not None and start < journal.first:
-                self.learner.give_up_window()
-        if states:
-            journal.drop_before(states[0].first_needed)
+            self._retention.plan_pause(self.ballots, self.past)

@@ -159,7 +159,7 @@ def _fill_confidence(stats: StreamStats, model: Model, table: StandingsTable) ->
 
 @routine
 def _normal_below(z: float) -> float:
-    """Φ, within 0.01, at a tenth of the cost."""
+    """Φ, within 0.02, at a tenth of the cost."""
     x = min(max(z * (1 / _REACH), -1.0), 1.0)
     square = x * x
     return 0.5 + x * (315 - square * (420 - square * (378 - square * (180 - square * 35)))) / 256
