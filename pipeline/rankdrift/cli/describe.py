@@ -89,9 +89,11 @@ def _details(message: Output) -> str:
     match message:
         case Consensus():
             leaders = order(message.ranking) or "(no items)"
-            return f"{leaders}  ({counted(message.events, 'ballot')}, {message.model}){_caveats(message)}"
+            ballots = counted(message.events, "ballot")
+            return f"{leaders}  ({ballots}, {message.model}){_caveats(message)}"
         case Standings():
-            return f"{order(message.columns.item) or '(no items)'}  ({counted(message.events, 'ballot')})"
+            leaders = order(message.columns.item) or "(no items)"
+            return f"{leaders}  ({counted(message.events, 'ballot')})"
         case ItemHistory():
             return f"{message.ts:%Y-%m-%d %H:%M:%S} UTC: {order(message.items)}"
         case History():

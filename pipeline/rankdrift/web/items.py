@@ -63,6 +63,10 @@ class ItemPage(Struct):
     events: int
 
 
+def _hashes(items: list[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, items), np.int64, len(items))
+
+
 @dataclass(frozen=True)
 class ItemBoard:
     """The ranked items come first, so a ranked item's rank is its position plus one."""
@@ -72,8 +76,9 @@ class ItemBoard:
     events: int
     model: ModelName
     items: list[str]
-    search_text: bytes
     lines: NDArray[Any]
+    search_text: bytes
+    hashes: NDArray[np.int64]
 
     @classmethod
     def of(cls, page: Standings) -> Self:
@@ -82,8 +87,10 @@ class ItemBoard:
         lines["status"] = [*map(ITEM_STATUSES.index, columns.status)]
         for name in _NUMBERS:
             lines[name] = np.array(getattr(columns, name), float)
-        items, text = columns.item, search_text(columns.item)
-        return cls(page.partition, page.offset, page.events, page.model, items, text, lines)
+        place, items = (page.partition, page.offset), columns.item
+        return cls(
+            *place, page.events, page.model, items, lines, search_text(items), _hashes(items)
+        )
 
     @classmethod
     def joined(cls, pages: Sequence[Self]) -> Self:
@@ -91,6 +98,7 @@ class ItemBoard:
             pages[0],
             items=[*chain.from_iterable(page.items for page in pages)],
             search_text=b"".join(page.search_text for page in pages),
+            hashes=np.concatenate([page.hashes for page in pages]),
             # As plain floats they are copied in one piece, and not field by field.
             lines=np.concatenate([page.lines.view(float) for page in pages]).view(_LINE),
         )
@@ -110,7 +118,8 @@ class ItemBoard:
         lines = self.lines.copy()
         lines["confidence"][:-1][~kept[1:]] = math.nan  # It was that of a lead over a lost row.
         items = [*compress(items, kept.tolist())]
-        return replace(self, items=items, search_text=search_text(items), lines=lines[kept])
+        text, hashes = search_text(items), _hashes(items)
+        return replace(self, items=items, lines=lines[kept], search_text=text, hashes=hashes)
 
     @cached_property
     def pair_chooser(self) -> PairChooser:
@@ -128,11 +137,9 @@ class ItemBoard:
         return PairChooser(contenders)
 
     def position(self, item: str) -> int | None:
-        """A scan takes a millisecond for 100,000 items. An index would take 20 to build."""
-        try:
-            return self.items.index(item)
-        except ValueError:
-            return None
+        """A dictionary would hold up a request for 20 ms, each time that 100,000 items come."""
+        alike: list[int] = np.flatnonzero(self.hashes == hash(item)).tolist()
+        return next((position for position in alike if self.items[position] == item), None)
 
     def search(self, text: str) -> Sequence[int]:
         """The positions of the items whose names hold this text."""

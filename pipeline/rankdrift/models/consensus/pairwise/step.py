@@ -130,7 +130,9 @@ def _is_stale(model: PairwiseArrays, stats: StreamStats, ballot: CountedBallot) 
     # A probe is a way in which whole groups may be off. Filters cannot move a group.
     totals.misfit += along
     totals.chance_misfit += total(along * along)
-    misfit = total(totals.misfit * totals.misfit) > _MISFIT_ERRORS**2 * totals.chance_misfit
+    # Where no upset comes, all pulls agree. They must also be enough to move a group by its error.
+    needed = max(_MISFIT_ERRORS**2 * totals.chance_misfit, filters.PROBES)
+    misfit = total(totals.misfit * totals.misfit) > needed
     totals.unfitted += unfitted
     linked = stats.counts[0].unlinked < totals.unlinked
     return upset or misfit or linked or totals.unfitted > _UNFITTED_BALLOTS

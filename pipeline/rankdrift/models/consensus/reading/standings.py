@@ -27,7 +27,7 @@ class StandingsTable(NamedTuple):
 
     The others' scores are yet to be found, less `origin`. There is a LINE for each of `leaders`,
     which are indices of ranked items, best first, and then for each of the others. No interval
-    reaches below `floor`. `grid` is scratch space: two rows for every cell, and two for every eighth.
+    reaches below `floor`. `grid` is scratch space: two fine rows, and two coarse ones.
     """
 
     rows: Rows
