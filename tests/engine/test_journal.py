@@ -318,6 +318,20 @@ def test_journals_make_room_and_fill_no_partition(streams, megabytes):
     assert partition.streams["s0"].repeats == 1
 
 
+def test_new_ballots_can_be_corrected_where_only_one_saved_state_has_room():
+    rng, partition = (
+        random.Random(0),
+        Partition("rankings", 0, load_settings(max_state_megabytes=4)),
+    )
+    for first in range(0, 100_000, 2000):
+        pairs = (rng.sample(range(1500), 2) for _ in range(2000))
+        ballots = [{"ranking": pair, "id": n} for n, pair in enumerate(pairs, first)]
+        events = [*ballots, {"retract": first + 1999}]
+        *_, answer = partition.apply(records_of(events, first=partition.position))
+        assert isinstance(answer, Corrected), (first, answer)
+    assert partition.source.counts["journal_cuts"] > 1
+
+
 def test_the_worker_and_the_library_give_a_voter_one_key():
     voters = ["ada", None, "7", "é" * 99]
     assert voter_keys(voters).tolist() == [voter_key(v) if v else 0 for v in voters]

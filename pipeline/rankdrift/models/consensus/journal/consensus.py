@@ -340,7 +340,7 @@ class JournaledConsensus:
         If there is no room for a saved state, the newest ballots stay so as to recognise repeats,
         and none can be corrected until the next state is saved.
         """
-        retention.shrink(self.ballots, self.past, self.learner, most_bytes)
+        self._retention.shrink(self.ballots, self.past, self.learner, most_bytes)
         self._plan_pause()
 
     def _adopt(self, learner: ConsensusLearner) -> None:

@@ -14,6 +14,7 @@ from rankdrift.models.consensus.learner import ConsensusLearner
 _LEAST_SPACING, _MOST_SPACING = 1 << 14, 1 << 19
 _MOST_BYTES_PER_WORD = 16  # of saved state, so that a very large one is saved more seldom still
 _PINNED_STATES = 4  # so a full journal drops a quarter of its ballots at a time
+_MOST_STATE_SHARE = 3 / 4  # of a journal's room. The rest must still recognise repeats.
 _USUAL_ID_BYTES = 16
 _NEVER = 2**62
 
@@ -35,8 +36,29 @@ class Retention(Struct, gc=False):
                 ballots - _out_of_reach(journal, past) >= self.most_ballots
                 or journal.end - journal.first >= words.MOST_WORDS
             ):
-                _drop_oldest(journal, past, learner, 1 - 1 / _PINNED_STATES)
+                if past.states:
+                    _drop_oldest_state(journal, past)
+                    self.next_save = self.next_save if past.states else 0
+                else:
+                    _drop_oldest_words(journal, learner, 1 - 1 / _PINNED_STATES)
         self.plan_pause(journal, past, after=ballots + 1)
+
+    def shrink(
+        self, journal: BallotJournal, past: Past, learner: ConsensusLearner, most_bytes: int
+    ) -> None:
+        """Drop the oldest ballots, or the largest states, until their `size_of` is within this."""
+        states = past.states
+        while states and size_of(journal, past) > most_bytes:
+            # The states of a very large catalogue outweigh the ballots between them.
+            if states[1:] and states[-1].size > journal.size / 2:
+                past.drop_largest()
+            else:
+                _drop_oldest_state(journal, past)
+        # With no state left, make room for one, so that the next ballots can be corrected.
+        if not states and (size := len(learner.snapshot())) < _MOST_STATE_SHARE * most_bytes:
+            most_bytes, self.next_save = most_bytes - size, 0
+        while not states and journal.held and journal.size > most_bytes:
+            _drop_oldest_words(journal, learner, most_bytes / journal.size)
 
     def plan_pause(self, journal: BallotJournal, past: Past, after: int | None = None) -> None:
         """Have the journal stop when a save is due, and when it is full."""
@@ -74,33 +96,22 @@ def size_of(journal: BallotJournal, past: Past) -> int:
     return journal.size + sum([state.size for state in past.states])
 
 
-def shrink(journal: BallotJournal, past: Past, learner: ConsensusLearner, most_bytes: int) -> None:
-    """Drop the oldest ballots, or the largest states, until their `size_of` is within this."""
-    states = past.states
-    while (size := size_of(journal, past)) > most_bytes and (states or journal.held):
-        # The states of a very large catalogue outweigh the ballots between them.
-        if states[1:] and states[-1].size > journal.size / 2:
-            past.drop_largest()
-        else:
-            _drop_oldest(journal, past, learner, most_bytes / size)
-
-
 def _out_of_reach(journal: BallotJournal, past: Past) -> int:
     """The ballots that were dropped, or that are held only for the oldest state's window."""
     return past.states[0].ballots if past.states else journal.dropped
 
 
-def _drop_oldest(
-    journal: BallotJournal, past: Past, learner: ConsensusLearner, share_kept: float
-) -> None:
-    """Drop up to the next saved state or, if there is none, all but this share of the words."""
-    states = past.states
-    if states and states[0].first_needed == journal.first:
+def _drop_oldest_state(journal: BallotJournal, past: Past) -> None:
+    """Drop the ballots that the oldest state does not need, or else that state with its ballots."""
+    if past.states[0].first_needed == journal.first:
         past.drop_first()
-    elif not states:
-        kept = int((journal.end - journal.first) * share_kept)
-        journal.drop_before(max(journal.end - kept, journal.first + 1))
-        if learner.window_start is not None and learner.window_start < journal.first:
-            learner.give_up_window()
-    if states:
-        journal.drop_before(states[0].first_needed)
+    if past.states:
+        journal.drop_before(past.states[0].first_needed)
+
+
+def _drop_oldest_words(journal: BallotJournal, learner: ConsensusLearner, kept: float) -> None:
+    """For a journal that has no saved state: keep only this share of its words."""
+    count = int((journal.end - journal.first) * kept)
+    journal.drop_before(max(journal.end - count, journal.first + 1))
+    if learner.window_start is not None and learner.window_start < journal.first:
+        learner.give_up_window()
