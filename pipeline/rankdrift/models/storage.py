@@ -70,14 +70,13 @@ def unpack_into(packed: PackedArray, array: Records) -> None:
     A field that was not stored keeps the value that it has, and one that the array lacks is left
     out.
     """
-    records, stored = array.ravel(), packed.records()
-    if len(stored) != len(records):
-        raise ValueError("its parts do not fit together")
-    if packed.layout == _layout_of(array.dtype):
-        if len(records):
-            records.view(np.uint8).data[:] = packed.data
+    records = array.ravel()
+    if packed.layout == _layout_of(array.dtype) and 0 < len(packed.data) == array.nbytes:
+        records.view(np.uint8).data[:] = packed.data
         return
-    for name, _ in _fields(array.dtype):
+    if len(stored := packed.records()) != len(records):
+        raise ValueError("its parts do not fit together")
+    for name, _ in _fields(array.dtype) if len(records) else ():
         if name in (stored.dtype.names or ()):
             field = records
             for part in name.split("."):

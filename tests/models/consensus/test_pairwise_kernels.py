@@ -108,5 +108,5 @@ def test_virtual_draws():
     by_column = rows.reshape(900, 3, 13).sum(axis=1)
     evens = np.append(np.ones(12), 0.3)
     points, weights = twin.with_virtual_draws(by_column, *design[3:], draws, evens, 0.4)
-    solver.add_draws(design, draws, evens, 0.4, np.zeros(13))
+    design = solver.with_draws(design, 3, draws, evens, 0.4)
     assert (design.points, design.weights) == (approx(points), approx(weights))

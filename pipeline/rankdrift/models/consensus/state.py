@@ -86,10 +86,10 @@ class State:
         """Every array without its spare rows, under a name such as `stats.items`."""
         live, by_item = len(self.catalogue.ids), {"items", self.model._fields[1]}
         blocks = blocks_for(live)
-        for group, arrays in self.arrays._asdict().items():
+        for group, arrays in zip(StateArrays._fields, self.arrays, strict=True):
             for name, array in zip(arrays._fields, arrays, strict=True):
-                rows = blocks if name in ("pairs", "tests") else None
-                yield f"{group}.{name}", array[: live if name in by_item else rows]
+                rows = live if name in by_item else blocks if name in ("pairs", "tests") else None
+                yield f"{group}.{name}", array if rows is None else array[:rows]
 
     @property
     def events(self) -> int:

@@ -20,7 +20,7 @@ from rankdrift.models.consensus.pairwise.filters import (
     RATES,
 )
 from rankdrift.models.consensus.pairwise.games import OPPONENTS
-from rankdrift.models.consensus.pairwise.solver import Design, Effort, WalkPrior
+from rankdrift.models.consensus.pairwise.solver import Effort, WalkPrior
 from rankdrift.models.consensus.pairwise.window import BallotWindow, WindowGames
 from rankdrift.models.consensus.stats.records import StreamStats
 from rankdrift.models.forgetting import Forgetting
@@ -138,9 +138,10 @@ def _fit(
     # An item's draws are shared among all its games, of which the window may hold only a part.
     draws, live = 4 / totals["spread"] * is_item, slice(window.live)
     draws[live] *= np.minimum(played[live] / np.maximum(stats.items["listed"][live], 1), 1)
-    design = _with_virtual_draws(
-        games.design, draws, np.where(is_item, totals["centre"], guess), ties
-    )
+    # Virtual draws liken an item to its opponents. 4 / V of them weigh as much as a normal prior of
+    # variance V, which would pull all to one mean.
+    evens = np.where(is_item, totals["centre"], guess)
+    design = solver.with_draws(games.design, len(games.listings), draws, evens, ties)
 
     known = columns["summary_variance"] > 0
     level = _mean(
@@ -178,16 +179,6 @@ def _fit(
 
 def _mean(values: Floats, weights: Floats) -> float:
     return float((values * weights).sum() / weights.sum())
-
-
-def _with_virtual_draws(design: Design, draws: Floats, evens: Floats, ties: float) -> Design:
-    """A prior that likens an item to its opponents: so many draws, shared among its games.
-
-    4 / V draws weigh as much as a normal prior of variance V, which would pull all to one mean.
-    """
-    drawn = design._replace(points=design.points.copy(), weights=design.weights.copy())
-    solver.add_draws(drawn, draws, evens, ties, np.zeros(len(draws)))
-    return drawn
 
 
 def _lefts(model: Pairwise, games: WindowGames, waits: Floats) -> Floats:

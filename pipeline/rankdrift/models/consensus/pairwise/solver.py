@@ -175,26 +175,42 @@ def _differentiate(
     return expected_ties
 
 
-@short_kernel
-def add_draws(design: Design, draws: Floats, evens: Floats, ties: float, games: Floats) -> None:
-    """Share so many draws for each column among its games. `games` is scratch space, of zeros.
+def with_draws(design: Design, blocks: int, draws: Floats, evens: Floats, ties: float) -> Design:
+    """The same with so many draws for each column, which are shared among its games.
 
     A draw earns the points that are expected if the columns' strengths are their `evens`.
     """
-    for counting in (True, False):
-        stop = _FIRST_SEAT
-        for game, size in enumerate(design.sizes):
-            start, stop, added, lead, items = stop, stop + size, 0.0, 0.0, 0
-            for seat in range(start, stop):
-                column = design.nodes[seat] % np.uint32(len(draws))
-                games[column] += design.weights[game] * counting
-                added, items = added + draws[column] / games[column], items + (draws[column] > 0)
-                lead += design.coefficients[seat] * evens[column]
-            if not counting:
-                added *= 2 / max(items, 2)  # Or a team's members would each get all their draws.
-                points = outcome(lead, ties)[0] if lead else 0.5
-                design.points[game] = (design.points[game] + added * points) / (1 + added)
-                design.weights[game] *= 1 + added
+    played = np.zeros((blocks, len(draws)))
+    _add_up_weights(design, played.ravel())
+    shares = draws / (played.sum(axis=0) + 1e-100)
+    drawn = design._replace(points=design.points.copy(), weights=design.weights.copy())
+    _add_draws(drawn, np.tile(shares, blocks), np.tile(evens, blocks), ties)
+    return drawn
+
+
+@short_kernel
+def _add_up_weights(design: Design, by_node: Floats) -> None:
+    stop = _FIRST_SEAT
+    for game, size in enumerate(design.sizes):
+        start, stop = stop, stop + size
+        for seat in range(start, stop):
+            by_node[design.nodes[seat]] += design.weights[game]
+
+
+@short_kernel
+def _add_draws(design: Design, shares: Floats, evens: Floats, ties: float) -> None:
+    stop = _FIRST_SEAT
+    for game, size in enumerate(design.sizes):
+        start, stop, added, items = stop, stop + size, 0.0, 0
+        for seat in range(start, stop):
+            share = shares[design.nodes[seat]]
+            added, items = added + share, items + (share > 0)
+        if items > 2:  # Or a team's members would each get all their draws.
+            added *= 2 / items
+        lead = _lead(design, start, stop, evens)
+        points = outcome(lead, ties)[0] if lead else 0.5
+        design.points[game] = (design.points[game] + added * points) / (1 + added)
+        design.weights[game] *= 1 + added
 
 
 @short_kernel
