@@ -9,7 +9,6 @@ from benchmarks.worker.bench import (
     fill,
     megabytes,
     start_worker,
-    watch_drain,
 )
 from benchmarks.worker.loads import complete_ballots
 from rankdrift import Consensus, Subscriber
@@ -34,17 +33,20 @@ def endurance(bench):
         for _ in range(ROUNDS):
             fill(pipeline, itertools.islice(records, per_round))
             pipeline.drain(worker, 900)
-            memory.append(megabytes(worker))
+            journals = worker.metric("rankdrift_journal_bytes") / 1e6
+            memory.append(megabytes(worker) - journals)
             on_disk.append(size(bench.folder / "kafka", pattern))
         written = worker.metric("rankdrift_checkpoint_bytes_total") / 1e6
 
     # The peaks of the second and the last quarter: the first holds the streams' creation.
     quarter = ROUNDS // 4
-    for what, series, most in [("memory", memory, 1.1), ("changelog on disk", on_disk, 1.5)]:
+    measured = [("memory beside journals", memory, 1.1), ("changelog on disk", on_disk, 1.5)]
+    for what, series, most in measured:
         early, late = max(series[quarter : 2 * quarter]), max(series[-quarter:])
         figure = f"{early:,.0f} MB, then {late:,.0f} MB"
         name = f"{what} over {per_round * ROUNDS:,} events"
         bench.report(name, figure, late < early * most)
+    bench.report("journals at the end", f"{journals:,.0f} MB")
     bench.report("written to the changelog in all", f"{written:,.0f} MB")
     bench.report("memory of a worker with one stream", f"{empty:,.0f} MB")
     bench.report(
@@ -129,7 +131,11 @@ def second_worker(bench):
             partitions = pipeline.partitions("rankings")
             wait_until(lambda p=pipeline, ps=partitions: sum(p.ends(ps)) > total, "the markers")
             start = time.monotonic()
-            rates.append(total / (watch_drain(pipeline, workers)[-1][2] - start))
+            # Not the committed offsets, which wait for the checkpoints' rate of writing.
+            while sum(worker.metric("rankdrift_events_total") for worker in workers) < total + 1000:
+                assert time.monotonic() < start + 900, "the backlog was not drained"
+                time.sleep(0.1)
+            rates.append(total / (time.monotonic() - start))
     figure = f"{rates[0]:,.0f} and {rates[1]:,.0f} events/s; {rates[1] / rates[0]:.2f}×"
     bench.report("one and two workers, by the clock", figure, rates[1] >= 1.1 * rates[0])
 

@@ -50,7 +50,7 @@ SHAPES = {
 MOST_COST = {
     ("tie", "complete"): 1.5,
     ("examples", "complete"): 15,
-    ("10000-streams", "complete"): 5,
+    ("10000-streams", "complete"): 4,
     ("10-of-5000", "10-of-50"): 3.5,
 }
 LEAST_OVER_BASELINE = 0.8

@@ -362,9 +362,7 @@ def _check_features(features: WireFeatures, limits: InputLimits) -> None:
 
 def _check_lengths(names: Collection[str], limits: InputLimits, subject: str, field: str) -> None:
     limit = limits.max_id_bytes
-    if max(map(len, names), default=0) * _MAX_BYTES_PER_CHARACTER <= limit:
-        return
     for name in names:
-        if (size := len(name.encode())) > limit:
+        if len(name) * _MAX_BYTES_PER_CHARACTER > limit and (size := len(name.encode())) > limit:
             detail = f"{subject} takes {size:,} bytes; the limit is {limit:,}."
             raise BadRecordError(Reason.ID_TOO_LONG, detail, field)
