@@ -189,9 +189,11 @@ def test_an_odd_field_rejects_a_record_only_if_it_is_mapped(registry, translator
         at=(MILLIS, LONG_MAX),
         far=(MILLIS, 1_700_000_000_000_000),  # As microseconds it would be a likely time.
         day=({"type": "int", "logicalType": "date"}, 2**31 - 1),
-        key=({"type": "string", "logicalType": "uuid"}, "x" * 32),
+        key=({"type": "string", "logicalType": "uuid"}, nil := str(uuid.UUID(int=0))),
         prompt=("string", "caf?"),
-    ).replace(b"caf?", b"caf\xe9")
+    )
+    # The writer would refuse these, so they are put in afterwards.
+    in_avro = in_avro.replace(b"caf?", b"caf\xe9").replace(nil.encode(), b"x" * len(nil))
     in_protobuf = protobuf(
         registry,
         f"""order: ["a", "b"] extra {{ type_url: "example.com/b.Unknown" value: "x" }}

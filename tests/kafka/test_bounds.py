@@ -112,4 +112,5 @@ def test_a_rebalance_keeps_a_partition_unless_another_has_written_its_state(pipe
     first.wait_for_log(r"(?s)kept partitions.*recovered 2 streams on partitions \[0, 1\]")
     pipeline.send("rankings", [(f"s{kept}", BALLOT)], partition=kept)
     pipeline.drain(first)
-    assert sum(message["events"] for message in audit(pipeline)) == 5
+    # At the turn of an hour there is also history.
+    assert sum(m["events"] for m in audit(pipeline) if m["type"] == "consensus") == 5

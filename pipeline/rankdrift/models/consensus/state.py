@@ -86,7 +86,7 @@ class State:
         """Every array without its spare rows, under a name such as `stats.items`."""
         live, by_item = len(self.catalogue.ids), {"items", self.model._fields[1]}
         blocks = blocks_for(live)
-        for group, arrays in zip(StateArrays._fields, self.arrays, strict=True):
+        for group, arrays in self.arrays._asdict().items():
             for name, array in zip(arrays._fields, arrays, strict=True):
                 rows = live if name in by_item else blocks if name in ("pairs", "tests") else None
                 yield f"{group}.{name}", array if rows is None else array[:rows]
