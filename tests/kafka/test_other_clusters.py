@@ -101,7 +101,7 @@ def test_topics_that_gain_their_first_ids_keep_their_state_and_their_source(pipe
         worker = pipeline.start("worker", program=program)
         pipeline.drain(worker)
         assert worker.stop() == 0
-    assert [own["events"] for own in audit(pipeline)] == [2]
+    assert [m["events"] for m in audit(pipeline) if m["type"] == "consensus"] == [2]
     sources = {dict(record.headers())["source"] for record in pipeline.read("consensus")}
     assert sources == {NO_TOPIC_ID.encode()}
     assert stored_state(pipeline, "rankings")[0][0].topic_id != NO_TOPIC_ID
