@@ -73,17 +73,14 @@ def fill(pipeline, records, topic="rankings", batched=True):
     assert producer.flush(900) == 0
 
 
-def watch_drain(pipeline, workers, seconds=1800):
-    """(events left, CPU seconds, time) after each commit, until none are left."""
-    marks, deadline = [], time.monotonic() + seconds
+def watch_drain(pipeline, worker, seconds=1800):
+    """The worker's CPU seconds once it has committed every event."""
+    deadline = time.monotonic() + seconds
     # One small request a look: a busy observer would slow the worker that it measures.
     partitions = pipeline.input_partitions()
-    left = total = sum(pipeline.ends(partitions))
-    while left:
-        assert all(worker.running for worker in workers), [worker.log for worker in workers]
+    total = sum(pipeline.ends(partitions))
+    while pipeline.committed(partitions) != total:
+        assert worker.running, worker.log
         assert time.monotonic() < deadline, "the backlog was not drained"
-        if (now := total - pipeline.committed(partitions)) != left:
-            left = now
-            marks.append((left, sum(map(cpu_seconds, workers)), time.monotonic()))
         time.sleep(0.03)
-    return marks
+    return cpu_seconds(worker)

@@ -132,12 +132,14 @@ def second_worker(bench):
             wait_until(lambda p=pipeline, ps=partitions: sum(p.ends(ps)) > total, "the markers")
             start = time.monotonic()
             # Not the committed offsets, which wait for the checkpoints' rate of writing.
-            while sum(worker.metric("rankdrift_events_total") for worker in workers) < total + 1000:
-                assert time.monotonic() < start + 900, "the backlog was not drained"
-                time.sleep(0.1)
+            wait_until(lambda w=workers: learned(w) >= total + 1000, "the backlog", 900)
             rates.append(total / (time.monotonic() - start))
     figure = f"{rates[0]:,.0f} and {rates[1]:,.0f} events/s; {rates[1] / rates[0]:.2f}×"
     bench.report("one and two workers, by the clock", figure, rates[1] >= 1.1 * rates[0])
+
+
+def learned(workers):
+    return sum(worker.metric("rankdrift_events_total") for worker in workers)
 
 
 def is_shared(workers):

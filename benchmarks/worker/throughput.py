@@ -70,7 +70,7 @@ def worker_rate(pipeline, program="rankdrift"):
     left = total - worker.wait_for(learned_once_warm, "its first events")
     before = cpu_seconds(worker)
     assert left > total * 0.75, "too few events: many were read before the first look"
-    after = watch_drain(pipeline, [worker])[-1][1]
+    after = watch_drain(pipeline, worker)
     assert worker.metric("rankdrift_events_total") == total, "some events were not learned"
     worker.stop()
     return left / (after - before)

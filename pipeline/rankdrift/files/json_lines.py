@@ -114,13 +114,14 @@ def _kind(
 ) -> InputKind:
     """A line with the id of one of the `queries`, which it collects, is that query's label."""
     has_features = envelope.features != _NULL
-    if stated == "rankings" or envelope.id == _NULL or not (has_features or queries):
-        return stated or ("examples" if has_features else "rankings")
-    query = key, bytes(envelope.id).strip(b'"')
-    is_example = has_features or stated or query in queries
-    if has_features and envelope.ranking == _NULL:
-        queries.add(query)
-    return "examples" if is_example else "rankings"
+    is_query = has_features and envelope.ranking == _NULL and stated != "rankings"
+    is_label = False
+    if envelope.id != _NULL and (is_query or queries):
+        query = key, bytes(envelope.id).strip(b'"')
+        is_label = query in queries
+        if is_query:
+            queries.add(query)
+    return stated or ("examples" if has_features or is_label else "rankings")
 
 
 def fill_unranked(value: bytes, unranked: Unranked) -> bytes:

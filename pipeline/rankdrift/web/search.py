@@ -20,15 +20,13 @@ def search_text(names: Iterable[str]) -> bytes:
 def matches(text: bytes, part: str) -> list[int]:
     """The positions of the names that hold this part."""
     array, wanted = np.frombuffer(text, np.uint8), _folded(part)
-    stops = ends = np.flatnonzero(array == _END[0])
+    ends = np.flatnonzero(array == _END[0])
     # It is compared from its end, because many names begin alike.
-    for back, byte in enumerate(reversed(wanted)):
-        if back:
-            stops = stops[array.take(stops - back, mode="wrap") == byte]
-        else:
-            stops = np.flatnonzero(array == byte)
+    stops = np.flatnonzero(array == wanted[-1]) if wanted else ends
+    for back, byte in enumerate(reversed(wanted[:-1]), 1):
         if not len(stops):
             break
+        stops = stops[array.take(stops - back, mode="wrap") == byte]
     positions = ends.searchsorted(stops)
     found: list[int] = positions[np.diff(positions, prepend=-1) > 0].tolist()
     return found

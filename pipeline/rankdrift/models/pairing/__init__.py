@@ -48,7 +48,7 @@ class Contenders(NamedTuple):
 
 
 class PairChooser:
-    """Making one takes time in proportion to the items. Each `draw` then takes about the same."""
+    """Does once the work that grows with the number of items, so that each `draw` is quick."""
 
     def __init__(self, items: Contenders) -> None:
         self._active = active = np.flatnonzero(items.active)

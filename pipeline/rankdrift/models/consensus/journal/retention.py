@@ -38,7 +38,8 @@ class Retention(Struct, gc=False):
             ):
                 if past.states:
                     _drop_oldest_state(journal, past)
-                    self.next_save = self.next_save if past.states else 0
+                    if not past.states:  # The next ballots need one, to be correctable.
+                        self.next_save = 0
                 else:
                     _drop_oldest_words(journal, learner, 1 - 1 / _PINNED_STATES)
         self.plan_pause(journal, past, after=ballots + 1)

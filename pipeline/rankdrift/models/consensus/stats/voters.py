@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from rankdrift.models.compiling import routine
+from rankdrift.models.consensus.stats.evidence import evidence_of
 from rankdrift.models.consensus.stats.records import TOP_K, VOTER, VOTER_WAYS, StreamStats, flushed
 from rankdrift.models.runs import Record, Records
 
@@ -40,7 +41,7 @@ def is_crowded(stats: StreamStats, row: int) -> bool:
     """Whether far less of an item's listings has counted than is usual, as in a campaign for it."""
     counts, item = stats.counts[0], stats.items[row]
     usual = 1 - counts.discounted / -math.expm1(-counts.events / _LONG_MEMORY)
-    return bool(item.listed - item.discounted < _CROWDED_SHARE * usual * item.listed)
+    return bool(evidence_of(item) < _CROWDED_SHARE * usual * item.listed)
 
 
 def new_table(entries: int) -> Records:
