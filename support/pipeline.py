@@ -139,7 +139,15 @@ class Pipeline:
         return sum(ends) - self.committed(partitions)
 
     def committed(self, partitions):
-        return sum(max(p.offset, 0) for p in self._observer.committed(partitions, timeout=30))
+        commits = wait_until(lambda: self._commits(partitions), "the group's coordinator")
+        return sum(max(p.offset, 0) for p in commits)
+
+    def _commits(self, partitions):
+        """None while the group has no coordinator, as after a broker's restart."""
+        try:
+            return self._observer.committed(partitions, timeout=30)
+        except KafkaException:
+            return None
 
     def ends(self, partitions):
         """None while a partition has no leader."""

@@ -90,6 +90,9 @@ def running_demo(
             # Settings meant for a real cluster, such as TLS, must not reach the embedded one.
             for name in [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]:
                 del os.environ[name]
+            # It answers a fetch with one batch a partition. Were each record a batch of its own,
+            # the worker would fall behind for good on a busy machine.
+            os.environ["RANKDRIFT_CLIENT_PROPERTIES"] = "linger.ms=200"
             address = stack.enter_context(embedded_broker(connection.prefix))
             connection = Connection(brokers=address, prefix=connection.prefix)
             note = f"Embedded broker at {address}: in memory, it keeps nothing."
