@@ -11,6 +11,7 @@ from rankdrift.engine.partition import Partition
 from rankdrift.messages import changes
 from rankdrift.messages.outputs import Corrected
 from rankdrift.messages.records import Record
+from rankdrift.models.consensus import ConsensusLearner
 from rankdrift.models.consensus.journal import retention
 from rankdrift.models.consensus.learning import refits
 from rankdrift.models.runs import voter_key, voter_keys
@@ -424,3 +425,26 @@ def test_a_large_catalogue_gives_up_saved_states_before_it_gives_up_reach():
     partition, _ = learned(ballots, max_state_megabytes=1.2, journal_ballots=8000)
     assert partition.source.counts["journal_cuts"] > 0
     assert partition.consensus("s").journal.ballots == 5000
+
+
+@pytest.mark.parametrize("first_event", [{"retract": 3}, {"ranking": ["x", "y"]}])
+def test_recovery_opens_a_learner_only_when_it_is_read(first_event, monkeypatch):
+    events = [{"ranking": ["a", "bcd"[n % 3]], "id": n, "voter": f"v{n}"} for n in range(300)]
+    (old, _), opened = learned(events), []
+    restore = ConsensusLearner.restore
+    monkeypatch.setattr(ConsensusLearner, "restore", lambda *a: opened.append(a) or restore(*a))
+
+    new = restarted(old, load_settings())
+    assert not opened and not new.rewinding
+    assert new.source.budget.used == old.source.budget.used
+
+    later = records_of([first_event], first=len(events))
+    assert new.apply(later) == old.apply(later)
+    assert new.consensus("s") == old.consensus("s")
+    assert new.streams["s"].snapshot() == old.streams["s"].snapshot()
+
+
+def test_recovery_under_other_settings_counts_the_size_that_they_give():
+    old, _ = learned([{"ranking": [f"a{n}", f"b{n}"]} for n in range(3000)])
+    new = restarted(old, load_settings(max_live_items=1000))
+    assert new.source.budget.used < old.source.budget.used / 2

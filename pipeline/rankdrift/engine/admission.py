@@ -287,6 +287,7 @@ class Admission(ABC, Generic[S]):
         sizes = {stream: stream.journal_size for stream in self.streams.values()}
         cap = self.journal_room.cap([*sizes.values()])
         window_cap = self.journal_room.window_cap([*sizes.values()])
+        self.journal_room.put_off_if_roomy([*sizes.values()])
         for stream, size in sizes.items():
             if stream.limit_window(window_cap):
                 self._note_revision(stream)

@@ -89,7 +89,13 @@ class BallotStream(Stream[BallotBatch]):
     shrinks = False
 
     def __init__(
-        self, name: str, source: Source, settings: StreamSettings, snapshot: bytes | None = None
+        self,
+        name: str,
+        source: Source,
+        settings: StreamSettings,
+        snapshot: bytes | None = None,
+        *,
+        lazily: bool = False,
     ) -> None:
         super().__init__(name, source, settings)
         options: dict[str, Any] = {
@@ -111,7 +117,12 @@ class BallotStream(Stream[BallotBatch]):
             self.repeats, self.moved_from = stored.repeats, stored.moved_from
             self._periods = stored.periods
             self.journaled = JournaledConsensus.restore(
-                stored.model, blocks, journal_ballots=most, recent_ids=recent, **options
+                stored.model,
+                blocks,
+                journal_ballots=most,
+                recent_ids=recent,
+                lazily=lazily,
+                **options,
             )
             if stored.ids and most:
                 load_bare_ids(self.journaled.ballots, stored.ids)

@@ -15,11 +15,14 @@ from rankdrift.messages.records import Record
 # is nearly full could not even recognise a repeat.
 _LEAST_SHARE = 1 / 4
 _REVIEWS_PER_BUDGET = 64  # so there is a review for every 4 MB of input, by default
+# A review ends every stream's run of ballots, which is costly among many small streams. So this
+# many are skipped while journals take under a quarter of their room, which they cannot then fill.
+_SKIPPED_REVIEWS = 3
 _CUT_TO = 7 / 8  # of the room, so that cutting is seldom needed
 
 
 class JournalRoom:
-    """`input_bytes` counts the bytes of records' values since the last review."""
+    """`input_bytes` counts records' values since the last review, less any that are skipped."""
 
     def __init__(self, budget: Budget) -> None:
         self.input_bytes = 0
@@ -39,6 +42,11 @@ class JournalRoom:
         due = value_bytes >= self.bytes_to_review
         self.input_bytes = 0 if due else self.input_bytes + value_bytes
         return due
+
+    def put_off_if_roomy(self, sizes: list[int]) -> None:
+        """Call in a review."""
+        if sum(sizes) < self._room / 4:
+            self.input_bytes = -_SKIPPED_REVIEWS * self.bytes_to_review
 
     def cap(self, sizes: list[int]) -> int | None:
         """The size to which larger journals must be cut, or None if all fit."""

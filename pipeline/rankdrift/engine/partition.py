@@ -101,13 +101,15 @@ class Partition(Admission[AnyStream]):
             if name == UPLOAD:
                 self.upload = Upload.restore(snapshot)
             else:
-                self._keep(self.open(name, snapshot))
+                self._keep(self.open(name, snapshot, lazily=True))
 
-    def open(self, name: str, snapshot: bytes) -> AnyStream:
+    def open(self, name: str, snapshot: bytes, *, lazily: bool = False) -> AnyStream:
         """A stream from its snapshot, which the partition does not keep."""
-        kind = BallotStream if self.kind == "rankings" else ExampleStream
+        settings = self._settings.streams.of(name)
         try:
-            return kind(name, self.source, self._settings.streams.of(name), snapshot)
+            if self.kind == "examples":
+                return ExampleStream(name, self.source, settings, snapshot)
+            return BallotStream(name, self.source, settings, snapshot, lazily=lazily)
         except msgspec.DecodeError as error:
             raise RankdriftError(f"the state of stream {name!r} is damaged: {error}") from None
 

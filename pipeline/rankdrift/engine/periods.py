@@ -31,8 +31,9 @@ class Periods(Struct, gc=False):
         clock, count = self.clock, len(ts)
         # NumPy finds the extremes of a long run sooner, and Python those of a short one.
         span = [int(ts.min()), int(ts.max())] if count > _LONG_RUN else ts.tolist()
-        latest = max(span)
-        if clock.now is not None and min(span) // length == latest // length == clock.now // length:
+        earliest, latest = min(span), max(span)
+        now = earliest if clock.now is None else clock.now
+        if earliest != NO_TIME and earliest // length == latest // length == now // length:
             clock.agree(latest, count)
             return []
         end = None if clock.now is None else _end_of(clock.now, length)

@@ -260,8 +260,10 @@ def check_unranked(unranked: object) -> None:
 
 
 def check_weight(weight: Any) -> None:
+    if weight is None:
+        return
     is_number = isinstance(weight, (float, Real))  # Testing for `float` first is much quicker.
-    if weight is not None and not (is_number and MIN_WEIGHT <= weight <= MAX_WEIGHT):
+    if not (is_number and MIN_WEIGHT <= weight <= MAX_WEIGHT):
         raise BadRecordError(Reason.BAD_WEIGHT, "`weight` must be from 1e-6 to 1e6.", "weight")
 
 
@@ -341,7 +343,8 @@ def _event_time(ts: str | float | None) -> int | None:
 def _event_id(value: ItemId | None, limits: InputLimits, field: str = "id") -> str | None:
     if value is None:
         return None
-    check_ids([text := str(value)], limits, f"`{field}`", field)
+    if not 0 < len(text := str(value)) * _MAX_BYTES_PER_CHARACTER <= limits.max_id_bytes:
+        check_ids([text], limits, f"`{field}`", field)
     return text
 
 

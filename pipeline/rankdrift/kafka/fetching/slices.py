@@ -23,9 +23,10 @@ _KEPT_AFTER_TAIL = 0.9  # so that a live worker, which has only such slices, sti
 # A clock cannot foresee a jump from cheap records to costly ones, so these cap what one can cost.
 _MOST_BALLOT_WEIGHT = 12_000
 _MOST_EXAMPLES_COMPARED = 3_000_000
-# A stream's share of a slice costs as much as five ballots, however few it has. So with many
-# streams, this many ballots of each may come on top of the cap, if they are short.
-_BALLOTS_FOR_EACH_STREAM, _MOST_EXTRA_BALLOTS = 16, 40_000
+# A stream's share of a slice costs as much as twenty ballots, however few it has. So with many
+# streams, this many ballots of each may come on top of the cap, if they are short. On 10,000
+# streams of complete ballots, longer runs were no quicker.
+_BALLOTS_FOR_EACH_STREAM, _MOST_EXTRA_BALLOTS = 24, 60_000
 
 _value = attrgetter("value")
 

@@ -53,6 +53,8 @@ class Changelog:
         """Each stream's head, and the manifest."""
         self._blocks: dict[str | None, dict[str, Version]] = {}
         """Those that each current head names."""
+        self._heads: dict[str, bytes] = {}
+        """The own bytes of each recovered head, until its snapshot is taken."""
         self._recovered: set[str] = set()
         """The streams that have not been written since recovery."""
         self._others: set[Version] = set()
@@ -90,9 +92,12 @@ class Changelog:
 
     def snapshots(self) -> Iterator[tuple[str, bytes]]:
         """Those of the recovered manifest, whole. Each is let go as it is taken."""
-        for name, head in self._current.items():
-            if name is not None and head in self._data:
-                yield name, self._take_snapshot(head)
+        for name in list(self._heads):
+            blocks = {
+                label.partition(" ")[2]: block.join(self._data.pop(block))
+                for label, block in self._blocks[name].items()
+            }
+            yield name, join(self._heads.pop(name), blocks)
 
     def revision(self, name: str) -> int:
         return self._current[name].revision
@@ -191,23 +196,17 @@ class Changelog:
     def _adopt(self, heads: list[Version], count: int) -> None:
         """Make these current, and let all else go. Of two with one stamp, the later is taken."""
         for head in sorted(heads, key=lambda head: head.offset):
-            _, blocks = decode_head(head, head.join(self._data[head]))
-            if all(map(self._holds, blocks.values())):
+            data, blocks = decode_head(head, head.join(self._data.pop(head)))
+            if head.stream is not None and all(map(self._holds, blocks.values())):
                 self._current[head.stream], self._blocks[head.stream] = head, blocks
+                self._heads[head.stream] = data
         if len(self._blocks) < count:
             raise DamagedStateError(f"part of the state of {count} streams is missing from it")
         current = {*self._current.values()}.union(*(b.values() for b in self._blocks.values()))
         self._others = self._seen.keys() - current
-        self._data = {kept: self._data[kept] for kept in current if kept.stream is not None}
+        self._data = {kept: self._data[kept] for kept in current if kept.block}
         self._recovered = {name for name in self._current if name is not None}
         self._seen, self._newest = {}, {}
-
-    def _take_snapshot(self, head: Version) -> bytes:
-        def take(version: Version) -> bytes:
-            return version.join(self._data.pop(version))
-
-        data, blocks = decode_head(head, take(head))
-        return join(data, {label.partition(" ")[2]: take(block) for label, block in blocks.items()})
 
     def _write(self, name: str | None, stamp: Stamp, data: bytes) -> Iterator[Entry]:
         version = version_of(data, name, stamp, self._batch_bytes)

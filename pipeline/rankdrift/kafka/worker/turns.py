@@ -7,10 +7,9 @@ from rankdrift.kafka.worker.owned import OwnedPartition
 
 ROUND_SECONDS = 0.8
 TURN_SECONDS = 0.2
-# A slice costs about 25 µs for each stream in it. With turns of this much for each stream, a
-# backlog spends under a fifth of its time on that.
-_SECONDS_FOR_EACH_STREAM = 160e-6
-_LONGEST_TURN_SECONDS = 0.4
+# A slice costs about 60 µs for each stream in it. With turns of this much for each stream, a
+# backlog spends a quarter of its time on that.
+_SECONDS_FOR_EACH_STREAM = 240e-6
 
 
 def plan_round(waiting: list[OwnedPartition]) -> list[tuple[OwnedPartition, float]]:
@@ -25,7 +24,7 @@ def plan_round(waiting: list[OwnedPartition]) -> list[tuple[OwnedPartition, floa
             seconds = min(TURN_SECONDS, ROUND_SECONDS / len(waiting))
         else:
             wanted = len(owned.engine.streams) * _SECONDS_FOR_EACH_STREAM
-            seconds = min(max(wanted, TURN_SECONDS), _LONGEST_TURN_SECONDS)
+            seconds = min(max(wanted, TURN_SECONDS), max(left, ROUND_SECONDS / 2))
             if left < seconds / 2 and turns[-1][0].behind:
                 break
         turns.append((owned, seconds))

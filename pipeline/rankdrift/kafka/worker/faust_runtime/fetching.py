@@ -23,8 +23,8 @@ COMMIT_SECONDS = 5.0
 FULL_FETCH_BYTES, FETCH_WAIT_MS = 256 * 1024, 180
 # After a fetch with fewer records, waiting would gather little, so the next is answered at once.
 FEWEST_TO_WAIT = 4
-# A slice lies within one fetch, and should have several ballots for each of thousands of streams.
-PARTITION_FETCH_BYTES = 4 << 20
+# A slice lies within one fetch, and should have a run of ballots for each of thousands of streams.
+PARTITION_FETCH_BYTES = 8 << 20
 
 
 class FetchThread(AIOKafkaConsumerThread):

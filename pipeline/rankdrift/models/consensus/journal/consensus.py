@@ -59,6 +59,7 @@ class JournaledConsensus:
         "_learner",
         "_relearning",
         "_retention",
+        "_unopened",
         "aliases",
         "ballots",
         "banned",
@@ -86,6 +87,7 @@ class JournaledConsensus:
         """The present name of each item that is sent under another."""
         self.hidden: set[str] = set()
         self._learner: ConsensusLearner | None = None
+        self._unopened: stored.UnopenedLearner | None = None
         self._relearning: Relearning | None = None
         self._footprint: Footprint | None = None
         """From an edit until the next ballot, that of the learner before the edit."""
@@ -99,12 +101,14 @@ class JournaledConsensus:
         *,
         journal_ballots: int | None = None,
         recent_ids: int | None = None,
+        lazily: bool = False,
         **changed_options: Any,
     ) -> Self:
         """Go on from `parts`, or from the snapshot of a release that had no journal.
 
         Options that are not given stay as they were. Raises RankdriftError if the state is damaged
-        or from a newer release.
+        or from a newer release. Restore it `lazily` only if it has passed a checksum, as the
+        learner is then checked when it is first read.
         """
         self = cls.__new__(cls)
         if format_of(head) < FORMAT:
@@ -138,7 +142,11 @@ class JournaledConsensus:
         self.ballots.set_banned(self.banned)
         if self.options != saved.options:
             self.past.note(Interruption(self.ballots.end, options=self.options))
-        if saved.learner is not None:
+            lazily = False  # Other options may change the footprint.
+        if saved.learner and saved.learner_footprint and lazily:
+            parts = saved.learner, saved.window_start, saved.learner_footprint
+            self._unopened = stored.UnopenedLearner(*parts)
+        elif saved.learner is not None:
             options = asdict(self.options)
             self._adopt(ConsensusLearner.restore(saved.learner, saved.window_start, **options))
         if not most:
@@ -149,11 +157,12 @@ class JournaledConsensus:
     def parts(self) -> Parts:
         """Outside a rewind, equal states give equal bytes."""
         blocks: stored.Blocks = {}
+        learner = None if self.rewinding else self.learner
         head = stored.StoredJournal(
             format=FORMAT,
             options=self.options,
             journal_ballots=self.most_ballots,
-            learner=None if self._learner is None else self._learner.snapshot(),
+            learner=learner and learner.snapshot(),
             ballots=stored.store_ballots(self.ballots, blocks),
             past=stored.store_past(self.past, blocks),
             next_save=self._retention.next_save,
@@ -162,7 +171,8 @@ class JournaledConsensus:
             banned=sorted(self.banned),
             aliases=dict(sorted(self.aliases.items())),
             hidden=sorted(self.hidden),
-            window_start=None if self._learner is None else self._learner.window_start,
+            window_start=learner and learner.window_start,
+            learner_footprint=learner and learner.footprint,
         )
         return Parts(msgspec.msgpack.encode(head), blocks)
 
@@ -184,10 +194,12 @@ class JournaledConsensus:
 
     @property
     def rewinding(self) -> bool:
-        return self._learner is None
+        return self._learner is None and self._unopened is None
 
     def catch_up(self, most_words: int = 2**62) -> None:
         """Go on with a rewind, for about this many words of the journal. A duel has 5 to 9."""
+        if self._unopened:
+            self._adopt(ConsensusLearner.restore(*self._unopened[:2]))
         if self._learner is not None:
             return
         progress = self._relearning = self._relearning or self.past.restart()
@@ -247,10 +259,10 @@ class JournaledConsensus:
 
     def rewind_to(self, address: int) -> None:
         """Call after an edit that changes what the ballots from this address on teach."""
-        if self._learner is not None:
-            self._footprint = self._footprint or self._learner.footprint
+        if not self.rewinding:
+            self._footprint = self._counted_footprint
         self.past.invalidate_after(address)
-        self._learner = None
+        self._learner = self._unopened = None
         self._plan_pause()
         if self._relearning and self._relearning.address >= address:
             self._relearning = None
@@ -284,7 +296,7 @@ class JournaledConsensus:
 
     def size(self, id_bytes: int) -> int:
         """The bytes that all but the journal takes at most, however far a rewind has come."""
-        size = (self._footprint or self.learner.footprint).size(id_bytes)
+        size = self._counted_footprint.size(id_bytes)
         names = 2 * len(self.aliases) + len(self.hidden)
         return size + names * (_NAME_BYTES + id_bytes) + len(self.banned) * _VOTER_BYTES
 
@@ -293,7 +305,7 @@ class JournaledConsensus:
         if not (self._footprint or corrects):
             run = self._under_present_names(run) if self.aliases else run
             return self.learner.growth(run, id_bytes, signed=signed)
-        now = self._footprint or self.learner.footprint
+        now = self._counted_footprint
         items = now.items + len(self.ballots.names) + len(run.ids)
         most = Footprint.largest(max(min(items, self.options.max_items), now.items))
         return max(most.size(id_bytes) - now.size(id_bytes), 1)
@@ -343,8 +355,13 @@ class JournaledConsensus:
         self._retention.shrink(self.ballots, self.past, self.learner, most_bytes)
         self._plan_pause()
 
+    @property
+    def _counted_footprint(self) -> Footprint:
+        return self._footprint or (self._unopened or self.learner).footprint
+
     def _adopt(self, learner: ConsensusLearner) -> None:
-        self._learner, self._relearning, learner.hidden = learner, None, self.hidden
+        self._learner, self._relearning, self._unopened = learner, None, None
+        learner.hidden = self.hidden
         learner.past = partial(run_between, self.ballots, self.aliases)
 
     def _forget_journal(self) -> None:

@@ -7,6 +7,7 @@ ever larger blocks, and a journal of any length has few of them.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -62,6 +63,15 @@ class StoredJournal(Struct, kw_only=True, gc=False):
     aliases: dict[str, str]
     hidden: list[str]
     window_start: int | None = None
+    learner_footprint: Footprint | None = None
+
+
+class UnopenedLearner(NamedTuple):
+    """Opening a learner would take most of a small stream's recovery, so that waits for a read."""
+
+    snapshot: bytes
+    window_start: int | None
+    footprint: Footprint
 
 
 def store_ballots(journal: BallotJournal, blocks: Blocks) -> StoredBallots:
