@@ -1,4 +1,4 @@
-"""Replay of 200,000 pairwise votes from CSV, after start-up."""
+"""Replay of 200,000 pairwise votes from CSV after start-up, and a first run on a few."""
 
 import argparse
 import csv
@@ -13,7 +13,7 @@ from benchmarks.report import exit_status
 from support.arenas import battles, name, races
 from support.processes import run
 
-VOTES, ROUNDS = 200_000, 7
+VOTES, FEW_VOTES, ROUNDS = 200_000, 56, 7
 MOST_OVER_BASELINE = 1.25
 
 
@@ -41,10 +41,31 @@ def dated(count):
         )
 
 
-def seconds(program, file):
+def write(file, rows):
+    with file.open("w", newline="") as text:
+        csv.writer(text).writerows(rows)
+
+
+def seconds(program, file, **options):
     started = time.perf_counter()
-    run(program, "replay", file, check=True)
+    run(program, "replay", file, check=True, **options)
     return time.perf_counter() - started
+
+
+def first_run(programs, folder):
+    write(file := Path(folder, "few.csv"), plain(FEW_VOTES))
+    caches = [{"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)} for _ in programs]
+    times = [seconds(p, file, env=cache) for p, cache in zip(programs, caches, strict=True)]
+    return compared(f"first run, on {FEW_VOTES} votes", np.array([times]))
+
+
+def compared(label, times):
+    """`times` are by round and program."""
+    line = f"{label:<36} {np.median(times[:, 0]):.2f} s"
+    ratio = np.median(times[:, 0] / times[:, -1])
+    if times.shape[1] == 2:
+        line += f", {ratio:.2f}× the baseline's {np.median(times[:, 1]):.2f} s"
+    return line, ratio <= MOST_OVER_BASELINE
 
 
 def results(programs):
@@ -52,16 +73,12 @@ def results(programs):
         for rows in plain, sided, dated:
             small, large = files = Path(folder, "small.csv"), Path(folder, "large.csv")
             for file, count in zip(files, (200, VOTES), strict=True):
-                with file.open("w", newline="") as text:
-                    csv.writer(text).writerows(rows(count))
+                write(file, rows(count))
             times = np.array(
                 [[seconds(p, large) - seconds(p, small) for p in programs] for _ in range(ROUNDS)]
             )
-            line = f"{','.join(next(rows(1))):<36} {np.median(times[:, 0]):.2f} s"
-            ratio = np.median(times[:, 0] / times[:, -1])
-            if len(programs) == 2:
-                line += f", {ratio:.2f}× the baseline's {np.median(times[:, 1]):.2f} s"
-            yield line, ratio <= MOST_OVER_BASELINE
+            yield compared(",".join(next(rows(1))), times)
+        yield first_run(programs, folder)
 
 
 def main():

@@ -19,6 +19,25 @@ assert kernels
 print([name for name, kernel in kernels if not kernel.signatures])
 """
 
+COMPILED_AFTER_THE_HELPERS = """
+import os, sys
+from rankdrift.cli.compile import compile_for_games
+from rankdrift.cli.main import main
+from rankdrift.models.compiling import when_compiling
+
+os.cpu_count = lambda: 2
+compile_for_games("pairwise", 1)
+with when_compiling(lambda: sys.exit("a kernel was left to compile"), print):
+    main()
+"""
+
+
+def test_a_first_replay_of_games_has_all_its_kernels_from_two_processes(tmp_path):
+    (file := tmp_path / "duels.csv").write_text("winner,loser\n" + "a,b\nb,c\nc,a\na,c\n" * 14)
+    empty_cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    result = run(sys.executable, "-c", COMPILED_AFTER_THE_HELPERS, "replay", file, env=empty_cache)
+    assert (result.returncode, "56 ballots" in result.stdout) == (0, True), result.stderr
+
 
 def test_no_correction_waits_for_a_kernel_that_was_not_rehearsed():
     result = run(sys.executable, "-c", UNCOMPILED_IN_THE_JOURNAL)

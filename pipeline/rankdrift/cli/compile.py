@@ -5,16 +5,19 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
+from functools import cache
+from subprocess import DEVNULL, Popen
 from typing import Annotated, cast, get_args
 
 import typer
 
-from rankdrift.model_names import ModelName
+from rankdrift.model_names import ModelChoice, ModelName
 
 Model = StrEnum("Model", [*get_args(ModelName), "kfc", "mixture"])  # type: ignore[misc]
 _ANNOUNCEMENT = "Compiling the model for this machine. Only a first run waits for this."
+_LOAD_DRIVER = "import sys, rankdrift.engine.rehearsal as r; r.load_driver(*sys.argv[1:])"
 
 
 def compile_models(
@@ -33,6 +36,25 @@ def compile_models(
     workers = min(len(jobs), os.cpu_count() or 1)
     with ProcessPoolExecutor(workers, initializer=_end_with_parent) as pool:
         list(pool.map(_compile_model, *zip(*jobs, strict=True)))
+
+
+def compile_for_games(model: ModelChoice, forgetting: str | float) -> None:
+    """Load what a file of games needs. On a first run, other processes compile its drivers."""
+    from rankdrift.engine.rehearsal import rehearse_all_but_the_driver
+    from rankdrift.models.compiling import when_compiling
+
+    if model == "fborda" or os.cpu_count() == 1:
+        return
+    with ExitStack() as helpers:
+        # If one fails, this process compiles that driver when it is needed.
+        @cache
+        def start_helpers() -> None:
+            for name in get_args(ModelName) if model == "auto" else [model]:
+                command = [sys.executable, "-P", "-c", _LOAD_DRIVER, name, str(forgetting)]
+                helpers.enter_context(Popen(command, stdin=DEVNULL, stderr=DEVNULL))
+
+        with when_compiling(start_helpers, lambda: None):
+            rehearse_all_but_the_driver(forgetting)
 
 
 @contextmanager

@@ -1,15 +1,22 @@
 """Loads or compiles the kernels ahead of the first real record, by running made-up ones."""
 
+from collections import Counter
 from typing import Any
 
 import msgspec
 
+from rankdrift.codecs.ballots import BallotCodec
 from rankdrift.engine.ballots import BallotStream
 from rankdrift.engine.partition import Partition
 from rankdrift.messages.changes import Ban, Change, Rename, encode_change
 from rankdrift.messages.records import InputKind, Record
-from rankdrift.models.consensus import ConsensusLearner
+from rankdrift.model_names import ModelName
+from rankdrift.models.consensus import ConsensusLearner, JournaledConsensus
+from rankdrift.models.consensus.options import ConsensusOptions, Rules
+from rankdrift.models.consensus.state import State
+from rankdrift.models.forgetting import Forgetting
 from rankdrift.models.runs import Ballot, Run
+from rankdrift.settings.limits import Limits
 from rankdrift.settings.load import PerStream, Settings
 from rankdrift.settings.stream import StreamSettings
 
@@ -32,6 +39,24 @@ def rehearse_ballots(settings: StreamSettings) -> None:
     learner = ConsensusLearner.restore(stream.model.snapshot(), max_items=2)
     learner.past = lambda first, last: Run.of([])
     learner.learn(Run.of([(Ballot(["a", "c"], None, False, 1.0), len(ballots), None)]))
+
+
+def load_driver(model: ModelName, forgetting: str | float) -> None:
+    """The loop that learns ballots, which takes half of a model's compiling."""
+    _ = State.blank(model, Forgetting.parse(forgetting), alerts=False).driver.learn
+
+
+def rehearse_all_but_the_driver(forgetting: str | float) -> None:
+    """The other half of the pairwise model's: decoding, the journal, the fit and the standings."""
+    record = Record(0, 0, b"rehearsal", msgspec.json.encode({"ranking": ["a", "b"]}))
+    (batch,), _ = BallotCodec(Limits(), Counter()).decode([[record]])
+    options = ConsensusOptions(forgetting, "pairwise")
+    journaled, state = JournaledConsensus(options), State.new(Rules.of(options))
+    journaled.take(batch.run, lambda *_: None)
+    state.admit(["a", "b"], 2)
+    learner = ConsensusLearner(options, state)
+    learner.fit_at_once(next(journaled.counted_runs()))
+    learner.summary()
 
 
 def rehearse_examples(settings: StreamSettings) -> None:

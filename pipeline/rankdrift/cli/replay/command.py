@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rankdrift.cli.compile import announcing_compilation
+from rankdrift.cli.compile import announcing_compilation, compile_for_games
 from rankdrift.cli.output_files import (
     STANDARD_OUTPUT,
     check_output_path,
@@ -96,6 +96,8 @@ def replay(
             inactive_after=inactive_after,
             prefix=prefix,
         )
+        if events.games:
+            compile_for_games(settings.streams.default.model, settings.streams.default.forgetting)
         printer = JsonPrinter(live=events.size is None) if json else TextPrinter()
         samplers, page = Samplers() if plot or report else None, None
         if report:
