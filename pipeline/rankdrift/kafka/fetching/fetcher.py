@@ -36,6 +36,10 @@ class Fetcher:
         """Have the broker hold the next fetches until they have this much, or their time is up."""
         self._consumer._fetcher._fetch_min_bytes = fewest_bytes
 
+    def limit_partitions(self, most_bytes: int) -> None:
+        """Have the next fetches bring up to this much of each partition."""
+        self._consumer._fetcher._max_partition_fetch_bytes = most_bytes
+
     async def fetch(self, requests: dict[Place, FetchRequest], wait_ms: int) -> dict[Place, Answer]:
         """Read from exactly the requested offsets. Raises `TruncatedError`.
 

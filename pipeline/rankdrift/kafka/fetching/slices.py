@@ -26,7 +26,7 @@ _MOST_EXAMPLES_COMPARED = 3_000_000
 # A stream's share of a slice costs as much as twenty ballots, however few it has. So with many
 # streams, this many ballots of each may come on top of the cap, if they are short. On 10,000
 # streams of complete ballots, longer runs were no quicker.
-_BALLOTS_FOR_EACH_STREAM, _MOST_EXTRA_BALLOTS = 24, 60_000
+_BALLOTS_FOR_EACH_STREAM, _MOST_EXTRA_BALLOTS = 32, 80_000
 
 _value = attrgetter("value")
 

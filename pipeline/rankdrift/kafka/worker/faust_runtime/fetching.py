@@ -24,7 +24,13 @@ FULL_FETCH_BYTES, FETCH_WAIT_MS = 256 * 1024, 180
 # After a fetch with fewer records, waiting would gather little, so the next is answered at once.
 FEWEST_TO_WAIT = 4
 # A slice lies within one fetch, and should have a run of ballots for each of thousands of streams.
-PARTITION_FETCH_BYTES = 8 << 20
+# But a backlog holds two fetches of each partition in memory, so many partitions share a total.
+_FETCH_BYTES, _LEAST_PARTITION_BYTES, _MOST_PARTITION_BYTES = 64 << 20, 1 << 20, 8 << 20
+
+
+def partition_bytes(partitions: int) -> int:
+    share = _FETCH_BYTES // max(partitions, 1)
+    return min(max(share, _LEAST_PARTITION_BYTES), _MOST_PARTITION_BYTES)
 
 
 class FetchThread(AIOKafkaConsumerThread):
@@ -34,11 +40,11 @@ class FetchThread(AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         """Faust's own waits 1.5 s for records, and reads aborted transactions."""
         conf, self._assignor = self.app.conf, self.app.assignor
-        options: dict[str, Any] = {"max_partition_fetch_bytes": PARTITION_FETCH_BYTES}
-        options |= self.consumer.options  # type: ignore[attr-defined]
+        options: dict[str, Any] = {**self.consumer.options}  # type: ignore[attr-defined]
+        self._users_partition_bytes = options.get("max_partition_fetch_bytes")
         # A backlog must fill a fetch under a user's lower limits too.
         limits = [limit // 4 for name, limit in options.items() if name.endswith("_bytes")]
-        self._full_fetch_bytes = min(FULL_FETCH_BYTES, *limits)
+        self._full_fetch_bytes = min([FULL_FETCH_BYTES, *limits])
         options["fetch_max_wait_ms"] = FETCH_WAIT_MS
         consumer = AIOKafkaConsumer(
             **options,
@@ -57,6 +63,7 @@ class FetchThread(AIOKafkaConsumerThread):
     async def fetch(self, requests: dict[Place, FetchRequest], busy: bool) -> dict[Place, Answer]:
         """Nothing is waited for while the worker is `busy` with records or a rewind."""
         assert self.fetcher is not None
+        self.fetcher.limit_partitions(self._users_partition_bytes or partition_bytes(len(requests)))
         answers = await self.fetcher.fetch(requests, 0 if busy else 2 * FETCH_WAIT_MS)
         count = sum([fetch.end - requests[place].position for place, (fetch, _) in answers.items()])
         self.fetcher.wait_for(self._full_fetch_bytes if busy or count >= FEWEST_TO_WAIT else 1)

@@ -29,7 +29,8 @@ PAGE_WORDS = 1 << 18
 _MOST_VERSIONS = 4  # of one ballot that are remembered, so that late copies of them change nothing
 # What Python and the index take for each, beside the bytes of a name or a version.
 _ID_BYTES, _NAME_BYTES, _EDIT_BYTES = 11, 150, 300
-_END, _BALLOTS, _IDS, _NAMES, _FIRST = range(5)  # the first fields of CURSOR
+# The first fields of CURSOR
+_END, _BALLOTS, _IDS, _NAMES, _FIRST, _PAUSE_AT_END, _PAUSE_AT_BALLOTS = range(7)
 # A covariate's name is kept with this before it, so that it is not taken for an item's.
 _COVARIATE_MARK = "\0"
 _CODE = np.dtype(np.int64)
@@ -143,9 +144,8 @@ class BallotJournal:
 
     def pause_at(self, address: int, ballots: int) -> None:
         """Have `append` stop before the first ballot that is at this address or this count."""
-        cursor = self._arrays.cursor
-        cursor["pause_at_end"] = address - self.first
-        cursor["pause_at_ballots"] = ballots - self.dropped
+        self._counts[_PAUSE_AT_END] = address - self.first
+        self._counts[_PAUSE_AT_BALLOTS] = ballots - self.dropped
 
     def arrivals(self, run: Run) -> Arrivals:
         """A run as `append` takes it. It holds until ballots are dropped."""
@@ -366,8 +366,8 @@ class BallotJournal:
         return words[:size]
 
     def _name_new_codes(self, run: Run, arrivals: Arrivals) -> None:
-        names, new = _names_of(run), np.flatnonzero(arrivals.codes >= len(self.names))
-        self._add_names([names[index] for index in new[arrivals.codes[new].argsort()].tolist()])
+        name_of = dict(zip(arrivals.codes.tolist(), _names_of(run), strict=True))
+        self._add_names([name_of[code] for code in range(len(self.names), self._counts[_NAMES])])
 
     def _add_names(self, names: list[str]) -> None:
         self._codes.update(zip(names, range(len(self.names), 2**30), strict=False))
