@@ -162,7 +162,7 @@ class JournaledConsensus:
             format=FORMAT,
             options=self.options,
             journal_ballots=self.most_ballots,
-            learner=learner and learner.snapshot(),
+            learner=learner.snapshot() if learner else None,
             ballots=stored.store_ballots(self.ballots, blocks),
             past=stored.store_past(self.past, blocks),
             next_save=self._retention.next_save,
@@ -171,8 +171,8 @@ class JournaledConsensus:
             banned=sorted(self.banned),
             aliases=dict(sorted(self.aliases.items())),
             hidden=sorted(self.hidden),
-            window_start=learner and learner.window_start,
-            learner_footprint=learner and learner.footprint,
+            window_start=learner.window_start if learner else None,
+            learner_footprint=learner.footprint if learner else None,
         )
         return Parts(msgspec.msgpack.encode(head), blocks)
 
