@@ -284,11 +284,11 @@ class Admission(ABC, Generic[S]):
             self.source.budget.free(stream.size)
 
     def _cut_journals(self) -> None:
-        sizes = {stream: stream.journal_size for stream in self.streams.values()}
-        cap = self.journal_room.cap([*sizes.values()])
-        window_cap = self.journal_room.window_cap([*sizes.values()])
-        self.journal_room.put_off_if_roomy([*sizes.values()])
-        for stream, size in sizes.items():
+        room, streams = self.journal_room, self.streams.values()
+        sizes = [stream.journal_size for stream in streams]
+        cap, window_cap = room.cap(sizes), room.window_cap(sizes)
+        room.put_off_if_roomy(sizes)
+        for stream, size in zip(streams, sizes, strict=True):
             if stream.limit_window(window_cap):
                 self._note_revision(stream)
             if cap is not None and size > cap:

@@ -343,8 +343,7 @@ def _event_time(ts: str | float | None) -> int | None:
 def _event_id(value: ItemId | None, limits: InputLimits, field: str = "id") -> str | None:
     if value is None:
         return None
-    if not 0 < len(text := str(value)) * _MAX_BYTES_PER_CHARACTER <= limits.max_id_bytes:
-        check_ids([text], limits, f"`{field}`", field)
+    check_ids([text := str(value)], limits, f"`{field}`", field)
     return text
 
 
